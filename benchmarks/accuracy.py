@@ -6,7 +6,7 @@ TRAIN and TEST are the published split of MovieLens-100K, and ML_1M is MovieLens
 import sys
 
 import aftertaste as at
-from aftertaste.recommenders.builtin import BUILT_IN
+from aftertaste.recommenders.models.builtin import BUILT_IN
 from benchmarks.tables import header, row
 
 _METRICS = "ranking_score", "niche_ranking_score", "ndcg"

@@ -11,7 +11,7 @@ import pytest
 import aftertaste as at
 from aftertaste.cli import main, options
 from aftertaste.cli.commands import app
-from aftertaste.recommenders.builtin import BUILT_IN
+from aftertaste.recommenders.models.builtin import BUILT_IN
 
 ROOT = Path(__file__).parent.parent
 PAGES = {path.name: path for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}

@@ -9,7 +9,7 @@ import numpy as np
 
 import aftertaste as at
 from aftertaste.log.links import Links
-from aftertaste.nulls.rewiring_links import Mixing, rewire_links
+from aftertaste.nulls.rewire.links import Mixing, rewire_links
 from aftertaste.runtime.streams import stream_key
 from benchmarks.race import Entrant, Race
 from benchmarks.shapes import MAIN_SHAPES

@@ -11,17 +11,16 @@ from aftertaste.runtime.errors import Unsupported as Unsupported
 from aftertaste.runtime.version import VERSION as __version__  # noqa: F401
 
 if TYPE_CHECKING:
-    from aftertaste.evaluation.attribution import attribute as attribute
+    from aftertaste.evaluation.attribution.analysis import attribute as attribute
     from aftertaste.evaluation.dependence import dependence as dependence
     from aftertaste.evaluation.evaluate import evaluate as evaluate
     from aftertaste.evaluation.lists import recommend as recommend
-    from aftertaste.log.description import describe as describe
     from aftertaste.log.log import Log as Log
-    from aftertaste.log.reading import read as read
-    from aftertaste.log.writing import write as write
-    from aftertaste.network.analysis import structure as structure
-    from aftertaste.nulls.rewiring import rewire as rewire
-    from aftertaste.nulls.shuffling import shuffle as shuffle
+    from aftertaste.nulls.rewire.events import rewire as rewire
+    from aftertaste.nulls.shuffle import shuffle as shuffle
+    from aftertaste.reading.description import describe as describe
+    from aftertaste.reading.read import read as read
+    from aftertaste.reading.writing import write as write
     from aftertaste.recommenders.protocol import Recommender as Recommender
     from aftertaste.reporting.comparison import compare as compare
     from aftertaste.reporting.plotting import plot as plot
@@ -29,38 +28,39 @@ if TYPE_CHECKING:
     from aftertaste.reporting.reproduction import reproduce as reproduce
     from aftertaste.results.result import Result as Result
     from aftertaste.results.storage import load as load
-    from aftertaste.sequences.analysis import memory as memory
-    from aftertaste.sequences.tails import fit_tail as fit_tail
     from aftertaste.simulation.comparison import compare_models as compare_models
     from aftertaste.simulation.fitting import fit as fit
     from aftertaste.simulation.fitting import load_model as load_model
     from aftertaste.simulation.planted import planted as planted
+    from aftertaste.statistics.network.analysis import structure as structure
+    from aftertaste.statistics.sequence.analysis import memory as memory
+    from aftertaste.tails.fit import fit_tail as fit_tail
 
 _HOMES = {
     "Log": "log.log",
     "Recommender": "recommenders.protocol",
     "Result": "results.result",
-    "attribute": "evaluation.attribution",
+    "attribute": "evaluation.attribution.analysis",
     "compare": "reporting.comparison",
     "compare_models": "simulation.comparison",
     "dependence": "evaluation.dependence",
-    "describe": "log.description",
+    "describe": "reading.description",
     "evaluate": "evaluation.evaluate",
     "fit": "simulation.fitting",
-    "fit_tail": "sequences.tails",
+    "fit_tail": "tails.fit",
     "load": "results.storage",
     "load_model": "simulation.fitting",
-    "memory": "sequences.analysis",
+    "memory": "statistics.sequence.analysis",
     "planted": "simulation.planted",
     "plot": "reporting.plotting",
-    "read": "log.reading",
+    "read": "reading.read",
     "recommend": "evaluation.lists",
     "report": "reporting.report",
     "reproduce": "reporting.reproduction",
-    "rewire": "nulls.rewiring",
-    "shuffle": "nulls.shuffling",
-    "structure": "network.analysis",
-    "write": "log.writing",
+    "rewire": "nulls.rewire.events",
+    "shuffle": "nulls.shuffle",
+    "structure": "statistics.network.analysis",
+    "write": "reading.writing",
 }
 
 __all__ = ["InputError", "Unsupported", *_HOMES]

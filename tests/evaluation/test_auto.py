@@ -4,7 +4,7 @@ from scipy.optimize import minimize
 
 import aftertaste as at
 from aftertaste.evaluation import auto, blend
-from aftertaste.recommenders.diffusion import Diffusion
+from aftertaste.recommenders.diffusion.model import Diffusion
 
 
 @pytest.fixture(scope="module")

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import aftertaste as at
-from aftertaste.evaluation.estimates import Estimate, Observations, verdicts
 from aftertaste.evaluation.metrics import Lists, Ranks, item_classes
+from aftertaste.inference.estimates import Estimate, Observations, verdicts
 from tests.naive import metrics as naive
 
 ITEMS = 6

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from scipy.stats import chisquare
 
 import aftertaste as at
-from aftertaste.nulls import rewiring_swaps
-from aftertaste.nulls.rewiring_lookups import BitMatrix, HashTables
+from aftertaste.nulls.rewire import swaps as rewiring_swaps
+from aftertaste.nulls.rewire.lookups import BitMatrix, HashTables
 from tests.logs import make_log, small_logs
 from tests.naive import networks as naive
 

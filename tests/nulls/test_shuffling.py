@@ -9,7 +9,7 @@ from scipy.stats import chisquare
 
 import aftertaste as at
 from aftertaste.log.histories import order_histories
-from aftertaste.nulls.shuffling import session_starts
+from aftertaste.nulls.shuffle import session_starts
 from tests.logs import make_log, small_logs
 
 NULLS = ("user", "session", "session-order")

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import aftertaste as at
-from aftertaste.recommenders.adapters import ALS, BPR, LensKit
+from aftertaste.recommenders.models.adapters import ALS, BPR, LensKit
 
 
 def implicit_model(adapter):

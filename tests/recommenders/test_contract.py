@@ -7,7 +7,7 @@ import pytest
 
 import aftertaste as at
 from aftertaste.evaluation.methods import resolve
-from aftertaste.recommenders.builtin import BUILT_IN
+from aftertaste.recommenders.models.builtin import BUILT_IN
 from tests.logs import make_log
 
 _IMPLICIT = pytest.mark.skipif(not find_spec("implicit"), reason="needs the extra `implicit`")

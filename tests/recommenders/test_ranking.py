@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 
 import aftertaste as at
 from aftertaste.log.links import Links
-from aftertaste.recommenders import hubs, lanes, routes
+from aftertaste.recommenders.diffusion import hubs, lanes, routes
+from aftertaste.recommenders.diffusion.routes import choose_hubs
+from aftertaste.recommenders.diffusion.tiles import padded
 from aftertaste.recommenders.methods import resolve
-from aftertaste.recommenders.ranking import rank
-from aftertaste.recommenders.routes import choose_hubs
-from aftertaste.recommenders.tiles import padded
+from aftertaste.recommenders.ranking.engine import rank
 from aftertaste.runtime.options import running
 from tests.logs import make_log, small_logs
 from tests.naive import recommenders as naive

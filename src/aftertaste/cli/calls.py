@@ -82,7 +82,7 @@ def _execute(
 ) -> None:
     """With `saves`, OUT is for the result. Otherwise the command writes a log there itself."""
     # Imported here, so that --help needs none of them.
-    from aftertaste.log.writing import check_log_output
+    from aftertaste.reading.writing import check_log_output
     from aftertaste.reporting import saving, terminal
     from aftertaste.runtime.files import make_folder
     from aftertaste.runtime.options import running

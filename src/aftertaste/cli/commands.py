@@ -9,7 +9,7 @@ import typer
 import aftertaste as at
 from aftertaste.cli.calls import Call, command
 from aftertaste.cli.options import WRITING
-from aftertaste.log.options import ReadOptions
+from aftertaste.reading.options import ReadOptions
 from aftertaste.runtime.files import check_output
 from aftertaste.runtime.version import VERSION
 

@@ -12,10 +12,10 @@ from aftertaste.evaluation.sampling import Sampling
 from aftertaste.evaluation.splits import Rule, Split, split_log
 from aftertaste.log.links import Links
 from aftertaste.log.log import Log
-from aftertaste.recommenders.ease import ease_bytes
 from aftertaste.recommenders.methods import Method, resolve
-from aftertaste.recommenders.ranking import rank
-from aftertaste.recommenders.scorers import BuiltIn, Scorer
+from aftertaste.recommenders.models.ease import ease_bytes
+from aftertaste.recommenders.ranking.engine import rank
+from aftertaste.recommenders.ranking.scorers import BuiltIn, Scorer
 from aftertaste.runtime.arrays import Int32s
 from aftertaste.runtime.errors import Unsupported, check_between, check_choice, check_count
 from aftertaste.runtime.options import require_memory

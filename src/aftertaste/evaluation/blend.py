@@ -10,11 +10,11 @@ from scipy.special import expit
 from aftertaste.evaluation.metrics import item_classes
 from aftertaste.evaluation.splits import Split
 from aftertaste.log.log import Log
-from aftertaste.recommenders import builtin
-from aftertaste.recommenders.batches import Batch
-from aftertaste.recommenders.diffusion import walkers
-from aftertaste.recommenders.ease import Ease
-from aftertaste.recommenders.scorers import BuiltIn, WholeRows
+from aftertaste.recommenders.diffusion.model import walkers
+from aftertaste.recommenders.models import builtin
+from aftertaste.recommenders.models.ease import Ease
+from aftertaste.recommenders.ranking.batches import Batch
+from aftertaste.recommenders.ranking.scorers import BuiltIn, WholeRows
 from aftertaste.runtime.arrays import Float32s, Float64s, Int32s, Int64s
 from aftertaste.runtime.blas import serial_blas
 from aftertaste.runtime.streams import generator

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from aftertaste.evaluation.estimates import UNIT, by_degree, table, verdicts
 from aftertaste.evaluation.metrics import Ranks, item_classes
 from aftertaste.evaluation.null_splits import paired_by_item
-from aftertaste.network.bins import degree_bins
-from aftertaste.nulls.comparison import RANKING_SCORE_BAND
+from aftertaste.inference.bins import degree_bins
+from aftertaste.inference.estimates import UNIT, by_degree, table, verdicts
+from aftertaste.inference.verdicts import RANKING_SCORE_BAND
 from aftertaste.runtime.arrays import Bools, Int64s
 
 

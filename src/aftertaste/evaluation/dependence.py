@@ -11,19 +11,19 @@ import polars as pl
 
 from aftertaste.evaluation import decay
 from aftertaste.evaluation.choices import PAPER_METHODS, Methods, resolve_all
-from aftertaste.evaluation.estimates import by_degree, table
 from aftertaste.evaluation.methods import resolve
 from aftertaste.evaluation.metrics import Ranks
 from aftertaste.evaluation.null_splits import BYTES_PER_LINK, Rewiring, rank_arrays, ranks_from
 from aftertaste.evaluation.sampling import Sampling
 from aftertaste.evaluation.scorecard import Scorecard
 from aftertaste.evaluation.splits import Rule, Split, split_log
+from aftertaste.inference.bins import degree_bins
+from aftertaste.inference.estimates import by_degree, table
+from aftertaste.inference.verdicts import ALPHA
 from aftertaste.log.log import Log
-from aftertaste.network.bins import degree_bins
-from aftertaste.nulls.comparison import ALPHA
-from aftertaste.nulls.rewiring_links import PAPER_SWAPS_PER_LINK, Mixing, overlap
+from aftertaste.nulls.rewire.links import PAPER_SWAPS_PER_LINK, Mixing, overlap
 from aftertaste.recommenders.methods import Method
-from aftertaste.recommenders.ranking import Ranking, rank
+from aftertaste.recommenders.ranking.engine import Ranking, rank
 from aftertaste.results.result import Result
 from aftertaste.runtime.arrays import Arrays, Int64s
 from aftertaste.runtime.errors import check_between, check_count

@@ -21,11 +21,11 @@ from aftertaste.evaluation.splits import (
     repeats_note,
     split_log,
 )
+from aftertaste.inference.verdicts import ALPHA
 from aftertaste.log.histories import Ties
 from aftertaste.log.log import Log
-from aftertaste.nulls.comparison import ALPHA
 from aftertaste.recommenders.methods import Method
-from aftertaste.recommenders.ranking import rank
+from aftertaste.recommenders.ranking.engine import rank
 from aftertaste.results.result import Result
 from aftertaste.runtime.errors import InputError, check_between, check_count
 from aftertaste.runtime.options import RunOptions, running

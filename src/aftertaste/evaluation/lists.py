@@ -12,9 +12,9 @@ from aftertaste.evaluation.reasons import strongest_sources
 from aftertaste.log.grouping import count, group
 from aftertaste.log.links import Links
 from aftertaste.log.log import Log
-from aftertaste.recommenders.diffusion import Diffusion
+from aftertaste.recommenders.diffusion.model import Diffusion
 from aftertaste.recommenders.methods import Method, MethodLike
-from aftertaste.recommenders.ranking import rank
+from aftertaste.recommenders.ranking.engine import rank
 from aftertaste.results.result import Result
 from aftertaste.runtime.arrays import Bools, Int32s, Int64s
 from aftertaste.runtime.errors import InputError, Unsupported, check_count

@@ -2,9 +2,9 @@
 
 from aftertaste.evaluation.auto import Auto
 from aftertaste.recommenders import methods
-from aftertaste.recommenders.adapters import ALS, BPR
-from aftertaste.recommenders.builtin import Builder
 from aftertaste.recommenders.methods import Method, MethodLike
+from aftertaste.recommenders.models.adapters import ALS, BPR
+from aftertaste.recommenders.models.builtin import Builder
 
 _FURTHER = {"auto": Builder(Auto), "als": Builder(ALS), "bpr": Builder(BPR)}
 

@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 from scipy.special import gammaln
 
-from aftertaste.evaluation.estimates import Observations, first_of_each
+from aftertaste.inference.estimates import Observations, first_of_each
+from aftertaste.inference.verdicts import RANKING_SCORE_BAND
 from aftertaste.log.links import Links
-from aftertaste.nulls.comparison import RANKING_SCORE_BAND
-from aftertaste.recommenders.ranking import Ranking
+from aftertaste.recommenders.ranking.engine import Ranking
 from aftertaste.runtime.arrays import Bools, Float64s, Int32s, Int64s
 
 NICHE_DEGREE = 10

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from aftertaste.evaluation.estimates import Observations
 from aftertaste.evaluation.metrics import Ranks
 from aftertaste.evaluation.splits import Split, log_of_links, rows_of
+from aftertaste.inference.estimates import Observations
 from aftertaste.log.links import Links, first_events
 from aftertaste.log.log import Log
-from aftertaste.nulls.rewiring_links import Mixing, measure_mixing, rewire_links, sorted_links
-from aftertaste.nulls.rewiring_strata import FIXED, cross_strata, time_windows
+from aftertaste.nulls.rewire.links import Mixing, measure_mixing, rewire_links, sorted_links
+from aftertaste.nulls.rewire.strata import FIXED, cross_strata, time_windows
 from aftertaste.recommenders.methods import Method
-from aftertaste.recommenders.ranking import rank
+from aftertaste.recommenders.ranking.engine import rank
 from aftertaste.runtime.arrays import Arrays, Int32s
 from aftertaste.runtime.streams import stream_key
 

@@ -4,8 +4,8 @@ import numpy as np
 
 from aftertaste.log.grouping import group
 from aftertaste.log.log import Log
-from aftertaste.recommenders.diffusion import Diffusion, power
-from aftertaste.recommenders.products import sum_rows
+from aftertaste.recommenders.diffusion.model import Diffusion, power
+from aftertaste.recommenders.diffusion.products import sum_rows
 from aftertaste.runtime.arrays import Float32s, Float64s, Int32s, Int64s, Out, blocks_of, starts_of
 from aftertaste.runtime.jit import kernel
 from aftertaste.runtime.tasks import for_each

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from aftertaste.evaluation.estimates import Observations
 from aftertaste.evaluation.splits import Split
+from aftertaste.inference.estimates import Observations
 from aftertaste.runtime.arrays import Bools
 from aftertaste.runtime.streams import generator
 

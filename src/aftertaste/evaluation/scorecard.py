@@ -8,7 +8,9 @@ from typing import Any, TypeAlias
 import numpy as np
 import polars as pl
 
-from aftertaste.evaluation.estimates import (
+from aftertaste.evaluation.metrics import ACCURACY, Lists, Ranks, band, item_classes
+from aftertaste.evaluation.splits import Split
+from aftertaste.inference.estimates import (
     UNIT,
     Estimate,
     Observations,
@@ -18,9 +20,7 @@ from aftertaste.evaluation.estimates import (
     table,
     verdicts,
 )
-from aftertaste.evaluation.metrics import ACCURACY, Lists, Ranks, band, item_classes
-from aftertaste.evaluation.splits import Split
-from aftertaste.recommenders.ranking import Ranking
+from aftertaste.recommenders.ranking.engine import Ranking
 
 _COMPARED = (*ACCURACY, "niche_ranking_score", "hot_ranking_score", "niche_ndcg")
 _LEADING = ("ranking_score", "niche_ranking_score", "ndcg")

@@ -7,12 +7,12 @@ from typing import Literal, TypeAlias, get_args
 import numpy as np
 import polars as pl
 
-from aftertaste.log.conditions import conditions_of
 from aftertaste.log.grouping import group
 from aftertaste.log.histories import Histories, Ties, order_histories
 from aftertaste.log.ids import encode
 from aftertaste.log.links import Links, first_events
 from aftertaste.log.log import NO_TIME, Log
+from aftertaste.reading.conditions import conditions_of
 from aftertaste.runtime.arrays import Bools, Int32s, Int64s, Out, starts_of
 from aftertaste.runtime.errors import InputError, Unsupported, check_between, check_choice
 from aftertaste.runtime.jit import kernel

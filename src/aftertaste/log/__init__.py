@@ -1,1 +1,1 @@
-"""The immutable log, and how it is read and written."""
+"""The immutable log, and its histories and links."""

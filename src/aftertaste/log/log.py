@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import polars as pl
 
-from aftertaste.log.columns.names import rivals
 from aftertaste.log.ids import blocks, encode
+from aftertaste.log.names import rivals
 from aftertaste.runtime.arrays import Bools, Float64s, Int32s, Int64s, frozen
 from aftertaste.runtime.errors import InputError
 
@@ -197,7 +197,7 @@ class Log:
 
     def save(self, path: str | Path) -> Path:
         """Write the events in the format that the extension names. See `write`."""
-        from aftertaste.log.writing import write
+        from aftertaste.reading.writing import write
 
         return write(self, path)
 

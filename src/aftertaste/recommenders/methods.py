@@ -14,7 +14,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from aftertaste.recommenders.builtin import BUILT_IN, Builder
+from aftertaste.recommenders.models.builtin import BUILT_IN, Builder
 from aftertaste.recommenders.protocol import Recommender
 from aftertaste.runtime.errors import InputError
 

@@ -7,15 +7,15 @@ from typing import Any, Unpack
 import polars as pl
 
 from aftertaste.evaluation.evaluate import evaluate
-from aftertaste.log.description import describe
+from aftertaste.inference.verdicts import ALPHA
 from aftertaste.log.histories import Ties
 from aftertaste.log.log import Log
-from aftertaste.network.analysis import structure
-from aftertaste.nulls.comparison import ALPHA
+from aftertaste.reading.description import describe
 from aftertaste.reporting.sections import Logs, by_name, run_sections
 from aftertaste.results.result import Result
 from aftertaste.runtime.options import RunOptions, running
-from aftertaste.sequences.analysis import memory
+from aftertaste.statistics.network.analysis import structure
+from aftertaste.statistics.sequence.analysis import memory
 
 _METHODS = ("popularity", "mass-diffusion", "hybrid")
 _SIZES = ("events", "users", "items", "links", "repeat_share", "tied_share")

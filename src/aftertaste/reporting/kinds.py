@@ -7,7 +7,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
-from aftertaste.reporting.findings.finding import Finding
+from aftertaste.results.finding import Finding
 from aftertaste.results.result import Result
 
 TITLES = {

@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from aftertaste.reporting.findings.finding import counted, effect, interval
+from aftertaste.results.finding import counted, effect, interval
 from aftertaste.results.result import Result
 
 _MOST_ROWS = 200

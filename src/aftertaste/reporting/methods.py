@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from aftertaste.reporting.findings.finding import listed
+from aftertaste.results.finding import listed
 from aftertaste.results.result import Result
 
 _REFERENCES = {

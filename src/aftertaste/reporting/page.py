@@ -10,7 +10,6 @@ import jinja2
 
 from aftertaste.reporting import methods
 from aftertaste.reporting.figures.chart import Chart
-from aftertaste.reporting.findings.finding import Finding
 from aftertaste.reporting.kinds import TITLES, findings
 from aftertaste.reporting.layout import (
     TextTable,
@@ -22,6 +21,7 @@ from aftertaste.reporting.layout import (
     words,
 )
 from aftertaste.reporting.plotting import charts, panel, styled
+from aftertaste.results.finding import Finding
 from aftertaste.results.result import Result
 from aftertaste.runtime.options import current_run
 from aftertaste.runtime.progress import with_progress

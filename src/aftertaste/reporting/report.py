@@ -6,25 +6,25 @@ from typing import Any, Unpack
 
 import polars as pl
 
-from aftertaste.evaluation.attribution import attribute
+from aftertaste.evaluation.attribution.analysis import attribute
 from aftertaste.evaluation.choices import PAPER_METHODS
 from aftertaste.evaluation.dependence import dependence
 from aftertaste.evaluation.evaluate import evaluate
 from aftertaste.evaluation.methods import resolve
 from aftertaste.evaluation.splits import Target
-from aftertaste.log.description import describe
+from aftertaste.inference.verdicts import ALPHA
 from aftertaste.log.histories import Ties
 from aftertaste.log.log import Log
-from aftertaste.network.analysis import structure
-from aftertaste.nulls.comparison import ALPHA
+from aftertaste.reading.description import describe
 from aftertaste.recommenders.methods import MethodLike
 from aftertaste.reporting.sections import run_sections
 from aftertaste.results.result import Result
 from aftertaste.runtime.errors import InputError
 from aftertaste.runtime.options import RunOptions, require_memory, running
-from aftertaste.sequences.analysis import memory
-from aftertaste.sequences.plan import Names
 from aftertaste.simulation.comparison import compare_models
+from aftertaste.statistics.network.analysis import structure
+from aftertaste.statistics.sequence.analysis import memory
+from aftertaste.statistics.sequence.plan import Names
 
 # Memory needs half, since 99 shuffles cannot give a p-value below 0.01.
 _SHARES_OF_ALPHA = {

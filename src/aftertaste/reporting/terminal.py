@@ -9,9 +9,9 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from aftertaste.reporting.findings.finding import Finding
 from aftertaste.reporting.kinds import TITLES, findings
 from aftertaste.reporting.layout import TextTable, how_read, size_line, summary_table, words
+from aftertaste.results.finding import Finding
 from aftertaste.results.result import Result
 from aftertaste.runtime.errors import printable
 

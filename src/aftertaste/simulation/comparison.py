@@ -6,19 +6,14 @@ from typing import Any, Unpack
 import numpy as np
 import polars as pl
 
+from aftertaste.inference.verdicts import MEMORY_BAND
 from aftertaste.log.histories import Ties
 from aftertaste.log.log import Log
-from aftertaste.nulls.comparison import MEMORY_BAND
 from aftertaste.results.result import Result
 from aftertaste.runtime.arrays import Float64s
 from aftertaste.runtime.options import RunOptions, running
 from aftertaste.runtime.streams import stream_key
 from aftertaste.runtime.tasks import map_threads
-from aftertaste.sequences import biases
-from aftertaste.sequences.answers import frame
-from aftertaste.sequences.merging import ratio
-from aftertaste.sequences.series import Series
-from aftertaste.sequences.shuffled import LONG_DURATION
 from aftertaste.simulation import markov, mood
 from aftertaste.simulation.tracks import (
     SERIES,
@@ -29,6 +24,11 @@ from aftertaste.simulation.tracks import (
     settings_of,
     survey_ratings,
 )
+from aftertaste.statistics.sequence import biases
+from aftertaste.statistics.sequence.answers import frame
+from aftertaste.statistics.sequence.merging import ratio
+from aftertaste.statistics.sequence.series import Series
+from aftertaste.statistics.sequence.shuffled import LONG_DURATION
 
 KS_BAND = 0.02
 

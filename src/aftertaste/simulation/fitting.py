@@ -12,11 +12,6 @@ from aftertaste.log.log import Log
 from aftertaste.runtime.arrays import Arrays
 from aftertaste.runtime.errors import InputError, check_choice
 from aftertaste.runtime.options import RunOptions, running
-from aftertaste.sequences import biases
-from aftertaste.sequences.blocks import Block, Survey, Users
-from aftertaste.sequences.plan import Plan
-from aftertaste.sequences.sources import ByUser, summarise
-from aftertaste.sequences.users import no_eligible_users
 from aftertaste.simulation import markov, mood
 from aftertaste.simulation.model import SIGMAS, ModelName, PreferenceModel, model_for
 from aftertaste.simulation.model_files import open_model
@@ -27,6 +22,11 @@ from aftertaste.simulation.tracks import (
     settings_of,
     survey_ratings,
 )
+from aftertaste.statistics.sequence import biases
+from aftertaste.statistics.sequence.blocks import Block, Survey, Users
+from aftertaste.statistics.sequence.plan import Plan
+from aftertaste.statistics.sequence.sources import ByUser, summarise
+from aftertaste.statistics.sequence.users import no_eligible_users
 
 _MOOD_SAMPLE = 1_000_000  # events
 

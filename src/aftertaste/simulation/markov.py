@@ -11,10 +11,10 @@ from aftertaste.runtime.arrays import Arrays, Float64s, Int32s, Int64s, Out, UIn
 from aftertaste.runtime.errors import Unsupported
 from aftertaste.runtime.jit import helper, kernel
 from aftertaste.runtime.streams import branch, draw_below, draw_normal, stream_key
-from aftertaste.sequences import biases
-from aftertaste.sequences.blocks import Survey
-from aftertaste.sequences.plan import Plan
 from aftertaste.simulation.tracks import NO_VARIATION
+from aftertaste.statistics.sequence import biases
+from aftertaste.statistics.sequence.blocks import Survey
+from aftertaste.statistics.sequence.plan import Plan
 
 Sigmas = Sequence[float | Float64s]  # σ_SS and σ_RS, for all users or for each
 

@@ -15,11 +15,11 @@ from aftertaste.runtime.errors import InputError, check_between, check_choice, c
 from aftertaste.runtime.options import RunOptions, running
 from aftertaste.runtime.streams import stream_key
 from aftertaste.runtime.tasks import for_each
-from aftertaste.sequences.blocks import Block
-from aftertaste.sequences.merging import ratio
-from aftertaste.sequences.sources import ByUser
 from aftertaste.simulation import markov, mood
 from aftertaste.simulation.tracks import Tracks, plan_for, rating_totals, survey_ratings
+from aftertaste.statistics.sequence.blocks import Block
+from aftertaste.statistics.sequence.merging import ratio
+from aftertaste.statistics.sequence.sources import ByUser
 
 ModelName = Literal["markov", "mood"]
 

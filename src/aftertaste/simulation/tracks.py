@@ -12,12 +12,12 @@ from aftertaste.log.log import NO_TIME, Log
 from aftertaste.runtime.arrays import Float64s, Int64s, UInt8s, UInt32s, UInt64s, starts_of
 from aftertaste.runtime.errors import Unsupported
 from aftertaste.runtime.streams import generator
-from aftertaste.sequences.blocks import Block, Survey
-from aftertaste.sequences.merging import Keyed, padded, ratio
-from aftertaste.sequences.plan import Plan, make_plan
-from aftertaste.sequences.series import Repeats, Series
-from aftertaste.sequences.sources import ByUser
-from aftertaste.sequences.users import no_eligible_users
+from aftertaste.statistics.sequence.blocks import Block, Survey
+from aftertaste.statistics.sequence.merging import Keyed, padded, ratio
+from aftertaste.statistics.sequence.plan import Plan, make_plan
+from aftertaste.statistics.sequence.series import Repeats, Series
+from aftertaste.statistics.sequence.sources import ByUser
+from aftertaste.statistics.sequence.users import no_eligible_users
 
 SERIES = ("quality", "rating")
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, TypeAlias
 
-from aftertaste.reporting.findings.finding import interval
+from aftertaste.results.finding import interval
 
 Row: TypeAlias = Mapping[str, Any]
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from aftertaste.reporting.findings.accuracy import Row, improves, metric_name, stated
-from aftertaste.reporting.findings.finding import Finding, interval, listed
+from aftertaste.results.finding import Finding, interval, listed
 from aftertaste.results.result import Result
 
 _ADVICE = {

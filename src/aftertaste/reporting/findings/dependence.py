@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from aftertaste.reporting.findings.accuracy import Row, stated
-from aftertaste.reporting.findings.finding import Finding, listed
+from aftertaste.results.finding import Finding, listed
 from aftertaste.results.result import Result
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from aftertaste.reporting.findings.finding import Finding, counted
+from aftertaste.results.finding import Finding, counted
 from aftertaste.results.result import Result
 
 _NOTABLE = 0.05

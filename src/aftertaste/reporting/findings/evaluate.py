@@ -8,7 +8,7 @@ import polars as pl
 from aftertaste.evaluation.evaluate import BASELINE
 from aftertaste.evaluation.metrics import NICHE_DEGREE
 from aftertaste.reporting.findings.accuracy import Row, form, improves, stated
-from aftertaste.reporting.findings.finding import Finding, Verdict
+from aftertaste.results.finding import Finding, Verdict
 from aftertaste.results.result import Result
 
 QUESTION = "How much does personalising gain, and for which items?"

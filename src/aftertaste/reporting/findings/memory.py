@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from aftertaste.reporting.findings.finding import Finding, effect, interval, listed
 from aftertaste.reporting.findings.memory_headline import headline
 from aftertaste.reporting.findings.memory_words import (
     GRAMS,
@@ -18,6 +17,7 @@ from aftertaste.reporting.findings.memory_words import (
     tests,
     why_untested,
 )
+from aftertaste.results.finding import Finding, effect, interval, listed
 from aftertaste.results.result import Result
 
 _OPENINGS = {

@@ -1,6 +1,5 @@
 """The one answer that opens a report: does order matter, and on what time scale?"""
 
-from aftertaste.reporting.findings.finding import Finding, effect, listed
 from aftertaste.reporting.findings.memory_words import (
     GRAMS,
     Test,
@@ -12,6 +11,7 @@ from aftertaste.reporting.findings.memory_words import (
     tests,
     why_untested,
 )
+from aftertaste.results.finding import Finding, effect, listed
 from aftertaste.results.result import Result
 
 QUESTION = "Does order matter, and on what time scale?"

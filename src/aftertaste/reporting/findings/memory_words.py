@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from aftertaste.reporting.findings.finding import Verdict, effect, interval, listed
+from aftertaste.results.finding import Verdict, effect, interval, listed
 from aftertaste.results.result import Result
 
 Test = dict[str, Any]

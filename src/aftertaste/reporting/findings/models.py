@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from aftertaste.nulls.comparison import MEMORY_BAND
-from aftertaste.reporting.findings.finding import Finding, Verdict, interval
+from aftertaste.inference.verdicts import MEMORY_BAND
+from aftertaste.results.finding import Finding, Verdict, interval
 from aftertaste.results.result import Result
 from aftertaste.simulation.comparison import KS_BAND
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from aftertaste.reporting import kinds
 from aftertaste.reporting.findings import evaluate, memory_headline, structure
-from aftertaste.reporting.findings.finding import Finding
+from aftertaste.results.finding import Finding
 from aftertaste.results.result import Result
 
 # These are answered even if the analysis was left out.

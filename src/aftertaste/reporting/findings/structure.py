@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from aftertaste.reporting.findings.finding import Finding, Verdict, effect
+from aftertaste.results.finding import Finding, Verdict, effect
 from aftertaste.results.result import Result
 
 _Test = Mapping[str, Any]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from aftertaste.reporting.findings.finding import Finding, Verdict, interval
+from aftertaste.results.finding import Finding, Verdict, interval
 from aftertaste.results.result import Result
 
 _NORMAL_95 = 1.96

@@ -1,0 +1,1 @@
+"""A recommender's accuracy, split by cause."""

@@ -1,0 +1,1 @@
+"""Drawing from nulls, estimating, and giving verdicts."""

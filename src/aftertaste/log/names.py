@@ -1,0 +1,129 @@
+"""The usual spellings of each part's column."""
+
+import re
+from collections.abc import Collection, Sequence
+
+from aftertaste.reading.options import Column, ReadOptions
+
+ROLES = ("user", "item", "rating", "time", "session")
+
+_UNIT_SUFFIXES = {
+    "s": "s|secs?|seconds",
+    "ms": "ms|msecs?|millis|milliseconds",
+    "us": "us|usecs?|micros|microseconds",
+    "ns": "ns|nanos|nanoseconds",
+    "counter": "counter",
+}
+_UNITS = "|".join(_UNIT_SUFFIXES.values())
+_PEOPLE = "user|customer|cust|reviewer|visitor|client|member|account|shopper|buyer|listener|reader"
+_THINGS = (
+    "item|product|movie|film|book|artist|track|song|article|business|game|app|anime|video"
+    "|recipe|venue|content|joke|news|sku"
+)
+_KEYS = "id|ids|idx|index|no|number|key|code|uuid"
+_ACTIONS = "event|review|rating|order|purchase|invoice|transaction|click|view|play|visit"
+
+# Patterns for a name without case or punctuation, the surest first.
+_SPELLINGS = {
+    "user": (
+        "user|userid",
+        f"({_PEOPLE})({_KEYS})|uid|userpseudoid",
+        _PEOPLE,
+        f"({_PEOPLE})name",
+    ),
+    "item": (
+        "item|itemid",
+        f"({_THINGS})({_KEYS})|iid|asin|isbn|stockcode",
+        f"{_THINGS}|parentasin",
+        f"({_THINGS})(name|title)",
+    ),
+    "rating": (
+        "rating",
+        "ratings|stars?|overall|(star|user|book|review|overall)rating|ratingvalue",
+        "(review)?score",
+    ),
+    "time": (
+        f"time(stamp)?({_UNITS})?",
+        f"(({_ACTIONS})?(ts|time|timestamp|datetime)|unix(review)?(time|timestamp)|epoch)"
+        f"({_UNITS}|utc)?(?<!reviewtime)|unixreviewtime",
+        "(created|rated|occurred|purchased|ordered|viewed|played)(at|on|utc)|reviewtime",
+        f"({_ACTIONS})?date|tdat",
+        "counter|step|seq|sequence",
+    ),
+    "session": (
+        "session|sessionid",
+        f"(session|basket|cart|visit)({_KEYS})?|usersession",
+        f"(order|invoice)({_KEYS})|invoice",
+    ),
+}
+
+
+def plain(name: str) -> str:
+    """Without case, punctuation, RecBole's type, or the position that tells twins apart."""
+    return re.sub(r"[\W_]", "", re.sub(r" \(\d+\)$", "", untyped(name)).casefold())
+
+
+def untyped(name: str) -> str:
+    return re.sub(r":(token|float)(_seq)?$", "", name)
+
+
+def rank(name: str, role: str) -> int | None:
+    """How surely the name means the role, 0 being surest; None if it does not."""
+    spelling = plain(name)
+    patterns = enumerate(_SPELLINGS[role])
+    return next((rank for rank, pattern in patterns if re.fullmatch(pattern, spelling)), None)
+
+
+def is_known(name: str) -> bool:
+    return any(rank(name, role) is not None for role in ROLES)
+
+
+def rivals(name: str, played: Collection[str]) -> bool:
+    """Whether a column of this name would be taken for a part, beside those that are played."""
+    ranks = {role: rank(name, role) for role in ROLES}
+    return any(each == 0 or (each and role not in played) for role, each in ranks.items())
+
+
+def is_key(name: str) -> bool:
+    """Whether a column of this name holds labels, whatever they look like."""
+    return bool(re.search(f"({_KEYS})$", plain(name)))
+
+
+def unit_in(name: str) -> str | None:
+    """The unit that a name such as `time_ms` states."""
+    for unit, suffixes in _UNIT_SUFFIXES.items():
+        if re.search(f"([\\W_]|^time|timestamp)({suffixes})\\W?$", name.casefold()):
+            return unit
+    return None
+
+
+def find(column: Column, names: Sequence[str]) -> str | None:
+    """The column with this name, else at this position, else with a name spelt nearly so."""
+    if column in names:
+        return str(column)
+    if str(column).isdecimal():
+        return names[int(column) - 1] if 1 <= int(column) <= len(names) else None
+    alike = [name for name in names if plain(name) == plain(str(column))]
+    return alike[0] if len(alike) == 1 else None
+
+
+def is_header(fields: Sequence[str], options: ReadOptions) -> bool:
+    """Whether a row names both the user's and the item's column."""
+
+    def names(role: str) -> bool:
+        given = options.get(role)
+        if isinstance(given, str) and not given.isdecimal():
+            return plain(given) in map(plain, fields)
+        return any(rank(field, role) is not None for field in fields)
+
+    return names("user") and names("item")
+
+
+def titled(name: str) -> str:
+    """Such as "column 'stars'", or "column 3" for one that has only a position."""
+    return name if re.fullmatch(r"column \d+", name) else f"column {name!r}"
+
+
+def listed(names: Sequence[str], most: int = 12) -> str:
+    shown = ", ".join(repr(name[:40]) for name in names[:most])
+    return shown + ", …" * (len(names) > most)

@@ -1,0 +1,1 @@
+"""Exchanging links' items at random, so that degrees stay and taste goes."""

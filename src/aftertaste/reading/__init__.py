@@ -1,0 +1,1 @@
+"""Files and tables to a `Log`, and back."""

@@ -1,0 +1,109 @@
+"""Cells as text and as numbers."""
+
+import polars as pl
+
+from aftertaste.log.names import titled
+
+_MISSING = ["", "-", "?", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "<na>", "\\n"]
+# 1,234 may hold decimals or thousands, so none of the other patterns matches it.
+AMBIGUOUS_COMMA = r"^[-+]?\d{1,3},\d{3}$"
+_GROUPED_BY_COMMAS = r"^[-+]?\d{1,3}(,\d{3})+(,\d{3}|\.\d+)$"
+_GROUPED_OTHERWISE = r"^[-+]?\d{1,3}(([.\s]\d{3})+([.\s]\d{3}|,\d+)|\s\d{3})$"
+_DECIMAL_COMMA = r"^([-+]?\d+),(\d{1,2}|\d{4,})$"
+_EXACT_FLOATS: dict[type, int] = {pl.Float32: 2**24, pl.Float64: 2**53}
+
+
+class BadValue(Exception):
+    """A cell that cannot be read. Whoever knows its line turns this into a message."""
+
+    def __init__(self, position: int, problem: str) -> None:
+        self.position = position
+        self.problem = problem
+
+
+def reject(bad: pl.Series, values: pl.Series, problem: str) -> None:
+    """Raise for the first bad value. The problem is worded to follow "which"."""
+    if bad.any():
+        position = bad.arg_true()[0]
+        shown = str(values.slice(position, 1).cast(pl.String)[0])[:60]
+        raise BadValue(position, f"{titled(values.name)} holds {shown!r}, which {problem}")
+
+
+def as_ids(values: pl.Series) -> pl.Series:
+    """Text, null where empty. The floats of a table with gaps become the integers they were."""
+    if values.dtype.is_float():
+        values = values.fill_nan(None)
+        too_long = values.abs() > _EXACT_FLOATS.get(type(values.dtype), 2**11)
+        reject(too_long, values, "has lost digits as a float. Load ids as text.")
+        return values.cast(pl.String).str.strip_suffix(".0")
+    if values.dtype == pl.Binary:
+        return values.bin.encode("hex")
+    if values.dtype.is_integer():
+        return values.cast(pl.String)
+    texts = values.cast(pl.String)
+    empty = texts == ""
+    return texts.set(empty, None) if empty.any() else texts
+
+
+def starts_blank(texts: pl.Series) -> bool:
+    """Whether any text is empty or opens with white space, at a fifth of the cost of stripping."""
+    least = texts.min()
+    return isinstance(least, str) and least < "!"
+
+
+def unpadded(texts: pl.Series) -> pl.Series:
+    padded = starts_blank(texts) or texts.str.ends_with(" ").any()
+    return texts.str.strip_chars(" ") if padded else texts
+
+
+def tidy(values: pl.Series) -> pl.Series:
+    """Text without padding, and null where it says that the value is missing."""
+    texts = values.cast(pl.String).str.strip_chars()
+    return texts.set(texts.str.to_lowercase().is_in(_MISSING), None)
+
+
+def number_texts(values: pl.Series) -> pl.Series:
+    """Numbers as people type them, respelt as programs do."""
+    text = pl.first().str.replace("−", "-", literal=True)
+    spelt = (
+        pl.when(text.str.contains(_GROUPED_BY_COMMAS))
+        .then(text.str.replace_all(",", ""))
+        .when(text.str.contains(_GROUPED_OTHERWISE))
+        .then(text.str.replace_all(r"[.\s]", "").str.replace(",", "."))
+        .otherwise(text.str.replace(_DECIMAL_COMMA, "$1.$2"))
+    )
+    return tidy(values).to_frame().select(spelt).to_series()
+
+
+def try_numbers(values: pl.Series) -> pl.Series:
+    """Floats, null where a value is missing or is no number."""
+    if values.dtype.is_numeric() or values.dtype == pl.Boolean:
+        return values.cast(pl.Float64).fill_nan(None)
+    numbers = values.cast(pl.String).cast(pl.Float64, strict=False)
+    if numbers.null_count() > values.null_count():
+        numbers = number_texts(values).cast(pl.Float64, strict=False)
+    return numbers.fill_nan(None)
+
+
+def as_numbers(values: pl.Series, cure: str) -> pl.Series:
+    """Floats, null where missing. Anything else is rejected."""
+    numbers = try_numbers(values)
+    bad = numbers.is_infinite().fill_null(False)
+    if numbers.null_count() > values.null_count():
+        bad |= numbers.is_null() & tidy(values).is_not_null()
+    reject(bad, values, f"is not a number. {cure}")
+    return numbers
+
+
+def share_numeric(values: pl.Series) -> float:
+    """The share of numbers among the values that are not missing."""
+    return try_numbers(values).count() / max(tidy(values).count(), 1)
+
+
+def mostly(marks: pl.Series) -> bool:
+    """Whether nearly all the marks that are not missing are true."""
+    return marks.sum() > 0.9 * marks.count()
+
+
+def mostly_match(values: pl.Series, pattern: str) -> bool:
+    return mostly(tidy(values).str.contains(pattern))

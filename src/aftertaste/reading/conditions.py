@@ -1,0 +1,102 @@
+"""Filters that judge each row by itself, and so run while the source is read."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import date
+
+import polars as pl
+
+from aftertaste.log.names import find, listed
+from aftertaste.reading.attributes import Attributes
+from aftertaste.reading.columns.clock import Clock, settle_clock
+from aftertaste.reading.columns.values import BadValue, as_ids, try_numbers
+from aftertaste.reading.options import Moment, ReadOptions, Where
+from aftertaste.runtime.errors import InputError
+
+
+@dataclass(frozen=True)
+class Condition:
+    """A column holds one of the values or, if negated, none of them."""
+
+    label: str  # the column that the user named; never the values, which may be users' ids
+    column: str
+    values: tuple[str, ...]
+    negated: bool
+    numeric: bool = False  # whether 5 matches 5.0
+
+    def holds(self, cells: pl.Series) -> pl.Series:
+        wanted = pl.Series(self.values, dtype=pl.String)
+        if self.numeric or cells.dtype.is_float():
+            cells, wanted = try_numbers(cells), try_numbers(wanted)
+        elif cells.dtype == pl.Boolean:
+            cells, wanted = cells.cast(pl.String), wanted.str.to_lowercase()
+        else:
+            cells = as_ids(cells)
+        return cells.is_in(wanted.implode()).fill_null("" in self.values) != self.negated
+
+
+def conditions_of(
+    where: Where | None, names: list[str], roles: Mapping[str, str], attributes: Attributes | None
+) -> tuple[Condition, ...]:
+    """Values for one column are alternatives. Different columns must all match."""
+    grouped: dict[tuple[str, bool], list[str]] = defaultdict(list)
+    described = attributes.values.columns if attributes else []
+    for name, negated, value in _clauses(where or ()):
+        column = find(name, names) or roles.get(name) or find(name, described)
+        if column is None:
+            raise InputError(f"--where names {name!r}, not one of {listed(names + described)}.")
+        grouped[column, negated].append(value)
+    conditions = []
+    for (column, negated), values in grouped.items():
+        condition = Condition(column, column, tuple(values), negated, column == roles.get("rating"))
+        if attributes and column not in names:
+            cells = attributes.values[column]
+            items = attributes.items.filter(condition.holds(cells) != negated)
+            condition = Condition(column, roles["item"], tuple(items), negated)
+        conditions.append(condition)
+    return tuple(conditions)
+
+
+def _clauses(where: Where) -> Iterable[tuple[str, bool, str]]:
+    if isinstance(where, Mapping):
+        for name, values in where.items():
+            for value in values if isinstance(values, list | tuple | set) else [values]:
+                yield str(name), False, "" if value is None else str(value)
+        return
+    for clause in [where] if isinstance(where, str) else where:
+        match = re.fullmatch(r"(.+?)(!=|==?)(.*)", str(clause), re.DOTALL)
+        if match is None or match[1].endswith(("<", ">")):
+            raise InputError(f"--where must be COLUMN=VALUE or COLUMN!=VALUE; got {clause!r}.")
+        yield match[1].strip(), match[2] == "!=", match[3].strip()
+
+
+def bound_of(option: str, moment: Moment | None, clock: Clock | None) -> int | None:
+    """One end of a time range, on the log's own clock."""
+    if moment is None:
+        return None
+    if clock is None:
+        raise InputError(f"{option} needs times, and the log has none. Name them with --time.")
+    text = moment.isoformat() if isinstance(moment, date) else str(moment).strip()
+    try:
+        bound = _on_clock(text, clock)
+    except (BadValue, InputError):
+        bound = None
+    if bound is None:
+        form = "a number, as the log has a counter" if clock.counts else "a date such as 2024-01-31"
+        raise InputError(f"{option} must be {form}; got {moment!r}.")
+    return bound
+
+
+def _on_clock(text: str, clock: Clock) -> int | None:
+    """A date in any form that is beyond doubt, or a number in the column's own unit."""
+    if clock.counts:
+        return clock.convert(pl.Series([text]))[0]
+    if re.fullmatch(r"(19|20)\d\d(-\d\d)?", text):
+        text = (text + "-01-01")[:10]
+    value = pl.Series([text])
+    own = settle_clock(value, lambda: [value], ReadOptions())
+    if own is not None and own.counts:
+        own = clock if clock.digits else None
+    return None if own is None else own.convert(value)[0]

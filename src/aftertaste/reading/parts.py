@@ -1,0 +1,60 @@
+"""A folder of Parquet parts, read one part at a time, for logs that do not fit in memory."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Unpack
+
+import polars as pl
+
+from aftertaste.log.log import Log, Order, Origin
+from aftertaste.reading.assembly import assemble
+from aftertaste.reading.options import ReadOptions
+from aftertaste.reading.plan import Plan, plan_reading
+from aftertaste.reading.read import judge_order
+from aftertaste.reading.sources.opening import explained, name_of
+from aftertaste.reading.sources.parquet import parquet_parts as parquet_parts
+from aftertaste.reading.sources.parquet import parquet_table
+from aftertaste.runtime.errors import InputError
+
+
+@dataclass(frozen=True)
+class Parts:
+    """How every part is read, settled once. It is small, and travels to workers."""
+
+    folder: Path
+    paths: tuple[Path, ...]
+    plan: Plan
+    schema: dict[str, pl.DataType]
+    order: Order
+    origin: Origin  # the folder's; each part counts its own rows left out
+
+    def read(self, index: int) -> Log:
+        """One part, which may be empty. Its numbers for users and items are its own."""
+        path = self.paths[index]
+        with explained(path):
+            log = assemble(parquet_table([path], self.folder, self.schema), self.plan)
+        origin = replace(self.origin, left_out=log.origin.left_out)
+        if self.plan.attributes is not None:
+            log = replace(log, item_attributes=self.plan.attributes.of(log.item_ids))
+        return replace(log, order=self.order, origin=origin)
+
+
+def open_parts(folder: str | Path, **options: Unpack[ReadOptions]) -> Parts:
+    """Settle the columns, the time unit and the order for all parts. Options are `read`'s."""
+    root = Path(folder).expanduser().absolute()
+    with explained(folder):
+        for option in ("k_core", "max_events", "drop_repeats"):
+            if options.get(option):
+                raise InputError(
+                    f"--{option.replace('_', '-')} needs the whole log in memory, and this one is "
+                    "read in parts. Leave the option out, or raise --memory-limit."
+                )
+        paths = tuple(parquet_parts(root))
+        if not paths:
+            raise InputError("It holds no Parquet files. Give a folder of parts.")
+        table = parquet_table(paths, root)
+        plan = plan_reading(table, options)
+        first = assemble(replace(table, batches=lambda: iter([table.sample]), rows=None), plan)
+    first = judge_order(first, table, options.get("file_order", False))
+    origin = replace(first.origin, name=name_of(folder), left_out={}, files=paths)
+    return Parts(root, paths, plan, dict(table.sample.schema), first.order, origin)

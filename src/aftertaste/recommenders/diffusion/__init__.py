@@ -1,0 +1,1 @@
+"""The diffusion family, and the routes that compute it. `model` has the arithmetic."""

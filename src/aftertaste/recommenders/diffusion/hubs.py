@@ -1,0 +1,133 @@
+"""The route for many users: the most popular items' rows of S are stored, and the rest pushed.
+
+On a dense log every item is such a hub, and on a sparse one none.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from aftertaste.log.grouping import expand
+from aftertaste.log.links import Links
+from aftertaste.recommenders.diffusion.products import gather, sum_rows
+from aftertaste.recommenders.diffusion.pushing import Network
+from aftertaste.recommenders.diffusion.tiles import build_operator, padded
+from aftertaste.recommenders.diffusion.walks import Fill, Walk
+from aftertaste.recommenders.ranking.batches import (
+    SLICE_BYTES,
+    Batch,
+    Layout,
+    Scores,
+    ranges,
+    rows_within,
+    slices,
+)
+from aftertaste.runtime.arrays import Bools, Float32s, Int32s, blocks_of, starts_of
+
+BLOCK_BYTES = 2**27  # the more users share a tile, the less often it is fetched from memory
+LISTED_SHARE = 1 / 12  # of the catalogue, up to which listing what is reached beats a whole row
+_LISTED_BYTES = 24  # for each listed score
+_TASK_STEPS = 2e8
+_USER_STEPS = 2000  # so that a task has a bounded number of users
+
+
+class Hubs:
+    def __init__(self, links: Links, user_weights: Float32s, hubs: int) -> None:
+        """`hubs` is a multiple of 32."""
+        self.hubs, self.width = hubs, padded(links.n_items)
+        self.layout = Layout.by(-links.item_degrees)
+        columns = self.layout.column[links.items]
+        links = Links.from_pairs(links.users(), columns, links.n_users, links.n_items)
+        self.operator = build_operator(links, user_weights, hubs)
+        self.network = Network(links, user_weights) if links.item_degrees[hubs:].any() else None
+        self.steps = self._steps(links)
+        # Rows that are only pushed gain nothing from each other's company.
+        self.whole_rows = rows_within(BLOCK_BYTES if hubs else SLICE_BYTES, 4 * self.width)
+        self.slice_rows = rows_within(SLICE_BYTES, 4 * self.width)
+        self.listed_size = rows_within(4 * SLICE_BYTES, _LISTED_BYTES)
+        whole_bytes, listed_bytes = (
+            4 * self.width * self.whole_rows,
+            _LISTED_BYTES * self.listed_size,
+        )
+        self.task_bytes = max(whole_bytes, listed_bytes) + 8.0 * (links.n_users + links.n_items)
+
+    def blocks(self, users: Int32s) -> list[slice]:
+        if self.network is None:
+            return slices(len(users), min(self.whole_rows, 1024 if self.width < 5000 else 4096))
+        return [slice(*each) for each in blocks_of(starts_of(self.steps[users]), _TASK_STEPS)]
+
+    def scores(self, batch: Batch, walk: Walk, fill: Fill) -> Iterator[Scores]:
+        listed = np.zeros(len(batch), bool)
+        if self.network is not None:
+            own = self._relabelled(batch.own)
+            paths = self.network.paths(own)
+            with_hub = np.bincount(own.users()[own.items < self.hubs], minlength=len(batch)) > 0
+            listed = (paths <= LISTED_SHARE * own.n_items) & ~with_hub
+            rows = np.flatnonzero(listed)
+            sizes = starts_of((paths + own.user_degrees + fill.k + 1).astype(np.int64)[rows])
+            for first, last in blocks_of(sizes, self.listed_size):
+                yield self._listed(self.network, batch[rows[first:last]], walk, fill)
+        rows = np.flatnonzero(~listed)
+        buffer = np.empty((min(self.whole_rows, len(rows)), self.width), np.float32)
+        for block in slices(len(rows), self.whole_rows):
+            yield from self._whole(batch[rows[block]], walk, buffer)
+
+    def _whole(self, batch: Batch, walk: Walk, buffer: Float32s) -> Iterator[Scores]:
+        if self.hubs:
+            own, resource = self._sources(batch, walk, hubs=True)
+            # A tile is read faster from front to back.
+            rising = np.argsort(own.users().astype(np.int64) * self.width + own.items)
+            columns, weights = own.items[rising], resource[rising]
+            gather(own.starts, columns, weights, self.operator, False, buffer.reshape(-1))
+        for rows in slices(len(batch), self.slice_rows):
+            some, values = batch[rows], buffer[rows]
+            if not self.hubs:
+                values[:] = 0
+            if self.network is not None:
+                self.network.push_whole(*self._sources(some, walk, hubs=False), values)
+            values[:, : len(walk.target)] *= walk.target
+            values[:, len(walk.target) :] = np.nan
+            yield Scores.whole(some, values, self.layout)
+
+    def _listed(self, network: Network, batch: Batch, walk: Walk, fill: Fill) -> Scores:
+        """Rows list their own and probe items too, and enough others to fill a list."""
+        own, probe = self._relabelled(batch.own), self._relabelled(batch.probe)
+        spare = np.minimum(own.user_degrees + fill.k, len(fill.items))
+        spares = self.layout.column[fill.items[ranges(np.zeros_like(spare), spare)]]
+        seeds = Links.from_pairs(
+            np.concatenate([own.users(), probe.users(), expand(starts_of(spare))]),
+            np.concatenate([own.items, probe.items, spares]),
+            len(batch),
+            own.n_items,
+        )
+        starts, columns, values = network.push_listed(own, walk.resource(batch), seeds)
+        values *= walk.target[columns]
+        places = _offsets(seeds, own), _offsets(seeds, probe)
+        return Scores(batch, values, starts, self.layout.order, *places, columns)
+
+    def _sources(self, batch: Batch, walk: Walk, *, hubs: bool) -> tuple[Links, Float32s]:
+        """The batch's own links to hubs, or to other items, and their resource."""
+        own, resource = self._relabelled(batch.own), walk.resource(batch)
+        if self.network is None:
+            return own, resource
+        kept: Bools = (own.items < self.hubs) == hubs
+        return Links(starts_of(kept)[own.starts], own.items[kept], own.n_items), resource[kept]
+
+    def _relabelled(self, links: Links) -> Links:
+        """With columns for items. Rows keep their order, and so no longer rise."""
+        return Links(links.starts, self.layout.column[links.items], links.n_items)
+
+    def _steps(self, links: Links) -> Int32s:
+        """Roughly what each user costs, in vector or scalar additions."""
+        if self.network is None:
+            return np.empty(0, np.int32)
+        of_item = self.network.item_paths.copy()
+        of_item[: self.hubs] = self.width / 8
+        steps = np.minimum(sum_rows(links, of_item), len(links) + links.user_degrees * self.width)
+        return (steps + np.minimum(4 * steps, self.width) + _USER_STEPS).astype(np.int64)
+
+
+def _offsets(seeds: Links, links: Links) -> Int32s:
+    """Where each link lies within its row of the seeds."""
+    rows = links.users()
+    return (seeds.find(rows, links.items) - seeds.starts[rows]).astype(np.int32)

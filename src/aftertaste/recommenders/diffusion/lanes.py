@@ -1,0 +1,58 @@
+"""The route for few users: 32 of them cross the whole network at once, one in each lane."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from aftertaste.log.links import Links
+from aftertaste.recommenders.diffusion.products import UNWEIGHTED, gather
+from aftertaste.recommenders.diffusion.vectors import LANES
+from aftertaste.recommenders.diffusion.walks import Fill, Walk
+from aftertaste.recommenders.ranking.batches import Batch, Layout, Scores, slices
+from aftertaste.runtime.arrays import Float32s, Int32s, aligned_zeros, blocks_of
+from aftertaste.runtime.tasks import map_threads
+
+_PART_USERS = 8192  # whose vectors fill the second cache
+_TASK_LINKS = 3e7
+
+
+class Lanes:
+    """The network is cut into parts of some users each, so that both steps read from cache."""
+
+    def __init__(self, links: Links, user_weights: Float32s) -> None:
+        self.links = links
+        self.user_weights = user_weights
+        self.layout = Layout.plain(links.n_items)
+        # Each part costs a pass over the catalogue, so it must hold many more links than that.
+        size = max(_PART_USERS * len(links) / max(links.n_users, 1), 16 * links.n_items, 1)
+        self.bounds = blocks_of(links.starts, size)
+        self.parts = list(map_threads(self._by_item, self.bounds))
+        widest = max((last - first for first, last in self.bounds), default=0)
+        self.task_bytes = 4.0 * LANES * (3 * links.n_items + widest)
+
+    def blocks(self, users: Int32s) -> list[slice]:
+        crossings = _TASK_LINKS // (len(self.links) + LANES * self.links.n_items + 1)
+        return slices(len(users), LANES * int(np.clip(crossings, 1, 32)))
+
+    def scores(self, batch: Batch, walk: Walk, fill: Fill) -> Iterator[Scores]:
+        for rows in slices(len(batch), LANES):
+            some = batch[rows]
+            arrived = self._cross(some, walk.resource(some))[:, : len(some)]
+            yield Scores.whole(some, np.multiply(arrived.T, walk.target, order="C"), self.layout)
+
+    def _cross(self, batch: Batch, resource: Float32s) -> Float32s:
+        """Items × lanes."""
+        links = self.links
+        initial, arrived = aligned_zeros(2 * links.n_items * LANES).reshape(2, 1, -1)
+        initial.reshape(-1, LANES)[batch.own.items, batch.own.users()] = resource
+        for (first, last), part in zip(self.bounds, self.parts, strict=True):
+            held = aligned_zeros((last - first) * LANES)
+            gather(links.starts[first : last + 1], links.items, UNWEIGHTED, initial, False, held)
+            held.reshape(-1, LANES)[:] *= self.user_weights[first:last, None]
+            gather(part.starts, part.items, UNWEIGHTED, held[None], True, arrived[0])
+        return arrived.reshape(-1, LANES)
+
+    def _by_item(self, bounds: tuple[int, int]) -> Links:
+        starts = self.links.starts[bounds[0] : bounds[1] + 1]
+        items = self.links.items[starts[0] : starts[-1]]
+        return Links(starts - starts[0], items, self.links.n_items).transposed

@@ -1,0 +1,140 @@
+"""Pushing one user's resource along the links that it reaches, and no others."""
+
+import numpy as np
+
+from aftertaste.log.links import Links
+from aftertaste.recommenders.diffusion.products import sum_rows
+from aftertaste.runtime.arrays import Float32s, Float64s, Grid, Int32s, Int64s, Out
+from aftertaste.runtime.jit import helper, kernel
+
+
+class Network:
+    """The links from both sides. `sources` below has one row of items for each user to score."""
+
+    def __init__(self, links: Links, user_weights: Float32s) -> None:
+        self.links, self.by_item, self.user_weights = links, links.transposed, user_weights
+        self.item_paths = sum_rows(self.by_item, links.user_degrees.astype(np.float64))
+
+    def paths(self, sources: Links) -> Float64s:
+        """At most how many links each row's last step takes."""
+        return np.minimum(sum_rows(sources, self.item_paths), len(self.links))
+
+    def push_whole(self, sources: Links, resource: Float32s, rows: Float32s) -> None:
+        """Add to rows that hold the whole catalogue."""
+        _push_whole(*self._arguments(sources, resource), rows)
+
+    def push_listed(
+        self, sources: Links, resource: Float32s, seeds: Links
+    ) -> tuple[Int64s, Int32s, Float32s]:
+        """Starts, columns and values of rows that list their `seeds`, and then what is reached."""
+        room = int(self.paths(sources).sum()) + len(seeds)
+        starts = np.zeros(sources.n_users + 1, np.int64)
+        columns, values = np.empty(room, np.int32), np.zeros(room, np.float32)
+        slots = np.zeros(self.links.n_items, np.int32)
+        arguments = self._arguments(sources, resource)
+        _push_listed(*arguments, seeds.starts, seeds.items, slots, starts, columns, values)
+        return starts, columns[: starts[-1]], values[: starts[-1]]
+
+    def _arguments(
+        self, sources: Links, resource: Float32s
+    ) -> tuple[
+        Int64s, Int32s, Float32s, Int64s, Int32s, Int64s, Int32s, Float32s, Float32s, Int32s
+    ]:
+        links, by_item = self.links, self.by_item
+        return (
+            sources.starts, sources.items, resource, by_item.starts, by_item.items, links.starts,
+            links.items, self.user_weights, np.zeros(links.n_users, np.float32),
+            np.empty(links.n_users + 1, np.int32),
+        )  # fmt: skip
+
+
+@helper
+def _reach_users(
+    first: int,
+    last: int,
+    sources: Int32s,
+    resource: Float32s,
+    item_starts: Int64s,
+    users: Int32s,
+    held: Float32s,
+    reached: Int32s,
+) -> int:
+    """The first step. Every resource is positive, so a user who holds nothing is new."""
+    count = 0
+    for source in range(first, last):
+        item = sources[source]
+        for link in range(np.uint64(item_starts[item]), np.uint64(item_starts[item + 1])):
+            user = np.uint32(users[link])
+            reached[count] = user
+            count += held[user] == 0
+            held[user] += resource[source]
+    return count
+
+
+@kernel
+def _push_whole(
+    source_starts: Int64s,
+    sources: Int32s,
+    resource: Float32s,
+    item_starts: Int64s,
+    users: Int32s,
+    starts: Int64s,
+    items: Int32s,
+    user_weights: Float32s,
+    held: Out[Float32s],
+    reached: Out[Int32s],
+    rows: Out[Grid[Float32s]],
+) -> None:
+    for row in range(len(rows)):
+        first, last = source_starts[row], source_starts[row + 1]
+        count = _reach_users(first, last, sources, resource, item_starts, users, held, reached)
+        values = rows[row]
+        for index in range(count):
+            user = reached[index]
+            amount = held[user] * user_weights[user]
+            held[user] = 0
+            for link in range(np.uint64(starts[user]), np.uint64(starts[user + 1])):
+                values[np.uint32(items[link])] += amount
+
+
+@kernel
+def _push_listed(
+    source_starts: Int64s,
+    sources: Int32s,
+    resource: Float32s,
+    item_starts: Int64s,
+    users: Int32s,
+    starts: Int64s,
+    items: Int32s,
+    user_weights: Float32s,
+    held: Out[Float32s],
+    reached: Out[Int32s],
+    seed_starts: Int64s,
+    seeds: Int32s,
+    slots: Out[Int32s],
+    row_starts: Out[Int64s],
+    columns: Out[Int32s],
+    values: Out[Float32s],
+) -> None:
+    """An item's slot is one past where it was last listed, so no row needs clearing."""
+    size = 0
+    for row in range(len(row_starts) - 1):
+        start = size
+        for seed in range(seed_starts[row], seed_starts[row + 1]):
+            columns[size] = seeds[seed]
+            size += 1
+            slots[seeds[seed]] = size
+        first, last = source_starts[row], source_starts[row + 1]
+        count = _reach_users(first, last, sources, resource, item_starts, users, held, reached)
+        for index in range(count):
+            user = reached[index]
+            amount = held[user] * user_weights[user]
+            held[user] = 0
+            for link in range(np.uint64(starts[user]), np.uint64(starts[user + 1])):
+                item = np.uint32(items[link])
+                if slots[item] <= start:
+                    columns[size] = item
+                    size += 1
+                    slots[item] = size
+                values[np.uint32(slots[item] - 1)] += amount
+        row_starts[row + 1] = size

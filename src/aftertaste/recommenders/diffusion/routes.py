@@ -1,0 +1,86 @@
+"""Choosing the cheapest route that fits in memory.
+
+Costs are nanoseconds, measured on one machine; only their ratios matter. They depend on the data
+and the memory limit alone, so the number of workers never changes the route.
+"""
+
+import numpy as np
+
+from aftertaste.log.links import Links
+from aftertaste.recommenders.diffusion.hubs import BLOCK_BYTES, LISTED_SHARE, Hubs
+from aftertaste.recommenders.diffusion.lanes import Lanes
+from aftertaste.recommenders.diffusion.tiles import padded
+from aftertaste.recommenders.diffusion.vectors import LANES
+from aftertaste.recommenders.diffusion.walks import Route
+from aftertaste.recommenders.ranking.batches import Batch, rows_within
+from aftertaste.runtime.arrays import Float32s, Int32s
+from aftertaste.runtime.options import memory_limit
+
+_OPERATOR_BYTES = 1.5e9
+_SAMPLED_USERS = 256
+
+_VECTOR_ADD = 1.3
+_SCALAR_ADD = 1.5
+_LISTED_ADD = 6.0
+_PAIR = 0.27  # of a user's items, in building the operator
+_FLOAT = 0.4  # to stream one through memory
+_TRANSPOSE = 8.0  # one link
+
+
+def choose_route(links: Links, user_weights: Float32s, users: Int32s, walks: int) -> Route:
+    """The route for taking each of `users` on some walks that have the same weights on users."""
+    hubs = choose_hubs(links, users, walks)
+    return Lanes(links, user_weights) if hubs is None else Hubs(links, user_weights, hubs)
+
+
+def choose_hubs(links: Links, users: Int32s, walks: int) -> int | None:
+    """How many items should be hubs, or None if the lanes are cheaper than any number."""
+    width = padded(links.n_items)
+    most = int(min(_OPERATOR_BYTES, memory_limit() / 4) // (4 * max(width, 1))) // LANES * LANES
+    counts = {0, *(min(LANES * 4**power, most, width) for power in range(7))}
+    estimate = _Estimate(links, users, walks)
+    costs = {count: estimate.hubs(count) for count in sorted(counts)}
+    best = min(costs, key=costs.__getitem__)
+    lanes_fit = 12 * LANES * links.n_items <= memory_limit() / 2
+    return None if lanes_fit and estimate.lanes() < costs[best] else best
+
+
+class _Estimate:
+    """From the degrees, and from the own links of an evenly spread sample of the users."""
+
+    def __init__(self, links: Links, users: Int32s, walks: int) -> None:
+        self.links, self.users, self.walks = links, len(users), walks
+        self.sample = Batch.of(users[:: len(users) // _SAMPLED_USERS + 1], links).own
+        self.degrees = np.sort(links.item_degrees)[::-1]
+        # How many items a user has whom one meets by following a link.
+        self.fan_out = float(np.square(links.user_degrees).sum()) / max(len(links), 1)
+
+    def lanes(self) -> float:
+        links = self.links
+        vectors = 2 * len(links) + 8 * links.n_users + 40 * links.n_items
+        crossings = -(-self.users // LANES) * self.walks
+        return _TRANSPOSE * len(links) + crossings * vectors * _VECTOR_ADD
+
+    def hubs(self, count: int) -> float:
+        links, width = self.links, padded(self.links.n_items)
+        pairs = self.degrees[:count].sum() * self.fan_out * (2 - count / max(width, 1))
+        build = _PAIR * pairs + 3 * _FLOAT * count * width + 4 * count / LANES * links.n_users
+        fetches = self.users / rows_within(BLOCK_BYTES, 4 * width) + 1
+        walk = _FLOAT * fetches * count * width + self.users * self._one_user(count)
+        return 3 * _TRANSPOSE * len(links) + 100 * links.n_items + build + self.walks * walk
+
+    def _one_user(self, count: int) -> float:
+        sample, n_items = self.sample, self.links.n_items
+        degrees = self.links.item_degrees[sample.items]
+        hub = degrees > (self.degrees[count] if count < n_items else 0)
+        hub_links = np.bincount(sample.users(), hub, sample.n_users)
+        reached = np.bincount(sample.users(), degrees * ~hub, sample.n_users)
+        paths = np.minimum(reached * self.fan_out, len(self.links))
+        whole = (
+            _VECTOR_ADD * (hub_links + 2 * (count > 0)) * n_items / LANES
+            + _SCALAR_ADD * paths
+            + _FLOAT * n_items
+        )
+        listed = (paths <= LISTED_SHARE * n_items) & (hub_links == 0)
+        costs = np.where(listed, _LISTED_ADD * paths, whole) + 4 * _SCALAR_ADD * reached
+        return float(costs.sum()) / max(len(costs), 1)

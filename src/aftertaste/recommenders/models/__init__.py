@@ -1,0 +1,1 @@
+"""The recommenders that have a name."""

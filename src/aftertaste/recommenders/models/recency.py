@@ -1,0 +1,71 @@
+"""The hybrid, with more of the initial resource on a user's recent choices."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from aftertaste.log.histories import order_histories
+from aftertaste.log.links import find_in_row
+from aftertaste.log.log import Log
+from aftertaste.recommenders.diffusion.model import Diffusion
+from aftertaste.runtime.arrays import Float32s, Int32s, Int64s, Out
+from aftertaste.runtime.errors import Unsupported
+from aftertaste.runtime.jit import kernel
+
+_ROUNDING = 2.0**-26  # a weight so far below the floor is lost in single precision
+
+
+@dataclass(kw_only=True)
+class Recency(Diffusion):
+    """A link starts with `floor`, plus for each of its events a weight that halves with every
+    `half_life` later events of that user."""
+
+    half_life: float
+    floor: float
+
+    def fit(self, log: Log) -> None:
+        if log.order == "none":
+            cause = log.origin.no_order or "This log does not record it."
+            raise Unsupported(f"recency needs the order of events. {cause} Try --method hybrid.")
+        super().fit(log)
+        self.log = log
+
+    def shares(self, users: Int32s) -> Float32s:
+        scored = np.zeros(self.log.n_users, bool)
+        scored[users] = True
+        log = self.log if scored.all() else self.log.take(scored[self.log.user])
+        histories = order_histories(log, ties="file")
+        shares = np.full(len(self.links), self.floor, np.float32)
+        times = np.arange(len(log)) if log.time is None else log.time
+        _add_weights(
+            histories.starts, histories.events, times, log.item, self.links.starts,
+            self.links.items, 0.5 ** (1 / self.half_life), self.floor * _ROUNDING, shares,
+        )  # fmt: skip
+        return shares
+
+
+@kernel
+def _add_weights(
+    starts: Int64s,
+    events: Int32s,
+    times: Int64s,
+    chosen: Int32s,
+    rows: Int64s,
+    items: Int32s,
+    decay: float,
+    least: float,
+    shares: Out[Float32s],
+) -> None:
+    """Events at one time get the mean of their weights, so the file's order cannot leak in."""
+    for user in range(len(starts) - 1):
+        weight, end = 1.0, starts[user + 1]
+        while end > starts[user] and weight > least:
+            first, total = end, 0.0
+            while first > starts[user] and times[events[first - 1]] == times[events[end - 1]]:
+                total += weight
+                weight *= decay
+                first -= 1
+            for position in range(first, end):
+                link = find_in_row(items, rows[user], rows[user + 1], chosen[events[position]])
+                shares[link] += total / (end - first)
+            end = first

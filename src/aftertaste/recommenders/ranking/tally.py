@@ -1,0 +1,152 @@
+"""What is kept of scores: ranks, lists and totals. A rank is a count, and needs no sort."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from aftertaste.recommenders.ranking.batches import Batch, Layout, Scores
+from aftertaste.recommenders.ranking.selection import keep_best
+from aftertaste.runtime.arrays import Arrays, Float32s, Float64s, Int32s, Int64s, Out
+from aftertaste.runtime.jit import helper, kernel
+
+_STRETCH = np.uint64(4096)  # scores that stay in the first cache while each probe link meets them
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """What a caller wants to know. The fields are `rank`'s options."""
+
+    k: int
+    repeats: bool
+    totals: bool
+    ties: Layout  # the order in which tied items enter a list; empty if k is 0
+
+
+class Tally:
+    """One task's results, filled in as its scores arrive."""
+
+    def __init__(self, batch: Batch, request: Request) -> None:
+        self.request = request
+        self.greater = np.zeros(len(batch.probe), np.int32)
+        self.tied = np.zeros(len(batch.probe), np.int32)
+        self.top_items = np.full((len(batch), request.k), -1, np.int32)
+        self.top_scores = np.full((len(batch), request.k), np.nan)
+        self.total_scores = np.zeros(batch.own.n_items * request.totals)
+        self._by_column: tuple[Int32s, Float64s] | None = None  # totals, in the route's order
+
+    def add(self, scores: Scores, slack: float = 0.0) -> None:
+        """Scores within a share `slack` of each other tie. If it is set, none may be negative."""
+        batch, values, request = scores.batch, scores.values, self.request
+        own = np.repeat(scores.starts[:-1], batch.own.user_degrees) + scores.own
+        wanted = values[np.repeat(scores.starts[:-1], batch.probe.user_degrees) + scores.probe]
+        if request.totals:
+            self._add_totals(scores, own)
+        if not request.repeats:
+            values[own] = np.nan  # which is neither greater than nor equal to anything
+        if len(wanted):
+            self._add_ranks(scores, wanted, slack)
+        if request.k:
+            best = keep_best(scores, request.k, request.ties, slack)
+            self.top_items[batch.places], self.top_scores[batch.places] = best
+
+    def arrays(self) -> Arrays:
+        if self._by_column is not None:
+            (order, totals), self._by_column = self._by_column, None
+            self.total_scores[order] += totals
+        names = "greater", "tied", "top_items", "top_scores", "total_scores"
+        return {name: getattr(self, name) for name in names}
+
+    def _add_ranks(self, scores: Scores, wanted: NDArray[Any], slack: float) -> None:
+        probe = scores.batch.probe
+        greater, reached = np.zeros((2, len(probe)), np.int32)
+        count = _count_singles if wanted.dtype == np.float32 else _count_doubles
+        low, high = wanted * (1 - slack), wanted * (1 + slack)
+        count(scores.values, scores.starts, probe.starts, low, high, greater, reached)
+        if scores.columns is not None:
+            unlisted = probe.n_items - np.diff(scores.starts)
+            reached += np.repeat(unlisted, probe.user_degrees) * (wanted == 0)
+        self.greater[scores.batch.probe_places] = greater
+        self.tied[scores.batch.probe_places] = reached - greater
+
+    def _add_totals(self, scores: Scores, own: Int64s) -> None:
+        held = scores.values[own]
+        scores.values[own] = 0
+        if scores.columns is None:
+            if self._by_column is None:
+                self._by_column = scores.order, np.zeros(len(scores.order))
+            add = _add_singles if scores.values.dtype == np.float32 else _add_doubles
+            add(scores.values, scores.starts, self._by_column[1])
+        else:
+            self.total_scores += np.bincount(scores.items(), scores.values, len(scores.order))
+        scores.values[own] = held
+
+
+@helper
+def _count(
+    values: NDArray[Any],
+    starts: Int64s,
+    probe_starts: Int64s,
+    low: NDArray[Any],
+    high: NDArray[Any],
+    greater: Int32s,
+    reached: Int32s,
+) -> None:
+    """Unsigned positions and 32-bit counts are what lets the inner loop be vectorised."""
+    for row in range(len(starts) - 1):
+        first, end = np.uint64(starts[row]), np.uint64(starts[row + 1])
+        while first < end:
+            last = first + _STRETCH if first + _STRETCH < end else end
+            for link in range(probe_starts[row], probe_starts[row + 1]):
+                above, within = greater[link], reached[link]
+                floor, ceiling = low[link], high[link]
+                for position in range(first, last):
+                    above = np.int32(above + np.int32(values[position] > ceiling))
+                    within = np.int32(within + np.int32(values[position] >= floor))
+                greater[link], reached[link] = above, within
+            first = last
+
+
+@kernel
+def _count_singles(
+    values: Float32s,
+    starts: Int64s,
+    probe_starts: Int64s,
+    low: Float32s,
+    high: Float32s,
+    greater: Out[Int32s],
+    reached: Out[Int32s],
+) -> None:
+    _count(values, starts, probe_starts, low, high, greater, reached)
+
+
+@kernel
+def _count_doubles(
+    values: Float64s,
+    starts: Int64s,
+    probe_starts: Int64s,
+    low: Float64s,
+    high: Float64s,
+    greater: Out[Int32s],
+    reached: Out[Int32s],
+) -> None:
+    _count(values, starts, probe_starts, low, high, greater, reached)
+
+
+@helper
+def _add_rows(values: NDArray[Any], starts: Int64s, totals: Float64s) -> None:
+    for row in range(len(starts) - 1):
+        first = np.uint64(starts[row])
+        for column in range(np.uint64(len(totals))):
+            totals[column] += values[first + column]
+
+
+@kernel
+def _add_singles(values: Float32s, starts: Int64s, totals: Out[Float64s]) -> None:
+    _add_rows(values, starts, totals)
+
+
+@kernel
+def _add_doubles(values: Float64s, starts: Int64s, totals: Out[Float64s]) -> None:
+    _add_rows(values, starts, totals)

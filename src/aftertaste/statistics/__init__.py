@@ -1,0 +1,1 @@
+"""What is measured on a log and on its nulls."""

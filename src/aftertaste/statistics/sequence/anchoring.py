@@ -1,0 +1,146 @@
+"""Does the previous item pull this rating, once this item and this session are accounted for?
+
+Rating and anchor (the previous item's quality) both lose their item and session fixed effects.
+Items span all blocks, so their effects are fitted in rounds, by alternating means. The slope of
+one residual on the other errs only by the product of what the rounds leave in each.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from aftertaste.inference.verdicts import ANCHORING_BAND
+from aftertaste.nulls.shuffle import Shuffler
+from aftertaste.runtime.arrays import Arrays, Bools, Float64s, Int64s, UInt32s
+from aftertaste.statistics.sequence.answers import Answer, compared
+from aftertaste.statistics.sequence.blocks import Block
+from aftertaste.statistics.sequence.merging import ratio
+from aftertaste.statistics.sequence.plan import Plan
+from aftertaste.statistics.sequence.series import first_places
+
+ROUNDS = 3
+_ROUNDING = 1e-18  # of a mean square, as a share of the scale's square
+
+
+def is_wanted(plan: Plan) -> bool:
+    return plan.has_preferences and _null(plan) in plan.nulls
+
+
+def _null(plan: Plan) -> str:
+    """A history without sessions counts as one."""
+    return "session" if plan.has_sessions else "user"
+
+
+@dataclass(frozen=True, eq=False)
+class _Ratings:
+    """A user's first ratings of items that follow another item in the same session."""
+
+    places: Int64s
+    opens: Bools  # whether each is its session's first
+    values: Float64s  # two rows: the rating, and the anchor
+    item_effects: Float64s  # of both, as fitted so far
+    item_counts: Float64s  # of such ratings of each one's item; infinite until counted
+
+    @classmethod
+    def of(cls, block: Block) -> "_Ratings":
+        opens = block.opens_session
+        if opens is None:
+            opens = np.zeros(len(block), bool)
+            opens[block.starts[:-1]] = True
+        rating, quality = block.series["rating"].values, block.series["quality"].values
+        values = np.array([rating, np.roll(quality, 1)])
+        usable = ~opens & ~np.isnan(values).any(axis=0)
+        if block.same_item.possible.any():  # a second rating remembers the first
+            usable &= first_places(block.starts, block.items) == np.arange(len(block))
+        counts, effects = _item_effects(block)
+        places = np.flatnonzero(usable & (counts[block.items] > 1))
+        items, session = block.items[places], np.cumsum(opens)[places]
+        first = np.diff(session, prepend=0) > 0
+        return cls(places, first, values[:, places], effects[:, items], counts[items])
+
+    def session_means(self, rows: Float64s) -> Float64s:
+        session = np.cumsum(self.opens) - 1
+        sizes = np.bincount(session)
+        return np.array([(np.bincount(session, row) / sizes)[session] for row in rows])
+
+    def without_sessions(self) -> Float64s:
+        return self.values - self.session_means(self.values - self.item_effects)
+
+
+def _item_effects(block: Block) -> tuple[Float64s, Float64s]:
+    survey, keys = block.survey, block.users.item_keys
+    if survey.item_effects is not None:
+        sums = survey.item_effects.at(keys)
+        return sums[0], sums[1:] / sums[0].clip(1)
+    assert survey.items is not None
+    _, total, raters = survey.items.at(keys)
+    return np.full(len(keys), np.inf), np.array([total / raters.clip(1), np.zeros(len(keys))])
+
+
+def item_effect_sums(block: Block) -> Arrays:
+    ratings = _Ratings.of(block)
+    rows = [np.ones(len(ratings.places)), *ratings.without_sessions()]
+    return block.users.item_sums("item_effects", block.items[ratings.places], rows)
+
+
+def _leak(block: Block, ratings: _Ratings) -> Float64s:
+    """What cancels the slope that estimated qualities give by themselves.
+
+    The other users' noise is both in an item's quality, which anchors the next rating, and in its
+    fixed effect, which reaches that rating through the session's mean. Left alone, that gives a
+    slope of up to one over the session's length.
+    """
+    assert block.survey.items is not None
+    _, total, raters = block.survey.items.at(block.users.item_keys)
+    places, session = ratings.places, np.cumsum(ratings.opens)
+    own_pull = (total / raters.clip(1))[block.items[places]] - block.series["quality"].values[
+        places
+    ]
+    anchors_next = np.diff(places, append=-1) == 1
+    return -np.nan_to_num(own_pull) * anchors_next / (np.bincount(session)[session] - 1).clip(1)
+
+
+def summarise_block(block: Block) -> Arrays:
+    if not is_wanted(block.plan):
+        return {}
+    ratings = _Ratings.of(block)
+    residual, anchor = ratings.without_sessions() - ratings.item_effects
+    # A rare item's effect absorbs more of its ratings. Undoing that makes residuals exchangeable.
+    kept = np.sqrt(1 - 1 / ratings.item_counts)
+    evened, follows = residual / kept, ~ratings.opens[1:]
+    weights = anchor + _leak(block, ratings)
+    variances = ratings.session_means(np.square([evened]))[0]
+
+    def measure(order: UInt32s) -> tuple[float, float]:
+        moved = evened.take(order)
+        return (
+            np.einsum("i,i", moved, weights),
+            np.einsum("i,i,i", moved[1:], moved[:-1], follows, dtype=float),
+        )
+
+    shuffler = Shuffler.of(
+        "session",
+        np.searchsorted(ratings.places, block.starts),
+        block.user_hashes,
+        ratings.opens,
+        None if block.strata is None else block.strata[ratings.places],
+    )
+    products = np.array(block.replicated(measure, "anchoring", shuffler.draw, len(evened)))
+    # In place, residuals and anchors have lost the same effects, so nothing needs undoing.
+    products[0, 0] = np.einsum("i,i", residual, weights)
+    scales = np.square(anchor).sum(), variances[1:][follows].sum()
+    floor = _ROUNDING * len(evened) * block.survey.rating_span**2
+    return {"anchoring": products, "anchoring_scales": np.array([*scales, floor])}
+
+
+def answer(totals: Arrays, plan: Plan) -> Answer:
+    if not is_wanted(plan):
+        return Answer()
+    scales, floor = totals["anchoring_scales"][:2], totals["anchoring_scales"][2]
+    on_quality, on_rating = ratio(totals["anchoring"], scales * (scales > floor)).T
+    return Answer(
+        [
+            compared("anchoring", "quality", _null(plan), on_quality, ANCHORING_BAND),
+            compared("carry_over", "rating", _null(plan), on_rating, ANCHORING_BAND),
+        ]
+    )

@@ -1,0 +1,172 @@
+"""A block of users' histories, with their series: all that a sequence task ever looks at."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import chain
+from typing import TypeVar
+
+import numpy as np
+import polars as pl
+
+from aftertaste.log.grouping import count, expand
+from aftertaste.log.histories import order_histories
+from aftertaste.log.log import Log
+from aftertaste.nulls.shuffle import Shuffler
+from aftertaste.runtime.arrays import (
+    Arrays,
+    Float64s,
+    Int32s,
+    Int64s,
+    UInt32s,
+    UInt64s,
+    starts_of,
+)
+from aftertaste.runtime.streams import hash_ids, stream_key
+from aftertaste.runtime.tasks import map_threads
+from aftertaste.statistics.sequence.merging import Keyed, ratio
+from aftertaste.statistics.sequence.numeric_columns import series_numbers
+from aftertaste.statistics.sequence.plan import Plan, is_built_in
+from aftertaste.statistics.sequence.series import (
+    Categories,
+    Repeats,
+    Series,
+    first_places,
+    in_place,
+)
+
+Draw = Callable[[np.uint64], UInt32s]
+_Measured = TypeVar("_Measured")
+
+_EVENTS_A_STEP = 10_000_000  # over all the replicates between two chances for Ctrl-C
+
+
+@dataclass(frozen=True, eq=False)
+class Users:
+    """Some users' events, one user's after another's."""
+
+    log: Log
+    item_keys: UInt64s  # each item's name in the survey's tables
+
+    @property
+    def starts(self) -> Int64s:
+        return starts_of(count(self.log.user, self.log.n_users))
+
+    def item_sums(self, name: str, items: Int32s, rows: list[Float64s]) -> Arrays:
+        """The first row's sum must be positive for every item that is to be kept."""
+        sums = np.array([np.bincount(items, row, self.log.n_items) for row in rows], float)
+        touched = np.flatnonzero(sums[0])
+        touched = touched[np.argsort(self.item_keys[touched])]
+        return Keyed(self.item_keys[touched], sums[:, touched]).named(name)
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """What a block must know of the whole log."""
+
+    items: Keyed | None = None  # rows: users, sum of ratings, number of ratings
+    rating_span: float = 1.0
+    sample_limit: int = 0  # users whose lot is no higher are in the sample
+    window_edges: Int64s | None = None  # the times between the windows
+    window_means: Mapping[str, Float64s] = field(default_factory=dict)  # by series
+    item_effects: Keyed | None = None  # see `anchoring`
+
+
+class Block:
+    """Arrays run beside `events`: one user's history after another's, earliest first."""
+
+    def __init__(self, users: Users, plan: Plan, survey: Survey) -> None:
+        self.users, self.plan, self.survey = users, plan, survey
+        log = self.log = users.log
+        histories = order_histories(log, ties=plan.ties, seed=plan.seed)
+        self.starts, self.events = histories.starts, histories.events
+        self.user_hashes, self.opens_session = histories.user_hashes, histories.opens_session
+        self.items = log.item[self.events]
+        self.times = None if log.time is None else log.time[self.events]
+        self.strata = None if plan.strata is None else log.categories(plan.strata)[0][self.events]
+        self.same_item = Repeats.of(self.starts, self.items)
+        self.repeats = Repeats.ignored(log.n_users) if plan.paper else self.same_item
+        self.series = {
+            name: Series(self.starts, values[self.events], self.repeats)
+            for name, values in self._values()
+        }
+
+    def __len__(self) -> int:
+        return len(self.events)
+
+    @property
+    def n_users(self) -> int:
+        return self.log.n_users
+
+    @property
+    def clock(self) -> Int64s | None:
+        """The times, if they are real ones."""
+        return self.times if self.log.order == "time" else None
+
+    def owners(self) -> Int32s:
+        return expand(self.starts)
+
+    def categories(self, name: str) -> Categories:
+        texts = self._column(name).cast(pl.String).fill_null("")
+        labels = hash_ids(texts) * (texts != "").to_numpy()
+        return Categories(self.starts, labels[self.events], self.repeats)
+
+    def shuffler(self, null: str) -> Shuffler:
+        return Shuffler.of(null, self.starts, self.user_hashes, self.opens_session, self.strata)
+
+    def in_batches(
+        self, measure: Callable[[Iterable[UInt32s]], _Measured], null: str, draw: Draw | None = None
+    ) -> Iterator[_Measured]:
+        """Give `measure` the null's orders, a batch at a time. `draw` stands in for its shuffle."""
+        shuffle, keys = draw or self.shuffler(null).draw, null_keys(self.plan, null)
+        size = 1 + _EVENTS_A_STEP // (len(self) + 1)
+        batches = [keys[first : first + size] for first in range(0, len(keys), size)]
+        return map_threads(lambda batch: measure(map(shuffle, batch)), batches)
+
+    def replicated(
+        self, measure: Callable[[UInt32s], _Measured], null: str, draw: Draw, units: int
+    ) -> list[_Measured]:
+        """The measure of so many units as they stand, and then in each replicate's order."""
+        batches = self.in_batches(lambda orders: list(map(measure, orders)), null, draw)
+        return [measure(in_place(units)), *chain.from_iterable(batches)]
+
+    def _values(self) -> Iterator[tuple[str, Float64s]]:
+        """Each series' values, in the order of the log's rows."""
+        log, names = self.log, self.plan.series
+        built_in = {} if log.rating is None else {"rating": log.rating}
+        if self.survey.items is not None:
+            choosers, total, raters = self.survey.items.at(self.users.item_keys)
+            built_in["popularity"] = choosers[log.item]
+            if log.rating is not None and not {"quality", "residual"}.isdisjoint(names):
+                quality = self._quality(log.rating, total[log.item], raters[log.item])
+                residual = log.rating - quality
+                residual[np.isclose(quality, log.rating, rtol=1e-12, atol=0)] = 0
+                built_in |= {"quality": quality, "residual": residual}
+        for name in names:
+            if is_built_in(log, name):
+                yield name, built_in[name]
+            else:
+                yield name, series_numbers(self._column(name)).to_numpy()
+
+    def _quality(self, rating: Float64s, total: Float64s, raters: Float64s) -> Float64s:
+        if self.plan.paper:
+            return ratio(total, raters)
+        link = first_places(self.users.starts, self.log.item)
+        own_total = np.bincount(link, np.nan_to_num(rating), len(link))[link]
+        own_count = np.bincount(link, ~np.isnan(rating), len(link))[link]
+        return ratio(total - own_total, raters - own_count)
+
+    def _column(self, name: str) -> pl.Series:
+        column = self.log.column(name)
+        return column if name in self.log.columns else column.gather(self.log.item)
+
+
+@lru_cache(maxsize=8)
+def null_keys(plan: Plan, null: str) -> tuple[np.uint64, ...]:
+    return tuple(stream_key(plan.seed, "memory", null, each) for each in range(plan.replicates))
+
+
+def defined_sum(values: Float64s) -> Float64s:
+    """The sum of the users' values that are defined, and their number, along the last axis."""
+    defined = ~np.isnan(values)
+    return np.array([np.where(defined, values, 0).sum(axis=-1), defined.sum(axis=-1)])

@@ -1,0 +1,36 @@
+"""How far memory reaches: M at longer steps, beside what one step alone would leave."""
+
+import numpy as np
+import polars as pl
+
+from aftertaste.runtime.arrays import Arrays
+from aftertaste.statistics.sequence.answers import Answer, by_series, mean_interval, moments
+from aftertaste.statistics.sequence.blocks import Block, defined_sum
+from aftertaste.statistics.sequence.merging import ratio
+from aftertaste.statistics.sequence.plan import Plan
+
+LAGS = range(1, 11)
+
+
+def summarise_block(block: Block) -> Arrays:
+    summary = {}
+    for name, series in block.series.items():
+        found = series.autocorrelations(len(LAGS))
+        summary[f"lags.{name}"] = np.array([moments(row) for row in found])
+        summary[f"one_step.{name}"] = defined_sum(np.array([found[0] ** lag for lag in LAGS]))
+    return summary
+
+
+def answer(totals: Arrays, plan: Plan) -> Answer:
+    if not plan.series:
+        return Answer()
+    return Answer(tables={"lags": by_series({name: _lags(totals, name) for name in plan.series})})
+
+
+def _lags(totals: Arrays, name: str) -> pl.DataFrame:
+    one_step = ratio(*totals[f"one_step.{name}"])
+    rows = [
+        {"lag": lag, **mean_interval(sums), "users": int(sums[0]), "one_step": one_step[lag - 1]}
+        for lag, sums in zip(LAGS, totals[f"lags.{name}"], strict=True)
+    ]
+    return pl.DataFrame(rows).rename({"mean": "autocorrelation"}).fill_nan(None)

@@ -1,0 +1,109 @@
+"""Where blocks of users come from: a log in memory, or a folder of parts. Tasks serve both."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+import numpy as np
+
+from aftertaste.log.grouping import count, expand, group
+from aftertaste.log.log import NO_TIME, Log
+from aftertaste.runtime.arrays import Arrays, Int32s, Int64s, UInt64s, blocks_of, starts_of
+from aftertaste.runtime.tasks import map_tasks, map_threads
+from aftertaste.statistics.sequence.blocks import Survey, Users
+from aftertaste.statistics.sequence.merging import merge
+from aftertaste.statistics.sequence.plan import Plan
+
+Step = Callable[[Users, Plan, Survey], Arrays]
+
+BLOCK_EVENTS = 65_000  # small enough for a shuffle and a series to stay in cache
+WORK_BYTES = 600  # for each event of a block
+
+
+class Source(Protocol):
+    """A task's spec names one piece of it, which holds one or more blocks."""
+
+    @property
+    def pieces(self) -> Sequence[Any]: ...
+
+    @property
+    def task_bytes(self) -> float: ...
+
+    def open(self, piece: Any) -> tuple["ByUser", Sequence[tuple[int, int]]]: ...
+
+
+@dataclass(frozen=True, eq=False)
+class ByUser:
+    """A log in memory, from which any range of users can be taken."""
+
+    log: Log
+    item_keys: UInt64s
+    starts: Int64s
+    events: Int32s
+    lengths: Int64s  # of the histories, which leave out events without a time
+
+    @classmethod
+    def of(cls, log: Log, item_keys: UInt64s | None = None) -> "ByUser":
+        starts, events = group(log.user, log.n_users)
+        lengths = np.diff(starts)
+        if log.time is not None and log.time.min(initial=0) == NO_TIME:
+            lengths -= count(log.user[log.time == NO_TIME], log.n_users)
+        keys = np.arange(log.n_items, dtype=np.uint64) if item_keys is None else item_keys
+        return cls(log, keys, starts, events, lengths)
+
+    @property
+    def pieces(self) -> list[tuple[int, int]]:
+        # A block also does some work for each item of the catalogue.
+        return blocks_of(self.starts, max(BLOCK_EVENTS, self.log.n_items // 4))
+
+    @property
+    def task_bytes(self) -> float:
+        sizes = [self.starts[last] - self.starts[first] for first, last in self.pieces]
+        return WORK_BYTES * float(max(sizes, default=0))
+
+    def open(self, piece: tuple[int, int]) -> tuple["ByUser", list[tuple[int, int]]]:
+        return self, [piece]
+
+    def take(self, block: tuple[int, int], shortest: int) -> Users:
+        """Those of the block's users whose history is long enough."""
+        first, last = block
+        sizes = np.diff(self.starts[first : last + 1])
+        kept = (self.lengths[first:last] >= shortest) & (sizes > 0)
+        events = self.events[self.starts[first] : self.starts[last]]
+        log = replace(
+            self.log.take(events if kept.all() else events[np.repeat(kept, sizes)]),
+            user=expand(starts_of(sizes[kept])),
+            user_ids=self.log.user_ids[first:last].filter(kept),
+        )
+        return Users(log, self.item_keys)
+
+
+@dataclass(frozen=True, eq=False)
+class _Pass:
+    source: Source
+    step: Step
+    plan: Plan
+    survey: Survey
+    shortest: int
+
+
+def summarise(
+    source: Source, step: Step, plan: Plan, survey: Survey, *, label: str, everyone: bool = False
+) -> Arrays:
+    """One pass over the eligible users, or `everyone`. It is empty if there are none."""
+    shared = _Pass(source, step, plan, survey, 0 if everyone else plan.min_events)
+    return merge(
+        map_tasks(
+            _summarise_piece, shared, source.pieces, label=label, task_bytes=source.task_bytes
+        )
+    )
+
+
+def _summarise_piece(shared: _Pass, piece: Any) -> Arrays:
+    by_user, blocks = shared.source.open(piece)
+
+    def summarise_block(block: tuple[int, int]) -> Arrays:
+        users = by_user.take(block, shared.shortest)
+        return shared.step(users, shared.plan, shared.survey) if len(users.log) else {}
+
+    return merge(map_threads(summarise_block, blocks))

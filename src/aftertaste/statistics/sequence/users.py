@@ -1,0 +1,147 @@
+"""Each user's figures, and whether memory goes with activity or with pace."""
+
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+
+from aftertaste.inference.verdicts import half_width
+from aftertaste.runtime.arrays import Arrays, Float64s, starts_of
+from aftertaste.runtime.errors import Unsupported
+from aftertaste.statistics.sequence.answers import Answer, by_series, frame, mean_interval, moments
+from aftertaste.statistics.sequence.blocks import Block
+from aftertaste.statistics.sequence.plan import Plan
+
+_FIGURES = ("sessions", "mean_gap", "burstiness", "raw_burstiness", "sigma_ss", "sigma_rs")
+_FEWEST_USERS = 30
+_MOST_BINS, _USERS_A_BIN = 12, 15
+_SLOPES = pl.Schema(
+    {"series": pl.String, "predictor": pl.String, "model": pl.String}
+    | dict.fromkeys(["slope", "low", "high"], pl.Float64)
+)
+_TRENDS = pl.Schema(
+    {"measure": pl.String, "series": pl.String, "against": pl.String, "at": pl.Float64}
+    | {"users": pl.Int64}
+    | dict.fromkeys(["mean", "low", "high"], pl.Float64)
+)
+
+
+def no_eligible_users(plan: Plan) -> Unsupported:
+    return Unsupported(
+        f"No user has {plan.min_events:,} or more events in order, so there is no history to "
+        "analyse. Lower --min-events; M needs at least 3."
+    )
+
+
+def summarise_block(block: Block) -> Arrays:
+    ids = block.log.user_ids  # tasks return numbers only
+    summary = {
+        "each.id_text": np.frombuffer(ids.str.join("").item().encode(), np.uint8),
+        "each.id_size": ids.str.len_bytes().to_numpy(),
+        "each.length": np.diff(block.starts),
+    }
+    if block.opens_session is not None:
+        opens = np.flatnonzero(block.opens_session)
+        summary["each.sessions"] = np.diff(np.searchsorted(opens, block.starts))
+    return summary
+
+
+def answer(totals: Arrays, plan: Plan) -> Answer:
+    text, starts = totals["each.id_text"].tobytes(), starts_of(totals["each.id_size"]).tolist()
+    ids = pl.Series(
+        [text[start:stop].decode() for start, stop in pairwise(starts)], dtype=pl.String
+    )
+    figures = {name: totals[f"each.{name}"] for name in _FIGURES if f"each.{name}" in totals}
+    # Parts may hold users in any order; a log numbers them shortest id first.
+    order = ids.to_frame("id").select(pl.arg_sort_by(pl.col("id").str.len_bytes(), "id"))["id"]
+    users = frame(user=ids, events=totals["each.length"], **figures)[order]
+    unknown = np.full(len(ids), np.nan)
+    memories = {
+        name: frame(
+            user=ids,
+            memory=totals[f"each.memory.{name}"],
+            null_mean=totals.get(f"each.null_memory.{name}", unknown),
+        )[order]
+        for name in plan.series
+    }
+    found = Answer(tables={"users": users})
+    if not plan.core:
+        found.add(_across_users(users, memories))
+    if memories:
+        found.tables["user_memory"] = by_series(memories)
+    return found
+
+
+def _across_users(users: pl.DataFrame, memories: dict[str, pl.DataFrame]) -> Answer:
+    predictors = {"activity": users["events"].to_numpy().astype(float)}
+    found = Answer()
+    if "mean_gap" in users:
+        predictors["pace"] = users["mean_gap"].replace(0, None).to_numpy()
+        kinds = {"corrected": "burstiness", "raw": "raw_burstiness"}
+        rows = [
+            {"burstiness": kind, **mean_interval(moments(users[column].to_numpy()))}
+            for kind, column in kinds.items()
+        ]
+        found.tables["burstiness"] = pl.DataFrame(rows).fill_nan(None)
+    # Chance gives a short history a lower M, which would pass for an effect of activity.
+    excess = {n: (t["memory"] - t["null_mean"]).to_numpy() for n, t in memories.items()}
+    measures: dict[tuple[str, str | None], pl.Series]
+    measures = {("memory", name): table["memory"] for name, table in memories.items()}
+    measures |= {("null_mean", name): table["null_mean"] for name, table in memories.items()}
+    measures |= {(name, None): users[name] for name in ("sigma_ss", "sigma_rs") if name in users}
+    trends = [
+        (*measure, against, *point)
+        for against, predictor in predictors.items()
+        for measure, values in measures.items()
+        for point in _trend(predictor, values.to_numpy())
+    ]
+    slopes = [(name, *row) for name, y in excess.items() for row in _slopes(y, predictors)]
+    found.tables["trends"] = pl.DataFrame(trends, schema=_TRENDS, orient="row").fill_nan(None)
+    found.tables["activity_pace"] = pl.DataFrame(slopes, schema=_SLOPES, orient="row")
+    return found
+
+
+def _trend(predictor: Float64s, values: Float64s) -> list[tuple[float, ...]]:
+    """Means in bins that hold about as many users each."""
+    known = ~np.isnan(predictor + values)
+    predictor, values = predictor[known], values[known]
+    if not len(values):
+        return []
+    shares = np.linspace(0, 1, min(_MOST_BINS, len(values) // _USERS_A_BIN) + 1)[1:-1]
+    bins = np.searchsorted(np.quantile(predictor, shares), predictor)
+    return [
+        (np.median(predictor[held]), held.sum(), *mean_interval(moments(values[held])).values())
+        for held in (bins == each for each in np.unique(bins))
+    ]
+
+
+def _slopes(
+    excess: Float64s, predictors: dict[str, Float64s]
+) -> list[tuple[str, str, float, float, float]]:
+    """The change in M for each tenfold, of each predictor alone and with the other held fixed."""
+    logs = np.log10(np.column_stack(list(predictors.values())))
+    known = ~np.isnan(excess + logs.sum(axis=1))
+    models = [("alone", [index]) for index in range(len(predictors))]
+    models += [("joint", [0, 1])] if len(predictors) > 1 else []
+    return [
+        (list(predictors)[column], model, slope, slope - reach, slope + reach)
+        for model, columns in models
+        for column, (slope, reach) in zip(
+            columns, _regress(logs[known][:, columns], excess[known]), strict=False
+        )
+    ]
+
+
+def _regress(design: Float64s, outcome: Float64s) -> list[tuple[float, float]]:
+    """Least squares, with intervals that allow short histories to be noisier (HC1)."""
+    if len(outcome) < _FEWEST_USERS:
+        return []
+    design, freedom = design - design.mean(axis=0), len(outcome) - design.shape[1] - 1
+    spread = np.einsum("ij,ik", design, design)
+    if np.linalg.eigvalsh(spread)[0] < 1e-9 * len(outcome):  # constant, or one is the other
+        return []
+    weights = np.einsum("ij,jk", design, np.linalg.inv(spread))
+    slopes = np.einsum("ij,i", weights, outcome)
+    misses = outcome - outcome.mean() - np.einsum("ij,j", design, slopes)
+    errors = np.sqrt(np.einsum("ij,i", weights**2, misses**2) * len(outcome) / freedom)
+    return [(slope, half_width(e, freedom)) for slope, e in zip(slopes, errors, strict=True)]

@@ -1,0 +1,1 @@
+"""Fitting and testing power laws."""
