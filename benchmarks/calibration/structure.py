@@ -71,7 +71,7 @@ def planted_findings(logs):
             log = at.planted(seed=seed, **PLANTED_SHAPE, **dials)
             result = at.structure(log, seed=seed, jobs=1)
             above = result.summary.filter(pl.col("effect") > 0, verdict="present")["null"]
-            headline = next(each for each in findings(result) if each.headline)
+            headline = next(each for each in findings(result) if each.topic)
             outcomes.append(
                 ["rewired" in above, "windowed" in above, headline.verdict == "present"]
             )

@@ -9,8 +9,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import aftertaste as at
-from aftertaste.reporting.kinds import findings
-from aftertaste.reporting.plotting import charts
+from aftertaste.reporting.analyses import charts, findings
 
 HOSTILE = '<img src=x onerror="document.title=1"><b id=injected>$\\bad{$ [red]x[/blue]'
 CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")

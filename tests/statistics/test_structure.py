@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 
 import aftertaste as at
-from aftertaste.reporting.kinds import findings
+from aftertaste.reporting.analyses import findings
 from aftertaste.statistics.network import similarity
 from aftertaste.statistics.network.sampling import sampled_similarity
 from benchmarks.calibration import structure as calibration

@@ -1,15 +1,16 @@
 """The commands. Each makes one library call."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, cast
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import aftertaste as at
 from aftertaste.cli.calls import Call, command
 from aftertaste.cli.options import WRITING
-from aftertaste.reading.options import ReadOptions
+from aftertaste.reporting.analyses import ANALYSES, Analysis
 from aftertaste.runtime.files import check_output
 from aftertaste.runtime.version import VERSION
 
@@ -54,66 +55,27 @@ def demo(call: Call) -> "Result":
     return at.report(demo_log(call.options.get("seed", 0)), **call.options)
 
 
-@command(app, "method target series strata exact min_rating min_events ties replicates paper seed")
-def report(call: Call, file: File) -> "Result":
-    """Everything that the log's columns allow, as one page."""
-    return at.report(call.read(file), **call.options)
+def _add_command(analysis: Analysis) -> None:
+    def on_one(call: Call, file: File) -> "Result":
+        options = dict(call.options)
+        if options.pop("in_parts", False):
+            return analysis.run(file, reading=call.reading, **options)
+        log = call.read(file)
+        if "test" in options:
+            options["test"] = call.read(options["test"])
+        return analysis.run(log, **options)
+
+    def on_several(call: Call, files: Files) -> "Result":
+        return analysis.run([call.read(file) for file in files], **call.options)
+
+    function: Callable[..., Result] = on_several if analysis.several_logs else on_one
+    function.__name__, function.__doc__ = analysis.name, analysis.help
+    command(app, analysis.options)(function)
 
 
-@command(app, "min_rating paper")
-def describe(call: Call, file: File) -> "Result":
-    """How the file was read, and its size."""
-    return at.describe(call.read(file), **call.options)
-
-
-@command(
-    app, "series categories nulls strata core in_parts exact min_events ties replicates paper seed"
-)
-def memory(call: Call, file: File) -> "Result":
-    """Whether order matters, and on what time scale."""
-    options = dict(call.options)
-    if options.pop("in_parts", False):
-        return at.memory(file, reading=cast(ReadOptions, call.reading), **options)
-    return at.memory(call.read(file), **options)
-
-
-@command(app, "strata swaps_per_link exact min_rating replicates paper seed")
-def structure(call: Call, file: File) -> "Result":
-    """Whether there is taste beyond popularity."""
-    return at.structure(call.read(file), **call.options)
-
-
-@command(
-    app, "methods split splits probe_share test target repeats k exact min_rating ties paper seed"
-)
-def evaluate(call: Call, file: File) -> "Result":
-    """How accurate and how diverse recommenders are."""
-    log, options = call.read(file), dict(call.options)
-    if "test" in options:
-        options["test"] = call.read(options["test"])
-    return at.evaluate(log, **options)
-
-
-@command(
-    app,
-    "methods write_logs score_lists target repeats k strata exact min_rating ties replicates "
-    "paper seed",
-)
-def attribute(call: Call, file: File) -> "Result":
-    """A recommender's accuracy, split by cause."""
-    return at.attribute(call.read(file), **call.options)
-
-
-@command(app, "methods k exact min_rating paper seed")
-def dependence(call: Call, file: File) -> "Result":
-    """How recommenders fare as the links are rewired."""
-    return at.dependence(call.read(file), **call.options)
-
-
-@command(app, "method k users explain repeats min_rating paper seed")
-def recommend(call: Call, file: File) -> "Result":
-    """Each user's top-K list."""
-    return at.recommend(call.read(file), **call.options)
+for listed in ANALYSES.values():
+    if listed.help:
+        _add_command(listed)
 
 
 @command(app, "model per_user save_model min_events ties paper seed", showing=WRITING)
@@ -143,18 +105,6 @@ def shuffle(call: Call, file: File) -> "Result":
 def rewire(call: Call, file: File) -> "Result":
     """A null log, with taste destroyed and degrees kept."""
     return _written(call, at.rewire(call.read(file), **call.options))
-
-
-@command(app, "exact min_rating min_events ties replicates paper seed")
-def compare(call: Call, files: Files) -> "Result":
-    """Several logs side by side."""
-    return at.compare([call.read(file) for file in files], **call.options)
-
-
-@command(app, "ties replicates seed")
-def reproduce(call: Call, files: Files) -> "Result":
-    """Both papers' figures and claims, on the logs given."""
-    return at.reproduce([call.read(file) for file in files], **call.options)
 
 
 @command(app, "", reading={})

@@ -9,8 +9,8 @@ from functools import cache
 import jinja2
 
 from aftertaste.reporting import methods
+from aftertaste.reporting.analyses import charts, findings, title_of
 from aftertaste.reporting.figures.chart import Chart
-from aftertaste.reporting.kinds import TITLES, findings
 from aftertaste.reporting.layout import (
     TextTable,
     cell,
@@ -20,7 +20,7 @@ from aftertaste.reporting.layout import (
     text_table,
     words,
 )
-from aftertaste.reporting.plotting import charts, panel, styled
+from aftertaste.reporting.plotting import panel, styled
 from aftertaste.results.finding import Finding
 from aftertaste.results.result import Result
 from aftertaste.runtime.options import current_run
@@ -50,7 +50,7 @@ def render_page(result: Result, *, show_users: bool = False) -> str:
     )
     return _template("page.html").render(
         result=result,
-        title=result.log.get("name") or TITLES[result.kind],
+        title=result.log.get("name") or title_of(result.kind),
         size=size_line(result),
         how_read=list(how_read(result)),
         opening=opening,
@@ -63,7 +63,7 @@ def render_page(result: Result, *, show_users: bool = False) -> str:
 def notebook_view(result: Result) -> str:
     """The answers and the summary, without the charts, which take seconds to draw."""
     return _template("notebook.html").render(
-        title=TITLES[result.kind],
+        title=title_of(result.kind),
         size=size_line(result),
         section=_section(result, "", [], show_users=False),
         table=None if result.kind == "report" else summary_table(result),
@@ -105,7 +105,7 @@ def _power_laws(memory: Result) -> _Section:
 def _title(result: Result, path: tuple[str, ...]) -> str:
     """Where several logs are shown, a path starts with a log's name."""
     logs = path[:1] if result.kind in ("compare", "reproduce") else ()
-    return ": ".join([*logs, *(TITLES.get(name, name) for name in path[len(logs) :][-1:])])
+    return ": ".join([*logs, *(title_of(name) for name in path[len(logs) :][-1:])])
 
 
 def _section(result: Result, title: str, drawn: list[Chart], show_users: bool) -> _Section:
@@ -124,7 +124,7 @@ def _section(result: Result, title: str, drawn: list[Chart], show_users: bool) -
             if show_users or name == "summary"  # lists for users are nothing without their names
         },
         notes=result.notes,
-        skipped={TITLES.get(name, words(name)): why for name, why in result.skipped.items()},
+        skipped={title_of(name): why for name, why in result.skipped.items()},
         settings={words(name): cell(value) for name, value in result.settings.items()},
     )
 

@@ -15,8 +15,8 @@ from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import FixedLocator, LogFormatter, LogLocator, NullLocator
 
+from aftertaste.reporting.analyses import charts
 from aftertaste.reporting.figures.chart import PALETTE, Chart
-from aftertaste.reporting.kinds import provided
 from aftertaste.results.result import Result
 from aftertaste.runtime.errors import InputError, check_choice
 
@@ -39,11 +39,6 @@ _STYLE: Any = {
     "svg.fonttype": "none",
     "svg.hashsalt": "aftertaste",
 }
-
-
-def charts(result: Result) -> list[Chart]:
-    """The result's own charts, without those of its parts."""
-    return provided(result, "figures", "charts")
 
 
 def plot(result: Result, name: str | None = None, *, ax: Axes | None = None) -> Figure:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from aftertaste.reporting.analyses import charts
 from aftertaste.results.result import Result
 from aftertaste.results.storage import store
 from aftertaste.results.tables import TABLE_WRITERS
@@ -44,7 +45,7 @@ def save(result: Result, path: str | Path, *, show_users: bool = False) -> Path:
 
 
 def export(result: Result, folder: str | Path, *, tables: str, figures: str) -> Path:
-    from aftertaste.reporting.plotting import charts, panel, styled
+    from aftertaste.reporting.plotting import panel, styled
 
     check_export(tables, figures)
     target = make_folder(folder)

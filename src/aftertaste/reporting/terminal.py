@@ -9,7 +9,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from aftertaste.reporting.kinds import TITLES, findings
+from aftertaste.reporting.analyses import findings, title_of
 from aftertaste.reporting.layout import TextTable, how_read, size_line, summary_table, words
 from aftertaste.results.finding import Finding
 from aftertaste.results.result import Result
@@ -22,7 +22,7 @@ _MOST_LIST_ROWS = 20
 
 def show(result: Result, console: Console | None = None) -> None:
     console = console or Console()
-    title = result.log.get("name") or TITLES[result.kind]
+    title = result.log.get("name") or title_of(result.kind)
     console.print(Text.assemble((printable(title), "bold"), "  ", size_line(result)))
     if result.kind == "report":
         console.print(Text(printable(" ".join(how_read(result))), "dim"))

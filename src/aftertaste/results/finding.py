@@ -15,7 +15,9 @@ class Finding:
     answer: str  # opens with the short answer, and carries its number and interval
     verdict: Verdict = "info"
     advice: str = ""  # what to do about it
-    headline: bool = False  # whether it belongs on the report's first screen
+    topic: str = ""  # such as "order": makes it a headline, and names its row of `Result.answers`
+    short: str = ""  # the answer in about twenty plain words, for the report's first screen
+    chart: str = ""  # the name of the result's chart that stands beside it
 
 
 def interval(value: float, low: float | None, high: float | None, form: str = ".3f") -> str:
@@ -39,3 +41,8 @@ def listed(parts: Iterable[str]) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def within_strata(settings: Mapping[str, Any]) -> str:
+    column = settings["strata"]
+    return f" inside each value of {column}" if column else ""

@@ -35,6 +35,22 @@ class Result:
         for name, part in self.parts.items():
             yield from part.walk((*path, name))
 
+    @property
+    def answers(self) -> pl.DataFrame:
+        """The headlines, for programs: one row each, with `question verdict answer advice`.
+
+        `question` is a fixed word, such as `order`, `taste`, `build` or `segments`.
+        """
+        from aftertaste.reporting.analyses import findings
+
+        rows = [
+            (each.topic, each.verdict, each.answer, each.advice)
+            for each in findings(self)
+            if each.topic
+        ]
+        schema = dict.fromkeys(["question", "verdict", "answer", "advice"], pl.String)
+        return pl.DataFrame(rows, schema=schema, orient="row")
+
     def save(self, path: str | Path, *, show_users: bool = False) -> Path:
         """Write the form that the extension names.
 
@@ -53,8 +69,9 @@ class Result:
         return export(self, folder, tables=tables, figures=figures)
 
     def to_json(self) -> str:
-        """The summary, settings, log and version as one object. An undefined number is null."""
+        """The answers, summary, settings and log as one object. An undefined number is null."""
         record = {
+            "answers": self.answers.to_dicts(),
             "summary": json.loads(self.summary.write_json()),
             "settings": dict(self.settings),
             "log": dict(self.log),

@@ -25,3 +25,12 @@ def metric_name(metric: str, k: int) -> str:
 
 def improves(metric: str, difference: float) -> bool:
     return difference < 0 if metric.endswith("ranking_score") else difference > 0
+
+
+HELD_OUT = {
+    "leave-last-out": "each user's last event",
+    "leave-last-session-out": "each user's last session",
+    "global-time": "the latest {probe_share:.0%} of events",
+    "random": "a random {probe_share:.0%} of the data",
+    "given": "a given test set",
+}

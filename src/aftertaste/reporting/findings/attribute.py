@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 
-from aftertaste.reporting.findings.accuracy import Row, improves, metric_name, stated
-from aftertaste.results.finding import Finding, interval, listed
+from aftertaste.reporting.findings.accuracy import HELD_OUT, Row, improves, metric_name, stated
+from aftertaste.results import references
+from aftertaste.results.finding import Finding, interval, listed, within_strata
 from aftertaste.results.result import Result
 
 _ADVICE = {
@@ -57,7 +58,9 @@ def _causes(result: Result, method: str, headline: bool) -> Finding:
         advice += " It ignores order; --method recency shows whether order would help."
     subject = "these lists'" if method == "lists" else f"{method}'s"
     question = f"What does {subject} accuracy rest on?"
-    return Finding(question, " ".join(sentences), advice=advice, headline=headline)
+    return Finding(
+        question, " ".join(sentences), advice=advice, topic="attribution" if headline else ""
+    )
 
 
 def _shares(rungs: Mapping[str, Row], metric: str) -> str:
@@ -108,3 +111,14 @@ def _next_session(result: Result, method: str, later: Row) -> Finding:
         later["verdict"],
         "If lists are made between visits, the first number is the one that counts.",
     )
+
+
+def methods_text(result: Result, cite: references.Cite) -> Iterator[str]:
+    settings = result.settings
+    if settings["methods"]:
+        yield (
+            f"To split accuracy by cause (after {cite(references.XSWAP)}), we held out "
+            f"{HELD_OUT[settings['split']].format(**settings)} and retrained "
+            f"{listed(settings['methods'])} on {settings['replicates']} draws of each null log"
+            f"{within_strata(settings)}, with training and probe randomised separately."
+        )

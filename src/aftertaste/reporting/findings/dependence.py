@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from aftertaste.reporting.findings.accuracy import Row, stated
+from aftertaste.results import references
 from aftertaste.results.finding import Finding, listed
 from aftertaste.results.result import Result
 
@@ -65,3 +66,8 @@ def _tradeoff(tradeoff: pl.DataFrame, k: int) -> Finding:
         advice="These were picked on the held-out links, so confirm one on another split, as in "
         f"evaluate --method 'hybrid({top['lambda']:g})' --seed 1.",
     )
+
+
+def methods_text(result: Result, cite: references.Cite) -> Iterator[str]:
+    paper = cite(references.PATTERNS_PAPER)
+    yield f"Recommenders were scored again as the links were rewired {paper}."

@@ -17,7 +17,7 @@ Facts = Mapping[str, Any]
 
 def findings(result: Result) -> Iterator[Finding]:
     facts = result.summary.row(0, named=True) | result.tables["details"].row(0, named=True)
-    yield Finding("How was the log read?", " ".join(_reading(result)), headline=True)
+    yield Finding("How was the log read?", " ".join(_reading(result)), topic="reading")
     if not facts["events"]:
         return
     yield Finding("What does it hold?", " ".join(_contents(result, facts)))
@@ -27,7 +27,7 @@ def findings(result: Result) -> Iterator[Finding]:
         *_about_ratings(facts),
         *_about_network(facts),
     ):
-        yield Finding(question, answer, "caution", advice, headline=True)
+        yield Finding(question, answer, "caution", advice, topic="caution")
 
 
 def _percent(share: float) -> str:

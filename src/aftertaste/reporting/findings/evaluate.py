@@ -7,7 +7,8 @@ import polars as pl
 
 from aftertaste.evaluation.evaluate import BASELINE
 from aftertaste.evaluation.metrics import NICHE_DEGREE
-from aftertaste.reporting.findings.accuracy import Row, form, improves, stated
+from aftertaste.reporting.findings.accuracy import HELD_OUT, Row, form, improves, stated
+from aftertaste.results import references
 from aftertaste.results.finding import Finding, Verdict
 from aftertaste.results.result import Result
 
@@ -83,7 +84,7 @@ def _popularity_alone(scores: _Scores) -> Finding:
         f"{stated(scores.of(BASELINE, 'ranking_score'))} and its NDCG@{scores.k} "
         f"{stated(scores.of(BASELINE, 'ndcg'))}.",
         advice="Add a personal method, such as --method hybrid.",
-        headline=True,
+        topic="accuracy",
     )
 
 
@@ -102,7 +103,7 @@ def _personalising(scores: _Scores) -> Finding:
             "flatters it a little."
         )
     verdict = "present" if any(wins) else _without_a_win(scores)
-    return Finding(QUESTION, " ".join(sentences), verdict, _advice(scores, *wins), headline=True)
+    return Finding(QUESTION, " ".join(sentences), verdict, _advice(scores, *wins), topic="accuracy")
 
 
 def _by_items(scores: _Scores, method: str) -> str:
@@ -151,7 +152,7 @@ def _buying_again(scores: _Scores) -> Finding:
         "Where repeats count, judge any model against buy-again, not against best-sellers."
         if wins
         else "Keep best-sellers as the baseline, also where repeats count.",
-        headline=True,
+        topic="accuracy",
     )
 
 
@@ -183,4 +184,16 @@ def _variety(scores: _Scores) -> Finding:
         f"their items, and the scored users' lists together reach {own['coverage']:.1%} of the "
         f"catalogue. Under popularity that is {base['personalisation']:.0%} and "
         f"{base['coverage']:.1%}.",
+    )
+
+
+def methods_text(result: Result, cite: references.Cite) -> Iterator[str]:
+    settings = result.settings
+    cited = {"hybrid": references.HYBRID, "ease": references.EASE}
+    sources = [work for name, work in cited.items() if name in " ".join(settings["methods"])]
+    candidates = "the whole catalogue" if settings["repeats"] else "all items new to the user"
+    yield (
+        f"Recommenders ({', '.join(settings['methods'])}){''.join(' ' + cite(s) for s in sources)} "
+        f"were scored on {HELD_OUT[settings['split']].format(**settings)} by ranking {candidates}, "
+        "with tied scores sharing their mean position."
     )

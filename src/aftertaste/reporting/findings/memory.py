@@ -17,7 +17,8 @@ from aftertaste.reporting.findings.memory_words import (
     tests,
     why_untested,
 )
-from aftertaste.results.finding import Finding, effect, interval, listed
+from aftertaste.results import references
+from aftertaste.results.finding import Finding, effect, interval, listed, within_strata
 from aftertaste.results.result import Result
 
 _OPENINGS = {
@@ -269,3 +270,33 @@ def _biases(result: Result) -> Iterator[Finding]:
             f"has {selecting}; rating minus quality has {rating}."
         ).replace("-", "−")
         yield Finding("Are the paper's two biases Gaussian?", answer)
+
+
+_SHUFFLES = {
+    "user": "within each user",
+    "session": "within each session",
+    "session-order": "of each user's whole sessions",
+}
+
+
+def methods_text(result: Result, cite: references.Cite) -> Iterator[str]:
+    settings = result.settings
+    yield (
+        f"Memory M is the correlation of a user's series with itself one step on "
+        f"{cite(references.MEMORY_PAPER)}, "
+        f"averaged over users with at least {settings['min_events']} events, with tied times in "
+        f"{settings['ties']} order."
+    )
+    if not settings["paper"]:
+        quality = "quality" in settings["series"]
+        yield "Pairs that repeat an item were left out" + (
+            ", and an item's quality is the mean of the other users' ratings." if quality else "."
+        )
+    yield (
+        f"It was compared with {settings['replicates']} shuffles "
+        f"{listed(_SHUFFLES[null] for null in settings['nulls'])}{within_strata(settings)}, "
+        f"with max-T correction {cite(references.MAX_T)}."
+    )
+    if settings["has_sessions"]:
+        named = "session" in result.log["roles"]
+        yield "Sessions " + ("were given." if named else "end at a gap of over 30 minutes.")

@@ -36,7 +36,7 @@ def headline(result: Result) -> Finding:
             "item's quality, and no other memory shows within or between sessions."
         )
         advice = "Allow for what was shown just before, when you read or predict a rating."
-        return Finding(QUESTION, answer, "present", advice, headline=True)
+        return Finding(QUESTION, answer, "present", advice, topic="order")
     found = present(whole) or present(within) or present(across)
     if not found:
         return _without_memory(result, whole or within or across)
@@ -53,7 +53,7 @@ def headline(result: Result) -> Finding:
         sentences.append(reason)
     if across and lead["null"] != "session-order":
         sentences.append(_across(across, lead))
-    return Finding(QUESTION, " ".join(sentences), "present", advice, headline=True)
+    return Finding(QUESTION, " ".join(sentences), "present", advice, topic="order")
 
 
 def anchoring_alone(result: Result) -> Test | None:
@@ -119,11 +119,11 @@ def _without_memory(result: Result, rows: list[Test]) -> Finding:
     if repeats := present(tests(result, "repeats")):
         answer = f"Repeats are the only sign of it. {stated(repeats[0])}"
         advice = "Compare any sequential model with one that just repeats the last item."
-        return Finding(QUESTION, answer, "present", advice, headline=True)
+        return Finding(QUESTION, answer, "present", advice, topic="order")
     if not rows:
         answer = f"This log cannot say. {result.summary['note'][0]}"
         advice = "Use a log with longer histories, distinct times and values that vary."
-        return Finding(QUESTION, answer, "undecided", advice, headline=True)
+        return Finding(QUESTION, answer, "undecided", advice, topic="order")
     lead = _lead(rows)
     verdict = overall([row for row in rows if row["statistic"] == lead["statistic"]])
     blind = why_untested(result, *_ORDER, null="session")
@@ -140,4 +140,4 @@ def _without_memory(result: Result, rows: list[Test]) -> Finding:
             "undecided",
             "Record finer times, if order inside sessions is of interest.",
         )
-    return Finding(QUESTION, answer, verdict, advice, headline=True)
+    return Finding(QUESTION, answer, verdict, advice, topic="order")

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from aftertaste.inference.verdicts import MEMORY_BAND
+from aftertaste.results import references
 from aftertaste.results.finding import Finding, Verdict, interval
 from aftertaste.results.result import Result
 from aftertaste.simulation.comparison import KS_BAND
@@ -76,3 +77,11 @@ def _moods(parameters: Mapping[str, float]) -> Iterator[str]:
         ]
         listed = " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
         yield f"The {series} mood has {listed}."
+
+
+def methods_text(result: Result, cite: references.Cite) -> Iterator[str]:
+    yield (
+        f"The Markov preference model {cite(references.MEMORY_PAPER)} and a hidden-mood model "
+        "were fitted, and judged in sample by mean M and the Kolmogorov–Smirnov distance between "
+        "durations."
+    )

@@ -5,7 +5,8 @@ from typing import Any
 
 import polars as pl
 
-from aftertaste.results.finding import Finding, Verdict, effect
+from aftertaste.results import references
+from aftertaste.results.finding import Finding, Verdict, effect, within_strata
 from aftertaste.results.result import Result
 
 _Test = Mapping[str, Any]
@@ -103,7 +104,7 @@ def _headline(result: Result, tests: Mapping[str, Sequence[_Test]]) -> Finding:
     else:
         answer = f"This log cannot tell. {tests['taste_diversity'][-1]['note']}"
         advice = "The test needs several users, with different items that they could exchange."
-    return Finding(QUESTION, answer, verdict, advice, headline=True)
+    return Finding(QUESTION, answer, verdict, advice, topic="taste")
 
 
 def _explained_by_trends(tests: Sequence[_Test]) -> float:
@@ -159,3 +160,18 @@ def _size(test: _Test) -> str:
 
 def _number(value: float) -> str:
     return f"{value:,.1f}" if value >= 10 else f"{value:.3f}"
+
+
+def methods_text(result: Result, cite: references.Cite) -> Iterator[str]:
+    settings = result.settings
+    lowest, swaps = settings["min_rating"], settings["swaps_per_link"]
+    rated = "" if lowest is None else f" rated {lowest:g} or more"
+    yield f"A link is a distinct user-item pair{rated}."
+    how = "until mixed" if swaps is None else f"by {swaps:g} attempted swaps a link"
+    windowed = "" if "windowed" in result.skipped else ", and as many rewired within time windows"
+    yield (
+        f"Taste diversity and inter-similarity {cite(references.PATTERNS_PAPER)} were "
+        f"compared with {settings['replicates']} networks of the same degrees, rewired {how}"
+        f"{within_strata(settings)}{windowed}, by t prediction intervals corrected for the number "
+        "of tests."
+    )

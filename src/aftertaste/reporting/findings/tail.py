@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from aftertaste.results import references
 from aftertaste.results.finding import Finding, Verdict, interval
 from aftertaste.results.result import Result
 
@@ -54,3 +55,10 @@ def _against_rivals(ratios: pl.DataFrame) -> Iterator[str]:
     for opening, outcome in outcomes.items():
         if laws := [_LAWS[rival] for rival in ratios.filter(outcome)["rival"]]:
             yield f"{opening} {' or '.join(laws)}."
+
+
+def methods_text(result: Result, cite: references.Cite) -> Iterator[str]:
+    yield (
+        "Power laws were fitted by discrete maximum likelihood with a scan of the lower bound, and "
+        f"tested by a bootstrap that refits {cite(references.POWER_LAWS)}."
+    )

@@ -1,0 +1,125 @@
+"""The one registry of analyses, which the report, the page and the command line all read.
+
+An analysis named NAME runs as `aftertaste.NAME`. Its sentences are `findings` and `methods_text` in
+`findings/NAME.py`, and its figures are `charts` in `figures/NAME.py`; any of them may be absent.
+Each is imported on first use, so that `--help` starts at once.
+"""
+
+from dataclasses import dataclass
+from importlib import import_module
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
+from aftertaste.results.finding import Finding
+from aftertaste.results.references import Cite
+
+if TYPE_CHECKING:
+    from aftertaste.reporting.figures.chart import Chart
+    from aftertaste.results.result import Result
+
+
+@dataclass(frozen=True)
+class Analysis:
+    name: str  # the `kind` of its results
+    title: str
+    help: str = ""  # one line, if it is a command
+    options: str = ""  # its keywords that the command has, as cli/options.py names them
+    several_logs: bool = False
+
+    def run(self, *args: Any, **options: Any) -> "Result":
+        return getattr(import_module("aftertaste"), self.name)(*args, **options)
+
+    def takes(self, option: str) -> bool:
+        return option in self.options.split()
+
+
+_LISTED = (
+    Analysis(
+        "report",
+        "Report",
+        "Everything that the log's columns allow, as one page.",
+        "method target series strata exact min_rating min_events ties replicates paper seed",
+    ),
+    Analysis("describe", "The log", "How the file was read, and its size.", "min_rating paper"),
+    Analysis(
+        "memory",
+        "Order and memory",
+        "Whether order matters, and on what time scale.",
+        "series categories nulls strata core in_parts exact min_events ties replicates paper seed",
+    ),
+    Analysis(
+        "structure",
+        "Taste",
+        "Whether there is taste beyond popularity.",
+        "strata swaps_per_link exact min_rating replicates paper seed",
+    ),
+    Analysis(
+        "evaluate",
+        "Recommenders",
+        "How accurate and how diverse recommenders are.",
+        "methods split splits probe_share test target repeats k exact min_rating ties paper seed",
+    ),
+    Analysis(
+        "attribute",
+        "Accuracy by cause",
+        "A recommender's accuracy, split by cause.",
+        "methods write_logs score_lists target repeats k strata exact min_rating ties replicates "
+        "paper seed",
+    ),
+    Analysis(
+        "dependence",
+        "What recommenders depend on",
+        "How recommenders fare as the links are rewired.",
+        "methods k exact min_rating paper seed",
+    ),
+    Analysis(
+        "recommend",
+        "Recommendations",
+        "Each user's top-K list.",
+        "method k users explain repeats min_rating paper seed",
+    ),
+    Analysis(
+        "compare",
+        "Logs side by side",
+        "Several logs side by side.",
+        "exact min_rating min_events ties replicates paper seed",
+        several_logs=True,
+    ),
+    Analysis(
+        "reproduce",
+        "The papers' claims",
+        "Both papers' figures and claims, on the logs given.",
+        "ties replicates seed",
+        several_logs=True,
+    ),
+    Analysis("models", "Preference models"),
+    Analysis("repeats", "Recommenders, with repeats allowed"),
+    Analysis("tail", "Power-law fit"),
+)
+ANALYSES = {analysis.name: analysis for analysis in _LISTED}
+
+
+def title_of(name: str) -> str:
+    """The title of an analysis, or of anything else that a result may hold or leave out."""
+    return ANALYSES[name].title if name in ANALYSES else name.replace("_", " ")
+
+
+def findings(result: "Result") -> list[Finding]:
+    return _provided(result, "findings", "findings")
+
+
+def methods_text(result: "Result", cite: Cite) -> list[str]:
+    return _provided(result, "findings", "methods_text", cite)
+
+
+def charts(result: "Result") -> list["Chart"]:
+    """The result's own charts, without those of its parts."""
+    return _provided(result, "figures", "charts")
+
+
+def _provided(result: "Result", package: str, function: str, *args: Any) -> list[Any]:
+    module = f"aftertaste.reporting.{package}.{result.kind}"
+    if result.kind not in ANALYSES or find_spec(module) is None:
+        return []
+    provide = getattr(import_module(module), function, None)
+    return list(provide(result, *args)) if provide else []
