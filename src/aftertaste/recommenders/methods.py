@@ -6,7 +6,7 @@ import inspect
 import re
 import sys
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import partial
 from importlib import import_module
@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from aftertaste.recommenders.models.builtin import BUILT_IN, Builder
-from aftertaste.recommenders.protocol import Recommender
+from aftertaste.recommenders.protocol import HistoryRecommender, Recommender, Task
 from aftertaste.runtime.errors import InputError
 
 _CALL = re.compile(r"([^()]+?)\s*(?:\((.*)\))?")
@@ -29,12 +29,24 @@ class Method:
     name: str
     make: Callable[[], Recommender]
     uses_order: bool = True  # false where the model surely reads neither times nor order
+    task: Task | None = None
+
+    @property
+    def scores_histories(self) -> bool:
+        """Whether a fitted model can score events that it was not trained on."""
+        return isinstance(self.build(), HistoryRecommender)
+
+    def for_task(self, task: Task) -> "Method":
+        """The same method, whose models are told what they will be asked to do."""
+        return replace(self, task=task)
 
     def build(self) -> Recommender:
         """A fresh, unfitted model."""
         model: object = self.make()
         if isinstance(model, type) or not isinstance(model, Recommender):
             raise InputError(f"{self.name} made a {type(model).__name__}. {_NEEDED}.")
+        if self.task is not None and hasattr(model, "set_task"):
+            model.set_task(self.task)
         return model
 
 
@@ -59,10 +71,10 @@ def resolve(method: MethodLike, extras: Mapping[str, Builder] | None = None) -> 
     builder = _named(name, {**BUILT_IN, **(extras or {})})
     make = _bound(text, builder.make, arguments)
     try:
-        make()  # so that a bad parameter is refused before any work is done
+        model = make()  # so that a bad parameter is refused before any work is done
     except InputError as error:
         raise InputError(f"--method {text}: {error}") from error
-    return Method(text, make, builder.uses_order)
+    return Method(text, make, getattr(model, "uses_order", builder.uses_order))
 
 
 def _named(name: str, builders: Mapping[str, Builder]) -> Builder:
@@ -134,13 +146,22 @@ def _from_object(found: Any, name: str) -> Method:
     if isinstance(found, Method):
         return found
     if isinstance(found, Recommender) and not isinstance(found, type):
-        return Method(name, partial(_copied, found))
+        return Method(name, partial(_copied, found), _uses_order(found))
     if not callable(found):
         raise InputError(
             f"--method must be a name, a model, or a class or function that makes one; got "
             f"{name}. {_NEEDED}."
         )
-    return Method(name, _bound(name, found, ""))
+    make = _bound(name, found, "")
+    # Only the model that a factory makes may know, so one is made, but not trained.
+    return Method(name, make, _uses_order(found) and _uses_order(Method(name, make).build()))
+
+
+def _uses_order(found: object) -> bool:
+    """Whether a model, class or factory may read order: it does, unless it says otherwise."""
+    if isinstance(found, partial) and not hasattr(found, "uses_order"):
+        return _uses_order(found.func)
+    return bool(getattr(found, "uses_order", True))
 
 
 def _copied(model: Recommender) -> Recommender:

@@ -1,10 +1,12 @@
 """What a recommender is."""
 
+from dataclasses import dataclass
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from aftertaste.log.histories import Ties
 from aftertaste.log.log import Log
 from aftertaste.runtime.arrays import Int32s
 from aftertaste.runtime.errors import InputError
@@ -15,7 +17,8 @@ class Recommender(Protocol):
     """Any object with these two methods can be evaluated, attributed and asked for lists.
 
     Users and items are the log's own numbers, from 0. The model need not be thread-safe, and
-    need not hide the items that a user already has.
+    need not hide the items that a user already has. One that reads neither times nor the order of
+    events can say so with `uses_order = False`, which spares it the trainings that test order.
     """
 
     def fit(self, log: Log) -> object:
@@ -23,6 +26,28 @@ class Recommender(Protocol):
 
     def score(self, users: Int32s) -> ArrayLike:
         """An array of shape `(len(users), log.n_items)`, in which higher is better."""
+
+
+@runtime_checkable
+class HistoryRecommender(Recommender, Protocol):
+    """A recommender that can also score events that it was not trained on."""
+
+    def score_histories(self, histories: Log, users: Int32s) -> ArrayLike:
+        """Like `score`, as if the events of `users` were those in `histories`. Learn nothing.
+
+        `histories` numbers items as the training log did, and each user's events come earliest
+        first. Its users are its own: the same number need not be the same user as in training.
+        """
+
+
+@dataclass(frozen=True)
+class Task:
+    """What a model will be asked to do. One that has `set_task(task)` is told before `fit`."""
+
+    repeats: bool = False  # whether a user's own items are candidates
+    ties: Ties = "random"  # only under "file" does the order of events at one time mean anything
+    split: str | None = None  # how it will be evaluated; None when it is trained for use
+    k: int = 10  # the length of its lists
 
 
 def checked_scores(name: str, returned: Any, shape: tuple[int, int]) -> NDArray[Any]:
