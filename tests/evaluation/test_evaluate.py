@@ -136,11 +136,11 @@ def test_threads_change_nothing_and_settings_are_plain(log):
     [
         ({"methods": []}, "no method"),
         ({"methods": ["hybrid", "hybrid"]}, "twice"),
-        ({"k": 0}, "-k"),
-        ({"splits": 0}, "--splits"),
-        ({"test": make_log("a", "x"), "split": "global-time"}, "--test"),
+        ({"k": 0}, "`k`"),
+        ({"splits": 0}, "`splits"),
+        ({"test": make_log("a", "x"), "split": "global-time"}, "`test"),
         ({"test": "test.csv"}, "at.read"),
-        ({"min_rating": 9}, "--min-rating"),
+        ({"min_rating": 9}, "`min_rating"),
     ],
 )
 def test_bad_options_are_refused(log, options, message):

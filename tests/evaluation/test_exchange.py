@@ -110,7 +110,7 @@ def test_lists_of_another_run_log_or_setting_are_refused(log, folder):
         at.attribute(log, score_lists=folder, seed=1, **OPTIONS)
     with pytest.raises(at.InputError, match="another log"):
         at.attribute(at.shuffle(log), score_lists=folder, **OPTIONS)
-    with pytest.raises(at.InputError, match="lower -k"):
+    with pytest.raises(at.InputError, match="lower `k`"):
         at.attribute(log, score_lists=folder, replicates=2, k=20)
     shutil.copy(folder / "main/real/lists.csv", folder / "main/rewired-1/lists.csv")
     with pytest.raises(at.InputError, match="its own training file"):

@@ -67,5 +67,5 @@ def test_a_user_who_disliked_the_best_sellers_still_gets_a_full_list():
 
 
 def test_only_a_diffusion_can_be_explained():
-    with pytest.raises(at.InputError, match="--explain"):
+    with pytest.raises(at.InputError, match="`explain"):
         at.recommend(make_log("aab", "xyx"), "popularity", explain=True)

@@ -109,14 +109,14 @@ def test_a_given_test_log_is_matched_by_text():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"split": "global-time"}, "--time"),
-        ({"split": "leave-last-session-out"}, "--session"),
-        ({"split": "last"}, "--split"),
-        ({"probe_share": 1}, "--probe-share"),
-        ({"target": "kind"}, "--target must be"),
-        ({"target": "sort=buy"}, "--target names"),
+        ({"split": "global-time"}, "`time"),
+        ({"split": "leave-last-session-out"}, "`session"),
+        ({"split": "last"}, "`split"),
+        ({"probe_share": 1}, "`probe_share"),
+        ({"target": "kind"}, "`target` must be"),
+        ({"target": "sort=buy"}, "`target` names"),
         ({"target": "kind=sell"}, "matches no event"),
-        ({"split": "leave-last-out"}, "--repeats"),
+        ({"split": "leave-last-out"}, "`repeats"),
     ],
 )
 def test_what_cannot_be_split_is_refused_with_the_cure(options, message):

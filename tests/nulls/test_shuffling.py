@@ -105,11 +105,11 @@ def test_an_empty_log_stays_empty(within):
 
 def test_bad_calls_name_their_cure():
     log = make_log([0, 0], [1, 2])
-    with pytest.raises(at.Unsupported, match="--session"):
+    with pytest.raises(at.Unsupported, match="`session"):
         at.shuffle(log, within="session")
     with pytest.raises(at.Unsupported, match="order"):
         at.shuffle(replace(log, order="none"))
-    with pytest.raises(at.InputError, match="--within"):
+    with pytest.raises(at.InputError, match="`within"):
         at.shuffle(log, within="item")
-    with pytest.raises(at.InputError, match="--strata"):
+    with pytest.raises(at.InputError, match="`strata"):
         at.shuffle(log, strata=np.zeros(3, int))

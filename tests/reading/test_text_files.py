@@ -77,7 +77,7 @@ def test_compressed_files(read, tmp_path):
 @pytest.mark.parametrize("encoding", ["latin-1", "utf-16"])
 def test_another_encoding_is_named_and_then_read(read, encoding):
     content = text().replace("u1", "Zoë").encode(encoding)
-    with pytest.raises(at.InputError, match="--encoding"):
+    with pytest.raises(at.InputError, match="`encoding"):
         read(content)
     assert "Zoë" in read(content, encoding=encoding).user_ids
 
@@ -117,7 +117,7 @@ def test_a_play_count_is_no_rating(read):
 
 def test_five_nameless_columns_are_not_guessed(read):
     content = text(header=None, rows=[(*row, "3") for row in ROWS])
-    with pytest.raises(at.InputError, match="--user"):
+    with pytest.raises(at.InputError, match="`user"):
         read(content)
     assert events(read(content, user=1, item=2, rating=3, time=4)) == events(read(text()))
 

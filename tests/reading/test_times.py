@@ -47,7 +47,7 @@ def test_the_whole_column_settles_day_or_month_first():
     unclear = ["01/02/2024"] * 30_000
     assert first_time([*unclear, "13/02/2024"]).month == 2
     assert first_time([*unclear, "02/13/2024"]).month == 1
-    with pytest.raises(at.InputError, match="--time-format"):
+    with pytest.raises(at.InputError, match="`time_format"):
         read(unclear)
     assert first_time(unclear, time_format="%d/%m/%Y").month == 2
 

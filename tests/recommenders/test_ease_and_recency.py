@@ -29,7 +29,7 @@ def test_ease_over_several_tiles_with_few_users_or_many(users):
 
 
 def test_ease_refuses_a_catalogue_that_cannot_fit():
-    with pytest.raises(at.InputError, match="--k-core"):
+    with pytest.raises(at.InputError, match="`k_core"):
         at.evaluate(at.planted(), "ease", memory_limit="5MB")
 
 

@@ -66,7 +66,7 @@ def test_the_memory_limit_holds_tasks_back_and_refuses_what_cannot_fit():
     with running(jobs=4, memory_limit="1GB"):
         threads = set(map_threads(lambda _: threading.get_ident(), range(8), task_bytes=4e8))
         assert threads == {threading.get_ident()}
-        with pytest.raises(InputError, match=r"Scaling needs about 2\.0 GB.*--memory-limit"):
+        with pytest.raises(InputError, match=r"Scaling needs about 2\.0 GB.*`memory_limit"):
             map_tasks(scaled, np.arange(3), [1], label="Scaling", task_bytes=2e9)
 
 
@@ -81,8 +81,7 @@ def test_sizes_as_people_type_them(typed, size):
 
 @pytest.mark.parametrize("options", [{"jobs": 0}, {"jobs": 1.5}, {"memory_limit": "lots"}])
 def test_bad_options_are_named(options):
-    flag = "--" + next(iter(options)).replace("_", "-")
-    with pytest.raises(InputError, match=flag), running(**options):
+    with pytest.raises(InputError, match=f"`{next(iter(options))}`"), running(**options):
         pass
 
 

@@ -156,11 +156,11 @@ def test_a_tiny_log_gets_an_answer():
 @pytest.mark.parametrize("analyse", [at.fit, lambda log: at.fit(log, "mood"), compare_models])
 def test_a_log_that_cannot_be_modelled_says_why(log, analyse):
     for unfit, message in [
-        (replace(log, rating=None), "--rating"),
+        (replace(log, rating=None), "`rating"),
         (replace(log, time=None, order="none"), "order"),
         (replace(log, rating=np.full(len(log), 4.0)), "ratings that vary"),
-        (log.take(np.arange(0)), "--min-events"),
-        (log.take(np.arange(1)), "--min-events"),
+        (log.take(np.arange(0)), "`min_events"),
+        (log.take(np.arange(1)), "`min_events"),
         (log.take(log.user == np.bincount(log.user).argmax()), "share items"),
     ]:
         with pytest.raises(at.Unsupported, match=message):
@@ -169,10 +169,10 @@ def test_a_log_that_cannot_be_modelled_says_why(log, analyse):
 
 def test_bad_options_are_refused(log, models):
     for call, message in [
-        (lambda: at.fit(log, "arima"), "--model"),
-        (lambda: at.fit(log, "mood", per_user=True), "--per-user"),
-        (lambda: at.fit(log, min_events=0), "--min-events"),
-        (lambda: models["mood"].simulate(seed=-1), "--seed"),
+        (lambda: at.fit(log, "arima"), "`model"),
+        (lambda: at.fit(log, "mood", per_user=True), "`per_user"),
+        (lambda: at.fit(log, min_events=0), "`min_events"),
+        (lambda: models["mood"].simulate(seed=-1), "`seed"),
         (lambda: models["mood"].with_parameters(quality_strength=2), "from 0 to 1"),
         (lambda: models["markov"].with_parameters(sigma_ss=np.nan), "sigma_ss"),
         (lambda: models["markov"].with_parameters(sigma=1), "parameters are"),

@@ -16,7 +16,7 @@ def main() -> None:
     try:
         app(prog_name="aftertaste")
     except InputError as error:
-        _fail(str(error))
+        _fail(error.message)
     except OSError as error:
         _fail(f"{error.strerror or error}" + (f": {error.filename}." if error.filename else "."))
     except MemoryError:

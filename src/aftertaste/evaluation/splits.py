@@ -159,7 +159,7 @@ def _on_target(log: Log, target: Target) -> Bools:
     try:
         conditions = conditions_of(target, columns.columns + log.item_attributes.columns, {}, None)
     except InputError as error:
-        raise InputError(str(error).replace("--where", "--target", 1)) from None
+        raise InputError(error.message.replace("--where", "--target", 1)) from None
     for condition in conditions:
         if condition.column in columns:
             matches &= condition.holds(columns[condition.column]).to_numpy()

@@ -12,7 +12,7 @@ import polars as pl
 from aftertaste.log.ids import blocks, encode
 from aftertaste.log.names import rivals
 from aftertaste.runtime.arrays import Bools, Float64s, Int32s, Int64s, frozen
-from aftertaste.runtime.errors import InputError
+from aftertaste.runtime.errors import InputError, check_finite
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -156,6 +156,8 @@ class Log:
                     "or name the column with --rating."
                 )
             return None
+        if min_rating is not None:
+            check_finite("--min-rating", min_rating)
         return PAPER_MIN_RATING if min_rating is None and paper else min_rating
 
     def rated_at_least(self, threshold: float | None) -> "Log":

@@ -73,7 +73,7 @@ def resolve(method: MethodLike, extras: Mapping[str, Builder] | None = None) -> 
     try:
         model = make()  # so that a bad parameter is refused before any work is done
     except InputError as error:
-        raise InputError(f"--method {text}: {error}") from error
+        raise InputError(f"--method {text}: {error.message}") from error
     return Method(text, make, getattr(model, "uses_order", builder.uses_order))
 
 

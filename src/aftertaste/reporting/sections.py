@@ -21,7 +21,7 @@ def run_sections(
         try:
             parts[name] = analyse()
         except Unsupported as reason:
-            skipped[name] = str(reason)
+            skipped[name] = reason.message
     return parts, skipped
 
 

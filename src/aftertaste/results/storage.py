@@ -34,7 +34,7 @@ def load(path: str | Path) -> Result:
         raise InputError(f"Could not read {path}: {error.strerror}.") from error
     except (zipfile.BadZipFile, json.JSONDecodeError, KeyError, TypeError) as error:
         raise InputError(
-            f"{path} is not a saved result, or is damaged. Save one with -o NAME.aftertaste."
+            f"{path} is not a saved result, or is damaged. Save one as NAME.aftertaste."
         ) from error
 
 

@@ -126,7 +126,7 @@ def _ladders(
         try:
             ladders[NEXT_SESSION] = plan.session_ladder()
         except Unsupported as reason:
-            skipped["next_session"] = str(reason)
+            skipped["next_session"] = reason.message
     return ladders
 
 

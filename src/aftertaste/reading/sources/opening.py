@@ -48,7 +48,7 @@ def explained(source: Any) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise type(error)(f"{name_of(source)}: {error}") from error.__cause__
+        raise error.about(name_of(source)) from error.__cause__
     except (pl.exceptions.PolarsError, OSError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         cause = getattr(error, "strerror", None) or str(error).partition("\n")[0].rstrip(".")
         if re.search("invalid utf-?8", cause, re.IGNORECASE):

@@ -30,7 +30,7 @@ def answer(totals: Arrays, sample: Sample, plan: Plan) -> Answer:
                 raise Unsupported(f"A tail fit needs at least {_FEWEST_VALUES} values.")
             fit = fit_tail(values, counts, replicates=plan.replicates, seed=plan.seed)
         except Unsupported as reason:
-            found.skipped[f"Power law of {name}"] = str(reason)
+            found.skipped[f"Power law of {name}"] = reason.message
             continue
         found.parts[f"Power law of {name}, in {unit}"] = fit
         rows.append(
