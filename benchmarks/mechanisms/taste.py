@@ -1,0 +1,71 @@
+"""Lasting taste of several kinds, without order."""
+
+import numpy as np
+
+from benchmarks.mechanisms import parts
+from benchmarks.mechanisms.mechanism import mechanism
+from benchmarks.mechanisms.trends import fading
+
+
+def _favourites(rng, lengths, weights):
+    return parts.distinct_draws(
+        rng, lengths, weights, rng.integers(len(weights), size=len(lengths))
+    )
+
+
+@mechanism("taste")
+def favourite_genre(rng, events):
+    """Each user has a favourite genre, 10 times as likely."""
+    lengths = parts.history_lengths(rng, events * 9 // 8)
+    return parts.table(*_favourites(rng, lengths, parts.genre_weights(rng, 10)))
+
+
+@mechanism("taste")
+def weak_taste(rng, events):
+    """A favourite genre 3 times as likely, in a dense log."""
+    lengths = parts.history_lengths(rng, events * 4 // 3, mean=80, spread=0.4)
+    return parts.table(*_favourites(rng, lengths, parts.genre_weights(rng, 3, 300, 6)))
+
+
+@mechanism("taste")
+def latent_taste(rng, events):
+    """Users and items are points in four dimensions, and users choose those on their side."""
+    affinity = rng.normal(size=(200, 4)) @ rng.normal(0, 0.6, size=(4, parts.ITEMS))
+    lengths = parts.history_lengths(rng, events * 5 // 4)
+    return parts.table(*_favourites(rng, lengths, parts.zipf(rng) * np.exp(affinity)))
+
+
+@mechanism("taste")
+def taste_in_ratings(rng, events):
+    """Everybody chooses alike, but rates half of the genres a star and a half above the rest."""
+    lengths = parts.history_lengths(rng, events * 5 // 4, mean=60)
+    when, item = parts.distinct_draws(rng, lengths, parts.zipf(rng, 500))
+    liking = rng.permuted(np.tile([0.75, -0.75], (when.users, 2)), axis=1)
+    return parts.table(when, item, rating=parts.stars(rng, item, liking[when.user, item % 4]))
+
+
+@mechanism("taste", "trends")
+def taste_and_trends(rng, events):
+    """A favourite genre among items that fade in ten days."""
+    when = parts.ordinary(rng, events)
+    weights, now = fading(rng, when, parts.ITEMS, 10)
+    favourite = rng.integers(parts.GENRES, size=when.users)[when.user]
+    by_genre = weights.reshape(len(weights), -1, parts.GENRES).transpose(0, 2, 1)
+    liked = parts.draw_rows(rng, by_genre.reshape(-1, by_genre.shape[2]), now * 10 + favourite)
+    item = np.where(
+        rng.random(len(when)) < 0.5,
+        liked * parts.GENRES + favourite,
+        parts.draw_rows(rng, weights, now),
+    )
+    return parts.table(when, item, once=True)
+
+
+@mechanism("taste", "visit")
+def taste_and_visits(rng, events):
+    """Each visit has a genre, which half of the time is the user's favourite."""
+    when = parts.ordinary(rng, events)
+    favourite = rng.integers(parts.GENRES, size=when.users)[when.user[parts.opens(when.visit)]]
+    other = rng.integers(parts.GENRES, size=when.visits)
+    genre = np.where(rng.random(when.visits) < 0.5, favourite, other)
+    item = parts.draw_rows(rng, parts.genre_weights(rng, 30), genre[when.visit])
+    return parts.table(when, item, once=True)
