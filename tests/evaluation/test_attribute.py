@@ -1,7 +1,10 @@
+from dataclasses import replace
+
 import polars as pl
 import pytest
 
 import aftertaste as at
+from aftertaste.reporting.analyses import findings
 
 SHAPE = {"users": 4000, "items": 600, "events": 100_000, "shortest": 8, "ratings": False}
 
@@ -40,3 +43,15 @@ def test_rungs_that_the_log_cannot_support_are_left_out_with_the_reason():
     result = at.attribute(at.read(pairs), replicates=2)
     assert set(result.summary["rung"]) == {"chance", "popularity", "taste"}
     assert set(result.skipped) == {"trends", "order"}
+
+
+@pytest.mark.parametrize(("sign", "opening"), [(1, "Yes"), (-1, "No")])
+def test_the_next_session_is_worded_by_the_sign_of_its_step(sign, opening):
+    result = at.attribute(at.planted(users=60, items=80, events=1500), "recency", replicates=2)
+    low, high = sorted([sign * 0.02, sign * 0.04])
+    later = result.tables["next_session"].with_columns(
+        step=sign * 0.03, step_low=low, step_high=high, verdict=pl.lit("present")
+    )
+    worded = findings(replace(result, tables={**result.tables, "next_session": later}))
+    [answer] = [each.answer for each in worded if "next session" in each.question]
+    assert answer.startswith(opening)

@@ -139,7 +139,6 @@ def test_threads_change_nothing_and_settings_are_plain(log):
         ({"k": 0}, "`k`"),
         ({"splits": 0}, "`splits"),
         ({"test": make_log("a", "x"), "split": "global-time"}, "`test"),
-        ({"test": "test.csv"}, "at.read"),
         ({"min_rating": 9}, "`min_rating"),
     ],
 )

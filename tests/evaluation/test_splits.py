@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import aftertaste as at
-from aftertaste.evaluation.splits import Rule, given_split, split_log
+from aftertaste.evaluation.splits import Rule, given_split, in_history_order, split_log
 from tests.evaluation.cases import events_of, pairs_of
 from tests.logs import make_log, small_logs
 from tests.naive import splits as naive
@@ -127,3 +127,30 @@ def test_what_cannot_be_split_is_refused_with_the_cure(options, message):
 def test_a_test_log_with_other_ids_is_refused():
     with pytest.raises(at.InputError, match="no item in common"):
         given_split(make_log("ab", "xy"), make_log("xy", "ab"), Rule())
+
+
+@pytest.mark.parametrize(
+    ("target", "held"),
+    [
+        ("rating=5", "bz"),
+        ("stars=5.0", "bz"),
+        ({"rating": [4, 5]}, "ay bz"),
+        ("item=y", "ay"),
+        ("user=a", "ay"),
+        (["rating!=1", "user!=a"], "bz"),
+    ],
+)
+def test_a_target_may_name_the_rating_user_or_item(target, held):
+    rows = {"user": list("aabb"), "item": list("xyxz"), "stars": [1, 4, 1, 5], "time": [1, 2, 3, 4]}
+    log = at.read(pl.DataFrame(rows), rating="stars")
+    probe = split_log(log, Rule("leave-last-out", target=target)).probe
+    assert {log.user_ids[u] + log.item_ids[i] for u, i in pairs_of(probe)} == set(held.split())
+
+
+def test_a_model_sees_the_files_order_of_ties_only_when_asked():
+    log = make_log(np.repeat(range(200), 4), np.tile(range(4), 200), seconds=[5] * 800)
+    rising = {
+        ties: (np.diff(in_history_order(log, ties).item.reshape(200, 4)) > 0).mean()
+        for ties in ("random", "file")
+    }
+    assert rising == {"random": pytest.approx(0.5, abs=0.08), "file": 1}

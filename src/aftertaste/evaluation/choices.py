@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from aftertaste.evaluation.methods import resolve
 from aftertaste.recommenders.methods import Method, MethodLike
-from aftertaste.recommenders.protocol import Recommender
+from aftertaste.recommenders.protocol import Recommender, Task
 from aftertaste.runtime.errors import InputError
 
 Methods: TypeAlias = MethodLike | Iterable[MethodLike] | Mapping[str, MethodLike]
@@ -14,8 +14,13 @@ Methods: TypeAlias = MethodLike | Iterable[MethodLike] | Mapping[str, MethodLike
 PAPER_METHODS = ("popularity", "item-cf", "mass-diffusion", "heat-conduction", "hybrid")
 
 
-def resolve_all(methods: Methods) -> list[Method]:
+def resolve_all(methods: Methods, task: Task | None = None) -> list[Method]:
     """One method, several, or a mapping from the names that results should use to methods."""
+    resolved = _resolved(methods)
+    return resolved if task is None else [method.for_task(task) for method in resolved]
+
+
+def _resolved(methods: Methods) -> list[Method]:
     if isinstance(methods, str | Recommender) or not isinstance(methods, Iterable):
         return [resolve(methods)]
     if isinstance(methods, Mapping):

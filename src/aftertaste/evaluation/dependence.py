@@ -20,8 +20,8 @@ from aftertaste.evaluation.splits import Rule, Split, split_log
 from aftertaste.inference.bins import degree_bins
 from aftertaste.inference.estimates import by_degree, table
 from aftertaste.inference.verdicts import ALPHA
-from aftertaste.log.log import Log
 from aftertaste.nulls.rewire.links import PAPER_SWAPS_PER_LINK, Mixing, overlap
+from aftertaste.reading.read import LogLike, as_log
 from aftertaste.recommenders.methods import Method
 from aftertaste.recommenders.ranking.engine import Ranking, rank
 from aftertaste.results.result import Result
@@ -38,7 +38,7 @@ _SAMPLING = Sampling(precision=0.01, affordable=1e9)
 
 
 def dependence(
-    log: Log,
+    log: LogLike,
     methods: Methods | None = None,
     *,
     k: int = 10,
@@ -67,10 +67,11 @@ def dependence(
         seed: The same seed gives the same result.
     """
     with running(**run):
+        log = as_log(log)
         check_count("-k", k)
         check_between("alpha", alpha, 0, 1)
         rule = Rule(min_rating=log.link_threshold(min_rating, paper))
-        chosen = resolve_all(PAPER_METHODS if methods is None else methods)
+        chosen = resolve_all(PAPER_METHODS if methods is None else methods, rule.task(k))
         whole = split_log(log, rule, seed=seed, bare=not any(m.uses_order for m in chosen))
         users = None if exact else _SAMPLING.draw(whole, seed)
         split = whole if users is None else whole.of_users(users)

@@ -1,7 +1,7 @@
 """Accuracy and diversity of recommenders on held-out links."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Unpack
 
 import numpy as np
@@ -16,14 +16,15 @@ from aftertaste.evaluation.splits import (
     Rule,
     Split,
     SplitName,
-    Target,
     given_split,
     repeats_note,
     split_log,
 )
+from aftertaste.evaluation.targets import Target
 from aftertaste.inference.verdicts import ALPHA
 from aftertaste.log.histories import Ties
 from aftertaste.log.log import Log
+from aftertaste.reading.read import LogLike, as_log
 from aftertaste.recommenders.methods import Method
 from aftertaste.recommenders.ranking.engine import rank
 from aftertaste.results.result import Result
@@ -36,11 +37,11 @@ _SAMPLING = Sampling(precision=0.005, affordable=1e10)
 
 
 def evaluate(
-    log: Log,
+    log: LogLike,
     methods: Methods | None = None,
     *,
     split: SplitName = "random",
-    test: Log | None = None,
+    test: LogLike = None,
     probe_share: float = 0.1,
     splits: int = 1,
     k: int = 10,
@@ -79,18 +80,18 @@ def evaluate(
         seed: The same seed gives the same splits and the same result.
     """
     with running(**run):
+        log, test = as_log(log), None if test is None else as_log(test)
         check_count("--splits", splits)
         check_count("-k", k)
         check_between("alpha", alpha, 0, 1)
         rule = Rule(
             split, probe_share, target, repeats, log.link_threshold(min_rating, paper), ties
         )
-        if not isinstance(test, Log | None):
-            raise InputError("test must be a log. Read it first, with at.read.")
         if test is not None and split != "random":
             raise InputError("--test takes the place of a split. Leave out --split.")
         chosen = resolve_all(_defaults(repeats) if methods is None else methods)
-        compared = _with_baseline(chosen)
+        task = rule.task(k) if test is None else replace(rule.task(k), split="given")
+        compared = [method.for_task(task) for method in _with_baseline(chosen)]
         notes = []
         if splits > 1 and (test is not None or split in ("global-time", "leave-last-session-out")):
             notes.append(f"Drawing this split {splits} times would not vary it, so it ran once.")

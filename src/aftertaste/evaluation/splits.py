@@ -1,25 +1,25 @@
 """Cutting a log into the events to train on and the links to predict."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Literal, TypeAlias, get_args
+from typing import Literal, get_args
 
 import numpy as np
 import polars as pl
 
+from aftertaste.evaluation.targets import Target, target_events
 from aftertaste.log.grouping import group
 from aftertaste.log.histories import Histories, Ties, order_histories
 from aftertaste.log.ids import encode
 from aftertaste.log.links import Links, first_events
 from aftertaste.log.log import NO_TIME, Log
-from aftertaste.reading.conditions import conditions_of
+from aftertaste.recommenders.protocol import Task
 from aftertaste.runtime.arrays import Bools, Int32s, Int64s, Out, starts_of
 from aftertaste.runtime.errors import InputError, Unsupported, check_between, check_choice
 from aftertaste.runtime.jit import kernel
 from aftertaste.runtime.streams import generator
 
 SplitName = Literal["random", "leave-last-out", "leave-last-session-out", "global-time"]
-Target: TypeAlias = str | Sequence[str] | None
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,10 @@ class Rule:
         check_between("--probe-share", self.probe_share, 0, 1)
         if self.probe_share in (0, 1):
             raise InputError("--probe-share must be above 0 and below 1, such as 0.1.")
+
+    def task(self, k: int) -> Task:
+        """What models are told about how they will be scored."""
+        return Task(self.repeats, self.ties, self.split, k)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +64,7 @@ class Split:
 def split_log(log: Log, rule: Rule, *, seed: int = 0, bare: bool = False) -> Split:
     """Training events come in each user's order, or with `bare`, as users and items alone."""
     linking = _linking(log, rule.min_rating)
-    scored = linking & _on_target(log, rule.target)
+    scored = linking & target_events(log, rule.target)
     histories = None
     if rule.split == "random":
         withheld = _at_random(log, scored, rule, generator(seed, "split"))
@@ -77,8 +81,18 @@ def given_split(log: Log, test: Log, rule: Rule, *, seed: int = 0, bare: bool = 
     """Train on `log` and predict `test`. Ids are matched by text; the catalogue is their union."""
     log, test = _aligned(log, test)
     train = _training_log(log, _linking(log, rule.min_rating), rule.ties, seed, bare)
-    scored = _linking(test, rule.min_rating) & _on_target(test, rule.target)
+    scored = _linking(test, rule.min_rating) & target_events(test, rule.target)
     return _paired(train, test, scored, rule.repeats)
+
+
+def in_history_order(log: Log, ties: Ties = "random", seed: int = 0) -> Log:
+    """The log as a model should see it: each user's rows in order, with ties settled by `ties`.
+
+    A model that sorts by time must not find the file's order, often by item, among the ties.
+    """
+    if log.order == "none":
+        return log
+    return log.take(_ordered_events(log, order_histories(log, ties=ties, seed=seed)))
 
 
 def repeats_note(repeated: int, repeats: bool) -> Iterator[str]:
@@ -117,11 +131,15 @@ def _training_log(
         return log_of_links(log, train.links) if len(train.links) == len(train) else train
     if log.order == "none":
         return log.take(kept)
-    # A model that sorts by time must not find the file's order, often by item, among the ties.
-    events = (histories or order_histories(log, ties=ties, seed=seed)).events
-    if log.time is not None and len(events) < len(log):
-        events = np.append(np.flatnonzero(log.time == NO_TIME), events)
+    events = _ordered_events(log, histories or order_histories(log, ties=ties, seed=seed))
     return log.take(events[kept[events]])
+
+
+def _ordered_events(log: Log, histories: Histories) -> Int32s:
+    """Events without a time come first."""
+    if log.time is None or len(histories.events) == len(log):
+        return histories.events
+    return np.append(np.flatnonzero(log.time == NO_TIME).astype(np.int32), histories.events)
 
 
 def _paired(train: Log, source: Log, scored: Bools, repeats: bool) -> Split:
@@ -146,28 +164,6 @@ def _linking(log: Log, min_rating: float | None) -> Bools:
     if min_rating is None or log.rating is None:
         return np.ones(len(log), bool)
     return ~(log.rating < min_rating)
-
-
-def _on_target(log: Log, target: Target) -> Bools:
-    """A target is written like a filter."""
-    matches = np.ones(len(log), bool)
-    if target is None:
-        return matches
-    columns = log.columns
-    if log.rating is not None:
-        columns = columns.with_columns(rating=pl.Series(log.rating, nan_to_null=True))
-    try:
-        conditions = conditions_of(target, columns.columns + log.item_attributes.columns, {}, None)
-    except InputError as error:
-        raise InputError(error.message.replace("--where", "--target", 1)) from None
-    for condition in conditions:
-        if condition.column in columns:
-            matches &= condition.holds(columns[condition.column]).to_numpy()
-        else:
-            matches &= condition.holds(log.item_attributes[condition.column]).to_numpy()[log.item]
-    if not matches.any():
-        raise InputError(f"--target {target} matches no event. Check how the log spells the value.")
-    return matches
 
 
 def _at_random(log: Log, scored: Bools, rule: Rule, random: np.random.Generator) -> Bools:

@@ -11,7 +11,7 @@ from aftertaste.evaluation.choices import PAPER_METHODS
 from aftertaste.evaluation.dependence import dependence
 from aftertaste.evaluation.evaluate import evaluate
 from aftertaste.evaluation.methods import resolve
-from aftertaste.evaluation.splits import Target
+from aftertaste.evaluation.targets import Target
 from aftertaste.inference.verdicts import ALPHA
 from aftertaste.log.histories import Ties
 from aftertaste.log.log import Log

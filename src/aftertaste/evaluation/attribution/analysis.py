@@ -10,11 +10,13 @@ from aftertaste.evaluation.attribution.rungs import METRICS, Attribution, Ranked
 from aftertaste.evaluation.choices import Methods, resolve_all
 from aftertaste.evaluation.metrics import Ranks
 from aftertaste.evaluation.null_splits import rank_arrays, ranks_from
-from aftertaste.evaluation.splits import Rule, Target, repeats_note
+from aftertaste.evaluation.splits import Rule, repeats_note
+from aftertaste.evaluation.targets import Target
 from aftertaste.inference.verdicts import ALPHA
 from aftertaste.log.histories import Ties
 from aftertaste.log.log import Log
 from aftertaste.nulls.rewire.links import resolve_swaps
+from aftertaste.reading.read import LogLike, as_log
 from aftertaste.recommenders.methods import Method
 from aftertaste.results.result import Result
 from aftertaste.runtime.arrays import Arrays
@@ -27,7 +29,7 @@ _Scored: TypeAlias = tuple[dict[str, Ladder], Mapping[str, Ranked], list[str]]
 
 
 def attribute(
-    log: Log,
+    log: LogLike,
     methods: Methods = "mass-diffusion",
     *,
     replicates: int = 5,
@@ -71,6 +73,7 @@ def attribute(
         seed: The same seed gives the same logs and the same result.
     """
     with running(**run):
+        log = as_log(log)
         check_count("--replicates", replicates, least=2)
         check_count("-k", k)
         check_between("alpha", alpha, 0, 1)
@@ -89,7 +92,7 @@ def attribute(
             names, notes = [], [f"Put each run's top-{k} lists in the file named under lists."]
         else:
             if score_lists is None:
-                ladders, ranked, notes = _trained(plan, resolve_all(methods), skipped)
+                ladders, ranked, notes = _trained(plan, resolve_all(methods, rule.task(k)), skipped)
             else:
                 ladders, ranked, notes = _listed(plan, Path(score_lists), k, skipped)
             metrics = METRICS if score_lists is None else ("ndcg",)
