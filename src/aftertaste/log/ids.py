@@ -45,3 +45,55 @@ def encode(values: pl.Series) -> tuple[Int32s, pl.Series]:
     for block in blocks(len(values)):
         coder.add(values[block].cast(pl.String).fill_null(""))
     return coder.finish()
+
+
+def as_text(ids: pl.Series) -> pl.Series:
+    """Ids of any type as text. The floats of a table with gaps become the integers they were."""
+    if ids.dtype.is_float():
+        return ids.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    if ids.dtype == pl.Binary:
+        distinct = ids.drop_nulls().unique()
+        texts = pl.Series([_spelt(each) for each in distinct], dtype=pl.String)
+        return ids.replace_strict(distinct, texts, default=None, return_dtype=pl.String)
+    return ids.cast(pl.String)
+
+
+def as_type(texts: pl.Series, dtype: pl.DataType) -> pl.Series:
+    """The inverse of `as_text`. Ids stay text if any of them cannot have the type."""
+    if dtype == pl.Binary:
+        hexadecimal = texts.str.strip_prefix("0x").str.decode("hex", strict=False)
+        ids = hexadecimal.zip_with(texts.str.starts_with("0x"), texts.cast(pl.Binary))
+    elif dtype.is_float() and texts.cast(pl.Int64, strict=False).count() == texts.count():
+        ids = texts.cast(pl.Int64)
+    else:
+        ids = texts.cast(dtype, strict=False)
+    return ids if as_text(ids).equals(texts) else texts
+
+
+def _spelt(value: bytes) -> str:
+    """Bytes that are text read as that text, and all others in hexadecimal."""
+    text = value.decode(errors="surrogateescape")
+    return text if text.isprintable() and not text.startswith("0x") else f"0x{value.hex()}"
+
+
+def positions(ids: pl.Series, known: pl.Series) -> Int32s:
+    """Where each id is among the distinct texts `known`, or -1.
+
+    An id that is not there as it is spelt may be there as another program would spell it: `5.0`
+    for `5`, or with its accents composed.
+    """
+    texts = as_text(ids)
+    found = _look_up(texts, known)
+    if found.null_count() > texts.null_count():
+        found = found.fill_null(_look_up(_canonical(texts), _canonical(known)))
+    return found.fill_null(-1).to_numpy()
+
+
+def _look_up(texts: pl.Series, known: pl.Series) -> pl.Series:
+    index = known.to_frame("id").with_row_index().unique("id", keep="first")
+    joined = texts.to_frame("id").join(index, on="id", how="left", maintain_order="left")
+    return joined["index"].cast(pl.Int32)
+
+
+def _canonical(texts: pl.Series) -> pl.Series:
+    return texts.str.normalize("NFC").str.replace(r"^(-?\d+)\.0+$", "$1")

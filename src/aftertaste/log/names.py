@@ -15,7 +15,10 @@ _UNIT_SUFFIXES = {
     "counter": "counter",
 }
 _UNITS = "|".join(_UNIT_SUFFIXES.values())
-_PEOPLE = "user|customer|cust|reviewer|visitor|client|member|account|shopper|buyer|listener|reader"
+_PEOPLE = (
+    "user|customer|cust|reviewer|visitor|client|member|account|shopper|buyer|listener|reader"
+    "|household|subscriber|viewer|player|student|learner|patron"
+)
 _THINGS = (
     "item|product|movie|film|book|artist|track|song|article|business|game|app|anime|video"
     "|recipe|venue|content|joke|news|sku"

@@ -20,6 +20,7 @@ from aftertaste.reading.sources.excel import excel_table
 from aftertaste.reading.sources.frames import frame_table
 from aftertaste.reading.sources.netflix import is_netflix, netflix_table
 from aftertaste.reading.sources.records import COMMENTS, json_array_table, json_lines_table
+from aftertaste.reading.sources.sequences import has_a_line_a_user, sequences_table
 from aftertaste.reading.sources.table import Source, Table
 from aftertaste.reading.sources.text import NOT_UTF8, as_utf8, first_lines
 from aftertaste.runtime.errors import InputError
@@ -101,6 +102,8 @@ def _open_file(source: Source, name: str, options: ReadOptions) -> Table:
         return json_lines_table(source, lines)
     if is_netflix(lines):
         return netflix_table([source])
+    if has_a_line_a_user(lines):
+        return sequences_table(source)
     return delimited_table(source, lines, options)
 
 
