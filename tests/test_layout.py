@@ -19,7 +19,7 @@ def test_imports_point_down_except_for_a_results_display():
         if isinstance(node, ast.ImportFrom)
         and node.module.startswith(tuple(f"aftertaste.{above}" for above in LAYERS[:depth]))
     }
-    assert upward == {"results/result.py", "log/log.py", "log/names.py"}
+    assert upward == {"results/result.py", "log/log.py"}
 
 
 def test_every_public_name_resolves_and_is_documented():

@@ -35,7 +35,7 @@ def test_a_loaded_model_simulates_as_the_original(tmp_path, name):
     loaded = at.load_model(model.save(tmp_path / "model.json"))
     assert (loaded.parameters, loaded.settings) == (model.parameters, model.settings)
     assert loaded.simulate(seed=5).to_frame().equals(model.simulate(seed=5).to_frame())
-    assert loaded.simulate().columns.equals(log.columns.drop("unused"))
+    assert loaded.simulate().columns.held.equals(log.columns.select("visit"))
 
 
 def test_a_model_never_overwrites_its_source(tmp_path):

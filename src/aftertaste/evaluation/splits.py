@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from aftertaste.evaluation.targets import Target, target_events
+from aftertaste.log.columns import Columns
 from aftertaste.log.grouping import group
 from aftertaste.log.histories import Histories, Ties, order_histories
 from aftertaste.log.ids import encode
@@ -119,7 +120,7 @@ def log_of_links(like: Log, links: Links) -> Log:
 def _pairs_only(log: Log) -> Log:
     """The log without ratings, times and columns, which would cost memory in every copy."""
     return replace(
-        log, rating=None, time=None, order="none", columns=pl.DataFrame(), session_column=None
+        log, rating=None, time=None, order="none", columns=Columns(), session_column=None
     )
 
 

@@ -29,18 +29,20 @@ def target_events(log: Log, target: Target) -> Bools:
 def _matches(log: Log, target: Where) -> Iterator[tuple[Condition, Bools]]:
     # Each column's values, and the place among them of each event's.
     columns = {each.name: (each, log.item) for each in log.item_attributes}
-    columns |= {each.name: (each, slice(None)) for each in log.columns}
     parts = {"user": (log.user_ids, log.user), "item": (log.item_ids, log.item)}
     if log.rating is not None:
         parts["rating"] = pl.Series(log.rating, nan_to_null=True), slice(None)
     if log.session_column is not None:
-        parts["session"] = columns[log.session_column]
+        parts["session"] = log.columns[log.session_column], slice(None)
     roles = {role: log.origin.roles.get(role, role) for role in parts}
     columns |= {roles[role]: values for role, values in parts.items()}
+    names = list(dict.fromkeys([*columns, *log.columns.columns]))
     try:
-        conditions = conditions_of(target, list(columns), roles, None)
+        conditions = conditions_of(target, names, roles, None)
     except InputError as error:
         raise InputError(error.message.replace("--where", "--target")) from None
     for condition in conditions:
-        values, places = columns[condition.column]
+        name = condition.column
+        own = name in log.columns  # only the columns that are named get read
+        values, places = (log.columns[name], slice(None)) if own else columns[name]
         yield condition, condition.holds(values).to_numpy()[places]

@@ -1,4 +1,4 @@
-"""The boundary between outside ids, which are text, and the integers used inside."""
+"""The boundary between outside ids, their text, and the integers used inside."""
 
 from collections.abc import Iterator
 
@@ -43,7 +43,7 @@ def encode(values: pl.Series) -> tuple[Int32s, pl.Series]:
     """Each value's number, and the text of those numbers. A missing value is the empty text."""
     coder = Coder()
     for block in blocks(len(values)):
-        coder.add(values[block].cast(pl.String).fill_null(""))
+        coder.add(as_text(values[block]).fill_null(""))
     return coder.finish()
 
 

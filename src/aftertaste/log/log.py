@@ -1,6 +1,6 @@
 """The log: who chose what, and when."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import polars as pl
 
-from aftertaste.log.ids import blocks, encode
+from aftertaste.log.columns import Columns, Rows
+from aftertaste.log.ids import as_type, blocks, encode, positions
 from aftertaste.log.names import rivals
 from aftertaste.runtime.arrays import Bools, Float64s, Int32s, Int64s, frozen
 from aftertaste.runtime.errors import InputError, check_finite
@@ -49,7 +50,9 @@ class Log:
     """An immutable table of events, in their source's order.
 
     Inside, users and items are integers: `user_ids[user[e]]` is event e's user as the source
-    names it. Ids are sorted, so the order of the source's rows never changes a number.
+    names it, in text. Ids are sorted, so the order of the source's rows never changes a number.
+    `users_of` and `items_of` give ids in the type that they came in, and `user_numbers` and
+    `item_numbers` go the other way.
     """
 
     user: Int32s
@@ -59,12 +62,14 @@ class Log:
     rating: Float64s | None = None  # NaN where missing
     time: Int64s | None = None  # nanoseconds since 1970 (UTC) or a counter; NO_TIME where missing
     order: Order = "none"
-    columns: pl.DataFrame = field(default_factory=pl.DataFrame)  # the rest, one row an event
+    columns: Columns = field(default_factory=Columns)  # the rest, one row an event
     session_column: str | None = None  # one of `columns`
     item_attributes: pl.DataFrame = field(default_factory=pl.DataFrame)  # one row an item
     origin: Origin = field(default_factory=Origin)
+    id_types: Mapping[str, pl.DataType] = field(default_factory=dict)  # by role, unless text
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "columns", Columns.of(self.columns))
         for array in (self.user, self.item, self.rating, self.time):
             if array is not None:
                 frozen(array)
@@ -87,6 +92,36 @@ class Log:
     @property
     def n_items(self) -> int:
         return len(self.item_ids)
+
+    def users_of(self, numbers: Int32s | Int64s | pl.Series | None = None) -> pl.Series:
+        """The ids of these users, or of all, in the type that they came in. A null stays null."""
+        ids = self._typed_user_ids
+        return ids if numbers is None else ids.gather(numbers)
+
+    def items_of(self, numbers: Int32s | Int64s | pl.Series | None = None) -> pl.Series:
+        """The ids of these items, or of all, in the type that they came in. A null stays null."""
+        ids = self._typed_item_ids
+        return ids if numbers is None else ids.gather(numbers)
+
+    def user_numbers(self, ids: pl.Series | Sequence[Any]) -> Int32s:
+        """The numbers of users given by ids of any type, and -1 for those that the log lacks."""
+        return positions(pl.Series(ids, strict=False), self.user_ids)
+
+    def item_numbers(self, ids: pl.Series | Sequence[Any]) -> Int32s:
+        """The numbers of items given by ids of any type, and -1 for those that the log lacks."""
+        return positions(pl.Series(ids, strict=False), self.item_ids)
+
+    @cached_property
+    def _typed_user_ids(self) -> pl.Series:
+        return self.typed("user", self.user_ids)
+
+    @cached_property
+    def _typed_item_ids(self) -> pl.Series:
+        return self.typed("item", self.item_ids)
+
+    def typed(self, role: str, texts: pl.Series) -> pl.Series:
+        """Ids in text, in the type that the "user", "item" or "session" column came in."""
+        return (as_type(texts, self.id_types[role]) if role in self.id_types else texts).alias(role)
 
     @cached_property
     def whole_days(self) -> bool:
@@ -116,21 +151,15 @@ class Log:
         """The users × items matrix, with a one for each link."""
         return self.links.matrix()
 
-    def take(self, events: Bools | Int32s | Int64s | slice) -> "Log":
+    def take(self, events: Rows) -> "Log":
         """Some of the events. Users and items keep their numbers, also those left without any."""
-        columns = self.columns
-        if columns.width:
-            if isinstance(events, slice) or events.dtype != bool:
-                columns = columns[events]
-            else:
-                columns = columns.filter(pl.Series(events))
         return replace(
             self,
             user=self.user[events],
             item=self.item[events],
             rating=None if self.rating is None else self.rating[events],
             time=None if self.time is None else self.time[events],
-            columns=columns,
+            columns=self.columns[events] if self.columns.width else self.columns,
         )
 
     def compact(self) -> "Log":
@@ -173,23 +202,29 @@ class Log:
 
     def column(self, name: str) -> pl.Series:
         """One of the other columns, or an item attribute."""
-        for table in (self.columns, self.item_attributes):
-            if name in table:
-                return table[name]
+        if name in self.columns:
+            return self.columns[name]
+        if name in self.item_attributes:
+            return self.item_attributes[name]
         others = ", ".join(map(repr, self.columns.columns + self.item_attributes.columns))
         raise InputError(f"The log has no column {name!r}. Its other columns: {others or 'none'}.")
 
-    def to_frame(self) -> pl.DataFrame:
-        """The events as a table, with the source's own ids. Times are in UTC."""
-        table = {"user": self.user_ids.gather(self.user), "item": self.item_ids.gather(self.item)}
+    def to_frame(self, columns: Sequence[str] | None = None) -> pl.DataFrame:
+        """The events as a table, with the source's own ids. Times are in UTC.
+
+        `columns` names the other columns to include; by default, all.
+        """
+        table = {"user": self.users_of(self.user), "item": self.items_of(self.item)}
         if self.rating is not None:
             table["rating"] = pl.Series(self.rating, nan_to_null=True)
         if self.time is not None:
             time = pl.Series(self.time).replace(NO_TIME, None)
             table["time"] = time.cast(pl.Datetime("ns", "UTC")) if self.order == "time" else time
         if self.session_column is not None:
-            table["session"] = self.columns[self.session_column]
-        for values in self.columns.drop(self.session_column or []):
+            sessions = self.columns[self.session_column].cast(pl.String)
+            table["session"] = self.typed("session", sessions)
+        names = self.columns.columns if columns is None else columns
+        for values in self.columns.select([name for name in names if name != self.session_column]):
             name = values.name
             # Read again, the table must leave no doubt about which column plays which part.
             while name in table or rivals(name, table):

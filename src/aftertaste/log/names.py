@@ -3,8 +3,6 @@
 import re
 from collections.abc import Collection, Sequence
 
-from aftertaste.reading.options import Column, ReadOptions
-
 ROLES = ("user", "item", "rating", "time", "session")
 
 _UNIT_SUFFIXES = {
@@ -100,7 +98,7 @@ def unit_in(name: str) -> str | None:
     return None
 
 
-def find(column: Column, names: Sequence[str]) -> str | None:
+def find(column: str | int, names: Sequence[str]) -> str | None:
     """The column with this name, else at this position, else with a name spelt nearly so."""
     if column in names:
         return str(column)
@@ -108,18 +106,6 @@ def find(column: Column, names: Sequence[str]) -> str | None:
         return names[int(column) - 1] if 1 <= int(column) <= len(names) else None
     alike = [name for name in names if plain(name) == plain(str(column))]
     return alike[0] if len(alike) == 1 else None
-
-
-def is_header(fields: Sequence[str], options: ReadOptions) -> bool:
-    """Whether a row names both the user's and the item's column."""
-
-    def names(role: str) -> bool:
-        given = options.get(role)
-        if isinstance(given, str) and not given.isdecimal():
-            return plain(given) in map(plain, fields)
-        return any(rank(field, role) is not None for field in fields)
-
-    return names("user") and names("item")
 
 
 def titled(name: str) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
+from aftertaste.log.columns import Columns
 from aftertaste.log.ids import Coder
 from aftertaste.log.log import NO_TIME, Log, Order, Origin
 from aftertaste.reading.columns.values import BadValue, as_ids, as_numbers, unpadded
@@ -129,7 +130,8 @@ class _Builder:
             rating=np.frombuffer(self.ratings, np.float64) if "rating" in self.columns else None,
             time=None if clock is None else np.frombuffer(self.times, np.int64),
             order=order,
-            columns=pl.DataFrame([each for each in extras if each.count() or each.name == session]),
+            columns=Columns.of(pl.DataFrame([x for x in extras if x.count() or x.name == session])),
+            id_types=self._id_types(),
             session_column=session,
             origin=Origin(
                 format=self.table.format,
@@ -139,6 +141,13 @@ class _Builder:
                 notes=self.table.notes + self.plan.notes,
             ),
         )
+
+    def _id_types(self) -> dict[str, pl.DataType]:
+        named = (role for role in ("user", "item", "session") if role in self.columns)
+        types = {role: self.table.sample[self.columns[role]].dtype for role in named}
+        return {
+            role: each for role, each in types.items() if each.is_numeric() or each == pl.Binary
+        }
 
     def _roles(self) -> Iterator[tuple[str, str]]:
         day = self.plan.roles.day

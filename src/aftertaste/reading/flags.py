@@ -31,8 +31,8 @@ def flagged_ids(log: Log, user_events: Int64s, item_events: Int64s) -> pl.DataFr
     items = {placeholder: _named(log.item_ids, _PLACEHOLDER)}
     flagged = pl.concat(
         [
-            _rows("user", log.user_ids, user_events, users),
-            _rows("item", log.item_ids, item_events, items),
+            _rows("user", log.users_of(), user_events, users),
+            _rows("item", log.items_of(), item_events, items),
         ],
         how="diagonal",
     )

@@ -40,7 +40,7 @@ def _sort_keys(log: Log, first: slice) -> Iterator[tuple[str, np.ndarray, int]]:
     yield "item id", alphabetical[log.item[first]], _FEWEST_STEPS
     if log.rating is not None:
         yield "rating", log.rating[first], _FEWEST_STEPS
-    for values in log.columns[first]:
+    for values in log.columns[first].held:
         if _is_quantity(values, log):
             yield f"column {values.name!r}", try_numbers(values).to_numpy(), _FEWEST_STEPS
 

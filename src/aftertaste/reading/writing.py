@@ -1,6 +1,7 @@
 """Writing a log so that it reads back equal."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -80,6 +81,7 @@ def write(log: Log, path: str | Path, *, inputs: Iterable[str | Path] = ()) -> P
 def _events(log: Log, kind: str) -> pl.LazyFrame:
     """The table to write, made a block at a time: as text, ids are larger than the whole log."""
     time = _time_column(log, kind)
+    log = log if kind == ".parquet" else replace(log, id_types={})
 
     def table(block: slice) -> pl.DataFrame:
         frame = log.take(block).to_frame()

@@ -30,7 +30,7 @@ def save_model(model: PreferenceModel, path: str | Path) -> Path:
         "item_ids": log.item_ids.to_frame("id"),
     }
     if log.session_column is not None:
-        frames["sessions"] = log.columns
+        frames["sessions"] = log.columns.select(log.session_column)
     record = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from aftertaste.log.ids import as_text
 from aftertaste.log.names import titled
 
 _MISSING = ["", "-", "?", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "<na>", "\\n"]
@@ -35,12 +36,9 @@ def as_ids(values: pl.Series) -> pl.Series:
         values = values.fill_nan(None)
         too_long = values.abs() > _EXACT_FLOATS.get(type(values.dtype), 2**11)
         reject(too_long, values, "has lost digits as a float. Load ids as text.")
-        return values.cast(pl.String).str.strip_suffix(".0")
-    if values.dtype == pl.Binary:
-        return values.bin.encode("hex")
-    if values.dtype.is_integer():
-        return values.cast(pl.String)
-    texts = values.cast(pl.String)
+    texts = as_text(values)
+    if values.dtype.is_numeric():
+        return texts
     empty = texts == ""
     return texts.set(empty, None) if empty.any() else texts
 
@@ -58,7 +56,7 @@ def unpadded(texts: pl.Series) -> pl.Series:
 
 def tidy(values: pl.Series) -> pl.Series:
     """Text without padding, and null where it says that the value is missing."""
-    texts = values.cast(pl.String).str.strip_chars()
+    texts = as_text(values).str.strip_chars()
     return texts.set(texts.str.to_lowercase().is_in(_MISSING), None)
 
 

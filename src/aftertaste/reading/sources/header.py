@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from aftertaste.log.names import is_header, is_known, listed
+from aftertaste.log.names import is_known, listed, plain, rank
 from aftertaste.reading.options import ReadOptions
 from aftertaste.reading.sources.table import column_names
 from aftertaste.runtime.errors import InputError
@@ -27,6 +27,18 @@ class Heading:
     @property
     def notes(self) -> tuple[str, ...]:
         return (f"Lines skipped as a title above the table: {self.titles}.",) * bool(self.titles)
+
+
+def is_header(fields: Sequence[str], options: ReadOptions) -> bool:
+    """Whether a row names both the user's and the item's column."""
+
+    def names(role: str) -> bool:
+        given = options.get(role)
+        if isinstance(given, str) and not given.isdecimal():
+            return plain(given) in map(plain, fields)
+        return any(rank(field, role) is not None for field in fields)
+
+    return names("user") and names("item")
 
 
 def named_header(rows: Sequence[Row], options: ReadOptions) -> int | None:

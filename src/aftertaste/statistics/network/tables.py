@@ -17,13 +17,13 @@ def node_tables(log: Log, values: NodeValues) -> dict[str, pl.DataFrame]:
     links = values.links
     size = {"users": links.n_users, "items": links.n_items, "links": len(links)}
     users = {
-        "user": log.user_ids,
+        "user": log.users_of(),
         "degree": links.user_degrees,
         "mean_item_degree": values.mean_item_degree,
         "inter_similarity": values.of_users,
     }
     items = {
-        "item": log.item_ids,
+        "item": log.items_of(),
         "degree": links.item_degrees,
         "inter_similarity": values.of_items,
     }
