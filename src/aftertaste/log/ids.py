@@ -19,19 +19,24 @@ class Coder:
     """Numbers texts a batch at a time, so that the texts are never all in memory."""
 
     def __init__(self) -> None:
-        self._categories = pl.Categories.random()
-        # Polars forgets the numbers once no series holds them.
-        self._anchor = pl.Series(dtype=pl.Categorical(self._categories))
+        # Each text once. Polars also forgets the numbers when no series holds them.
+        self._seen = pl.Series("id", dtype=pl.Categorical(pl.Categories.random()))
+        self._next_code = 0
         self._codes = bytearray()
 
     def add(self, texts: pl.Series) -> None:
-        self._codes += texts.cast(self._anchor.dtype).to_physical().to_numpy().data
+        coded = texts.cast(self._seen.dtype)
+        codes = coded.to_physical().to_numpy()
+        self._codes += codes.data
+        if (is_new := codes >= self._next_code).any():
+            self._seen.append(coded.filter(pl.Series(is_new)).unique())
+            self._next_code = int(codes.max()) + 1
 
     def finish(self) -> tuple[Int32s, pl.Series]:
         """Each text's number, and the distinct texts: shortest first, so that 9 comes before 10."""
-        seen = self._categories.to_series().to_frame("id").with_row_index()
+        seen = pl.DataFrame({"index": self._seen.to_physical(), "id": self._seen.cast(pl.String)})
         ordered = seen.drop_nulls().sort(pl.col("id").str.len_bytes(), "id")
-        ranks = np.empty(len(seen), np.int32)
+        ranks = np.empty(self._next_code, np.int32)
         ranks[ordered["index"].to_numpy()] = np.arange(len(ordered))
         codes = np.frombuffer(self._codes, np.int32)
         for block in blocks(len(codes)):

@@ -59,7 +59,7 @@ def plot(result: Result, name: str | None = None, *, ax: Axes | None = None) -> 
     chosen = list(named.values()) if name is None else [named[name]]
     if ax is not None:
         _draw(chosen[0], ax)
-        return cast(Figure, ax.get_figure(root=True))
+        return cast(Figure, ax.figure.figure)
     columns = min(len(chosen), _MOST_COLUMNS)
     rows = math.ceil(len(chosen) / columns)
     width, height = _PANEL_INCHES

@@ -48,7 +48,7 @@ def _ladder(summary: pl.DataFrame, methods: list[str], metric: str, name: str, a
         tops, places = np.cumsum(gains), np.arange(len(steps)) - 0.4 + (index + 0.5) * width
         bars = ax.bar(places, gains, width, tops - gains, color=style["color"], label=label)
         for bar, gain in zip(bars, gains, strict=True):
-            bar.set(hatch="////" if gain < 0 else None, hatchcolor="white")
+            bar.set(hatch="////" if gain < 0 else None, edgecolor="white", linewidth=0)
         reach = accuracy.whiskers(steps, "step", "step_")
         ax.errorbar(places, tops, reach, 0.5 * width, color="black", linestyle="", linewidth=1)
         if len(methods) == 1:
