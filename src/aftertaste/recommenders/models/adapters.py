@@ -1,7 +1,10 @@
 """Other libraries' models, as recommenders. Each library is imported when its adapter is made."""
 
 import copy
+import logging
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from types import ModuleType
 from typing import Any
@@ -9,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from aftertaste.log.links import first_events
-from aftertaste.log.log import SECOND, Log
+from aftertaste.log.log import NO_TIME, SECOND, Log
 from aftertaste.runtime.arrays import Float32s, Float64s, Int32s
 from aftertaste.runtime.blas import serial_blas
 from aftertaste.runtime.errors import InputError, check_count
@@ -113,11 +116,127 @@ class LensKit:
         return scores
 
 
-def _library(module: str) -> ModuleType:
+class RecTools:
+    """A RecTools model, such as `SASRecModel(epochs=20)` or `EASEModel()`, trained on the events.
+
+    A transformer can also score histories that it was not trained on. Items that the model does
+    not know come last, and a user of whom it knows nothing gets the popular items.
+    """
+
+    def __init__(self, model: Any, *, seed: int = 0) -> None:
+        base = _library("rectools.models.base").ModelBase
+        if not isinstance(model, base):
+            raise InputError(f"RecTools takes a model, such as SASRecModel(); got {model!r}.")
+        check_count("seed", seed, least=0)
+        self.model, self.seed = model, seed
+        self.is_transformer = hasattr(model, "data_preparator")
+        if self.is_transformer:
+            self.score_histories = self._by_embeddings
+
+    def fit(self, log: Log) -> None:
+        self.log, self.dataset = log, _rectools_dataset(log)
+        with _seeded_torch(self.seed) if self.is_transformer else serial_blas():
+            self.fitted = copy.deepcopy(self.model)
+            self.fitted.fit(self.dataset)
+
+    def score(self, users: Int32s) -> Float32s:
+        if self.is_transformer:
+            return self._by_embeddings(self.log, users)
+        known = np.unique(users[self.log.links.user_degrees[users] > 0])
+        scores = np.full((len(known), self.log.n_items), -np.inf, np.float32)
+        if len(known):
+            lists = self.fitted.recommend(known, self.dataset, self.log.n_items, False)
+            scores[np.searchsorted(known, lists["user_id"]), lists["item_id"]] = lists["score"]
+        return self._or_popular(users, known, scores)
+
+    def _by_embeddings(self, histories: Log, users: Int32s) -> Float32s:
+        """What `recommend` computes, without its table of one row for each user and item."""
+        preparator, network = self.fitted.data_preparator, self.fitted.lightning_model
+        items = preparator.get_known_item_ids().astype(np.int32)
+        events = histories.take(np.isin(histories.user, users) & np.isin(histories.item, items))
+        if not len(events):
+            return self._or_popular(users, users[:0], np.empty((0, self.log.n_items), np.float32))
+        with _seeded_torch(self.seed):
+            dataset = _rectools_dataset(events)
+            dataset = preparator.transform_dataset_u2i(dataset, np.unique(events.user))
+            batches = preparator.get_dataloader_recommend(dataset, self.fitted.recommend_batch_size)
+            vectors = network._get_user_item_embeddings(batches, self.fitted.recommend_torch_device)
+        of_user, of_item = (each.detach().cpu().numpy() for each in vectors)
+        if network.torch_model.similarity_module.distance.value == "cosine":
+            of_user, of_item = (
+                each / np.linalg.norm(each, axis=1, keepdims=True).clip(1e-8)
+                for each in (of_user, of_item)
+            )
+        by_number = np.zeros((self.log.n_items, of_item.shape[1]), np.float32)
+        by_number[items] = of_item[preparator.n_item_extra_tokens :]
+        known = dataset.user_id_map.external_ids
+        scores = of_user[np.argsort(known)] @ by_number.T
+        scores[:, np.setdiff1d(np.arange(self.log.n_items), items)] = -np.inf
+        return self._or_popular(users, np.sort(known), scores)
+
+    def _or_popular(self, users: Int32s, known: Int32s, scores: Float32s) -> Float32s:
+        """A row for each of `users`, from the rows of the `known` ones, whose numbers rise."""
+        degrees = self.log.links.item_degrees
+        popular = np.where(degrees > 0, degrees, -np.inf).astype(np.float32)
+        rows = np.where(np.isin(users, known), np.searchsorted(known, users), len(known))
+        return np.vstack([scores, popular])[rows]
+
+
+def sasrec(*, seed: int = 0, **options: Any) -> RecTools:
+    """RecTools' SASRec (Kang and McAuley 2018). The options go to `SASRecModel`."""
+    return _transformer("SASRecModel", seed, options)
+
+
+def bert4rec(*, seed: int = 0, **options: Any) -> RecTools:
+    """RecTools' BERT4Rec (Sun et al. 2019). The options go to `BERT4RecModel`."""
+    return _transformer("BERT4RecModel", seed, options)
+
+
+def _transformer(name: str, seed: int, options: dict[str, Any]) -> RecTools:
+    models = _library("rectools.models")
+    _library("pytorch_lightning", extra="rectools")
+    try:
+        with _seeded_torch(seed):
+            return RecTools(getattr(models, name)(**options), seed=seed)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"RecTools does not take these options: {error}.") from error
+
+
+def _rectools_dataset(log: Log) -> Any:
+    """RecTools sorts by time, and stably, so tied events keep the order of the log's rows."""
+    import pandas as pd
+    from rectools.dataset import Dataset
+
+    times = np.arange(len(log)) * SECOND if log.time is None else log.time
+    if (undated := times == NO_TIME).any():
+        times = np.where(undated, times[~undated].min(initial=0), times)
+    events = {"user_id": log.user, "item_id": log.item, "datetime": times.astype("datetime64[ns]")}
+    return Dataset.construct(pd.DataFrame(events | {"weight": 1.0}))
+
+
+@contextmanager
+def _seeded_torch(seed: int) -> Iterator[None]:
+    """Repeatable and quiet. The caller's random streams are put back afterwards."""
+    import torch
+
+    lightning, numpy_state = logging.getLogger("pytorch_lightning"), np.random.get_state()  # noqa: NPY002
+    level = lightning.level
+    with torch.random.fork_rng(), warnings.catch_warnings(action="ignore"):
+        torch.manual_seed(seed)
+        np.random.seed(seed)  # noqa: NPY002 (BERT4Rec draws its masks from the global stream)
+        lightning.setLevel(logging.ERROR)
+        try:
+            yield
+        finally:
+            lightning.setLevel(level)
+            np.random.set_state(numpy_state)  # noqa: NPY002
+
+
+def _library(module: str, extra: str | None = None) -> ModuleType:
     try:
         return import_module(module)
     except ImportError as error:
-        extra = module.partition(".")[0]
+        extra = extra or module.partition(".")[0]
         raise InputError(
             f"This method needs the library {extra} ({error}). Install it with "
             f"pip install 'aftertaste[{extra}]'."
