@@ -1,5 +1,5 @@
 import time
-from dataclasses import fields
+from dataclasses import fields, replace
 from threading import get_ident
 from unittest.mock import patch
 
@@ -12,9 +12,9 @@ import aftertaste as at
 from aftertaste.log.links import Links
 from aftertaste.recommenders.diffusion import hubs, lanes, routes
 from aftertaste.recommenders.diffusion.routes import choose_hubs
-from aftertaste.recommenders.diffusion.tiles import padded
+from aftertaste.recommenders.diffusion.vectors import padded
 from aftertaste.recommenders.methods import resolve
-from aftertaste.recommenders.ranking.engine import rank
+from aftertaste.recommenders.ranking.engine import Fitted, rank
 from aftertaste.runtime.options import running
 from tests.logs import make_log, small_logs
 from tests.naive import recommenders as naive
@@ -31,7 +31,7 @@ ROUTES = ["lanes", "all hubs", "some hubs", "whole rows", "listed rows"]
 
 @pytest.fixture(scope="module", params=ROUTES)
 def route(request):
-    def choose(links, users, walks):
+    def choose(links, histories, users, walks):
         counts = {"lanes": None, "all hubs": padded(links.n_items), "some hubs": 32}
         return counts.get(request.param, 0)
 
@@ -117,6 +117,39 @@ def test_a_wider_log_under_a_tight_memory_limit(route, wide, repeats):
     assert train.n_items > 64
     with running(memory_limit=50_000):
         check("heat-conduction", naive.scores(train, "heat-conduction"), train, probe, repeats, 30)
+
+
+@given(small_logs(), st.sampled_from(EXACT), st.booleans(), st.integers(1, 10), st.integers(0, 99))
+def test_only_some_items_may_be_candidates(route, log, method, repeats, k, seed):
+    train, probe = split(log, repeats)
+    among = np.random.default_rng(seed).random(log.n_items) < 0.6
+    found = Fitted.train(resolve(method), train).rank(
+        probe, k=k, repeats=repeats, among=among, users=np.arange(log.n_users)
+    )
+    scores, order = naive.scores(train, method), tie_order(train)
+    offered = among & (repeats | (naive.adjacency(train) == 0))
+    assert found.candidates.tolist() == offered.sum(axis=1).tolist()
+    for link, (user, item) in enumerate(zip(probe.users(), probe.items, strict=True)):
+        rivals = scores[user, offered[user]]
+        if among[item]:
+            assert found.greater[link] == sum(rivals > scores[user, item])
+            assert found.tied[link] == sum(rivals == scores[user, item])
+    for user, listed in enumerate(found.top_items):
+        best = sorted(
+            (item for item in order if offered[user, item]), key=lambda i: -scores[user, i]
+        )
+        assert listed[listed >= 0].tolist() == best[:k]
+
+
+@pytest.mark.parametrize("method", ["buy-again", "hybrid", "recency", "ease"])
+def test_a_history_is_scored_alike_under_any_users_number(route, planted, method):
+    train, _ = planted
+    fitted = Fitted.train(resolve(method), train)
+    some = train.take(train.user < 40)
+    swapped = replace(some, user=39 - some.user, user_ids=train.user_ids[:40])
+    known = fitted.rank(None, k=5, repeats=True, users=np.arange(40))
+    given = fitted.rank(None, k=5, repeats=True, histories=swapped)
+    np.testing.assert_array_equal(given.top_items[::-1], known.top_items)
 
 
 @given(small_logs(), st.sampled_from(sorted(POWERS)))
@@ -236,8 +269,8 @@ def test_the_route_suits_the_log_and_the_memory():
     dense = at.planted(users=8000, items=200, events=200_000, seed=0).links
     sparse = at.planted(users=20_000, items=100_000, events=60_000, popularity=0.3, seed=0).links
     everybody = np.arange(8000, dtype=np.int32)
-    assert choose_hubs(dense, everybody, 1) == padded(dense.n_items)
-    assert choose_hubs(dense, everybody[:10], 1) is None
-    assert choose_hubs(sparse, everybody, 1) == 0
+    assert choose_hubs(dense, dense, everybody, 1) == padded(dense.n_items)
+    assert choose_hubs(dense, dense, everybody[:10], 1) is None
+    assert choose_hubs(sparse, sparse, everybody, 1) == 0
     with running(memory_limit=200_000):
-        assert 4 * (choose_hubs(dense, everybody, 1) or 0) * dense.n_items <= 50_000
+        assert 4 * (choose_hubs(dense, dense, everybody, 1) or 0) * dense.n_items <= 50_000

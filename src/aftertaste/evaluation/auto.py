@@ -1,10 +1,8 @@
 """`auto`: blend or pick methods on a validation split that is cut from training alone."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from aftertaste.evaluation.blend import EASES, Blend
 from aftertaste.evaluation.metrics import ACCURACY, Ranks, item_classes
@@ -41,20 +39,20 @@ class Auto(BuiltIn):
     k: int = 10
     seed: int = 0
 
+    uses_order = False
+
     def __post_init__(self) -> None:
         check_choice("metric", self.metric, ACCURACY)
         check_between("niche", self.niche, 0, 100)
         check_count("k", self.k)
 
     def fit(self, log: Log) -> None:
+        super().fit(log)
         self.model = self._chosen(log)
         self.model.fit(log)
 
-    def score(self, users: Int32s) -> NDArray[Any]:
-        return self.model.score(users)
-
-    def scorer(self, users: Int32s) -> Scorer:
-        return self.model.scorer(users)
+    def scorer(self, users: Int32s, histories: Log) -> Scorer:
+        return self.model.scorer(users, histories)
 
     def _chosen(self, log: Log) -> BuiltIn:
         try:

@@ -11,7 +11,7 @@ from aftertaste.evaluation.metrics import item_classes
 from aftertaste.evaluation.splits import Split
 from aftertaste.log.log import Log
 from aftertaste.recommenders.diffusion.model import walkers
-from aftertaste.recommenders.models import builtin
+from aftertaste.recommenders.models import diffusions as builtin
 from aftertaste.recommenders.models.ease import Ease
 from aftertaste.recommenders.ranking.batches import Batch
 from aftertaste.recommenders.ranking.scorers import BuiltIn, WholeRows
@@ -35,20 +35,14 @@ class Blend(BuiltIn):
     def __init__(self, validation: Split, niche: float, seed: int) -> None:
         self.weights = _logistic(*_contests(validation, niche, seed))
 
-    def fit(self, log: Log) -> None:
-        self.log = log
-
-    def score(self, users: Int32s) -> Float32s:
-        return self.scorer(users).grid(Batch.of(users, self.log.links))
-
-    def scorer(self, users: Int32s) -> WholeRows:
-        return _Blended(_Features(self.log, users), self.weights)
+    def scorer(self, users: Int32s, histories: Log) -> WholeRows:
+        return _Blended(_Features(self.log, users, histories), self.weights)
 
 
 class _Features:
     """Each expert's score, alone and scaled by either degree, so trust in it can follow them."""
 
-    def __init__(self, log: Log, users: Int32s) -> None:
+    def __init__(self, log: Log, users: Int32s, histories: Log) -> None:
         links = log.links
         diffusions = [
             builtin.mass_diffusion(), builtin.heat_conduction(), builtin.hybrid(),
@@ -57,10 +51,13 @@ class _Features:
         eases = [Ease(*parameters) for parameters in EASES]
         for model in (*diffusions, *eases):
             model.fit(log)
-        self.experts = [each.grid for each in walkers(diffusions, users)]
-        self.experts += [each.scorer(users).grid for each in eases]
+        self.experts = [each.grid for each in walkers(diffusions, users, histories)]
+        self.experts += [each.scorer(users, histories).grid for each in eases]
         self.seen = links.item_degrees > 0
-        self.fame, self.activity = _scaled_log(links.item_degrees), _scaled_log(links.user_degrees)
+        self.fame, self.activity = (
+            _scaled_log(links.item_degrees),
+            _scaled_log(histories.links.user_degrees),
+        )
 
     def of(self, batch: Batch) -> Iterator[Float32s]:
         """Arrays that broadcast to users × items."""
@@ -111,7 +108,7 @@ def _contests(validation: Split, niche: float, seed: int) -> tuple[Float32s, Flo
     train, probe, random = validation.train.links, validation.probe, generator(seed, "blend")
     users = random.permutation(np.flatnonzero(probe.user_degrees)).astype(np.int32)
     users = np.sort(users[: np.searchsorted(np.cumsum(probe.user_degrees[users]), _MOST_LINKS) + 1])
-    features = _Features(validation.train, users)
+    features = _Features(validation.train, users, validation.train)
     importance = np.where(item_classes(train.item_degrees)["niche"], niche, 1.0)
     rivals = random.integers(train.n_items, size=(probe.user_degrees[users].sum(), _RIVALS))
     differences, weights = [], []

@@ -8,7 +8,6 @@ import numpy as np
 import polars as pl
 
 from aftertaste.evaluation.methods import resolve
-from aftertaste.evaluation.reasons import strongest_sources
 from aftertaste.log.grouping import count, group
 from aftertaste.log.links import Links
 from aftertaste.log.log import Log
@@ -76,7 +75,9 @@ def recommend(
         lists = lists.filter(pl.col("score") > (-np.inf if unreached is None else unreached))
         if explain and isinstance(model, Diffusion):
             pairs = lists["user"].to_numpy(), lists["item"].to_numpy()
-            because, share = strongest_sources(model, train, *pairs)
+            model.fit(train)
+            reasons = model.reasons(train, *pairs)
+            because, share = reasons.because, reasons.share
             lists = lists.with_columns(because=log.item_ids.gather(because), because_share=share)
         lists = _filled(lists, lister.knowing(ids), wanted, linked, unreached)
         lists = _in_order(lists, wanted, len(ids)).filter(pl.col("rank") <= length)

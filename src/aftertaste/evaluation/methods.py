@@ -3,10 +3,9 @@
 from aftertaste.evaluation.auto import Auto
 from aftertaste.recommenders import methods
 from aftertaste.recommenders.methods import Method, MethodLike
-from aftertaste.recommenders.models.adapters import ALS, BPR
 from aftertaste.recommenders.models.builtin import Builder
 
-_FURTHER = {"auto": Builder(Auto), "als": Builder(ALS), "bpr": Builder(BPR)}
+_FURTHER = {"auto": Builder(Auto)}
 
 
 def resolve(method: MethodLike) -> Method:

@@ -14,7 +14,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from aftertaste.recommenders.models.builtin import BUILT_IN, Builder
+from aftertaste.recommenders.models.builtin import ADAPTED, BUILT_IN, Builder
 from aftertaste.recommenders.protocol import HistoryRecommender, Recommender, Task
 from aftertaste.runtime.errors import InputError
 
@@ -68,13 +68,13 @@ def resolve(method: MethodLike, extras: Mapping[str, Builder] | None = None) -> 
     if ":" in name:
         found = _imported(name)
         return _from_object(_bound(text, found, arguments) if arguments else found, text)
-    builder = _named(name, {**BUILT_IN, **(extras or {})})
+    builder = _named(name, {**BUILT_IN, **ADAPTED, **(extras or {})})
     make = _bound(text, builder.make, arguments)
     try:
         model = make()  # so that a bad parameter is refused before any work is done
     except InputError as error:
         raise InputError(f"--method {text}: {error.message}") from error
-    return Method(text, make, getattr(model, "uses_order", builder.uses_order))
+    return Method(text, make, _uses_order(model))
 
 
 def _named(name: str, builders: Mapping[str, Builder]) -> Builder:

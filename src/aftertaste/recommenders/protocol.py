@@ -1,5 +1,6 @@
 """What a recommender is."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, runtime_checkable
 
@@ -8,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from aftertaste.log.histories import Ties
 from aftertaste.log.log import Log
-from aftertaste.runtime.arrays import Int32s
+from aftertaste.runtime.arrays import Float64s, Int32s
 from aftertaste.runtime.errors import InputError
 
 
@@ -48,6 +49,19 @@ class Task:
     ties: Ties = "random"  # only under "file" does the order of events at one time mean anything
     split: str | None = None  # how it will be evaluated; None when it is trained for use
     k: int = 10  # the length of its lists
+
+
+@dataclass(frozen=True, eq=False)
+class Reasons:
+    """Why items were recommended: one entry for each pair of a user and an item."""
+
+    kind: Sequence[str] | NDArray[Any]  # the behaviour that gave most, such as "taste"
+    because: Int32s  # the user's own item that gave most, or -1
+    share: Float64s  # how much of the score that item gave, or NaN
+
+    @classmethod
+    def all_alike(cls, kind: str, count: int) -> "Reasons":
+        return cls(np.full(count, kind), np.full(count, -1, np.int32), np.full(count, np.nan))
 
 
 def checked_scores(name: str, returned: Any, shape: tuple[int, int]) -> NDArray[Any]:

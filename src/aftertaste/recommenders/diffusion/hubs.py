@@ -9,25 +9,40 @@ import numpy as np
 
 from aftertaste.log.grouping import expand
 from aftertaste.log.links import Links
-from aftertaste.recommenders.diffusion.products import gather, sum_rows
-from aftertaste.recommenders.diffusion.pushing import Network
-from aftertaste.recommenders.diffusion.tiles import build_operator, padded
-from aftertaste.recommenders.diffusion.walks import Fill, Walk
+from aftertaste.recommenders.diffusion.products import gather
+from aftertaste.recommenders.diffusion.pushing import Pusher
+from aftertaste.recommenders.diffusion.vectors import LANES, add, load, padded, store, zero
+from aftertaste.recommenders.diffusion.walks import Walk
 from aftertaste.recommenders.ranking.batches import (
     SLICE_BYTES,
     Batch,
     Layout,
     Scores,
     ranges,
+    rows_of,
     rows_within,
     slices,
 )
-from aftertaste.runtime.arrays import Bools, Float32s, Int32s, blocks_of, starts_of
+from aftertaste.recommenders.ranking.tally import Request
+from aftertaste.runtime.arrays import (
+    Bools,
+    Float32s,
+    Int32s,
+    Int64s,
+    Out,
+    aligned_zeros,
+    bin_sums,
+    blocks_of,
+    starts_of,
+)
+from aftertaste.runtime.jit import kernel
+from aftertaste.runtime.tasks import for_each
 
 BLOCK_BYTES = 2**27  # the more users share a tile, the less often it is fetched from memory
 LISTED_SHARE = 1 / 12  # of the catalogue, up to which listing what is reached beats a whole row
 _LISTED_BYTES = 24  # for each listed score
 _TASK_STEPS = 2e8
+_TILES_A_TASK = 8
 _USER_STEPS = 2000  # so that a task has a bounded number of users
 
 
@@ -38,9 +53,8 @@ class Hubs:
         self.layout = Layout.by(-links.item_degrees)
         columns = self.layout.column[links.items]
         links = Links.from_pairs(links.users(), columns, links.n_users, links.n_items)
-        self.operator = build_operator(links, user_weights, hubs)
-        self.network = Network(links, user_weights) if links.item_degrees[hubs:].any() else None
-        self.steps = self._steps(links)
+        self.operator = _build_operator(links, user_weights, hubs)
+        self.pusher = Pusher(links, user_weights) if links.item_degrees[hubs:].any() else None
         # Rows that are only pushed gain nothing from each other's company.
         self.whole_rows = rows_within(BLOCK_BYTES if hubs else SLICE_BYTES, 4 * self.width)
         self.slice_rows = rows_within(SLICE_BYTES, 4 * self.width)
@@ -51,22 +65,23 @@ class Hubs:
         )
         self.task_bytes = max(whole_bytes, listed_bytes) + 8.0 * (links.n_users + links.n_items)
 
-    def blocks(self, users: Int32s) -> list[slice]:
-        if self.network is None:
+    def blocks(self, histories: Links, users: Int32s) -> list[slice]:
+        if self.pusher is None:
             return slices(len(users), min(self.whole_rows, 1024 if self.width < 5000 else 4096))
-        return [slice(*each) for each in blocks_of(starts_of(self.steps[users]), _TASK_STEPS)]
+        steps = self._steps(self.pusher, self._relabelled(rows_of(histories, users)[0]))
+        return [slice(*each) for each in blocks_of(starts_of(steps), _TASK_STEPS)]
 
-    def scores(self, batch: Batch, walk: Walk, fill: Fill) -> Iterator[Scores]:
+    def scores(self, batch: Batch, walk: Walk, request: Request) -> Iterator[Scores]:
         listed = np.zeros(len(batch), bool)
-        if self.network is not None:
+        if self.pusher is not None:
             own = self._relabelled(batch.own)
-            paths = self.network.paths(own)
+            paths = self.pusher.paths(own)
             with_hub = np.bincount(own.users()[own.items < self.hubs], minlength=len(batch)) > 0
             listed = (paths <= LISTED_SHARE * own.n_items) & ~with_hub
             rows = np.flatnonzero(listed)
-            sizes = starts_of((paths + own.user_degrees + fill.k + 1).astype(np.int64)[rows])
+            sizes = starts_of((paths + own.user_degrees + request.k + 1).astype(np.int64)[rows])
             for first, last in blocks_of(sizes, self.listed_size):
-                yield self._listed(self.network, batch[rows[first:last]], walk, fill)
+                yield self._listed(self.pusher, batch[rows[first:last]], walk, request)
         rows = np.flatnonzero(~listed)
         buffer = np.empty((min(self.whole_rows, len(rows)), self.width), np.float32)
         for block in slices(len(rows), self.whole_rows):
@@ -83,24 +98,24 @@ class Hubs:
             some, values = batch[rows], buffer[rows]
             if not self.hubs:
                 values[:] = 0
-            if self.network is not None:
-                self.network.push_whole(*self._sources(some, walk, hubs=False), values)
+            if self.pusher is not None:
+                self.pusher.push_whole(*self._sources(some, walk, hubs=False), values)
             values[:, : len(walk.target)] *= walk.target
             values[:, len(walk.target) :] = np.nan
             yield Scores.whole(some, values, self.layout)
 
-    def _listed(self, network: Network, batch: Batch, walk: Walk, fill: Fill) -> Scores:
+    def _listed(self, pusher: Pusher, batch: Batch, walk: Walk, request: Request) -> Scores:
         """Rows list their own and probe items too, and enough others to fill a list."""
         own, probe = self._relabelled(batch.own), self._relabelled(batch.probe)
-        spare = np.minimum(own.user_degrees + fill.k, len(fill.items))
-        spares = self.layout.column[fill.items[ranges(np.zeros_like(spare), spare)]]
+        spare = np.minimum(own.user_degrees + request.k, len(request.tie_order))
+        spares = self.layout.column[request.tie_order[ranges(np.zeros_like(spare), spare)]]
         seeds = Links.from_pairs(
             np.concatenate([own.users(), probe.users(), expand(starts_of(spare))]),
             np.concatenate([own.items, probe.items, spares]),
             len(batch),
             own.n_items,
         )
-        starts, columns, values = network.push_listed(own, walk.resource(batch), seeds)
+        starts, columns, values = pusher.push_listed(own, walk.resource(batch), seeds)
         values *= walk.target[columns]
         places = _offsets(seeds, own), _offsets(seeds, probe)
         return Scores(batch, values, starts, self.layout.order, *places, columns)
@@ -108,7 +123,7 @@ class Hubs:
     def _sources(self, batch: Batch, walk: Walk, *, hubs: bool) -> tuple[Links, Float32s]:
         """The batch's own links to hubs, or to other items, and their resource."""
         own, resource = self._relabelled(batch.own), walk.resource(batch)
-        if self.network is None:
+        if self.pusher is None:
             return own, resource
         kept: Bools = (own.items < self.hubs) == hubs
         return Links(starts_of(kept)[own.starts], own.items[kept], own.n_items), resource[kept]
@@ -117,13 +132,11 @@ class Hubs:
         """With columns for items. Rows keep their order, and so no longer rise."""
         return Links(links.starts, self.layout.column[links.items], links.n_items)
 
-    def _steps(self, links: Links) -> Int32s:
+    def _steps(self, pusher: Pusher, own: Links) -> Int64s:
         """Roughly what each user costs, in vector or scalar additions."""
-        if self.network is None:
-            return np.empty(0, np.int32)
-        of_item = self.network.item_paths.copy()
-        of_item[: self.hubs] = self.width / 8
-        steps = np.minimum(sum_rows(links, of_item), len(links) + links.user_degrees * self.width)
+        of_link = np.where(own.items < self.hubs, self.width / 8, pusher.item_paths[own.items])
+        steps = bin_sums(own.users(), of_link, own.n_users)
+        steps = np.minimum(steps, len(pusher.links) + own.user_degrees * self.width)
         return (steps + np.minimum(4 * steps, self.width) + _USER_STEPS).astype(np.int64)
 
 
@@ -131,3 +144,56 @@ def _offsets(seeds: Links, links: Links) -> Int32s:
     """Where each link lies within its row of the seeds."""
     rows = links.users()
     return (seeds.find(rows, links.items) - seeds.starts[rows]).astype(np.int32)
+
+
+def _build_operator(links: Links, user_weights: Float32s, hubs: int) -> Float32s:
+    """Tile t holds S(β, α) for the first `hubs` items β and for α from 32t to 32t + 31.
+
+    S is symmetric, so each tile is worked out from its own items onwards, and mirrored. That is
+    cheapest with the most popular items first.
+    """
+    width = padded(links.n_items)
+    operator = aligned_zeros(width * hubs).reshape(width // LANES, hubs, LANES)
+
+    def fill(tiles: slice) -> None:
+        cursors = links.starts[:-1].copy()
+        column, marks = aligned_zeros(width * LANES), aligned_zeros(LANES)
+        for tile in range(tiles.start, tiles.stop):
+            first = tile * LANES
+            _add_tile(links.starts, links.items, user_weights, first, cursors, marks, column)
+            onwards = column.reshape(width, LANES)[first:]
+            operator[tile, first:] = onwards[: hubs - first]
+            later = onwards.reshape(-1, LANES, LANES)[1:]
+            operator[tile + 1 :, first : first + LANES] = later.transpose(0, 2, 1)
+            onwards[:] = 0
+
+    for_each(fill, slices(hubs // LANES, _TILES_A_TASK), "Relating items")
+    return operator.reshape(len(operator), -1)
+
+
+@kernel
+def _add_tile(
+    starts: Int64s,
+    items: Int32s,
+    user_weights: Float32s,
+    first: int,
+    cursors: Out[Int64s],
+    marks: Out[Float32s],
+    column: Out[Float32s],
+) -> None:
+    """Each user's cursor moves on past the tile's items, and marks those that the user has."""
+    for user in range(len(cursors)):
+        link, end = cursors[user], starts[user + 1]
+        while link < end and items[link] < first:
+            link += 1
+        start = link
+        while link < end and items[link] < first + LANES:
+            marks[items[link] - first] = user_weights[user]
+            link += 1
+        cursors[user] = link
+        if link > start:
+            vector = load(marks, 0)
+            store(marks, 0, zero())
+            for later in range(np.uint64(start), np.uint64(end)):
+                place = items[later] * LANES
+                store(column, place, add(load(column, place), vector))

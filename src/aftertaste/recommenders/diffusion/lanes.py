@@ -7,8 +7,9 @@ import numpy as np
 from aftertaste.log.links import Links
 from aftertaste.recommenders.diffusion.products import UNWEIGHTED, gather
 from aftertaste.recommenders.diffusion.vectors import LANES
-from aftertaste.recommenders.diffusion.walks import Fill, Walk
+from aftertaste.recommenders.diffusion.walks import Walk
 from aftertaste.recommenders.ranking.batches import Batch, Layout, Scores, slices
+from aftertaste.recommenders.ranking.tally import Request
 from aftertaste.runtime.arrays import Float32s, Int32s, aligned_zeros, blocks_of
 from aftertaste.runtime.tasks import map_threads
 
@@ -30,11 +31,11 @@ class Lanes:
         widest = max((last - first for first, last in self.bounds), default=0)
         self.task_bytes = 4.0 * LANES * (3 * links.n_items + widest)
 
-    def blocks(self, users: Int32s) -> list[slice]:
+    def blocks(self, histories: Links, users: Int32s) -> list[slice]:
         crossings = _TASK_LINKS // (len(self.links) + LANES * self.links.n_items + 1)
         return slices(len(users), LANES * int(np.clip(crossings, 1, 32)))
 
-    def scores(self, batch: Batch, walk: Walk, fill: Fill) -> Iterator[Scores]:
+    def scores(self, batch: Batch, walk: Walk, request: Request) -> Iterator[Scores]:
         for rows in slices(len(batch), LANES):
             some = batch[rows]
             arrived = self._cross(some, walk.resource(some))[:, : len(some)]

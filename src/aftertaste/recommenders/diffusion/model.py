@@ -1,99 +1,132 @@
-"""The diffusion family: three steps over the network, each with its own weight."""
+"""The diffusion family: three steps over the network, each with its own weight.
+
+With A the users × items matrix of links, k the items' degrees, and h a user's row of A:
+
+    resource = h * k**-source                              on the user's own items
+    held     = (A @ resource) * (A @ k**preference)**-user   on the users who share them
+    scores   = (A.T @ held) * k**-target                   on those users' items
+
+Or scores = (resource @ S) * k**-target, where the operator S = Aᵀ diag(user weights) A. The rest of
+this package computes just that, by the cheapest of the routes in `routes.py`.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from aftertaste.log.links import Links
 from aftertaste.log.log import Log
+from aftertaste.recommenders.diffusion import routes
+from aftertaste.recommenders.diffusion.hubs import Hubs
+from aftertaste.recommenders.diffusion.lanes import Lanes
 from aftertaste.recommenders.diffusion.products import sum_rows
-from aftertaste.recommenders.diffusion.routes import choose_route
-from aftertaste.recommenders.diffusion.walks import Fill, Route, Walk
-from aftertaste.recommenders.ranking.batches import Batch
+from aftertaste.recommenders.diffusion.reasons import strongest_sources
+from aftertaste.recommenders.diffusion.stored import StoredOperator
+from aftertaste.recommenders.diffusion.walks import Route, Walk, Walker
+from aftertaste.recommenders.protocol import Reasons
 from aftertaste.recommenders.ranking.scorers import BuiltIn
-from aftertaste.recommenders.ranking.tally import Tally
-from aftertaste.runtime.arrays import Float32s, Float64s, Int32s, Int64s
-
-# Sums that are equal in exact arithmetic, such as 1/2 and 1/3 + 1/6, round a few bits apart.
-SLACK = 1e-6
+from aftertaste.runtime.arrays import Arrays, Float32s, Float64s, Int32s, Int64s
 
 
 @dataclass
 class Diffusion(BuiltIn):
-    """A collected item β gives α the sum, over the users u who have both, of
-    kβ^-source · (Σ kᵣ^preference over u's items r)^-user · kα^-target."""
+    """The fields are the exponents in the formula above."""
 
     source: float
     target: float
     user: float = 1.0
     preference: float = 0.0
 
+    uses_order = False
+    reason = "taste"
+    unreached = 0.0
+
     def fit(self, log: Log) -> None:
-        self.links = log.links
+        super().fit(log)
+        self._use(Network(log.links, self.user, self.preference), log.links.item_degrees)
 
-    def score(self, users: Int32s) -> Float32s:
-        return self.scorer(users).grid(Batch.of(users, self.links))
+    def scorer(self, users: Int32s, histories: Log) -> Walker:
+        return walkers([self], users, histories)[0]
 
-    def scorer(self, users: Int32s) -> "Walker":
-        return walkers([self], users)[0]
+    def reasons(self, histories: Log, user: Int32s, item: Int32s) -> Reasons:
+        own = histories.links
+        resource = self.on_source[own.items].astype(np.float64)
+        if (shares := self.shares(np.unique(user), histories)) is not None:
+            resource *= shares
+        because, share = self.network.strongest_sources(own, resource, user, item)
+        return Reasons(np.full(len(item), self.reason), because, share)
 
-    @property
-    def middle(self) -> tuple[float, float]:
-        """Models that agree in this can share a route."""
-        return self.user, self.preference
-
-    def user_weights(self) -> Float32s:
-        links = self.links
-        if not self.preference:
-            return power(links.user_degrees, -self.user).astype(np.float32)
-        pulls = sum_rows(links, power(links.item_degrees, self.preference))
-        return power(pulls, -self.user).astype(np.float32)
-
-    def walk(self, users: Int32s, order: Int32s) -> Walk:
-        source = power(self.links.item_degrees, -self.source).astype(np.float32)
-        target = power(self.links.item_degrees[order], -self.target).astype(np.float32)
-        return Walk(source, target, self.shares(users))
-
-    def shares(self, users: Int32s) -> Float32s | None:
-        """A positive factor for each training link of `users`; None if they all count alike."""
+    def shares(self, users: Int32s, histories: Log) -> Float32s | None:
+        """A positive factor on the resource of each link of `histories`, or None if all are 1."""
         return None
+
+    def state(self, anonymous: bool) -> Arrays:
+        """The network is its users' histories, so an anonymous model keeps the operator instead."""
+        network = self.network
+        if anonymous and isinstance(network, Network):
+            network = StoredOperator.of(network.links, network.user_weights)
+        return network.arrays() | {"degrees": self.degrees}
+
+    def restore(self, state: Arrays) -> None:
+        degrees = state["degrees"]
+        if "operator" in state:
+            self._use(StoredOperator.from_arrays(state, len(degrees)), degrees)
+        else:
+            links = Links(state["indptr"], state["indices"], len(degrees))
+            self._use(Network(links, self.user, self.preference), degrees)
+
+    def _use(self, network: "Network | StoredOperator", degrees: Int64s) -> None:
+        self.network, self.degrees = network, degrees
+        self.on_source = power(degrees, -self.source).astype(np.float32)
+        self.on_target = power(degrees, -self.target).astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)
-class Walker:
-    """The scorer of a diffusion."""
+class Network:
+    """The training links, and the weight that the second step puts on each of their users."""
 
-    route: Route
-    walk: Walk
+    links: Links
+    user: float
+    preference: float
 
-    @property
-    def task_bytes(self) -> float:
-        return self.route.task_bytes
+    @cached_property
+    def user_weights(self) -> Float32s:
+        pulls: Int64s | Float64s = self.links.user_degrees
+        if self.preference:
+            pulls = sum_rows(self.links, power(self.links.item_degrees, self.preference))
+        return power(pulls, -self.user).astype(np.float32)
 
-    def blocks(self, users: Int32s) -> list[slice]:
-        return self.route.blocks(users)
+    def route(self, histories: Links, users: Int32s, walks: int) -> Route:
+        """The cheapest way to take each of `users` on so many walks."""
+        hubs = routes.choose_hubs(self.links, histories, users, walks)
+        if hubs is None:
+            return Lanes(self.links, self.user_weights)
+        return Hubs(self.links, self.user_weights, hubs) if hubs else self._pushing
 
-    def fill(self, tally: Tally, batch: Batch) -> None:
-        fill = Fill(tally.request.k, tally.request.ties.order)
-        for scores in self.route.scores(batch, self.walk, fill):
-            tally.add(scores, SLACK)
+    def strongest_sources(
+        self, histories: Links, resource: Float64s, user: Int32s, item: Int32s
+    ) -> tuple[Int32s, Float64s]:
+        return strongest_sources(self.links, self.user_weights, histories, resource, user, item)
 
-    def grid(self, batch: Batch) -> Float32s:
-        """Users × items, for a batch that has not been cut from another."""
-        grid = np.zeros((len(batch), batch.own.n_items), np.float32)
-        for scores in self.route.scores(batch, self.walk, Fill(0, batch.users[:0])):
-            rows = scores.batch.places
-            if scores.columns is None:
-                grid[rows] = scores.grid().take(self.route.layout.column, axis=1)
-            else:
-                grid[np.repeat(rows, np.diff(scores.starts)), scores.items()] = scores.values
-        return grid
+    def arrays(self) -> Arrays:
+        return {"indptr": self.links.starts, "indices": self.links.items}
+
+    @cached_property
+    def _pushing(self) -> Hubs:
+        """Kept, since it is small, and serves the requests that come one user at a time."""
+        return Hubs(self.links, self.user_weights, 0)
 
 
-def walkers(models: Sequence[Diffusion], users: Int32s) -> list[Walker]:
-    """Scorers on one shared route, for models with the same `middle` fitted on the same log."""
-    route = choose_route(models[0].links, models[0].user_weights(), users, len(models))
-    return [Walker(route, model.walk(users, route.layout.order)) for model in models]
+def walkers(models: Sequence[Diffusion], users: Int32s, histories: Log) -> list[Walker]:
+    """Scorers on one shared route, for models of one log that agree in `user` and `preference`."""
+    route = models[0].network.route(histories.links, users, len(models))
+    walks = (
+        Walk(model.on_source, model.on_target[route.layout.order], model.shares(users, histories))
+        for model in models
+    )
+    return [Walker(route, walk, histories.links) for walk in walks]
 
 
 def power(degrees: Int64s | Float64s, exponent: float) -> Float64s:

@@ -11,10 +11,10 @@ from aftertaste.runtime.jit import kernel
 UNWEIGHTED = np.ones(1, np.float32)
 
 
-def sum_rows(links: Links, of_item: Float64s) -> Float64s:
+def sum_rows(links: Links, of_item: Float64s | Int64s) -> Float64s:
     """For each user, the sum of a value over their items."""
     sums = np.zeros(links.n_users)
-    _sum_rows(links.starts, links.items, of_item, sums)
+    _sum_rows(links.starts, links.items, of_item.astype(np.float64, copy=False), sums)
     return sums
 
 

@@ -8,12 +8,12 @@ from aftertaste.runtime.arrays import Float32s, Float64s, Grid, Int32s, Int64s, 
 from aftertaste.runtime.jit import helper, kernel
 
 
-class Network:
+class Pusher:
     """The links from both sides. `sources` below has one row of items for each user to score."""
 
     def __init__(self, links: Links, user_weights: Float32s) -> None:
         self.links, self.by_item, self.user_weights = links, links.transposed, user_weights
-        self.item_paths = sum_rows(self.by_item, links.user_degrees.astype(np.float64))
+        self.item_paths = sum_rows(self.by_item, links.user_degrees)
 
     def paths(self, sources: Links) -> Float64s:
         """At most how many links each row's last step takes."""
@@ -85,6 +85,15 @@ def _push_whole(
     reached: Out[Int32s],
     rows: Out[Grid[Float32s]],
 ) -> None:
+    """Zhou et al.'s two steps (Physical Review E 76, 046115), from each row of sources.
+
+    Args:
+        source_starts, sources, resource: Each row's items, and what they start with.
+        item_starts, users: The training links by item. `starts` and `items` are those by user.
+        held: Zeros, one a training user, which are left as zeros.
+        reached: Room for the users whom a row reaches.
+        rows: The scores, which are added to.
+    """
     for row in range(len(rows)):
         first, last = source_starts[row], source_starts[row + 1]
         count = _reach_users(first, last, sources, resource, item_starts, users, held, reached)
@@ -116,7 +125,11 @@ def _push_listed(
     columns: Out[Int32s],
     values: Out[Float32s],
 ) -> None:
-    """An item's slot is one past where it was last listed, so no row needs clearing."""
+    """`_push_whole`, into rows that list their columns: first the row's `seeds`, then the reached.
+
+    The rows are `row_starts`, `columns` and `values`. An item's entry in `slots` is one past where
+    it was last listed, so no row needs clearing.
+    """
     size = 0
     for row in range(len(row_starts) - 1):
         start = size

@@ -1,5 +1,8 @@
 """Choosing the cheapest route that fits in memory.
 
+`lanes.py` takes 32 users across the whole network at once. `hubs.py` stores the operator's rows for
+the most popular items, and `pushing.py` follows the links from all the others.
+
 Costs are nanoseconds, measured on one machine; only their ratios matter. They depend on the data
 and the memory limit alone, so the number of workers never changes the route.
 """
@@ -7,17 +10,15 @@ and the memory limit alone, so the number of workers never changes the route.
 import numpy as np
 
 from aftertaste.log.links import Links
-from aftertaste.recommenders.diffusion.hubs import BLOCK_BYTES, LISTED_SHARE, Hubs
-from aftertaste.recommenders.diffusion.lanes import Lanes
-from aftertaste.recommenders.diffusion.tiles import padded
-from aftertaste.recommenders.diffusion.vectors import LANES
-from aftertaste.recommenders.diffusion.walks import Route
+from aftertaste.recommenders.diffusion.hubs import BLOCK_BYTES, LISTED_SHARE
+from aftertaste.recommenders.diffusion.vectors import LANES, padded
 from aftertaste.recommenders.ranking.batches import Batch, rows_within
-from aftertaste.runtime.arrays import Float32s, Int32s
+from aftertaste.runtime.arrays import Int32s
 from aftertaste.runtime.options import memory_limit
 
 _OPERATOR_BYTES = 1.5e9
 _SAMPLED_USERS = 256
+_FEW_WALKS = 4  # which are pushed sooner than the costs could be estimated
 
 _VECTOR_ADD = 1.3
 _SCALAR_ADD = 1.5
@@ -27,18 +28,17 @@ _FLOAT = 0.4  # to stream one through memory
 _TRANSPOSE = 8.0  # one link
 
 
-def choose_route(links: Links, user_weights: Float32s, users: Int32s, walks: int) -> Route:
-    """The route for taking each of `users` on some walks that have the same weights on users."""
-    hubs = choose_hubs(links, users, walks)
-    return Lanes(links, user_weights) if hubs is None else Hubs(links, user_weights, hubs)
+def choose_hubs(links: Links, histories: Links, users: Int32s, walks: int) -> int | None:
+    """How many items should be hubs, or None if the lanes are cheaper than any number.
 
-
-def choose_hubs(links: Links, users: Int32s, walks: int) -> int | None:
-    """How many items should be hubs, or None if the lanes are cheaper than any number."""
+    Each of `users` of `histories` takes so many `walks` over the training `links`.
+    """
+    if len(users) * walks <= _FEW_WALKS:
+        return 0
     width = padded(links.n_items)
     most = int(min(_OPERATOR_BYTES, memory_limit() / 4) // (4 * max(width, 1))) // LANES * LANES
     counts = {0, *(min(LANES * 4**power, most, width) for power in range(7))}
-    estimate = _Estimate(links, users, walks)
+    estimate = _Estimate(links, histories, users, walks)
     costs = {count: estimate.hubs(count) for count in sorted(counts)}
     best = min(costs, key=costs.__getitem__)
     lanes_fit = 12 * LANES * links.n_items <= memory_limit() / 2
@@ -48,9 +48,9 @@ def choose_hubs(links: Links, users: Int32s, walks: int) -> int | None:
 class _Estimate:
     """From the degrees, and from the own links of an evenly spread sample of the users."""
 
-    def __init__(self, links: Links, users: Int32s, walks: int) -> None:
+    def __init__(self, links: Links, histories: Links, users: Int32s, walks: int) -> None:
         self.links, self.users, self.walks = links, len(users), walks
-        self.sample = Batch.of(users[:: len(users) // _SAMPLED_USERS + 1], links).own
+        self.sample = Batch.of(users[:: len(users) // _SAMPLED_USERS + 1], histories).own
         self.degrees = np.sort(links.item_degrees)[::-1]
         # How many items a user has whom one meets by following a link.
         self.fan_out = float(np.square(links.user_degrees).sum()) / max(len(links), 1)

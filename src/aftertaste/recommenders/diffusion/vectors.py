@@ -15,6 +15,11 @@ LANES = 32
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 
 
+def padded(n_items: int) -> int:
+    """Rounded up to whole vectors."""
+    return -(-n_items // LANES) * LANES
+
+
 class _LanesType(types.Type):  # type: ignore[misc]
     pass
 

@@ -1,11 +1,18 @@
-"""What the routes of the diffusion family have in common."""
+"""What the routes of the diffusion family have in common, and the scorer that takes one."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
+import numpy as np
+
+from aftertaste.log.links import Links
 from aftertaste.recommenders.ranking.batches import Batch, Layout, Scores
+from aftertaste.recommenders.ranking.tally import Request, Tally
 from aftertaste.runtime.arrays import Float32s, Int32s
+
+# Sums that are equal in exact arithmetic, such as 1/2 and 1/3 + 1/6, round a few bits apart.
+TOLERANCE = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -14,7 +21,7 @@ class Walk:
 
     source: Float32s
     target: Float32s  # one for each of the route's columns
-    shares: Float32s | None  # a further factor on each training link's initial resource
+    shares: Float32s | None  # a further factor on the initial resource of each link of a history
 
     def resource(self, batch: Batch) -> Float32s:
         """What each of the batch's own links starts with."""
@@ -31,16 +38,39 @@ class Route(Protocol):
     @property
     def task_bytes(self) -> float: ...
 
-    def blocks(self, users: Int32s) -> list[slice]:
+    def blocks(self, histories: Links, users: Int32s) -> list[slice]:
         """How to share out these users among tasks."""
 
-    def scores(self, batch: Batch, walk: Walk, fill: "Fill") -> Iterator[Scores]:
+    def scores(self, batch: Batch, walk: Walk, request: Request) -> Iterator[Scores]:
         """Everybody's scores, some at a time, in arrays that the next step may reuse."""
 
 
 @dataclass(frozen=True, eq=False)
-class Fill:
-    """A list of k may need items that score zero. They enter in this order."""
+class Walker:
+    """The scorer of a diffusion."""
 
-    k: int
-    items: Int32s
+    route: Route
+    walk: Walk
+    histories: Links
+
+    @property
+    def task_bytes(self) -> float:
+        return self.route.task_bytes
+
+    def blocks(self, users: Int32s) -> list[slice]:
+        return self.route.blocks(self.histories, users)
+
+    def fill(self, tally: Tally, batch: Batch) -> None:
+        for scores in self.route.scores(batch, self.walk, tally.request):
+            tally.add(scores, TOLERANCE)
+
+    def grid(self, batch: Batch) -> Float32s:
+        """Users × items, for a batch that has not been cut from another."""
+        grid = np.zeros((len(batch), batch.own.n_items), np.float32)
+        for scores in self.route.scores(batch, self.walk, Request()):
+            rows = scores.batch.places
+            if scores.columns is None:
+                grid[rows] = scores.grid().take(self.route.layout.column, axis=1)
+            else:
+                grid[np.repeat(rows, np.diff(scores.starts)), scores.items()] = scores.values
+        return grid

@@ -53,7 +53,10 @@ class _Factors:
 
 
 class ALS(_Factors):
-    """implicit's alternating least squares. Further options go to `AlternatingLeastSquares`."""
+    """ALS is the implicit library's matrix factorisation by alternating least squares.
+
+    Further options go to `AlternatingLeastSquares`.
+    """
 
     def __init__(self, factors: int = 32, *, seed: int = 0, **options: Any) -> None:
         # Rows are solved apart, so the number of threads changes no result.
@@ -64,7 +67,10 @@ class ALS(_Factors):
 
 
 class BPR(_Factors):
-    """implicit's Bayesian personalised ranking. Further options go to its class of that name."""
+    """BPR is the implicit library's Bayesian personalised ranking.
+
+    Further options go to `BayesianPersonalizedRanking`.
+    """
 
     def __init__(self, factors: int = 32, *, seed: int = 0, **options: Any) -> None:
         # Its threads update shared factors without locks, so only one gives a repeatable result.
@@ -183,12 +189,18 @@ class RecTools:
 
 
 def sasrec(*, seed: int = 0, **options: Any) -> RecTools:
-    """RecTools' SASRec (Kang and McAuley 2018). The options go to `SASRecModel`."""
+    """SASRec is RecTools' transformer that predicts each next item.
+
+    The options go to `SASRecModel`.
+    """
     return _transformer("SASRecModel", seed, options)
 
 
 def bert4rec(*, seed: int = 0, **options: Any) -> RecTools:
-    """RecTools' BERT4Rec (Sun et al. 2019). The options go to `BERT4RecModel`."""
+    """BERT4Rec is RecTools' transformer that predicts masked items.
+
+    The options go to `BERT4RecModel`.
+    """
     return _transformer("BERT4RecModel", seed, options)
 
 

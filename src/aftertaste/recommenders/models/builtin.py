@@ -1,73 +1,58 @@
-"""The built-in methods. Each function's parameters are those that its name takes in brackets."""
+"""The list of methods that have a name."""
 
-from collections.abc import Callable, Mapping
+import inspect
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
-from aftertaste.recommenders.diffusion.model import Diffusion
-from aftertaste.recommenders.models.baselines import BuyAgain, Popularity
+from aftertaste.recommenders.models import adapters, diffusions
+from aftertaste.recommenders.models.buy_again import BuyAgain
 from aftertaste.recommenders.models.ease import Ease
-from aftertaste.recommenders.models.recency import Recency
+from aftertaste.recommenders.models.popularity import Popularity
+from aftertaste.recommenders.models.recency import recency
 from aftertaste.recommenders.protocol import Recommender
-from aftertaste.runtime.errors import check_between
+from aftertaste.results import references
 
 
 @dataclass(frozen=True)
 class Builder:
-    """A named method. `make` must pickle, and checks its parameters when it is called."""
+    """A named method.
+
+    `make` takes the parameters that the name takes in brackets, checks them, and must pickle. The
+    first paragraph of its docstring is the method's sentence in a methods paragraph.
+    """
 
     make: Callable[..., Recommender]
-    uses_order: bool = False
-
-
-def item_cf() -> Diffusion:
-    return Diffusion(source=0, target=0, user=0)
-
-
-def mass_diffusion() -> Diffusion:
-    return hybrid(1)
-
-
-def heat_conduction() -> Diffusion:
-    return hybrid(0)
-
-
-def hybrid(lambda_: float = 0.14) -> Diffusion:
-    check_between("lambda", lambda_, 0, 1)
-    return Diffusion(source=lambda_, target=1 - lambda_)
-
-
-def biased_heat_conduction(lambda_: float = 0.87) -> Diffusion:
-    check_between("lambda", lambda_, 0, 2)
-    return Diffusion(source=0, target=lambda_)
-
-
-def preferential_diffusion(epsilon: float = -0.85) -> Diffusion:
-    check_between("epsilon", epsilon, -2, 2)
-    return Diffusion(source=1, target=-epsilon, preference=epsilon)
-
-
-def balanced_diffusion(lambda_: float = 0.79) -> Diffusion:
-    check_between("lambda", lambda_, 0, 2)
-    return Diffusion(source=lambda_, target=lambda_)
-
-
-def recency(half_life: float = 2.0, lambda_: float = 0.3, floor: float = 0.003) -> Recency:
-    check_between("half_life", half_life, 0.1, 1e6)
-    check_between("lambda", lambda_, 0, 1)
-    check_between("floor", floor, 1e-9, 1e3)
-    return Recency(source=lambda_, target=1 - lambda_, half_life=half_life, floor=floor)
+    reference: str | None = None
 
 
 BUILT_IN: Mapping[str, Builder] = {
     "popularity": Builder(Popularity),
     "buy-again": Builder(BuyAgain),
-    "item-cf": Builder(item_cf),
-    "mass-diffusion": Builder(mass_diffusion),
-    "heat-conduction": Builder(heat_conduction),
-    "hybrid": Builder(hybrid),
-    "biased-heat-conduction": Builder(biased_heat_conduction),
-    "preferential-diffusion": Builder(preferential_diffusion),
-    "balanced-diffusion": Builder(balanced_diffusion),
-    "ease": Builder(Ease),
-    "recency": Builder(recency, uses_order=True),
+    "item-cf": Builder(diffusions.item_cf),
+    "mass-diffusion": Builder(diffusions.mass_diffusion),
+    "heat-conduction": Builder(diffusions.heat_conduction),
+    "hybrid": Builder(diffusions.hybrid, references.HYBRID),
+    "biased-heat-conduction": Builder(diffusions.biased_heat_conduction),
+    "preferential-diffusion": Builder(diffusions.preferential_diffusion),
+    "balanced-diffusion": Builder(diffusions.balanced_diffusion),
+    "ease": Builder(Ease, references.EASE),
+    "recency": Builder(recency),
 }
+
+# These need another library.
+ADAPTED: Mapping[str, Builder] = {
+    "als": Builder(adapters.ALS),
+    "bpr": Builder(adapters.BPR),
+    "sasrec": Builder(adapters.sasrec),
+    "bert4rec": Builder(adapters.bert4rec),
+}
+
+
+def methods_sentences(methods: Iterable[str], cite: references.Cite) -> Iterator[str]:
+    """What each named method does, with its source. "hybrid(0.3)" counts as "hybrid"."""
+    named = {**BUILT_IN, **ADAPTED}
+    for name in dict.fromkeys(method.partition("(")[0].strip() for method in methods):
+        if name in named and (about := inspect.getdoc(named[name].make)):
+            sentence = " ".join(about.partition("\n\n")[0].split()).removesuffix(".")
+            source = named[name].reference
+            yield f"{sentence} {cite(source)}." if source else f"{sentence}."

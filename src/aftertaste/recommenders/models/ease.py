@@ -9,9 +9,10 @@ from aftertaste.log.links import Links
 from aftertaste.log.log import Log
 from aftertaste.recommenders.diffusion.model import power
 from aftertaste.recommenders.diffusion.products import gather
-from aftertaste.recommenders.diffusion.tiles import padded
-from aftertaste.recommenders.diffusion.vectors import LANES
+from aftertaste.recommenders.diffusion.vectors import LANES, padded
+from aftertaste.recommenders.protocol import Reasons
 from aftertaste.recommenders.ranking.batches import Batch
+from aftertaste.recommenders.ranking.reasons import largest_terms
 from aftertaste.recommenders.ranking.scorers import BuiltIn, WholeRows
 from aftertaste.runtime.arrays import Float32s, Float64s, Int32s, aligned_zeros
 from aftertaste.runtime.blas import serial_blas
@@ -26,12 +27,18 @@ _ROWS_AT_ONCE = 256
 
 @dataclass
 class Ease(BuiltIn):
-    """Each link is first divided by kᵤ^user · kα^item. `ridge` is in units of the Gram matrix's
-    mean diagonal, so that one value suits logs of any size."""
+    """EASE predicts each item from the others by ridge regression.
+
+    Each link is first divided by kᵤ^user · kα^item. `ridge` is in units of the Gram matrix's mean
+    diagonal, so that one value suits logs of any size.
+    """
 
     ridge: float = 12.0
     user: float = 0.25
     item: float = 0.25
+
+    uses_order = False
+    reason = "taste"
 
     def __post_init__(self) -> None:
         check_between("ridge", self.ridge, 1e-6, 1e6)
@@ -39,21 +46,26 @@ class Ease(BuiltIn):
         check_between("item", self.item, 0, 1)
 
     def fit(self, log: Log) -> None:
-        links = self.links = log.links
+        super().fit(log)
+        links = log.links
         job = f"ease, on {links.n_items:,} items,"
         require_memory(ease_bytes(links), job, "shrink the catalogue with --k-core")
-        of_user = power(links.user_degrees, -self.user)
-        of_item = power(links.item_degrees, -self.item)
+        self.of_item = power(links.item_degrees, -self.item)
         matrix = links.matrix()
-        matrix.data = of_user[links.users()] * of_item[links.items]
+        matrix.data = _entries(links, self.user, self.of_item)
         ridge = self.ridge * np.square(matrix.data).sum() / np.count_nonzero(links.item_degrees)
-        self.rows = _Rows(links, matrix.data.astype(np.float32), _weights(matrix, ridge))
+        self.tiles = _weights(matrix, ridge)
 
-    def score(self, users: Int32s) -> Float32s:
-        return self.rows.grid(Batch.of(users, self.links))
+    def scorer(self, users: Int32s, histories: Log) -> WholeRows:
+        return _Rows(self.user, self.of_item, self.tiles)
 
-    def scorer(self, users: Int32s) -> WholeRows:
-        return self.rows
+    def reasons(self, histories: Log, user: Int32s, item: Int32s) -> Reasons:
+        def weights(own: Int32s, scored: Int32s) -> Float32s:
+            return self.tiles[scored // LANES, own * LANES + scored % LANES]
+
+        entries = _entries(histories.links, self.user, self.of_item)
+        because, share = largest_terms(histories.links, entries, user, item, weights)
+        return Reasons(np.full(len(item), self.reason), because, share)
 
 
 def ease_bytes(links: Links) -> float:
@@ -62,17 +74,23 @@ def ease_bytes(links: Links) -> float:
 
 
 class _Rows(WholeRows):
-    def __init__(self, links: Links, entries: Float32s, tiles: Float32s) -> None:
-        super().__init__(links.n_items)
-        self.entries, self.tiles, self.unseen = entries, tiles, links.item_degrees == 0
+    def __init__(self, user_exponent: float, of_item: Float64s, tiles: Float32s) -> None:
+        super().__init__(len(of_item))
+        self.user_exponent, self.of_item, self.tiles = user_exponent, of_item, tiles
 
     def grid(self, batch: Batch) -> Float32s:
         own = batch.own
+        entries = _entries(own, self.user_exponent, self.of_item).astype(np.float32)
         scores = aligned_zeros(len(batch) * padded(own.n_items))
-        gather(own.starts, own.items, self.entries[batch.own_places], self.tiles, False, scores)
+        gather(own.starts, own.items, entries, self.tiles, False, scores)
         grid = np.ascontiguousarray(scores.reshape(-1, padded(own.n_items))[:, : own.n_items])
-        grid[:, self.unseen] = -np.inf  # their zero would beat every negative score
+        grid[:, self.of_item == 0] = -np.inf  # an unseen item's zero would beat negative scores
         return grid
+
+
+def _entries(links: Links, user_exponent: float, of_item: Float64s) -> Float64s:
+    """What each link counts for."""
+    return power(links.user_degrees, -user_exponent)[links.users()] * of_item[links.items]
 
 
 def _weights(matrix: "csr_array", ridge: float) -> Float32s:

@@ -9,10 +9,18 @@ from aftertaste.log.links import find_in_row
 from aftertaste.log.log import Log
 from aftertaste.recommenders.diffusion.model import Diffusion
 from aftertaste.runtime.arrays import Float32s, Int32s, Int64s, Out
-from aftertaste.runtime.errors import Unsupported
+from aftertaste.runtime.errors import Unsupported, check_between
 from aftertaste.runtime.jit import kernel
 
 _ROUNDING = 2.0**-26  # a weight so far below the floor is lost in single precision
+
+
+def recency(half_life: float = 2.0, lambda_: float = 0.3, floor: float = 0.003) -> "Recency":
+    """Recency is the hybrid, with more of the initial resource on a user's recent choices."""
+    check_between("half_life", half_life, 0.1, 1e6)
+    check_between("lambda", lambda_, 0, 1)
+    check_between("floor", floor, 1e-9, 1e3)
+    return Recency(source=lambda_, target=1 - lambda_, half_life=half_life, floor=floor)
 
 
 @dataclass(kw_only=True)
@@ -23,23 +31,24 @@ class Recency(Diffusion):
     half_life: float
     floor: float
 
+    uses_order = True
+
     def fit(self, log: Log) -> None:
         if log.order == "none":
             cause = log.origin.no_order or "This log does not record it."
             raise Unsupported(f"recency needs the order of events. {cause} Try --method hybrid.")
         super().fit(log)
-        self.log = log
 
-    def shares(self, users: Int32s) -> Float32s:
-        scored = np.zeros(self.log.n_users, bool)
+    def shares(self, users: Int32s, histories: Log) -> Float32s:
+        scored = np.zeros(histories.n_users, bool)
         scored[users] = True
-        log = self.log if scored.all() else self.log.take(scored[self.log.user])
-        histories = order_histories(log, ties="file")
-        shares = np.full(len(self.links), self.floor, np.float32)
+        log = histories if scored.all() else histories.take(scored[histories.user])
+        ordered, links = order_histories(log, ties="file"), histories.links
+        shares = np.full(len(links), self.floor, np.float32)
         times = np.arange(len(log)) if log.time is None else log.time
         _add_weights(
-            histories.starts, histories.events, times, log.item, self.links.starts,
-            self.links.items, 0.5 ** (1 / self.half_life), self.floor * _ROUNDING, shares,
+            ordered.starts, ordered.events, times, log.item, links.starts, links.items,
+            0.5 ** (1 / self.half_life), self.floor * _ROUNDING, shares,
         )  # fmt: skip
         return shares
 
@@ -56,7 +65,14 @@ def _add_weights(
     least: float,
     shares: Out[Float32s],
 ) -> None:
-    """Events at one time get the mean of their weights, so the file's order cannot leak in."""
+    """Events at one time get the mean of their weights, so the file's order cannot leak in.
+
+    Args:
+        starts, events: Each user's events, earliest first.
+        times, chosen: Each event's time and item.
+        rows, items: The users' links, as compressed rows. `shares` lies beside `items`.
+        decay, least: The factor from one event to the one before, and the weight at which to stop.
+    """
     for user in range(len(starts) - 1):
         weight, end = 1.0, starts[user + 1]
         while end > starts[user] and weight > least:

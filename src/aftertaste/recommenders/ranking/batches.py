@@ -20,25 +20,25 @@ class Batch:
     users: Int32s
     own: Links
     probe: Links
-    own_places: Int64s  # each own link's position among the training links
+    own_places: Int64s  # each own link's position among the links of the histories
     places: Int64s  # each user's position in the task's results
     probe_places: Int64s  # each probe link's
 
     @classmethod
-    def of(cls, users: Int32s, train: Links, probe: Links | None = None) -> "Batch":
-        own, own_places = _rows(train, users)
+    def of(cls, users: Int32s, histories: Links, probe: Links | None = None) -> "Batch":
+        own, own_places = rows_of(histories, users)
         if probe is None:
-            probe = Links(np.zeros(len(users) + 1, np.int64), train.items[:0], train.n_items)
+            probe = Links(np.zeros(len(users) + 1, np.int64), own.items[:0], own.n_items)
         else:
-            probe = _rows(probe, users)[0]
+            probe = rows_of(probe, users)[0]
         return cls(users, own, probe, own_places, np.arange(len(users)), np.arange(len(probe)))
 
     def __len__(self) -> int:
         return len(self.users)
 
     def __getitem__(self, rows: slice | Int64s) -> "Batch":
-        own, own_kept = _rows(self.own, rows)
-        probe, probe_kept = _rows(self.probe, rows)
+        own, own_kept = rows_of(self.own, rows)
+        probe, probe_kept = rows_of(self.probe, rows)
         places = self.own_places[own_kept], self.places[rows], self.probe_places[probe_kept]
         return Batch(self.users[rows], own, probe, *places)
 
@@ -110,7 +110,7 @@ def ranges(firsts: NDArray[Any], lengths: Int64s) -> Int64s:
     return np.repeat(firsts - starts[:-1], lengths) + np.arange(starts[-1])
 
 
-def _rows(links: Links, rows: slice | NDArray[Any]) -> tuple[Links, Int64s]:
+def rows_of(links: Links, rows: slice | NDArray[Any]) -> tuple[Links, Int64s]:
     """Some users' links, and the positions that they had."""
     firsts = links.starts[:-1][rows]
     lengths = links.starts[1:][rows] - firsts

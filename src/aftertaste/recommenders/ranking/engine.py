@@ -2,8 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from contextlib import nullcontext
+from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import islice
+from typing import TypedDict, Unpack
 
 import numpy as np
 
@@ -11,14 +14,36 @@ from aftertaste.log.links import Links
 from aftertaste.log.log import Log
 from aftertaste.recommenders.diffusion.model import Diffusion, walkers
 from aftertaste.recommenders.methods import Method
+from aftertaste.recommenders.protocol import HistoryRecommender, Recommender
 from aftertaste.recommenders.ranking.batches import Batch, Layout
-from aftertaste.recommenders.ranking.scorers import BuiltIn, Foreign, Scorer
+from aftertaste.recommenders.ranking.scorers import BuiltIn, ExternalRows, Scorer, one_at_a_time
 from aftertaste.recommenders.ranking.tally import Request, Tally
-from aftertaste.runtime.arrays import Arrays, Float64s, Int32s, Out, UInt64s
+from aftertaste.runtime.arrays import (
+    Arrays,
+    Bools,
+    Float64s,
+    Int32s,
+    Int64s,
+    Out,
+    UInt64s,
+    starts_of,
+)
+from aftertaste.runtime.errors import Unsupported
 from aftertaste.runtime.jit import kernel
 from aftertaste.runtime.options import running
 from aftertaste.runtime.streams import branch, hash_ids, stream_key
 from aftertaste.runtime.tasks import map_tasks
+
+
+class RankOptions(TypedDict, total=False):
+    """What to keep of the scores, besides the probe links' ranks."""
+
+    k: int  # the length of the lists; by default none are made
+    repeats: bool  # whether own items are candidates; if not, the probe must hold none of them
+    users: Int32s | None  # whom to score; by default, those with a probe link
+    among: Bools | None  # the items that are candidates; the others' probe links get no true rank
+    totals: bool  # whether to sum each item's scores over the users
+    seed: int  # orders tied items in a list
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,49 +62,98 @@ class Ranking:
     total_scores: Float64s | None = None  # one an item; users who have collected it give 0
 
 
-def rank(
-    methods: Sequence[Method],
-    train: Log,
-    probe: Links,
-    *,
-    k: int = 0,
-    repeats: bool = False,
-    users: Int32s | None = None,
-    totals: bool = False,
-    seed: int = 0,
-) -> list[Ranking]:
-    """Fit each method on `train`, and rank every candidate for `users`.
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """A trained model, which can be asked for ranks and lists any number of times."""
 
-    By default those are the users with a probe link. Unless `repeats` is set, a user's training
-    items are no candidates, and the probe must hold none of them.
-    """
-    users = np.array(np.flatnonzero(probe.user_degrees) if users is None else users, np.int32)
-    ties = _tie_order(train, seed) if k else Layout.plain(0)
-    job = _Job(train.links, probe, users, Request(k, repeats, totals, ties))
-    rankings: dict[int, Ranking] = {}
-    families: dict[object, dict[int, Diffusion]] = defaultdict(dict)
-    for place, method in enumerate(methods):
+    name: str
+    model: Recommender
+    log: Log  # whose users are scored, unless other histories are given
+    _tie_orders: dict[int, Layout] = field(default_factory=dict, repr=False)  # by seed
+
+    @classmethod
+    def train(cls, method: Method, log: Log) -> "Fitted":
         model = method.build()
-        if isinstance(model, Diffusion):
-            model.fit(train)
-            families[model.middle][place] = model
-        elif isinstance(model, BuiltIn):
-            model.fit(train)
-            [rankings[place]] = job.run([model.scorer(users)])
+        with nullcontext() if isinstance(model, BuiltIn) else one_at_a_time():
+            model.fit(log)
+        return cls(method.name, model, log)
+
+    def rank(
+        self, probe: Links | None, *, histories: Log | None = None, **options: Unpack[RankOptions]
+    ) -> Ranking:
+        """Rank every candidate, as `rank` does. Without a probe, only lists are made.
+
+        `histories` replaces the users' training events, with no more training. It numbers items
+        as the training log does, and users as `probe` and `users` do.
+        """
+        model, scored = self.model, self.log if histories is None else histories
+        job = _Job.of(scored, probe, self._tie_orders, **options)
+        if isinstance(model, BuiltIn):
+            return job.run([model.scorer(job.users, scored)])[0]
+        if histories is None:
+            score = model.score
+        elif isinstance(model, HistoryRecommender):
+            score = partial(model.score_histories, histories)
         else:
-            with running(jobs=1):  # so that it is called on the thread that made it
-                [rankings[place]] = job.run([Foreign(method.name, model, train)])
-    for family in families.values():
-        rankings.update(zip(family, job.run(walkers([*family.values()], users)), strict=True))
+            raise Unsupported(
+                f"{self.name} can only score the events that it was trained on. Train it again, "
+                "or give it the method score_histories(histories, users)."
+            )
+        with running(jobs=1):  # so that it is called on the thread that made it
+            return job.run([ExternalRows(self.name, score, scored.n_items)])[0]
+
+
+def rank(
+    methods: Sequence[Method], train: Log, probe: Links, **options: Unpack[RankOptions]
+) -> list[Ranking]:
+    """Fit each method on `train`, and rank every candidate for the users with a probe link."""
+    rankings: dict[int, Ranking] = {}
+    tie_orders: dict[int, Layout] = {}
+    families: dict[tuple[float, float], dict[int, Diffusion]] = defaultdict(dict)
+    for place, method in enumerate(methods):
+        fitted = replace(Fitted.train(method, train), _tie_orders=tie_orders)
+        if isinstance(model := fitted.model, Diffusion):  # those that can share a route do so
+            families[model.user, model.preference][place] = model
+        else:
+            rankings[place] = fitted.rank(probe, **options)
+        del fitted, model  # so that two large models are never held at once
+    job = _Job.of(train, probe, tie_orders, **options)
+    while families:
+        _, family = families.popitem()
+        scorers = walkers([*family.values()], job.users, train)
+        rankings.update(zip(family, job.run(scorers), strict=True))
+        del scorers
     return [rankings[place] for place in range(len(methods))]
 
 
 @dataclass(frozen=True, eq=False)
 class _Job:
-    train: Links
-    probe: Links
+    histories: Links
+    probe: Links | None
     users: Int32s
     request: Request
+
+    @classmethod
+    def of(
+        cls,
+        histories: Log,
+        probe: Links | None,
+        tie_orders: dict[int, Layout],
+        *,
+        k: int = 0,
+        repeats: bool = False,
+        users: Int32s | None = None,
+        among: Bools | None = None,
+        totals: bool = False,
+        seed: int = 0,
+    ) -> "_Job":
+        if users is None:
+            wanted = np.ones(histories.n_users) if probe is None else probe.user_degrees
+            users = np.flatnonzero(wanted).astype(np.int32)
+        if k and seed not in tie_orders:
+            tie_orders[seed] = _tie_order(histories, seed)
+        request = Request(k, repeats, totals, tie_orders[seed] if k else Layout.plain(0), among)
+        return cls(histories.links, probe, np.array(users, np.int32), request)
 
     def run(self, scorers: Sequence[Scorer]) -> list[Ranking]:
         """The scorers have one route, or whatever else is large, in common."""
@@ -94,7 +168,7 @@ class _Job:
 
     def _merged(self, results: Iterable[Arrays]) -> Ranking:
         request, users = self.request, self.users
-        nobody = Tally(Batch.of(users[:0], self.train), request).arrays()
+        nobody = Tally(Batch.of(users[:0], self.histories), request).arrays()
         total = nobody.pop("total_scores")
         parts = {name: [empty] for name, empty in nobody.items()}
         for arrays in results:
@@ -102,21 +176,29 @@ class _Job:
             for name, part in parts.items():
                 part.append(arrays[name])
         joined = {name: np.concatenate(part) for name, part in parts.items()}
-        hidden = self.train.user_degrees[users] * (not request.repeats)
         return Ranking(
             users,
             joined["greater"],
             joined["tied"],
-            (self.train.n_items - hidden).astype(np.int32),
+            self._candidates().astype(np.int32),
             joined["top_items"] if request.k else None,
             joined["top_scores"] if request.k else None,
             total if request.totals else None,
         )
 
+    def _candidates(self) -> Int64s:
+        """How many each user has."""
+        among, own = self.request.among, self.histories
+        if among is None:
+            offered, hidden = own.n_items, own.user_degrees
+        else:
+            offered, hidden = int(among.sum()), np.diff(starts_of(among[own.items])[own.starts])
+        return offered - hidden[self.users] * (not self.request.repeats)
+
 
 def _tally(shared: tuple[_Job, Sequence[Scorer]], spec: tuple[int, int, int]) -> Arrays:
     (job, scorers), (index, first, last) = shared, spec
-    batch = Batch.of(job.users[first:last], job.train, job.probe)
+    batch = Batch.of(job.users[first:last], job.histories, job.probe)
     tally = Tally(batch, job.request)
     scorers[index].fill(tally, batch)
     return tally.arrays()

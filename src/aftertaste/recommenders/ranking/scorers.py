@@ -1,27 +1,29 @@
-"""A scorer is a fitted method in the form that travels to tasks."""
+"""The base of the built-in models, and scorers: fitted models in the form that travels to tasks."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from threading import RLock
 from typing import Any, Protocol
 
-from numpy.typing import NDArray
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from aftertaste.log.log import Log
-from aftertaste.recommenders.protocol import Recommender, checked_scores
+from aftertaste.recommenders.protocol import Reasons, checked_scores
 from aftertaste.recommenders.ranking.batches import Batch, Layout, Scores, rows_within, slices
 from aftertaste.recommenders.ranking.tally import Tally
-from aftertaste.runtime.arrays import Int32s
+from aftertaste.runtime.arrays import Arrays, Int32s
 from aftertaste.runtime.options import running
 
 _BLOCK_BYTES = 2**25
 _MOST_USERS = 1024
-_FOREIGN_CODE = RLock()
+_EXTERNAL_CODE = RLock()
 
 
 class Scorer(Protocol):
     @property
-    def task_bytes(self) -> float: ...
+    def task_bytes(self) -> float:
+        """The working memory of one task."""
 
     def blocks(self, users: Int32s) -> list[slice]:
         """How to share out these users among tasks."""
@@ -29,23 +31,60 @@ class Scorer(Protocol):
     def fill(self, tally: Tally, batch: Batch) -> None:
         """Give the tally everything that it asks about the batch."""
 
+    def grid(self, batch: Batch) -> NDArray[Any]:
+        """Users × items, in an array that the caller may change."""
+
 
 class BuiltIn:
-    """One of this package's models: thread-safe, and with a quicker way than `score` to rank."""
+    """One of this package's models: thread-safe, able to score any history, and to be saved.
+
+    A subclass extends `fit`, and defines either `score_histories` or, where it knows a quicker way
+    to rank, `scorer`. What `fit` leaves in arrays and numbers is saved, so it holds nothing of any
+    one user unless `state` is overridden to leave that out.
+    """
+
+    uses_order = True
+    reason = "model"  # the kind of behaviour behind its scores
+    unreached = -np.inf  # the score of an item of which it has nothing to say
 
     def fit(self, log: Log) -> None:
-        raise NotImplementedError
+        self.log = log
 
     def score(self, users: Int32s) -> NDArray[Any]:
-        raise NotImplementedError
+        return self.score_histories(self.log, users)
 
-    def scorer(self, users: Int32s) -> Scorer:
-        """Once fitted, get ready to score these users."""
-        raise NotImplementedError
+    def score_histories(self, histories: Log, users: Int32s) -> NDArray[Any]:
+        return self.scorer(users, histories).grid(Batch.of(users, histories.links))
+
+    def scorer(self, users: Int32s, histories: Log) -> Scorer:
+        """Get ready to score these users of `histories`, which may be the training log."""
+        if type(self).score_histories is BuiltIn.score_histories:
+            raise NotImplementedError(f"{type(self).__name__} needs score_histories or scorer")
+        return _BuiltInRows(self, histories)
+
+    def reasons(self, histories: Log, user: Int32s, item: Int32s) -> Reasons:
+        """Why each item scores as it does for the user beside it."""
+        return Reasons.all_alike(self.reason, len(item))
+
+    def state(self, anonymous: bool) -> Arrays:
+        """What `restore` needs. If `anonymous`, none of it may be a user's history."""
+        learned = vars(self).items()
+        return {
+            name: np.asarray(value)
+            for name, value in learned
+            if isinstance(value, np.ndarray | np.number | int | float)
+        }
+
+    def restore(self, state: Arrays) -> None:
+        """Become the fitted model again. It was made with the same parameters."""
+        for name, value in state.items():
+            setattr(self, name, value if value.ndim else value.item())
 
 
 class WholeRows:
     """A scorer that gives every item a number."""
+
+    tolerance = 0.0  # see `Tally.add`
 
     def __init__(self, n_items: int) -> None:
         self.layout = Layout.plain(n_items)
@@ -56,30 +95,40 @@ class WholeRows:
         return slices(len(users), self.rows)
 
     def fill(self, tally: Tally, batch: Batch) -> None:
-        tally.add(Scores.whole(batch, self.grid(batch), self.layout))
+        tally.add(Scores.whole(batch, self.grid(batch), self.layout), self.tolerance)
 
     def grid(self, batch: Batch) -> NDArray[Any]:
-        """Users × items, in an array that the caller may change."""
         raise NotImplementedError
 
 
-class Foreign(WholeRows):
-    """Somebody else's model. Its answers are checked, and no two such models run at once."""
+class _BuiltInRows(WholeRows):
+    def __init__(self, model: BuiltIn, histories: Log) -> None:
+        super().__init__(histories.n_items)
+        self.model, self.histories = model, histories
 
-    def __init__(self, name: str, model: Recommender, train: Log) -> None:
-        super().__init__(train.n_items)
-        self.name, self.model = name, model
-        with one_at_a_time():
-            model.fit(train)
+    def grid(self, batch: Batch) -> NDArray[Any]:
+        scores = self.model.score_histories(self.histories, batch.users)
+        return checked_scores(type(self.model).__name__, scores, (len(batch), batch.own.n_items))
+
+
+class ExternalRows(WholeRows):
+    """An external model: one from outside this package. Its answers are checked."""
+
+    def __init__(self, name: str, score: Callable[[Int32s], ArrayLike], n_items: int) -> None:
+        super().__init__(n_items)
+        self.name, self.score = name, score
 
     def grid(self, batch: Batch) -> NDArray[Any]:
         shape = len(batch), batch.own.n_items
         with one_at_a_time():
-            return checked_scores(self.name, self.model.score(batch.users.copy()), shape)
+            return checked_scores(self.name, self.score(batch.users.copy()), shape)
 
 
 @contextmanager
 def one_at_a_time() -> Iterator[None]:
-    """With one job, a model that itself calls the engine cannot wait for its own lock."""
-    with _FOREIGN_CODE, running(jobs=1):
+    """No two external models run at once.
+
+    With one job, a model that itself calls the engine cannot wait for its own lock.
+    """
+    with _EXTERNAL_CODE, running(jobs=1):
         yield

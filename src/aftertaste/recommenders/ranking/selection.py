@@ -1,6 +1,7 @@
 """The k best of each row of scores, by a heap whose root is the worst so far.
 
-An item is known here by its turn: its place in the order in which tied items enter a list.
+The heap holds scores and tie-breaks. An item's tie-break is its place in the order in which tied
+items enter a list, so it also identifies the item.
 """
 
 from typing import Any
@@ -15,40 +16,51 @@ from aftertaste.runtime.jit import helper, kernel
 _STRETCH = 128
 
 
-def keep_best(scores: Scores, k: int, ties: Layout, slack: float) -> tuple[Int32s, Float64s]:
+def keep_best(
+    scores: Scores, k: int, tie_order: Layout, tolerance: float
+) -> tuple[Int32s, Float64s]:
     """Items and their scores, best first, padded with -1 and NaN."""
-    shape, nobody = (len(scores.batch), k), len(ties.order)  # an empty place loses every tie
-    turns, best = np.full(shape, nobody, np.int32), np.full(shape, -np.inf)
+    shape, nobody = (len(scores.batch), k), len(tie_order.order)  # an empty place loses every tie
+    ties, best = np.full(shape, nobody, np.int32), np.full(shape, -np.inf)
     columns = scores.order[:0] if scores.columns is None else scores.columns
     select = _select_singles if scores.values.dtype == np.float32 else _select_doubles
-    select(scores.values, scores.starts, columns, scores.order, ties.column, 1 - slack, turns, best)
-    empty = turns == nobody
-    items = np.where(empty, -1, ties.order.take(turns, mode="clip"))
+    select(
+        scores.values,
+        scores.starts,
+        columns,
+        scores.order,
+        tie_order.column,
+        1 - tolerance,
+        ties,
+        best,
+    )
+    empty = ties == nobody
+    items = np.where(empty, -1, tie_order.order.take(ties, mode="clip"))
     # Rounding can leave a tied score a hair above the one before it.
     return items, np.minimum.accumulate(np.where(empty, np.nan, best), axis=1)
 
 
 @helper
-def _beats(score: float, turn: int, other: float, other_turn: int, nearly: float) -> bool:
-    return (score * nearly > other) | ((score >= other * nearly) & (turn < other_turn))
+def _beats(score: float, tie: int, other: float, other_tie: int, nearly: float) -> bool:
+    return (score * nearly > other) | ((score >= other * nearly) & (tie < other_tie))
 
 
 @helper
-def _sift(turns: Int32s, best: Float64s, size: int, turn: int, score: float, nearly: float) -> None:
+def _sift(ties: Int32s, best: Float64s, size: int, tie: int, score: float, nearly: float) -> None:
     """Put an item in place of the root, and let it sink below everything that it beats."""
     place, child = 0, 1
     while child < size:
         other = child + (child + 1 < size)
-        child += _beats(best[child], turns[child], best[other], turns[other], nearly)
-        if not _beats(score, turn, best[child], turns[child], nearly):
+        child += _beats(best[child], ties[child], best[other], ties[other], nearly)
+        if not _beats(score, tie, best[child], ties[child], nearly):
             break
-        turns[place], best[place] = turns[child], best[child]
+        ties[place], best[place] = ties[child], best[child]
         place, child = child, 2 * child + 1
-    turns[place], best[place] = turn, score
+    ties[place], best[place] = tie, score
 
 
 @helper
-def _reaches(values: NDArray[Any], first: int, last: int, floor: float) -> bool:
+def _any_at_least(values: NDArray[Any], first: int, last: int, floor: float) -> bool:
     """A loop without a branch is vectorised, and most stretches hold nothing for the heap."""
     count = np.int32(0)
     for position in range(np.uint64(first), np.uint64(last)):
@@ -62,28 +74,38 @@ def _select(
     starts: Int64s,
     columns: Int32s,
     order: Int32s,
-    turn_of: Int32s,
+    tie_of: Int32s,
     nearly: float,
-    all_turns: Int32s,
+    all_ties: Int32s,
     all_best: Float64s,
 ) -> None:
+    """Fill each row's heap, and sort it.
+
+    Args:
+        values, starts, columns, order: As in `Scores`; `columns` is empty for whole rows.
+        tie_of: Each item's tie-break.
+        nearly: A score ties with another that is at least this share of it.
+        all_ties, all_best: Rows × k, the results.
+    """
     for row in range(len(starts) - 1):
-        turns, best = all_turns[row], all_best[row]
+        ties, best = all_ties[row], all_best[row]
         floor = -np.inf
         start, end = starts[row], starts[row + 1]
         for first in range(start, end, _STRETCH):
             last = first + _STRETCH if first + _STRETCH < end else end
-            for position in range(first, last if _reaches(values, first, last, floor) else first):
+            for position in range(
+                first, last if _any_at_least(values, first, last, floor) else first
+            ):
                 score = np.float64(values[np.uint64(position)])
                 if score >= floor:
-                    turn = turn_of[order[columns[position] if len(columns) else position - start]]
-                    if _beats(score, turn, best[0], turns[0], nearly):
-                        _sift(turns, best, len(best), turn, score, nearly)
+                    tie = tie_of[order[columns[position] if len(columns) else position - start]]
+                    if _beats(score, tie, best[0], ties[0], nearly):
+                        _sift(ties, best, len(best), tie, score, nearly)
                         floor = best[0] * nearly
         for size in range(len(best) - 1, 0, -1):
-            turn, score = turns[size], best[size]
-            turns[size], best[size] = turns[0], best[0]
-            _sift(turns, best, size, turn, score, nearly)
+            tie, score = ties[size], best[size]
+            ties[size], best[size] = ties[0], best[0]
+            _sift(ties, best, size, tie, score, nearly)
 
 
 @kernel
@@ -92,12 +114,12 @@ def _select_singles(
     starts: Int64s,
     columns: Int32s,
     order: Int32s,
-    turn_of: Int32s,
+    tie_of: Int32s,
     nearly: float,
-    turns: Out[Grid[Int32s]],
+    ties: Out[Grid[Int32s]],
     best: Out[Grid[Float64s]],
 ) -> None:
-    _select(values, starts, columns, order, turn_of, nearly, turns, best)
+    _select(values, starts, columns, order, tie_of, nearly, ties, best)
 
 
 @kernel
@@ -106,9 +128,9 @@ def _select_doubles(
     starts: Int64s,
     columns: Int32s,
     order: Int32s,
-    turn_of: Int32s,
+    tie_of: Int32s,
     nearly: float,
-    turns: Out[Grid[Int32s]],
+    ties: Out[Grid[Int32s]],
     best: Out[Grid[Float64s]],
 ) -> None:
-    _select(values, starts, columns, order, turn_of, nearly, turns, best)
+    _select(values, starts, columns, order, tie_of, nearly, ties, best)

@@ -1,6 +1,7 @@
 """What is kept of scores: ranks, lists and totals. A rank is a count, and needs no sort."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,16 @@ from numpy.typing import NDArray
 
 from aftertaste.recommenders.ranking.batches import Batch, Layout, Scores
 from aftertaste.recommenders.ranking.selection import keep_best
-from aftertaste.runtime.arrays import Arrays, Float32s, Float64s, Int32s, Int64s, Out
+from aftertaste.runtime.arrays import (
+    Arrays,
+    Bools,
+    Float32s,
+    Float64s,
+    Int32s,
+    Int64s,
+    Out,
+    starts_of,
+)
 from aftertaste.runtime.jit import helper, kernel
 
 _STRETCH = np.uint64(4096)  # scores that stay in the first cache while each probe link meets them
@@ -18,10 +28,17 @@ _STRETCH = np.uint64(4096)  # scores that stay in the first cache while each pro
 class Request:
     """What a caller wants to know. The fields are `rank`'s options."""
 
-    k: int
-    repeats: bool
-    totals: bool
-    ties: Layout  # the order in which tied items enter a list; empty if k is 0
+    k: int = 0
+    repeats: bool = False
+    totals: bool = False
+    ties: Layout = field(default_factory=lambda: Layout.plain(0))  # how tied items enter a list
+    among: Bools | None = None  # one an item: which are candidates at all
+
+    @cached_property
+    def tie_order(self) -> Int32s:
+        """The items that may enter a list, in the order in which they do so when tied."""
+        order = self.ties.order
+        return order if self.among is None else order[self.among[order]]
 
 
 class Tally:
@@ -36,8 +53,8 @@ class Tally:
         self.total_scores = np.zeros(batch.own.n_items * request.totals)
         self._by_column: tuple[Int32s, Float64s] | None = None  # totals, in the route's order
 
-    def add(self, scores: Scores, slack: float = 0.0) -> None:
-        """Scores within a share `slack` of each other tie. If it is set, none may be negative."""
+    def add(self, scores: Scores, tolerance: float = 0.0) -> None:
+        """Scores tie within a relative `tolerance`. If it is set, none may be negative."""
         batch, values, request = scores.batch, scores.values, self.request
         own = np.repeat(scores.starts[:-1], batch.own.user_degrees) + scores.own
         wanted = values[np.repeat(scores.starts[:-1], batch.probe.user_degrees) + scores.probe]
@@ -45,10 +62,15 @@ class Tally:
             self._add_totals(scores, own)
         if not request.repeats:
             values[own] = np.nan  # which is neither greater than nor equal to anything
+        if request.among is not None:
+            if scores.columns is None:
+                scores.grid()[:, ~request.among[scores.order]] = np.nan
+            else:
+                values[~request.among[scores.items()]] = np.nan
         if len(wanted):
-            self._add_ranks(scores, wanted, slack)
+            self._add_ranks(scores, wanted, tolerance)
         if request.k:
-            best = keep_best(scores, request.k, request.ties, slack)
+            best = keep_best(scores, request.k, request.ties, tolerance)
             self.top_items[batch.places], self.top_scores[batch.places] = best
 
     def arrays(self) -> Arrays:
@@ -58,14 +80,18 @@ class Tally:
         names = "greater", "tied", "top_items", "top_scores", "total_scores"
         return {name: getattr(self, name) for name in names}
 
-    def _add_ranks(self, scores: Scores, wanted: NDArray[Any], slack: float) -> None:
+    def _add_ranks(self, scores: Scores, wanted: NDArray[Any], tolerance: float) -> None:
         probe = scores.batch.probe
         greater, reached = np.zeros((2, len(probe)), np.int32)
         count = _count_singles if wanted.dtype == np.float32 else _count_doubles
-        low, high = wanted * (1 - slack), wanted * (1 + slack)
+        low, high = wanted * (1 - tolerance), wanted * (1 + tolerance)
         count(scores.values, scores.starts, probe.starts, low, high, greater, reached)
         if scores.columns is not None:
-            unlisted = probe.n_items - np.diff(scores.starts)
+            among = self.request.among
+            if among is None:
+                unlisted = probe.n_items - np.diff(scores.starts)
+            else:
+                unlisted = among.sum() - np.diff(starts_of(among[scores.items()])[scores.starts])
             reached += np.repeat(unlisted, probe.user_degrees) * (wanted == 0)
         self.greater[scores.batch.probe_places] = greater
         self.tied[scores.batch.probe_places] = reached - greater
