@@ -39,9 +39,8 @@ def strongest_sources(
     # An item in many lists is worth its whole row of the operator; one in few, only some entries.
     by_row = 2 * sum_rows(rows_of(holders, listed)[0], links.user_degrees)
     by_row += np.add.reduceat(histories.user_degrees[user[pairs]], pair_indptr[:-1])
-    by_entry = np.add.reduceat(
-        sum_rows(histories, links.item_degrees)[user[pairs]], pair_indptr[:-1]
-    )
+    neighbours = sum_rows(histories, links.item_degrees)
+    by_entry = np.add.reduceat(neighbours[user[pairs]], pair_indptr[:-1])
     whole_row, steps = by_row < by_entry, np.minimum(by_row, by_entry).astype(np.int64)
     because, share = np.full(len(user), -1, np.int32), np.full(len(user), np.nan)
 

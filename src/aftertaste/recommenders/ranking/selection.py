@@ -93,9 +93,9 @@ def _select(
         start, end = starts[row], starts[row + 1]
         for first in range(start, end, _STRETCH):
             last = first + _STRETCH if first + _STRETCH < end else end
-            for position in range(
-                first, last if _any_at_least(values, first, last, floor) else first
-            ):
+            if not _any_at_least(values, first, last, floor):
+                continue
+            for position in range(first, last):
                 score = np.float64(values[np.uint64(position)])
                 if score >= floor:
                     tie = tie_of[order[columns[position] if len(columns) else position - start]]
