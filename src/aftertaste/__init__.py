@@ -15,8 +15,12 @@ if TYPE_CHECKING:
     from aftertaste.evaluation.dependence import dependence as dependence
     from aftertaste.evaluation.evaluate import evaluate as evaluate
     from aftertaste.evaluation.lists import recommend as recommend
+    from aftertaste.inference.statistic import Statistic as Statistic
     from aftertaste.log.log import Log as Log
+    from aftertaste.nulls.null import Null as Null
+    from aftertaste.nulls.rewire.events import Rewire as Rewire
     from aftertaste.nulls.rewire.events import rewire as rewire
+    from aftertaste.nulls.shuffle import Shuffle as Shuffle
     from aftertaste.nulls.shuffle import shuffle as shuffle
     from aftertaste.reading.description import describe as describe
     from aftertaste.reading.read import read as read
@@ -38,8 +42,12 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "Log": "log.log",
+    "Null": "nulls.null",
     "Recommender": "recommenders.protocol",
     "Result": "results.result",
+    "Rewire": "nulls.rewire.events",
+    "Shuffle": "nulls.shuffle",
+    "Statistic": "inference.statistic",
     "attribute": "evaluation.attribution.analysis",
     "compare": "reporting.comparison",
     "compare_models": "simulation.comparison",

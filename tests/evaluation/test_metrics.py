@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 
 import aftertaste as at
 from aftertaste.evaluation.metrics import Lists, Ranks, item_classes
-from aftertaste.inference.estimates import Estimate, Observations, verdicts
+from aftertaste.inference.estimates import Estimate, Observations
+from aftertaste.inference.verdicts import verdicts
 from tests.naive import metrics as naive
 
 ITEMS = 6
@@ -64,8 +65,11 @@ def test_items_fall_into_classes_by_degree():
 def test_copies_of_a_users_value_do_not_narrow_the_interval():
     values = [0.1, 0.5, 0.2, 0.9]
     copied = Observations(np.repeat(np.arange(4), 50), np.repeat(values, 50)).estimate()
-    assert (copied.error, copied.freedom) == (pytest.approx(naive.standard_error(values)), 3)
-    assert Estimate.of_mean(np.array(values)).error == pytest.approx(copied.error)
+    assert (copied.standard_error, copied.degrees_of_freedom) == (
+        pytest.approx(naive.standard_error(values)),
+        3,
+    )
+    assert Estimate.of_mean(np.array(values)).standard_error == pytest.approx(copied.standard_error)
 
 
 def test_intervals_cover_the_truth_when_users_differ():
@@ -74,7 +78,7 @@ def test_intervals_cover_the_truth_when_users_differ():
         user = np.repeat(np.arange(200), random.geometric(0.2, 200))
         value = random.normal(size=200)[user] + random.normal(size=len(user))
         estimate = Observations(user, value).estimate()
-        covered += abs(estimate.value) <= estimate.reach
+        covered += abs(estimate.value) <= estimate.half_width
     assert 0.92 <= covered / 400 <= 0.98
 
 

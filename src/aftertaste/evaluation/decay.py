@@ -8,9 +8,9 @@ import polars as pl
 
 from aftertaste.evaluation.metrics import Ranks, item_classes
 from aftertaste.evaluation.null_splits import paired_by_item
-from aftertaste.inference.bins import degree_bins
-from aftertaste.inference.estimates import UNIT, by_degree, table, verdicts
-from aftertaste.inference.verdicts import RANKING_SCORE_BAND
+from aftertaste.inference.bins import by_degree, degree_bins
+from aftertaste.inference.estimates import UNIT, table
+from aftertaste.inference.verdicts import RANKING_SCORE_BAND, verdicts
 from aftertaste.runtime.arrays import Bools, Int64s
 
 

@@ -17,8 +17,8 @@ from aftertaste.evaluation.null_splits import BYTES_PER_LINK, Rewiring, rank_arr
 from aftertaste.evaluation.sampling import Sampling
 from aftertaste.evaluation.scorecard import Scorecard
 from aftertaste.evaluation.splits import Rule, Split, split_log
-from aftertaste.inference.bins import degree_bins
-from aftertaste.inference.estimates import by_degree, table
+from aftertaste.inference.bins import by_degree, degree_bins
+from aftertaste.inference.estimates import table
 from aftertaste.inference.verdicts import ALPHA
 from aftertaste.nulls.rewire.links import PAPER_SWAPS_PER_LINK, Mixing, overlap
 from aftertaste.reading.read import LogLike, as_log

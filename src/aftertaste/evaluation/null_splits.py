@@ -12,7 +12,7 @@ from aftertaste.inference.estimates import Observations
 from aftertaste.log.links import Links, first_events
 from aftertaste.log.log import Log
 from aftertaste.nulls.rewire.links import Mixing, measure_mixing, rewire_links, sorted_links
-from aftertaste.nulls.rewire.strata import FIXED, cross_strata, time_windows
+from aftertaste.nulls.strata import FIXED, cross_strata, time_windows
 from aftertaste.recommenders.methods import Method
 from aftertaste.recommenders.ranking.engine import rank
 from aftertaste.runtime.arrays import Arrays, Int32s

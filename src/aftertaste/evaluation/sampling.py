@@ -46,4 +46,6 @@ class Sampling:
         tied = np.bincount(degrees)
         places = 1 - (np.cumsum(tied) - tied / 2) / len(degrees)
         pilot = Observations(split.probe.users(), places[degrees[split.probe.items]]).estimate()
-        return int(np.nan_to_num((pilot.freedom + 1) * (pilot.reach / self.precision) ** 2))
+        return int(
+            np.nan_to_num((pilot.degrees_of_freedom + 1) * (pilot.half_width / self.precision) ** 2)
+        )

@@ -10,16 +10,9 @@ import polars as pl
 
 from aftertaste.evaluation.metrics import ACCURACY, Lists, Ranks, band, item_classes
 from aftertaste.evaluation.splits import Split
-from aftertaste.inference.estimates import (
-    UNIT,
-    Estimate,
-    Observations,
-    by_degree,
-    doubling_bins,
-    first_of_each,
-    table,
-    verdicts,
-)
+from aftertaste.inference.bins import by_degree, doubling_bins
+from aftertaste.inference.estimates import UNIT, Estimate, Observations, first_of_each, table
+from aftertaste.inference.verdicts import verdicts
 from aftertaste.recommenders.ranking.engine import Ranking
 
 _COMPARED = (*ACCURACY, "niche_ranking_score", "hot_ranking_score", "niche_ndcg")
@@ -128,7 +121,7 @@ def _intervals(method: str, cards: Sequence[Scorecard]) -> Iterator[dict[str, An
         if metric in cards[0].by_user:
             over_users = _pooled(cards, metric).estimate()
         if metric.endswith("personalisation"):  # a user's list stands on both sides of its pairs
-            over_users = replace(over_users, error=2 * over_users.error)
+            over_users = replace(over_users, standard_error=2 * over_users.standard_error)
         yield (
             {"method": method, "metric": metric}
             | over_users.columns(limits=limits)

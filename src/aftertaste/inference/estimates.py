@@ -1,50 +1,118 @@
-"""Means with errors that respect users: one user's links are not independent of each other."""
+"""The one interval: a value, its standard error and their degrees of freedom."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
+from scipy.special import stdtr, stdtrit
 
-from aftertaste.inference.verdicts import Comparison, half_width, judge
-from aftertaste.log.grouping import group
 from aftertaste.runtime.arrays import Bools, Float64s, Int32s, Int64s
 
+CONFIDENCE = 0.95
 ANY = (-np.inf, np.inf)
 UNIT = (0.0, 1.0)
-_AS_GOOD_AS_NORMAL = 10_000  # degrees of freedom
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """A value and its standard error, NaN where undefined."""
+    """A value with a Student interval. Whatever is undefined is NaN."""
 
     value: float = np.nan
-    error: float = np.nan
-    freedom: int = 0
+    standard_error: float = np.nan
+    degrees_of_freedom: float = 0
 
     @classmethod
     def of_mean(cls, draws: Float64s) -> "Estimate":
-        """The mean of independent draws, such as repeated splits."""
+        """The mean of independent draws, such as repeated splits. NaNs are left out."""
         draws = draws[np.isfinite(draws)]
         if len(draws) < 2:
             return cls(float(draws[0])) if len(draws) else cls()
         error = draws.std(ddof=1) / np.sqrt(len(draws))
         return cls(float(draws.mean()), float(error), len(draws) - 1)
 
+    @classmethod
+    def of_next_draw(cls, draws: Float64s) -> "Estimate":
+        """The prediction interval: where one more of these independent draws would fall."""
+        mean = cls.of_mean(draws)
+        widening = float(np.sqrt(mean.degrees_of_freedom + 2))
+        return replace(mean, standard_error=mean.standard_error * widening)
+
+    @classmethod
+    def of_clusters(cls, sums: Float64s) -> "Estimate":
+        """Σ total / Σ weight with its cluster-robust error, from `cluster_sums`."""
+        clusters, weight, total, weight_squares, products, total_squares = sums.tolist()
+        if not weight:
+            return cls()
+        mean = total / weight
+        if clusters < 2:
+            return cls(mean)
+        scatter = max(total_squares - 2 * mean * products + mean**2 * weight_squares, 0)
+        error = np.sqrt(scatter * clusters / (clusters - 1)) / abs(weight)
+        return cls(mean, float(error), round(clusters) - 1)
+
     @property
-    def reach(self) -> float:
+    def half_width(self) -> float:
         """Half of the 95% interval."""
-        return half_width(self.error, self.freedom)
+        quantile = stdtrit(self.degrees_of_freedom, (1 + CONFIDENCE) / 2)
+        return float(quantile * self.standard_error)
+
+    @property
+    def low(self) -> float:
+        return self.value - self.half_width
+
+    @property
+    def high(self) -> float:
+        return self.value + self.half_width
+
+    @property
+    def is_defined(self) -> bool:
+        return bool(np.isfinite(self.value + self.standard_error) and self.degrees_of_freedom > 0)
+
+    def p_value(self, rounding: float = 1e-12) -> float:
+        """The two-sided test of zero. No error counts as smaller than `rounding`."""
+        score = abs(self.value) / max(self.standard_error, rounding)
+        return float(2 * stdtr(self.degrees_of_freedom, -score))
+
+    def scaled(self, factor: float) -> "Estimate":
+        return Estimate(
+            self.value * factor, self.standard_error * abs(factor), self.degrees_of_freedom
+        )
 
     def columns(
         self, name: str = "value", prefix: str = "", limits: tuple[float, float] = ANY
     ) -> dict[str, float]:
         """The value and its interval, cut to the `limits` of what is possible."""
-        low, high = np.clip([self.value - self.reach, self.value + self.reach], *limits).tolist()
+        low, high = np.clip([self.low, self.high], *limits).tolist()
         return {name: self.value, f"{prefix}low": low, f"{prefix}high": high}
+
+
+def weighted_sum(estimates: Sequence[Estimate], weights: Sequence[float] | Float64s) -> Estimate:
+    """Of independent estimates, with Welch and Satterthwaite's degrees of freedom."""
+    terms = [each.scaled(weight) for each, weight in zip(estimates, weights, strict=True) if weight]
+    value = sum(term.value for term in terms)
+    if not all(term.is_defined for term in terms):
+        return Estimate(value)
+    variances = np.square([term.standard_error for term in terms])
+    degrees = np.array([term.degrees_of_freedom for term in terms], float)
+    if not variances.any():
+        return Estimate(value, 0.0, float(degrees.sum()))
+    shares = variances / variances.sum()
+    return Estimate(value, float(np.sqrt(variances.sum())), float(1 / np.sum(shares**2 / degrees)))
+
+
+def cluster_sums(total: NDArray[Any], weight: NDArray[Any] | None = None) -> Float64s:
+    """What `Estimate.of_clusters` needs, which adds over blocks of clusters.
+
+    The first axis holds the clusters, usually users, and becomes the six sums. Without weights,
+    each cluster whose total is defined weighs one.
+    """
+    if weight is None:
+        total, weight = np.nan_to_num(total), (~np.isnan(total)).astype(float)
+    terms = weight != 0, weight, total, weight * weight, weight * total, total * total
+    return np.array([term.sum(axis=0, dtype=float) for term in terms])
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,15 +147,15 @@ class Observations:
         return float(self.value.sum() / weight) if len(self) else np.nan
 
     def estimate(self) -> Estimate:
-        """The mean, with the error of a sample of users."""
+        """The mean, with the error of a sample of users: one user's values are not independent."""
         firsts, mean = first_of_each(self.user), self.mean()
-        users = len(firsts)
-        if users < 2:
+        if len(firsts) < 2:
             return Estimate(mean)
         weights = np.ones(len(self)) if self.weight is None else self.weight
+        # Centred first, so that nearly equal values lose no digits.
         residuals = np.add.reduceat(self.value - mean * weights, firsts)
-        error = np.sqrt(np.square(residuals).sum() * users / (users - 1)) / weights.sum()
-        return Estimate(mean, float(error), users - 1)
+        sums = cluster_sums(residuals, np.add.reduceat(weights, firsts, dtype=float))
+        return replace(Estimate.of_clusters(sums), value=mean)
 
 
 def first_of_each(user: Int32s) -> Int64s:
@@ -95,32 +163,6 @@ def first_of_each(user: Int32s) -> Int64s:
     return np.flatnonzero(np.diff(user, prepend=-1))
 
 
-def doubling_bins(degrees: Int64s) -> Int64s:
-    """Bins that hold the degrees 0, 1, 2 to 3, 4 to 7 and so on."""
-    return np.frexp(degrees)[1].astype(np.int64)
-
-
-def by_degree(degrees: Int64s, bins: Int64s) -> Iterator[tuple[dict[str, Any], Int32s]]:
-    """For each bin that has entries: the columns that describe it, and where those entries are."""
-    starts, members = group(bins.astype(np.int32), int(bins.max(initial=0)) + 1)
-    for start, stop in pairwise(np.unique(starts)):
-        inside = degrees[members[start:stop]]
-        described = {"degree": inside.mean(), "least": inside.min(), "most": inside.max()}
-        yield described | {"count": len(inside)}, members[start:stop]
-
-
 def table(rows: Iterable[Mapping[str, Any]]) -> pl.DataFrame:
+    """A table whose undefined numbers are null."""
     return pl.DataFrame(list(rows), infer_schema_length=None).fill_nan(None)
-
-
-def verdicts(differences: Sequence[Estimate], bands: Sequence[float], alpha: float) -> pl.DataFrame:
-    """Columns `p_value` and `verdict` for differences from zero, corrected for their number."""
-    # The null is exactly zero, so its draws only carry the degrees of freedom.
-    comparisons = [
-        Comparison(
-            "difference", None, "zero", each.value,
-            np.zeros(min(each.freedom, _AS_GOOD_AS_NORMAL) + 1), band, sampling_error=each.error,
-        )
-        for each, band in zip(differences, bands, strict=True)
-    ]  # fmt: skip
-    return judge(comparisons, correction="t", alpha=alpha).select("p_value", "verdict")

@@ -1,4 +1,4 @@
-"""Observed against null: the one comparison that turns draws into a verdict."""
+"""Verdicts: an effect is present, negligible or undecided, after correction for many tests."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,13 +6,13 @@ from typing import Literal
 
 import numpy as np
 import polars as pl
-from scipy.special import stdtr, stdtrit
 
+from aftertaste.inference.estimates import Estimate
+from aftertaste.results.finding import Verdict
 from aftertaste.runtime.arrays import Float64s
 from aftertaste.runtime.errors import check_between
 
 ALPHA = 0.05
-CONFIDENCE = 0.95
 
 # Effects within these bands are too small to matter.
 MEMORY_BAND = 0.02
@@ -44,13 +44,52 @@ class Comparison:
     draws: Float64s
     band: float
     relative: bool = False  # whether the effect and its band are shares of the null's mean
-    sampling_error: float = 0.0  # of observed − null, where both come from a sample of nodes
+    sampling_error: float = 0.0  # of observed − null, beyond what the draws' spread shows
     blind: str | None = None  # why the log cannot show this effect, if it cannot
 
     @property
     def is_defined(self) -> bool:
         values = np.append(self.draws, self.observed)
         return np.isfinite(self.observed) and np.isfinite(values).sum() > 2
+
+    @property
+    def expected(self) -> Estimate:
+        """Where the log's value would fall if the null were true."""
+        return Estimate.of_next_draw(self.draws)
+
+    @property
+    def difference(self) -> Estimate:
+        """Observed less expected."""
+        expected = self.expected
+        error = float(np.hypot(expected.standard_error, self.sampling_error))
+        return Estimate(self.observed - expected.value, error, expected.degrees_of_freedom)
+
+    @property
+    def effect(self) -> Estimate:
+        """The difference, on the scale of the band."""
+        scale = (abs(self.expected.value) or np.nan) if self.relative else 1.0
+        return self.difference.scaled(1 / scale)
+
+
+def verdict(effect: Estimate, p_value: float | None, band: float, alpha: float) -> Verdict:
+    """Present is beyond chance and outside the band. Negligible is an interval inside the band."""
+    if p_value is None:
+        return "undecided"
+    if p_value <= alpha and abs(effect.value) > band:
+        return "present"
+    return "negligible" if abs(effect.value) + effect.half_width < band else "undecided"
+
+
+def verdicts(differences: Sequence[Estimate], bands: Sequence[float], alpha: float) -> pl.DataFrame:
+    """Columns `p_value` and `verdict` for differences from zero, with Holm's correction."""
+    check_between("alpha", alpha, 0, 1)
+    corrected = iter(holm([each.p_value() for each in differences if each.is_defined]).tolist())
+    p_values = [next(corrected) if each.is_defined else None for each in differences]
+    rows = [
+        (p_value, verdict(each, p_value, band, alpha))
+        for each, p_value, band in zip(differences, p_values, bands, strict=True)
+    ]
+    return pl.DataFrame(rows, schema={"p_value": pl.Float64, "verdict": pl.String}, orient="row")
 
 
 def judge(
@@ -59,10 +98,17 @@ def judge(
     """One test row for each comparison, with p-values corrected for their number."""
     check_between("alpha", alpha, 0, 1)
     testable = [each for each in comparisons if each.is_defined and not each.blind]
-    correct = _max_t if correction == "max-t" else _holm_t
+    correct = _max_t_of_moving if correction == "max-t" else _holm_t
     p_values = dict(zip(testable, correct(testable), strict=True)) if testable else {}
     rows = [_row(each, p_values.get(each), alpha) for each in comparisons]
     return pl.DataFrame(rows, schema=_SCHEMA).fill_nan(None)
+
+
+def holm(p_values: Sequence[float] | Float64s) -> Float64s:
+    """Holm's (1979) correction, which bounds the chance of any false finding."""
+    rising = np.argsort(p_values, kind="stable")
+    stepped = np.maximum.accumulate(np.asarray(p_values)[rising] * np.arange(len(rising), 0, -1))
+    return np.minimum(stepped, 1.0)[np.argsort(rising)]
 
 
 def draws_table(comparisons: Sequence[Comparison]) -> pl.DataFrame:
@@ -74,11 +120,6 @@ def draws_table(comparisons: Sequence[Comparison]) -> pl.DataFrame:
     ]
     schema = pl.Schema(_NAMES | {"replicate": pl.Int64, "value": pl.Float64})
     return pl.DataFrame(rows, schema=schema, orient="row").fill_nan(None)
-
-
-def half_width(standard_error: float, degrees_of_freedom: float) -> float:
-    """Half of a 95% Student interval."""
-    return float(stdtrit(degrees_of_freedom, (1 + CONFIDENCE) / 2) * standard_error)
 
 
 def _row(comparison: Comparison, p_value: float | None, alpha: float) -> dict[str, object]:
@@ -96,30 +137,33 @@ def _row(comparison: Comparison, p_value: float | None, alpha: float) -> dict[st
     }
     if not comparison.is_defined:
         return row | {"note": comparison.blind or "The statistic is undefined on this log."}
-    mean, spread, freedom = _null_moments(comparison)
-    null_reach = half_width(spread, freedom)
-    scale = (abs(mean) or np.nan) if comparison.relative else 1.0
-    effect = (comparison.observed - mean) / scale
-    reach = half_width(np.hypot(spread, comparison.sampling_error), freedom) / scale
-    if p_value is not None:
-        if p_value <= alpha and abs(effect) > comparison.band:
-            row["verdict"] = "present"
-        elif abs(effect) + reach < comparison.band:
-            row["verdict"] = "negligible"
-    return row | {
-        "null_mean": mean,
-        "null_low": mean - null_reach,
-        "null_high": mean + null_reach,
-        "effect": effect,
-        "effect_low": effect - reach,
-        "effect_high": effect + reach,
-    }
+    effect = comparison.effect
+    row["verdict"] = verdict(effect, p_value, comparison.band, alpha)
+    row |= comparison.expected.columns("null_mean", "null_")
+    return row | effect.columns("effect", "effect_")
 
 
-def _null_moments(comparison: Comparison) -> tuple[float, float, int]:
-    """The draws' mean, how far one more would fall from it, and the degrees of freedom."""
-    draws = comparison.draws[np.isfinite(comparison.draws)]
-    return draws.mean(), draws.std(ddof=1) * np.sqrt(1 + 1 / len(draws)), len(draws) - 1
+def _max_t_of_moving(comparisons: Sequence[Comparison]) -> Float64s:
+    """Max-T, in which the tests that hardly ever move do not count against the others.
+
+    A statistic that is the same in all draws but one gives that draw the highest score possible,
+    and two such would leave no test able to reach 0.025. If it also never leaves its band, it
+    cannot be `present`, so the others need no correction for it. The rule treats the log as one
+    of the draws, which keeps the test exact.
+    """
+    p_values = _max_t(comparisons)
+    moving = [index for index, each in enumerate(comparisons) if not _is_inert(each)]
+    if 0 < len(moving) < len(comparisons):
+        p_values[moving] = _max_t([comparisons[index] for index in moving])
+    return p_values
+
+
+def _is_inert(comparison: Comparison) -> bool:
+    values = np.append(comparison.draws, comparison.observed)
+    values = values[np.isfinite(values)]
+    commonest = np.unique(values.round(12), return_counts=True)[1].max()
+    band = comparison.band * (np.abs(values).min() if comparison.relative else 1)
+    return bool(2 * commonest > len(values) and np.ptp(values) <= band)
 
 
 def _max_t(comparisons: Sequence[Comparison]) -> Float64s:
@@ -136,13 +180,6 @@ def _max_t(comparisons: Sequence[Comparison]) -> Float64s:
 
 
 def _holm_t(comparisons: Sequence[Comparison]) -> Float64s:
-    """Two-sided p-values of Student prediction intervals, with Holm's correction."""
-    p_values = np.empty(len(comparisons))
-    for index, each in enumerate(comparisons):
-        mean, spread, freedom = _null_moments(each)
-        rounding = 1e-12 * (1 + abs(mean))
-        error = max(np.hypot(spread, each.sampling_error), rounding)
-        p_values[index] = 2 * stdtr(freedom, -abs(each.observed - mean) / error)
-    rising = np.argsort(p_values, kind="stable")
-    stepped = np.maximum.accumulate(p_values[rising] * np.arange(len(rising), 0, -1))
-    return np.minimum(stepped, 1)[np.argsort(rising)]
+    return holm(
+        [each.difference.p_value(1e-12 * (1 + abs(each.expected.value))) for each in comparisons]
+    )

@@ -1,14 +1,16 @@
 """The nulls that destroy order: within a user, within a session, and of whole sessions."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Literal, Unpack, get_args
+from typing import Any, ClassVar, Literal, Unpack, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from aftertaste.log.grouping import expand
-from aftertaste.log.histories import Ties, order_histories
+from aftertaste.log.histories import Ties
 from aftertaste.log.log import Log
+from aftertaste.nulls.null import Data, Draws, Null, Replicate, Stream
+from aftertaste.nulls.strata import Strata, event_strata, within_strata
 from aftertaste.runtime.arrays import (
     Bools,
     Int32s,
@@ -18,7 +20,7 @@ from aftertaste.runtime.arrays import (
     UInt64s,
     blocks_of,
 )
-from aftertaste.runtime.errors import InputError, Unsupported, check_choice
+from aftertaste.runtime.errors import Unsupported, check_choice
 from aftertaste.runtime.jit import kernel
 from aftertaste.runtime.options import RunOptions, running
 from aftertaste.runtime.streams import draw_bits, scramble, stream_key
@@ -31,13 +33,31 @@ NO_SESSIONS = (
     "with --session."
 )
 _BLOCK_EVENTS = 250_000
+# What a sentence calls each null's logs, what they keep, and what they destroy.
+_WORDS = {
+    "user": (
+        "shuffled histories",
+        "each user's items, ratings and times",
+        "the order of each user's events",
+    ),
+    "session": (
+        "shuffled sessions",
+        "what each session holds, and the order of sessions",
+        "the order of events inside each session",
+    ),
+    "session-order": (
+        "sessions put in random order",
+        "each session whole and in its own order",
+        "the order of each user's sessions",
+    ),
+}
 
 
 def shuffle(
     log: Log,
     *,
     within: Within = "user",
-    strata: str | NDArray[np.integer[Any]] | None = None,
+    strata: Strata = None,
     ties: Ties = "random",
     seed: int = 0,
     **run: Unpack[RunOptions],
@@ -53,34 +73,100 @@ def shuffle(
     within a stratum, so each row keeps its stratum; a whole session counts as in the stratum of
     its first event. `ties` orders events that share a time.
     """
-    check_choice("--within", within, get_args(Within))
     with running(**run):
-        stratum = _stratum_codes(log, strata)
-        histories = order_histories(log, ties=ties, seed=seed)
-        if within != "user" and histories.opens_session is None:
+        data, null = Data(log, seed, ties), Shuffle(within, strata=strata)
+        stratum = event_strata(log, strata)
+        null.check(data)
+        return _shuffled(data, within, stratum, stream_key(seed, "shuffle", within))
+
+
+class Shuffle(Null):
+    """The null that destroys one kind of order, as `shuffle` does.
+
+    Args:
+        within: `user` shuffles each user's events, `session` those of each session, and
+            `session-order` each user's whole sessions.
+        strata: Events change places only within a stratum. This is a column's name, one whole
+            number an event, a function of the log that gives those, or a tuple of any of these.
+        name: What tables call this null.
+
+    Raises:
+        InputError: If `within` is none of the three.
+
+    Example:
+        >>> Shuffle(within="session").destroys
+        'the order of events inside each session'
+    """
+
+    def __init__(
+        self, within: Within = "user", *, strata: Strata = None, name: str | None = None
+    ) -> None:
+        check_choice("--within", within, get_args(Within))
+        self.within, self.strata = within, strata
+        self.noun, self.keeps, self.destroys = _WORDS[within]
+        limit = within_strata(strata)
+        self.name, self.noun = name or f"{within}{limit}", self.noun + limit
+        self.destroys += limit
+
+    def check(self, data: Data) -> None:
+        log = data.log
+        if log.order == "none":
+            raise Unsupported(log.origin.no_order or "The log does not record the order of events.")
+        if self.within != "user" and log.order != "time" and log.session_column is None:
             raise Unsupported(NO_SESSIONS)
-        key = stream_key(seed, "shuffle", within)
-        source = np.arange(len(log), dtype=np.int32)
-        time = log.time.copy() if within == "session-order" and log.time is not None else log.time
 
-        def shuffle_block(block: tuple[int, int]) -> None:
-            first, last = block
-            span = slice(histories.starts[first], histories.starts[last])
-            events = histories.events[span]
-            opens = None if histories.opens_session is None else histories.opens_session[span]
-            order = Shuffler.of(
-                within,
-                histories.starts[first : last + 1] - span.start,
-                histories.user_hashes[first:last],
-                opens,
-                None if stratum is None else stratum[events],
-            ).draw(key)
-            source[events] = events[order]
-            if time is not log.time and time is not None and opens is not None:
-                time[events] = _times_of_moved_sessions(time[events], opens, order)
+    def prepare(self, data: Data, stream: Stream) -> "Shuffles":
+        histories, stratum = data.histories, event_strata(data.log, (data.strata, self.strata))
+        shuffler = Shuffler.of(
+            self.within,
+            histories.starts,
+            histories.user_hashes,
+            histories.opens_session,
+            None if stratum is None else stratum[histories.events],
+        )
+        return Shuffles(self, data, stream, self.within, stratum, shuffler)
 
-        for_each(shuffle_block, blocks_of(histories.starts, _BLOCK_EVENTS), "Shuffling")
-        return _moved(log, source, time, within)
+
+@dataclass(frozen=True, eq=False)
+class Shuffles(Draws):
+    """A shuffle's draws: orders of the histories, and logs only if they are asked for."""
+
+    within: Within
+    stratum: Int32s | None
+    shuffler: "Shuffler"
+
+    gives_order: ClassVar[bool] = True
+
+    def order(self, replicate: Replicate) -> UInt32s:
+        return self.shuffler.draw(replicate.key)
+
+    def log(self, replicate: Replicate) -> Log:
+        return _shuffled(self.data, self.within, self.stratum, replicate.key)
+
+
+def _shuffled(data: Data, within: Within, stratum: Int32s | None, key: np.uint64) -> Log:
+    log, histories = data.log, data.histories
+    source = np.arange(len(log), dtype=np.int32)
+    time = log.time.copy() if within == "session-order" and log.time is not None else log.time
+
+    def shuffle_block(block: tuple[int, int]) -> None:
+        first, last = block
+        span = slice(histories.starts[first], histories.starts[last])
+        events = histories.events[span]
+        opens = None if histories.opens_session is None else histories.opens_session[span]
+        order = Shuffler.of(
+            within,
+            histories.starts[first : last + 1] - span.start,
+            histories.user_hashes[first:last],
+            opens,
+            None if stratum is None else stratum[events],
+        ).draw(key)
+        source[events] = events[order]
+        if time is not log.time and time is not None and opens is not None:
+            time[events] = _times_of_moved_sessions(time[events], opens, order)
+
+    for_each(shuffle_block, blocks_of(histories.starts, _BLOCK_EVENTS), "Shuffling")
+    return _moved(log, source, time, within)
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,20 +226,6 @@ class Shuffler:
 def session_starts(opens_session: Bools) -> Int64s:
     """Where each session starts, then the total."""
     return np.append(np.flatnonzero(opens_session), len(opens_session))
-
-
-def _stratum_codes(log: Log, strata: str | NDArray[Any] | None) -> NDArray[Any] | None:
-    if strata is None:
-        return None
-    if isinstance(strata, str):
-        return log.categories(strata)[0]
-    codes = np.asarray(strata)
-    if codes.shape != (len(log),) or codes.dtype.kind not in "biu":
-        raise InputError(
-            f"--strata must be a column's name, or one whole number for each of the "
-            f"{len(log):,} events."
-        )
-    return codes
 
 
 def _times_of_moved_sessions(times: Int64s, opens: Bools, order: UInt32s) -> Int64s:

@@ -6,6 +6,7 @@ from typing import Any, Unpack
 import numpy as np
 import polars as pl
 
+from aftertaste.inference.sums import ratio
 from aftertaste.inference.verdicts import MEMORY_BAND
 from aftertaste.log.histories import Ties
 from aftertaste.log.log import Log
@@ -26,7 +27,6 @@ from aftertaste.simulation.tracks import (
 )
 from aftertaste.statistics.sequence import biases
 from aftertaste.statistics.sequence.answers import frame
-from aftertaste.statistics.sequence.merging import ratio
 from aftertaste.statistics.sequence.series import Series
 from aftertaste.statistics.sequence.shuffled import LONG_DURATION
 

@@ -8,6 +8,7 @@ from typing import Any, Literal, Unpack, get_args
 import numpy as np
 import polars as pl
 
+from aftertaste.inference.sums import ratio
 from aftertaste.log.histories import order_histories
 from aftertaste.log.log import NO_TIME, Log
 from aftertaste.runtime.arrays import Float64s, Int32s, blocks_of
@@ -18,7 +19,6 @@ from aftertaste.runtime.tasks import for_each
 from aftertaste.simulation import markov, mood
 from aftertaste.simulation.tracks import Tracks, plan_for, rating_totals, survey_ratings
 from aftertaste.statistics.sequence.blocks import Block
-from aftertaste.statistics.sequence.merging import ratio
 from aftertaste.statistics.sequence.sources import ByUser
 
 ModelName = Literal["markov", "mood"]

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from aftertaste.inference.sums import Keyed, padded, ratio
 from aftertaste.log.grouping import count
 from aftertaste.log.histories import Ties
 from aftertaste.log.log import NO_TIME, Log
@@ -13,7 +14,6 @@ from aftertaste.runtime.arrays import Float64s, Int64s, UInt8s, UInt32s, UInt64s
 from aftertaste.runtime.errors import Unsupported
 from aftertaste.runtime.streams import generator
 from aftertaste.statistics.sequence.blocks import Block, Survey
-from aftertaste.statistics.sequence.merging import Keyed, padded, ratio
 from aftertaste.statistics.sequence.plan import Plan, make_plan
 from aftertaste.statistics.sequence.series import Repeats, Series
 from aftertaste.statistics.sequence.sources import ByUser

@@ -12,8 +12,8 @@ from aftertaste.evaluation.sampling import Sampling
 from aftertaste.evaluation.splits import Rule, Split, split_log
 from aftertaste.log.log import Log
 from aftertaste.nulls.rewire.links import Mixing
-from aftertaste.nulls.rewire.strata import WINDOWS
 from aftertaste.nulls.shuffle import shuffle
+from aftertaste.nulls.strata import WINDOWS
 from aftertaste.runtime.arrays import Arrays
 from aftertaste.runtime.streams import stream_key
 from aftertaste.runtime.tasks import map_tasks

@@ -10,14 +10,9 @@ import polars as pl
 from aftertaste.evaluation.attribution.ladder import MAIN, NEXT_SESSION, Ladder, Network, Variant
 from aftertaste.evaluation.metrics import Ranks, band
 from aftertaste.evaluation.null_splits import paired_by_item
-from aftertaste.inference.estimates import (
-    Estimate,
-    Observations,
-    by_degree,
-    doubling_bins,
-    table,
-    verdicts,
-)
+from aftertaste.inference.bins import by_degree, doubling_bins
+from aftertaste.inference.estimates import Estimate, Observations, table
+from aftertaste.inference.verdicts import verdicts
 from aftertaste.runtime.arrays import Float64s, Int32s, Int64s
 
 METRICS = ("ranking_score", "ndcg")
@@ -104,14 +99,16 @@ class Rungs:
         """Each step over the whole lead; nothing unless the method clearly beats chance."""
         leads = self.real.value - self.chance
         lead = replace(self.real, value=leads[0]).estimate()
-        if not self.sign * lead.value > lead.reach:
+        if not self.sign * lead.value > lead.half_width:
             return {}
         shares = {}
         for rung, (kept, destroyed) in self.climbs.items():
             share = self._estimate(Step(kept, destroyed)).value / lead.value + 0.0
             # A ratio's error, to first order. Step and lead rise and fall together.
             wobble = self._estimate(Step(kept - share * leads, destroyed))
-            shares[rung] = Estimate(share, wobble.error / abs(lead.value), wobble.freedom)
+            shares[rung] = Estimate(
+                share, wobble.standard_error / abs(lead.value), wobble.degrees_of_freedom
+            )
         return shares
 
     def rows(self) -> Iterator[dict[str, Any]]:
@@ -142,7 +139,7 @@ class Rungs:
         parts = variances / variances.sum()
         freedom = round((replicates - 1) / np.square(parts).sum())  # Welch and Satterthwaite
         over_replicates = Estimate(over_users.value, float(np.sqrt(variances.sum())), freedom)
-        return over_replicates if over_replicates.reach > over_users.reach else over_users
+        return over_replicates if over_replicates.half_width > over_users.half_width else over_users
 
     def _variance(self, draws: Float64s) -> float:
         means = [replace(self.real, value=draw).mean() for draw in draws]

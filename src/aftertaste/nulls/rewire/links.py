@@ -70,14 +70,21 @@ def rewire_links(
     that the moment of stopping cannot depend on the network returned. Replicates can share one
     trial: pass the `mixing` that `measure_mixing` or an earlier call gave.
     """
-    if swaps_per_link is not None:
-        mixing = Mixing(swaps_per_link, 1.0, route="swaps")
-    elif mixing is None:
-        mixing = measure_mixing(links, strata=strata, key=stream_key(int(key), "trial"))
+    if swaps_per_link is not None or mixing is None:
+        mixing = planned_mixing(links, strata, swaps_per_link, stream_key(int(key), "trial"))
     chain = _CHAINS[mixing.route](links, strata=strata, key=key)
     chain.run_to(mixing.swaps_per_link)
     items = chain.items
     return items, replace(mixing, overlap=overlap(links, items))
+
+
+def planned_mixing(
+    links: Links, strata: Int32s | None, swaps_per_link: float | None, key: np.uint64
+) -> Mixing:
+    """So many single swaps or, without a number, what a trial run needs to mix."""
+    if swaps_per_link is None:
+        return measure_mixing(links, strata=strata, key=key)
+    return Mixing(swaps_per_link, 1.0, route="swaps")
 
 
 def measure_mixing(links: Links, *, strata: Int32s | None = None, key: np.uint64) -> Mixing:

@@ -11,7 +11,7 @@ from aftertaste.inference.verdicts import ALPHA, NETWORK_BAND, Comparison, draws
 from aftertaste.log.links import first_events
 from aftertaste.log.log import Log
 from aftertaste.nulls.rewire.links import resolve_swaps
-from aftertaste.nulls.rewire.strata import WINDOWS, cross_strata, link_strata, time_windows
+from aftertaste.nulls.strata import WINDOWS, cross_strata, link_strata, time_windows
 from aftertaste.results.result import Result
 from aftertaste.runtime.arrays import Arrays, Int32s
 from aftertaste.runtime.errors import Unsupported, check_between, check_count
@@ -101,7 +101,7 @@ def _analyse(log: Log, settings: Mapping[str, Any]) -> Result:
     }
     finer: list[Comparison] = []
     if _may_be_faster_trends(summary):
-        fine = link_strata(log, windows=10 * WINDOWS, column=settings["strata"])
+        fine = link_strata(log, windows=10 * WINDOWS, strata=settings["strata"])
         nulls |= draw_nulls(replace(plan, strata={_FINER: fine}), replicates)
         finer += _comparisons(observed, {_FINER: nulls[_FINER]})
     details |= {
@@ -117,7 +117,7 @@ def _strata_of_nulls(
     log: Log, column: str | None
 ) -> tuple[dict[str, Int32s | None], dict[str, str]]:
     """Each null's strata, and the reason for any that the log cannot have."""
-    own = link_strata(log, column=column)
+    own = link_strata(log, strata=column)
     if log.time is None:
         reason = "The log has no times"
     else:

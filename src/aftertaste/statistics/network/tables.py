@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from aftertaste.inference.bins import bin_centres, degree_bins
-from aftertaste.inference.verdicts import half_width
+from aftertaste.inference.estimates import Estimate
 from aftertaste.log.log import Log
-from aftertaste.runtime.arrays import Arrays, Float64s
+from aftertaste.runtime.arrays import Arrays
 from aftertaste.statistics.network.measures import NodeValues
 from aftertaste.statistics.network.replicates import Null
 
@@ -79,16 +79,9 @@ def _by_bin(key: str, observed: Arrays, nulls: Mapping[str, Null]) -> Iterator[p
     bins = max(len(each[key]) for replicates in networks.values() for each in replicates)
     for name, replicates in networks.items():
         draws = np.array([np.pad(each[key], (0, bins - len(each[key]))) for each in replicates])
-        mean, reach = _mean_and_reach(draws)
-        columns = {"bin": np.arange(bins), "value": mean, "low": mean - reach, "high": mean + reach}
-        yield pl.DataFrame({"network": name} | columns).fill_nan(None)
-
-
-def _mean_and_reach(draws: Float64s) -> tuple[Float64s, Float64s]:
-    """Under sampling, a bin may be empty in some replicates."""
-    counts = np.isfinite(draws).sum(axis=0)
-    with np.errstate(invalid="ignore", divide="ignore"):
-        mean = np.nansum(draws, axis=0) / counts
-        variance = np.nansum((draws - mean) ** 2, axis=0) / (counts - 1)
-        spread = np.sqrt(variance * (1 + 1 / counts))
-    return mean, np.array(list(map(half_width, spread, counts - 1)))
+        rows = [Estimate.of_next_draw(column).columns() for column in draws.T]
+        yield (
+            pl.DataFrame(rows)
+            .fill_nan(None)
+            .select(pl.lit(name).alias("network"), pl.int_range(bins).alias("bin"), pl.all())
+        )

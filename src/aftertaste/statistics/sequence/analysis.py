@@ -5,7 +5,8 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, Unpack
 
-from aftertaste.inference.verdicts import ALPHA, Comparison, draws_table
+from aftertaste.inference.statistic import Answer
+from aftertaste.inference.verdicts import ALPHA, Comparison, draws_table, judge
 from aftertaste.log.histories import Ties
 from aftertaste.log.log import Log
 from aftertaste.reading.options import ReadOptions
@@ -28,7 +29,6 @@ from aftertaste.statistics.sequence import (
     users,
 )
 from aftertaste.statistics.sequence import ties as tied_times
-from aftertaste.statistics.sequence.answers import Answer, judged
 from aftertaste.statistics.sequence.blocks import Block, Survey, Users
 from aftertaste.statistics.sequence.folders import Folder
 from aftertaste.statistics.sequence.plan import Names, Plan, make_plan
@@ -102,7 +102,7 @@ def memory(
             raise users.no_eligible_users(plan)
         found = _answers(totals, plan, survey)
     comparisons = _arranged(found.comparisons, totals, plan)
-    summary = judged(comparisons, alpha)
+    summary = judge(comparisons, correction="max-t", alpha=alpha)
     settings = {k: list(v) if isinstance(v, tuple) else v for k, v in asdict(plan).items()}
     return Result(
         kind="memory",

@@ -9,12 +9,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from aftertaste.inference.statistic import Answer
+from aftertaste.inference.sums import ratio
 from aftertaste.inference.verdicts import ANCHORING_BAND
 from aftertaste.nulls.shuffle import Shuffler
 from aftertaste.runtime.arrays import Arrays, Bools, Float64s, Int64s, UInt32s
-from aftertaste.statistics.sequence.answers import Answer, compared
+from aftertaste.statistics.sequence.answers import compared
 from aftertaste.statistics.sequence.blocks import Block
-from aftertaste.statistics.sequence.merging import ratio
 from aftertaste.statistics.sequence.plan import Plan
 from aftertaste.statistics.sequence.series import first_places
 

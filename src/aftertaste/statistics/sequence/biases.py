@@ -4,10 +4,11 @@ import numpy as np
 import polars as pl
 from scipy.special import ndtr
 
+from aftertaste.inference.statistic import Answer
+from aftertaste.inference.sums import ratio
 from aftertaste.runtime.arrays import Arrays, Float64s, Int64s
-from aftertaste.statistics.sequence.answers import Answer, frame
+from aftertaste.statistics.sequence.answers import frame
 from aftertaste.statistics.sequence.blocks import Block, Survey
-from aftertaste.statistics.sequence.merging import ratio
 from aftertaste.statistics.sequence.plan import Plan
 from aftertaste.statistics.sequence.series import Series
 

@@ -9,6 +9,7 @@ from typing import TypeVar
 import numpy as np
 import polars as pl
 
+from aftertaste.inference.sums import Keyed, ratio
 from aftertaste.log.grouping import count, expand
 from aftertaste.log.histories import order_histories
 from aftertaste.log.log import Log
@@ -24,7 +25,6 @@ from aftertaste.runtime.arrays import (
 )
 from aftertaste.runtime.streams import hash_ids, stream_key
 from aftertaste.runtime.tasks import map_threads
-from aftertaste.statistics.sequence.merging import Keyed, ratio
 from aftertaste.statistics.sequence.numeric_columns import series_numbers
 from aftertaste.statistics.sequence.plan import Plan, is_built_in
 from aftertaste.statistics.sequence.series import (

@@ -3,7 +3,8 @@
 import numpy as np
 import polars as pl
 
-from aftertaste.statistics.sequence.answers import Answer, by_series, frame
+from aftertaste.inference.statistic import Answer
+from aftertaste.statistics.sequence.answers import by_series, frame
 from aftertaste.statistics.sequence.sampling import Sample
 from aftertaste.statistics.sequence.series import Series
 

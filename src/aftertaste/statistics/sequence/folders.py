@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from aftertaste.inference.sums import Keyed, merge
 from aftertaste.log.log import Log
 from aftertaste.reading.parts import Parts
 from aftertaste.runtime.arrays import Arrays, UInt64s
 from aftertaste.runtime.errors import InputError
 from aftertaste.runtime.streams import hash_ids
 from aftertaste.runtime.tasks import map_tasks
-from aftertaste.statistics.sequence.merging import Keyed, merge
 from aftertaste.statistics.sequence.sources import BLOCK_EVENTS, WORK_BYTES, ByUser
 
 _READING_BYTES = 150  # for each row of a part

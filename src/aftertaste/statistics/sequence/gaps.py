@@ -1,14 +1,17 @@
 """The time between events: its distribution, and how memory and σ_SS change with it."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 
-from aftertaste.inference.verdicts import half_width
+from aftertaste.inference.estimates import Estimate, cluster_sums
+from aftertaste.inference.statistic import Answer
+from aftertaste.inference.sums import ratio
 from aftertaste.log.log import SECOND
 from aftertaste.runtime.arrays import Arrays, Float64s, Int32s, Int64s
-from aftertaste.statistics.sequence.answers import Answer, by_series, frame
+from aftertaste.statistics.sequence.answers import by_series, frame
 from aftertaste.statistics.sequence.blocks import Block
-from aftertaste.statistics.sequence.merging import ratio
 from aftertaste.statistics.sequence.plan import Plan
 from aftertaste.statistics.sequence.series import Series
 
@@ -102,9 +105,7 @@ def _user_sums(
 
 def _clustered(pairs: Float64s, total: Float64s, chance: Float64s) -> Float64s:
     """Sums over users that give each bin's mean, and an error that allows users to differ."""
-    return np.array([pairs > 0, pairs, total, chance, pairs**2, pairs * total, total**2]).sum(
-        axis=1
-    )
+    return np.vstack([cluster_sums(total, pairs), chance.sum(axis=0)])
 
 
 def answer(totals: Arrays, plan: Plan) -> Answer:
@@ -146,16 +147,13 @@ def _sigmas(totals: Arrays) -> dict[str, Float64s]:
     return sigmas
 
 
-def _correlation(sums: Float64s) -> dict[str, Float64s | Int64s]:
-    users, pairs, total, chance, pairs_squared, crossed, total_squared = sums
-    mean = ratio(total, pairs)
-    scatter = np.maximum(total_squared - 2 * mean * crossed + mean**2 * pairs_squared, 0)
-    errors = ratio(np.sqrt(scatter * ratio(users, (users - 1).clip(0))), pairs)
-    reach = np.array([half_width(error, n - 1) for error, n in zip(errors, users, strict=True)])
+def _correlation(sums: Float64s) -> dict[str, Any]:
+    pairs, chance = sums[1], sums[-1]
+    estimates = [Estimate.of_clusters(column) for column in sums[:-1].T]
     return {
         "pairs": pairs.astype(np.int64),
-        "correlation": mean,
-        "low": mean - reach,
-        "high": mean + reach,
+        "correlation": [each.value for each in estimates],
+        "low": [each.low for each in estimates],
+        "high": [each.high for each in estimates],
         "chance": ratio(chance, pairs),
     }

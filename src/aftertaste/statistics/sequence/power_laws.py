@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 
+from aftertaste.inference.statistic import Answer
 from aftertaste.log.log import DAY, SECOND
 from aftertaste.runtime.arrays import Arrays, Int64s
 from aftertaste.runtime.errors import Unsupported
-from aftertaste.statistics.sequence.answers import Answer
 from aftertaste.statistics.sequence.gaps import seconds_between, steps_of
 from aftertaste.statistics.sequence.plan import Plan
 from aftertaste.statistics.sequence.sampling import Sample

@@ -3,10 +3,12 @@
 import numpy as np
 import polars as pl
 
+from aftertaste.inference.estimates import cluster_sums
+from aftertaste.inference.statistic import Answer
+from aftertaste.inference.sums import ratio
 from aftertaste.runtime.arrays import Arrays
-from aftertaste.statistics.sequence.answers import Answer, by_series, mean_interval, moments
+from aftertaste.statistics.sequence.answers import by_series, mean_interval
 from aftertaste.statistics.sequence.blocks import Block, defined_sum
-from aftertaste.statistics.sequence.merging import ratio
 from aftertaste.statistics.sequence.plan import Plan
 
 LAGS = range(1, 11)
@@ -16,7 +18,7 @@ def summarise_block(block: Block) -> Arrays:
     summary = {}
     for name, series in block.series.items():
         found = series.autocorrelations(len(LAGS))
-        summary[f"lags.{name}"] = np.array([moments(row) for row in found])
+        summary[f"lags.{name}"] = np.array([cluster_sums(row) for row in found])
         summary[f"one_step.{name}"] = defined_sum(np.array([found[0] ** lag for lag in LAGS]))
     return summary
 

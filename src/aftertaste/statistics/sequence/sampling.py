@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from aftertaste.inference.sampling import priorities, sample_users
 from aftertaste.nulls.shuffle import Shuffler
 from aftertaste.runtime.arrays import Arrays, Bools, Float64s, Int64s, UInt64s, starts_of
 from aftertaste.runtime.options import require_memory
-from aftertaste.runtime.streams import stream_key
 from aftertaste.statistics.sequence.blocks import Block
 from aftertaste.statistics.sequence.plan import Plan
 
@@ -46,24 +46,22 @@ class Sample:
 
 
 def sample_limit(user_hashes: UInt64s, lengths: Int64s, plan: Plan) -> int:
-    """The highest lot in the sample. It holds whole histories, and at least one."""
+    """The highest priority number in the sample. It holds whole histories, and at least one."""
     eligible = lengths >= plan.min_events
-    lots, lengths = _lots(user_hashes[eligible], plan), lengths[eligible]
+    priority, lengths = priorities(user_hashes[eligible], plan.seed), lengths[eligible]
     if plan.exact and not plan.core:
         require_memory(
             BYTES_AN_EVENT * lengths.sum(), "Counting every user's transitions", "leave out --exact"
         )
-    if plan.exact or not len(lots):
-        return int(lots.max(initial=0))
-    rising = np.argsort(lots)
+    if plan.exact or not len(priority):
+        return int(priority.max(initial=0))
     wanted = np.clip(_SHARE * lengths.sum(), _FEWEST_EVENTS, _MOST_EVENTS)
-    last = np.searchsorted(np.cumsum(lengths[rising]), wanted)
-    return int(lots[rising[min(last, len(lots) - 1)]])
+    return int(priority[sample_users(user_hashes[eligible], wanted, plan.seed, lengths)].max())
 
 
 def summarise_block(block: Block) -> Arrays:
     lengths = np.diff(block.starts)
-    chosen = _lots(block.user_hashes, block.plan) <= np.uint64(block.survey.sample_limit)
+    chosen = priorities(block.user_hashes, block.plan.seed) <= np.uint64(block.survey.sample_limit)
     events = np.repeat(chosen, lengths)
     columns: dict[str, NDArray[Any] | None]
     columns = {"time": block.clock, "opens": block.opens_session, "stratum": block.strata}
@@ -77,7 +75,3 @@ def summarise_block(block: Block) -> Arrays:
         for name, column in columns.items()
         if column is not None
     }
-
-
-def _lots(user_hashes: UInt64s, plan: Plan) -> UInt64s:
-    return (user_hashes ^ stream_key(plan.seed, "sample")) * np.uint64(0x2545F4914F6CDD1D)

@@ -3,11 +3,12 @@
 import numpy as np
 import polars as pl
 
+from aftertaste.inference.statistic import Answer
+from aftertaste.inference.sums import ratio
 from aftertaste.nulls.shuffle import session_starts
 from aftertaste.runtime.arrays import Arrays, Float64s, Int64s, UInt32s, bin_sums
-from aftertaste.statistics.sequence.answers import Answer, by_series, compared, frame
+from aftertaste.statistics.sequence.answers import by_series, compared, frame
 from aftertaste.statistics.sequence.blocks import Block, Survey, defined_sum
-from aftertaste.statistics.sequence.merging import ratio
 from aftertaste.statistics.sequence.plan import Plan
 from aftertaste.statistics.sequence.series import Repeats, Series
 

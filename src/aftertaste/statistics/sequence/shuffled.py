@@ -6,11 +6,12 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import polars as pl
 
+from aftertaste.inference.statistic import Answer
+from aftertaste.inference.sums import merge, padded, ratio
 from aftertaste.inference.verdicts import Comparison
 from aftertaste.runtime.arrays import Arrays, Float64s, Int64s, UInt32s
-from aftertaste.statistics.sequence.answers import Answer, by_series, compared, frame
+from aftertaste.statistics.sequence.answers import by_series, compared, frame
 from aftertaste.statistics.sequence.blocks import Block, defined_sum
-from aftertaste.statistics.sequence.merging import merge, padded, ratio
 from aftertaste.statistics.sequence.plan import Plan
 from aftertaste.statistics.sequence.series import Categories, Repeats, Series, in_place
 from aftertaste.statistics.sequence.series_kernels import count_durations

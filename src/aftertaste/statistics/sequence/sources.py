@@ -6,12 +6,12 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from aftertaste.inference.sums import merge
 from aftertaste.log.grouping import count, expand, group
 from aftertaste.log.log import NO_TIME, Log
 from aftertaste.runtime.arrays import Arrays, Int32s, Int64s, UInt64s, blocks_of, starts_of
 from aftertaste.runtime.tasks import map_tasks, map_threads
 from aftertaste.statistics.sequence.blocks import Survey, Users
-from aftertaste.statistics.sequence.merging import merge
 from aftertaste.statistics.sequence.plan import Plan
 
 Step = Callable[[Users, Plan, Survey], Arrays]

@@ -4,20 +4,18 @@ from dataclasses import replace
 
 import numpy as np
 
+from aftertaste.inference.sums import Keyed
 from aftertaste.log.grouping import count
-from aftertaste.log.log import NO_TIME, SECOND
+from aftertaste.log.log import HOUR, NO_TIME
+from aftertaste.nulls.strata import WINDOWS, window_openings
 from aftertaste.runtime.arrays import Arrays, Int64s
 from aftertaste.runtime.streams import hash_ids
 from aftertaste.statistics.sequence import anchoring, sessions
 from aftertaste.statistics.sequence.blocks import Block, Survey, Users
-from aftertaste.statistics.sequence.merging import Keyed
 from aftertaste.statistics.sequence.plan import Plan
 from aftertaste.statistics.sequence.sampling import sample_limit
 from aftertaste.statistics.sequence.series import first_places
 from aftertaste.statistics.sequence.sources import Source, summarise
-
-WINDOWS = 20
-_HOUR = 3600 * SECOND
 
 
 def survey_log(source: Source, plan: Plan) -> Survey:
@@ -52,16 +50,16 @@ def _tally(users: Users, plan: Plan, survey: Survey) -> Arrays:
         "each.length": count(log.user[timed], log.n_users),
     }
     if log.time is not None and log.order == "time" and "session-order" in plan.nulls:
-        hours, events = np.unique(log.time[timed] // _HOUR, return_counts=True)
+        hours, events = np.unique(log.time[timed] // HOUR, return_counts=True)
         tally |= Keyed(hours, events[None].astype(float)).named("hours")
     return tally
 
 
 def _window_edges(hours: Keyed) -> Int64s:
     """Windows of equal count, to the hour. A busy hour or day makes fewer."""
-    passed = np.cumsum(hours.sums[0])
-    cuts = np.searchsorted(passed, np.arange(1, WINDOWS) * hours.sums.sum() / WINDOWS) + 1
-    return hours.keys[np.unique(cuts[cuts < len(passed)])] * _HOUR
+    # Counting back from the end finds each window's last hour, so a busy hour closes its window.
+    last = -window_openings(-hours.keys[::-1], WINDOWS, hours.sums[0, ::-1])[:0:-1]
+    return hours.keys[np.searchsorted(hours.keys, last, side="right")] * HOUR
 
 
 def _refined(source: Source, plan: Plan, survey: Survey) -> Survey:

@@ -4,11 +4,12 @@ from typing import get_args
 
 import numpy as np
 
+from aftertaste.inference.statistic import Answer
+from aftertaste.inference.sums import ratio
 from aftertaste.log.histories import Ties, order_histories
 from aftertaste.runtime.arrays import Arrays, UInt32s
-from aftertaste.statistics.sequence.answers import Answer, by_series, frame
+from aftertaste.statistics.sequence.answers import by_series, frame
 from aftertaste.statistics.sequence.blocks import Block, defined_sum
-from aftertaste.statistics.sequence.merging import ratio
 from aftertaste.statistics.sequence.plan import Plan
 from aftertaste.statistics.sequence.series import in_place
 

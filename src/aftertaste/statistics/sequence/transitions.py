@@ -8,13 +8,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from aftertaste.inference.statistic import Answer
+from aftertaste.inference.sums import ratio
 from aftertaste.runtime.arrays import Arrays, Float64s, Int64s, Out, UInt32s, UInt64s
 from aftertaste.runtime.jit import kernel
 from aftertaste.runtime.streams import branch
 from aftertaste.runtime.tasks import map_tasks, map_threads
-from aftertaste.statistics.sequence.answers import Answer, compared
+from aftertaste.statistics.sequence.answers import compared
 from aftertaste.statistics.sequence.blocks import null_keys
-from aftertaste.statistics.sequence.merging import ratio
 from aftertaste.statistics.sequence.plan import Plan
 from aftertaste.statistics.sequence.sampling import BYTES_AN_EVENT, Sample
 from aftertaste.statistics.sequence.series import Repeats, in_place

@@ -5,10 +5,11 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from aftertaste.inference.verdicts import half_width
+from aftertaste.inference.estimates import Estimate, cluster_sums
+from aftertaste.inference.statistic import Answer
 from aftertaste.runtime.arrays import Arrays, Float64s, starts_of
 from aftertaste.runtime.errors import Unsupported
-from aftertaste.statistics.sequence.answers import Answer, by_series, frame, mean_interval, moments
+from aftertaste.statistics.sequence.answers import by_series, frame, mean_interval
 from aftertaste.statistics.sequence.blocks import Block
 from aftertaste.statistics.sequence.plan import Plan
 
@@ -79,7 +80,7 @@ def _across_users(users: pl.DataFrame, memories: dict[str, pl.DataFrame]) -> Ans
         predictors["pace"] = users["mean_gap"].replace(0, None).to_numpy()
         kinds = {"corrected": "burstiness", "raw": "raw_burstiness"}
         rows = [
-            {"burstiness": kind, **mean_interval(moments(users[column].to_numpy()))}
+            {"burstiness": kind, **mean_interval(cluster_sums(users[column].to_numpy()))}
             for kind, column in kinds.items()
         ]
         found.tables["burstiness"] = pl.DataFrame(rows).fill_nan(None)
@@ -110,7 +111,11 @@ def _trend(predictor: Float64s, values: Float64s) -> list[tuple[float, ...]]:
     shares = np.linspace(0, 1, min(_MOST_BINS, len(values) // _USERS_A_BIN) + 1)[1:-1]
     bins = np.searchsorted(np.quantile(predictor, shares), predictor)
     return [
-        (np.median(predictor[held]), held.sum(), *mean_interval(moments(values[held])).values())
+        (
+            np.median(predictor[held]),
+            held.sum(),
+            *mean_interval(cluster_sums(values[held])).values(),
+        )
         for held in (bins == each for each in np.unique(bins))
     ]
 
@@ -124,24 +129,24 @@ def _slopes(
     models = [("alone", [index]) for index in range(len(predictors))]
     models += [("joint", [0, 1])] if len(predictors) > 1 else []
     return [
-        (list(predictors)[column], model, slope, slope - reach, slope + reach)
+        (list(predictors)[column], model, slope.value, slope.low, slope.high)
         for model, columns in models
-        for column, (slope, reach) in zip(
+        for column, slope in zip(
             columns, _regress(logs[known][:, columns], excess[known]), strict=False
         )
     ]
 
 
-def _regress(design: Float64s, outcome: Float64s) -> list[tuple[float, float]]:
+def _regress(design: Float64s, outcome: Float64s) -> list[Estimate]:
     """Least squares, with intervals that allow short histories to be noisier (HC1)."""
     if len(outcome) < _FEWEST_USERS:
         return []
-    design, freedom = design - design.mean(axis=0), len(outcome) - design.shape[1] - 1
+    design, degrees = design - design.mean(axis=0), len(outcome) - design.shape[1] - 1
     spread = np.einsum("ij,ik", design, design)
     if np.linalg.eigvalsh(spread)[0] < 1e-9 * len(outcome):  # constant, or one is the other
         return []
     weights = np.einsum("ij,jk", design, np.linalg.inv(spread))
     slopes = np.einsum("ij,i", weights, outcome)
     misses = outcome - outcome.mean() - np.einsum("ij,j", design, slopes)
-    errors = np.sqrt(np.einsum("ij,i", weights**2, misses**2) * len(outcome) / freedom)
-    return [(slope, half_width(e, freedom)) for slope, e in zip(slopes, errors, strict=True)]
+    errors = np.sqrt(np.einsum("ij,i", weights**2, misses**2) * len(outcome) / degrees)
+    return [Estimate(slope, e, degrees) for slope, e in zip(slopes, errors, strict=True)]

@@ -5,7 +5,7 @@ together make a `Keyed` table, and all others are added, shorter ones padded wit
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -43,21 +43,24 @@ class Keyed:
         return self.sums[:, column] * (self.keys[column] == keys)
 
 
-def merge(summaries: Iterable[Arrays]) -> Arrays:
-    """One summary for all the blocks, which can itself be merged again."""
+def merge(summaries: Iterable[Arrays], joined: Collection[str] = ("each",)) -> Arrays:
+    """One summary for them all, which can itself be merged again.
+
+    `joined` names the kinds of array that are laid end to end.
+    """
     totals: Arrays = {}
     pieces: defaultdict[str, list[NDArray[Any]]] = defaultdict(list)
     tables: defaultdict[str, list[Keyed]] = defaultdict(list)
     for summary in summaries:
         for name, array in summary.items():
             kind, _, rest = name.partition(".")
-            if kind == "each":
+            if kind in joined:
                 pieces[name].append(array)
             elif kind == "keys":
                 _add_table(tables[rest], Keyed.found_in(summary, rest))
             elif kind != "sums":
                 totals[name] = _padded_sum(totals[name], array) if name in totals else array
-    totals |= {name: np.concatenate(arrays) for name, arrays in pieces.items()}
+    totals |= {name: _joined(arrays) for name, arrays in pieces.items()}
     for name, waiting in tables.items():
         totals |= _folded(waiting).named(name)
     return totals
@@ -68,13 +71,23 @@ def ratio(numerator: Any, denominator: Any) -> Any:
     return numerator / np.where(np.equal(denominator, 0), np.nan, denominator)
 
 
-def padded(counts: NDArray[Any], length: int) -> NDArray[Any]:
-    return counts if len(counts) == length else np.pad(counts, (0, length - len(counts)))
+def padded(counts: NDArray[Any], *shape: int) -> NDArray[Any]:
+    """The array, with zeros after it along each axis."""
+    if counts.shape == shape:
+        return counts
+    wider = np.zeros(shape, counts.dtype)
+    wider[tuple(map(slice, counts.shape))] = counts
+    return wider
+
+
+def _joined(arrays: list[NDArray[Any]]) -> NDArray[Any]:
+    rest = [max(sizes) for sizes in zip(*(each.shape[1:] for each in arrays), strict=True)]
+    return np.concatenate([padded(each, len(each), *rest) for each in arrays])
 
 
 def _padded_sum(first: NDArray[Any], second: NDArray[Any]) -> NDArray[Any]:
-    length = max(len(first), len(second))
-    return padded(first, length) + padded(second, length)
+    shape = [*map(max, first.shape, second.shape)]
+    return padded(first, *shape) + padded(second, *shape)
 
 
 def _add_table(waiting: list[Keyed], table: Keyed) -> None:

@@ -1,0 +1,210 @@
+"""The one loop: draw each null many times, and measure every draw.
+
+`draw_and_measure` is the loop itself, for any kind of draw. `measure_statistics` runs statistics
+against nulls on it, and `measured` reads one statistic's part back out of what that returns.
+"""
+
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import groupby
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+
+from aftertaste.inference.statistic import Measure, Measured, Statistic
+from aftertaste.inference.sums import merge
+from aftertaste.nulls.null import Data, Draws, Null, Replicate
+from aftertaste.runtime.arrays import Arrays
+from aftertaste.runtime.streams import stream_key
+from aftertaste.runtime.tasks import map_tasks, map_threads
+
+_Drawn = TypeVar("_Drawn")
+_Drawn_co = TypeVar("_Drawn_co", covariant=True)
+
+_STACKED = ("draws", "test")  # kinds of array that keep a row for each replicate
+
+
+class Drawable(Protocol[_Drawn_co]):
+    def draw(self, index: int) -> _Drawn_co: ...
+
+
+def draw_and_measure(
+    measure: Callable[[str, _Drawn], Arrays],
+    nulls: Mapping[str, Drawable[_Drawn]],
+    replicates: int | Mapping[str, int],
+    *,
+    label: str = "",
+    task_bytes: float = 0,
+    per_task: int = 1,
+) -> dict[str, Arrays]:
+    """For each null, what `measure(name, null.draw(index))` gives over its replicates.
+
+    Arrays named `draws.*` get a row for each replicate, and the others are added up. The work
+    goes through `map_tasks`, `per_task` replicates at a time, so it runs on threads or Dask and
+    is checkpointed.
+    """
+    counts = replicates if isinstance(replicates, Mapping) else dict.fromkeys(nulls, replicates)
+    specs = [
+        (name, range(first, min(first + per_task, counts[name])))
+        for name in nulls
+        for first in range(0, counts[name], per_task)
+    ]
+    results = map_tasks(_task, (measure, nulls), specs, label=label, task_bytes=task_bytes)
+    return {
+        name: merge((arrays for _, arrays in own), _STACKED)
+        for name, own in groupby(zip(specs, results, strict=True), key=lambda pair: pair[0][0])
+    }
+
+
+def _task(
+    shared: tuple[Callable[[str, _Drawn], Arrays], Mapping[str, Drawable[_Drawn]]],
+    spec: tuple[str, range],
+) -> Arrays:
+    (measure, nulls), (name, indices) = shared, spec
+    return merge((_as_row(measure(name, nulls[name].draw(index))) for index in indices), _STACKED)
+
+
+def _as_row(arrays: Arrays) -> Arrays:
+    return {
+        name: array[None] if name.partition(".")[0] in _STACKED else array
+        for name, array in arrays.items()
+    }
+
+
+def measure_statistics(
+    data: Data,
+    statistics: Sequence[Statistic[Any]],
+    nulls: Sequence[Null],
+    replicates: int,
+    *,
+    purpose: str,
+    label: str = "",
+    per_task: int = 1,
+) -> tuple[Arrays, dict[str, Draws]]:
+    """Measure each statistic on the log and under its nulls. Statistics share each draw.
+
+    Returns arrays that `merge` adds over blocks of users, and the nulls as they were prepared.
+    `purpose` names the analysis in the random streams.
+    """
+    tests = _Tests.of(data, statistics, nulls)
+    used = list(tests.nulls.values())
+    needed = max((each.working_bytes(data) for each in (*used, *statistics)), default=0)
+
+    def prepare(null: Null) -> Draws:
+        return null.prepare(data, partial(stream_key, data.seed, purpose, null.name))
+
+    prepared = map_threads(prepare, used, label=label and "Preparing nulls", task_bytes=needed)
+    draws = dict(zip(tests.nulls, prepared, strict=True))
+    itself = Replicate(data)
+    observed = {name: _as_row(tests(name, itself)) for name in draws}
+    counts = {null.name: null.replicates or replicates for null in used}
+    drawn = draw_and_measure(
+        tests, draws, counts, label=label, task_bytes=needed, per_task=per_task
+    )
+    sides = {"observed": observed, "drawn": drawn}
+    return {
+        f"{key}{_suffix(null, side)}": array
+        for side, by_null in sides.items()
+        for null, arrays in by_null.items()
+        for key, array in arrays.items()
+    }, draws
+
+
+def measured(
+    totals: Arrays, statistic: Statistic[Any], nulls: Sequence[Null]
+) -> dict[str, Measured]:
+    """One statistic's part of what `measure_statistics` gave, for each null that it ran under."""
+    found = {}
+    for null in statistic.nulls(nulls):
+        observed, drawn = (
+            _ending_in(totals, _suffix(statistic.name) + _suffix(null.name, side))
+            for side in ("observed", "drawn")
+        )
+        sums = {
+            key.removeprefix("test."): np.concatenate([observed.pop(key), drawn.pop(key)])
+            for key in list(observed)
+            if key.startswith("test.")
+        }
+        if sums or observed:
+            found[null.name] = Measured(sums, observed, drawn)
+    return found
+
+
+def mean_overlap(totals: Arrays, null: str) -> float | None:
+    """For a rewiring, the share of its replicates' links that the log has too."""
+    sums = totals.get(f"overlap{_suffix(null, 'drawn')}")
+    return None if sums is None else float(sums[0] / sums[1])
+
+
+@dataclass(frozen=True, eq=False)
+class _Test:
+    """One statistic, prepared for one null."""
+
+    statistic: Statistic[Any]
+    null: Null
+    sums: Measure
+    details: Measure | None
+    suffix: str
+
+    @classmethod
+    def of(cls, statistic: Statistic[Any], data: Data, null: Null) -> "_Test | None":
+        if (sums := statistic.prepare(data, null)) is None:
+            return None
+        return cls(statistic, null, sums, statistic.details(data, null), _suffix(statistic.name))
+
+    def measure(self, replicate: Replicate) -> Iterator[tuple[str, Any]]:
+        draws = replicate.draws
+        if self.statistic.reads_order and draws and not draws.gives_order:
+            replicate = replicate.once(_as_observed)
+            if (afresh := self.of(self.statistic, replicate.data, self.null)) is not None:
+                yield from afresh.measure(replicate)
+            return
+        for series, given in self.sums(replicate).items():
+            sums = np.asarray(given, float)
+            yield f"test.{series}{self.suffix}", sums.sum(axis=1) if sums.ndim > 1 else sums
+        if self.details is not None:
+            for key, array in self.details(replicate).items():
+                yield key + self.suffix, array
+
+
+@dataclass(frozen=True, eq=False)
+class _Tests:
+    """The measure of one draw: every statistic that is tested against its null."""
+
+    nulls: dict[str, Null]
+    by_null: dict[str, list[_Test]]
+
+    @classmethod
+    def of(
+        cls, data: Data, statistics: Sequence[Statistic[Any]], offered: Sequence[Null]
+    ) -> "_Tests":
+        tests = cls({}, {})
+        for statistic in statistics:
+            for null in statistic.nulls(offered):
+                if (test := _Test.of(statistic, data, null)) is not None:
+                    tests.nulls.setdefault(null.name, null)
+                    tests.by_null.setdefault(null.name, []).append(test)
+        return tests
+
+    def __call__(self, null: str, replicate: Replicate) -> Arrays:
+        arrays = dict(pair for test in self.by_null[null] for pair in test.measure(replicate))
+        if replicate.draws and (overlap := replicate.draws.overlap(replicate)) is not None:
+            arrays["overlap"] = np.array([overlap, 1.0])
+        return arrays
+
+
+def _as_observed(replicate: Replicate) -> Replicate:
+    return Replicate(replicate.data.with_log(replicate.log), index=replicate.index)
+
+
+def _suffix(*names: str) -> str:
+    """Ends an array's name. Quoting keeps names with any characters apart."""
+    return json.dumps(names)
+
+
+def _ending_in(arrays: Arrays, suffix: str) -> Arrays:
+    return {
+        key.removesuffix(suffix): array for key, array in arrays.items() if key.endswith(suffix)
+    }
