@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from threading import Lock
+from threading import RLock
 from typing import overload
 
 import numpy as np
@@ -12,7 +12,8 @@ from aftertaste.runtime.arrays import Bools, Int32s, Int64s
 
 Rows = Bools | Int32s | Int64s | slice
 
-_READING = Lock()  # threads that want a column wait for the one that reads it
+# Threads that want a column wait for the one that reads it, which may read from another log.
+_READING = RLock()
 
 
 @dataclass(frozen=True, eq=False)

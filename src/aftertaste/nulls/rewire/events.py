@@ -1,10 +1,14 @@
 """A null log in which users and items keep their degrees, and who chose what is random."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal, Unpack, get_args
 
 import numpy as np
+import polars as pl
 
+from aftertaste.log.columns import Columns, Unread
 from aftertaste.log.grouping import count, group
 from aftertaste.log.links import Links, first_events
 from aftertaste.log.log import Log
@@ -188,20 +192,25 @@ class Rewirings(Draws):
 
 def with_items(log: Log, item: Int32s) -> Log:
     """The log whose events have these of its items. Columns that describe the item follow it."""
-    others = log.columns.drop(log.session_column or [])
-    if not others.width:
+    if not log.columns.width:
         return replace(log, item=item)
+    # Each column is looked at only when something asks for it.
+    unread = Unread(partial(_columns_with_items, log, item), len(log))
+    held = log.columns.select(log.session_column or [])
+    return replace(log, item=item, columns=Columns(held, log.columns.columns, unread))
+
+
+def _columns_with_items(log: Log, item: Int32s, names: Sequence[str]) -> pl.DataFrame:
     example = np.zeros(log.n_items, np.int32)  # an event of each item
     example[log.item] = np.arange(len(log), dtype=np.int32)
-    followers = [
-        column.gather(example[item])
-        for column in others
-        if all(  # a glance rules out most columns
-            column[rows].eq_missing(column.gather(example[log.item[rows]])).all()
-            for rows in (slice(1000), slice(None))
-        )
-    ]
-    return replace(log, item=item, columns=log.columns.with_columns(followers))
+    return pl.DataFrame(
+        [
+            column.gather(example[item])
+            if column.eq_missing(column.gather(example[log.item])).all()
+            else column
+            for column in log.columns.select(names)
+        ]
+    )
 
 
 def items_of_events(log: Log, items: Int32s) -> Int32s:
