@@ -28,6 +28,22 @@ def sorted_by_name(rng, events):
 
 
 @mechanism("visit")
+def sorted_by_department(rng, events):
+    """Baskets sorted by department alone, with a department's items in random order."""
+    return _exported(rng, events, np.arange(parts.ITEMS) % parts.GENRES)
+
+
+@mechanism("visit")
+def half_sorted(rng, events):
+    """Baskets whose rows lie a minute apart. Half of the tills sort them by name."""
+    when = parts.ordinary(rng, events, visit_size=8)
+    item = themed(rng, when)
+    by_name = sorted_within_visits(when, item, rng.permutation(parts.ITEMS))
+    item = np.where(rng.random(when.visits)[when.visit] < 0.5, by_name, item)
+    return parts.table(when, item).filter(parts.firsts(when.visit, item))
+
+
+@mechanism("visit")
 def ties_in_one_order(rng, events):
     """Whole days, with each day's rows in one order of the items for all users."""
     when = parts.ordinary(rng, events, visit_size=3, days=1000, pause=0)

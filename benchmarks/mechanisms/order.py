@@ -54,6 +54,20 @@ def untimed_chain(rng, events):
 
 
 @mechanism("order", open_to_debate=_VISIT)
+def rising_chain(rng, events):
+    """Nine steps in ten go up by one to three item ids, so that visits look sorted."""
+    when = parts.ordinary(rng, events)
+
+    def successor(previous):
+        return (previous + rng.integers(1, 4, len(previous))) % parts.ITEMS
+
+    fresh = rng.integers(parts.ITEMS, size=len(when))
+    return parts.table(
+        when, parts.follow(when.visit, fresh, rng.random(len(when)) < 0.9, successor)
+    )
+
+
+@mechanism("order", open_to_debate=_VISIT)
 def sequels(rng, events):
     """Series of five parts with consecutive ids. Half of the time, the next part comes next."""
     when = parts.ordinary(rng, events)

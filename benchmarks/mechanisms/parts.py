@@ -138,6 +138,13 @@ def shuffled_within(rng, groups, values):
     return values[np.lexsort((rng.random(len(groups)), groups))]
 
 
+def origins(source):
+    """Where each entry comes from in the end, if each is a copy of the one that `source` names."""
+    while np.any(source != source[source]):
+        source = source[source]
+    return source
+
+
 def follow(groups, fresh, follows, successor):
     """A chain in each run of `groups`: `successor(previous values)` where `follows`, else fresh."""
     values = fresh.copy()

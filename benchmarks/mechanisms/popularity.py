@@ -55,9 +55,7 @@ def buying_again(rng, events):
     index, step = np.arange(len(when)), parts.steps(when.user)
     again = (rng.random(len(when)) < 0.4) & (step > 0)
     source = np.where(again, index - np.ceil(rng.random(len(when)) * step).astype(int), index)
-    while np.any(source != source[source]):
-        source = source[source]
-    return parts.table(when, parts.draw(rng, parts.zipf(rng), len(when))[source])
+    return parts.table(when, parts.draw(rng, parts.zipf(rng), len(when))[parts.origins(source)])
 
 
 @mechanism("repeats")

@@ -49,3 +49,21 @@ def menus_by_hour(rng, events):
     menus = parts.genre_weights(rng, 30, items=400, genres=4)
     item = parts.draw_rows(rng, menus, when.time % parts.DAY // (6 * parts.HOUR))
     return parts.table(when, item).sort("user", "time")
+
+
+@mechanism("trends")
+def live_schedule(rng, events):
+    """One busy day, on which the ten items on air change every ten minutes."""
+    when = parts.ordinary(rng, events, visit_size=10, days=1, pause=180)
+    on_air = when.time // 600 * 10 + rng.integers(10, size=len(when))
+    item = np.where(rng.random(len(when)) < 0.7, on_air, rng.choice(on_air, len(when)))
+    return parts.table(when, rng.permutation(item.max() + 1)[item])
+
+
+@mechanism(open_to_debate=["visit", "taste"])
+def growing_up(rng, events):
+    """Everybody moves from beginners' items to experts' as their history grows, and rates lower."""
+    when = parts.ordinary(rng, events)
+    stage = np.minimum(parts.steps(when.user) // 6, parts.GENRES - 1)
+    item = parts.draw_rows(rng, parts.genre_weights(rng, 20), stage)
+    return parts.table(when, item, rating=parts.stars(rng, item, 0.5 - stage / 8))

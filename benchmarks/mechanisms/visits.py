@@ -34,6 +34,17 @@ def anonymous_baskets(rng, events):
     return parts.table(when, themed(rng, when))
 
 
+@mechanism("visit", "repeats", open_to_debate=["taste"])
+def restocking(rng, events):
+    """Themed baskets, in which four items in ten repeat one of the user's latest."""
+    when = parts.ordinary(rng, events, pause=0)
+    index = np.arange(len(when))
+    back = parts.steps(when.visit) + rng.geometric(0.25, len(when))
+    again = (rng.random(len(when)) < 0.4) & (back <= parts.steps(when.user))
+    item = themed(rng, when)[parts.origins(np.where(again, index - back, index))]
+    return parts.table(when, item, session=when.visit).filter(parts.firsts(when.visit, item))
+
+
 @mechanism(open_to_debate=["visit"])
 def mood_each_visit(rng, events):
     """A new mood each visit lifts or lowers its ratings."""
