@@ -1,5 +1,8 @@
 """Simulated logs in the shapes that the benchmarks use."""
 
+import os
+from pathlib import Path
+
 import aftertaste as at
 
 _PATTERNS = {"taste": 0.3, "memory": 0.3}
@@ -41,4 +44,7 @@ MAIN_SHAPES = ("dense1m", "sparse2m", "dense10m")
 
 
 def generate(shape):
+    if shape == "ml-100k":  # the one real log: from AFTERTASTE_DATA, or downloaded
+        folder = os.environ.get("AFTERTASTE_DATA")
+        return at.read(Path(folder, shape, "u.data") if folder else shape)
     return at.planted(seed=0, **SHAPES[shape])

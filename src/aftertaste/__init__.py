@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from aftertaste.simulation.fitting import load_model as load_model
     from aftertaste.simulation.planted import planted as planted
     from aftertaste.statistics.network.analysis import structure as structure
+    from aftertaste.statistics.pairs.analysis import pairs as pairs
     from aftertaste.statistics.sequence.analysis import memory as memory
     from aftertaste.tails.fit import fit_tail as fit_tail
 
@@ -59,6 +60,7 @@ _HOMES = {
     "load": "results.storage",
     "load_model": "simulation.fitting",
     "memory": "statistics.sequence.analysis",
+    "pairs": "statistics.pairs.analysis",
     "planted": "simulation.planted",
     "plot": "reporting.plotting",
     "read": "reading.read",

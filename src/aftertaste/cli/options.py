@@ -105,6 +105,11 @@ ANALYSIS: Options = {
     ),
     "swaps_per_link": Option(float, "X", "Swap attempts for each link. Default: until mixed."),
     "windows": Option(int, "N", "Rewire within N time windows of equal count."),
+    "relation": Option(
+        str, "NAME", "What makes a pair: together (the default), visit, next or users."
+    ),
+    "fdr": Option(float, "X", "The false discovery rate. Default: 0.05."),
+    "top": Option(int, "N", "Test only among the N most chosen items, or most active users."),
     "within": Option(str, "user|session|session-order", "What to shuffle. Default: user."),
     "method": Option(str, "M", "A recommender: its name, NAME(VALUE) or package.module:factory."),
     "methods": Option(

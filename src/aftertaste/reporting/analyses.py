@@ -54,6 +54,12 @@ _LISTED = (
         "strata swaps_per_link exact min_rating replicates paper seed",
     ),
     Analysis(
+        "pairs",
+        "Pairs",
+        "Which items, or users, go together beyond chance.",
+        "relation fdr top min_rating ties seed",
+    ),
+    Analysis(
         "evaluate",
         "Recommenders",
         "How accurate and how diverse recommenders are.",

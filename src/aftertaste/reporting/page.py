@@ -121,7 +121,7 @@ def _section(result: Result, title: str, drawn: list[Chart], show_users: bool) -
         users={
             words(name): text_table(table, _MOST_USERS_SHOWN)
             for name, table in with_users.items()
-            if show_users or name == "summary"  # lists for users are nothing without their names
+            if show_users
         },
         notes=result.notes,
         skipped={title_of(name): why for name, why in result.skipped.items()},

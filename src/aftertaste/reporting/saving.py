@@ -5,13 +5,14 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from aftertaste.reporting.analyses import charts
+from aftertaste.results.graphs import write_graph
 from aftertaste.results.result import Result
 from aftertaste.results.storage import store
 from aftertaste.results.tables import TABLE_WRITERS
 from aftertaste.runtime.errors import InputError, check_choice
 from aftertaste.runtime.files import check_output, make_folder, replacing
 
-_SUFFIXES = (".html", ".aftertaste", ".json", *TABLE_WRITERS)
+_SUFFIXES = (".html", ".aftertaste", ".json", ".graphml", *TABLE_WRITERS)
 _PRINT_DPI = 300
 
 
@@ -39,6 +40,12 @@ def save(result: Result, path: str | Path, *, show_users: bool = False) -> Path:
                 store(result, temporary)
             case ".json":
                 temporary.write_text(result.to_json(), encoding="utf-8")
+            case ".graphml" if result.kind == "pairs":
+                write_graph(
+                    result.summary, temporary, directed=result.settings["relation"] == "next"
+                )
+            case ".graphml":
+                raise InputError("Only pairs can be saved as .graphml. Choose another extension.")
             case suffix:
                 TABLE_WRITERS[suffix](result.summary, temporary)
     return target

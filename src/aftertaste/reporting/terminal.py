@@ -18,6 +18,7 @@ from aftertaste.runtime.errors import printable
 _COLOURS = {"present": "blue", "negligible": "dim", "undecided": "magenta", "caution": "yellow"}
 _MOST_WIDTH = 110
 _MOST_LIST_ROWS = 20
+_LISTS = ("recommend", "pairs")
 
 
 def show(result: Result, console: Console | None = None) -> None:
@@ -31,7 +32,7 @@ def show(result: Result, console: Console | None = None) -> None:
         _show_finding(finding, console)
     if result.kind != "report" and (table := summary_table(result)):
         console.print()
-        _show_table(table, console, _MOST_LIST_ROWS if result.kind == "recommend" else None)
+        _show_table(table, console, _MOST_LIST_ROWS if result.kind in _LISTS else None)
 
 
 def remarks(result: Result) -> list[str]:

@@ -27,3 +27,7 @@ XSWAP = (
     "M. Zietz et al., The probability of edge existence due to node degree: a baseline for "
     "network-based predictions, GigaScience 13, giae001 (2024)."
 )
+FALSE_DISCOVERIES = (
+    "Y. Benjamini and Y. Hochberg, Controlling the false discovery rate, Journal of the Royal "
+    "Statistical Society B 57, 289–300 (1995)."
+)

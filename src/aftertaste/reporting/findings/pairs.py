@@ -1,0 +1,60 @@
+"""The significant pairs in words."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from aftertaste.results import references
+from aftertaste.results.finding import Finding, counted
+from aftertaste.results.result import Result
+
+# A relation -> the question, what its pairs do, and what is counted.
+_WORDS = {
+    "together": ("Which items go together?", "are chosen by the same users", "users chose both"),
+    "visit": ("Which items share a visit?", "share a visit", "visits hold both"),
+    "next": ("Which item follows which?", "follow one another", "users took that step"),
+    "users": ("Which users choose alike?", "choose the same items", "items were chosen by both"),
+}
+
+
+def findings(result: Result) -> Iterator[Finding]:
+    settings, found = result.settings, result.summary
+    question, behaviour, occasions = _WORDS[settings["relation"]]
+    beyond = f"{behaviour} more often than {_explanations(result)} explain"
+    tested = counted(settings["tested"], "pair")
+    if settings["top"]:
+        most = "active users" if "user" in found else "chosen items"
+        tested += f" among the {settings['top']:,} most {most}"
+    if found.is_empty():
+        answer = f"None stands out. Of {tested}, none can be shown to be among those that {beyond}."
+        yield Finding(question, answer, "undecided", topic="pairs")
+        return
+    best = found.row(0, named=True)
+    named = "" if "user" in found else f" is {pair_name(best, settings['relation'])}"
+    answer = (
+        f"Of {tested}, {len(found):,} {beyond}; at most about {100 * settings['fdr']:g}% of those "
+        f"are chance. The clearest{named}: {best['observed']:,} {occasions}, where chance gives "
+        f"{best['expected']:,.1f}."
+    )
+    yield Finding(question, answer, "present", topic="pairs", chart="strongest")
+
+
+def pair_name(row: Mapping[str, Any], relation: str, longest: int = 80) -> str:
+    names = str(row.get("title") or row["item"]), str(row.get("other_title") or row["other"])
+    first, second = (name if len(name) <= longest else name[: longest - 1] + "…" for name in names)
+    return f"{first} {'then' if relation == 'next' else 'with'} {second}"
+
+
+def methods_text(result: Result, cite: references.Cite) -> Iterator[str]:
+    settings = result.settings
+    windows = settings["windows"]
+    trends = f", raised for shared trends over {windows:,} time windows" if windows > 1 else ""
+    yield (
+        f"Each of {settings['tested']:,} pairs was tested by the Poisson tail of its count around "
+        f"its expectation under independence within activity bins{trends}, at a false discovery "
+        f"rate of {100 * settings['fdr']:g}% {cite(references.FALSE_DISCOVERIES)}."
+    )
+
+
+def _explanations(result: Result) -> str:
+    timed = result.settings["windows"] > 1
+    return "activity, popularity and trends" if timed else "activity and popularity"

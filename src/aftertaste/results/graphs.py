@@ -1,0 +1,53 @@
+"""A table of pairs as GraphML, which igraph, NetworkX and Gephi open."""
+
+from pathlib import Path
+from xml.sax.saxutils import XMLGenerator
+
+import polars as pl
+
+from aftertaste.runtime.errors import printable
+
+_NAMESPACE = "http://graphml.graphdrawing.org/xmlns"
+
+
+def write_graph(pairs: pl.DataFrame, path: Path, *, directed: bool) -> None:
+    """The first two columns name an edge's ends, and numbers become its attributes.
+
+    `weight` repeats `observed`, since all three programs look for that name.
+    """
+    first, second = pairs.columns[:2]
+    titles = ("title", "other_title") if "title" in pairs else (first, second)
+    ends = [pl.col(name).cast(pl.String) for name in (first, second)]
+    nodes = pl.concat(
+        pairs.select(id=end, label=pl.col(title).cast(pl.String).fill_null(end))
+        for end, title in zip(ends, titles, strict=True)
+    ).unique("id", maintain_order=True)
+    numbers = pairs.drop(first, second).select(pl.selectors.numeric(), weight="observed")
+    with path.open("w", encoding="utf-8") as file:
+        xml = XMLGenerator(file, "utf-8", short_empty_elements=True)
+
+        def element(tag: str, attributes: dict[str, str], data: dict[str, object]) -> None:
+            xml.startElement(tag, attributes)  # type: ignore[arg-type]
+            for key, value in data.items():
+                xml.startElement("data", {"key": key})  # type: ignore[arg-type]
+                xml.characters(printable(str(value)))
+                xml.endElement("data")
+            xml.endElement(tag)
+            xml.ignorableWhitespace("\n")
+
+        xml.startDocument()
+        xml.startElement("graphml", {"xmlns": _NAMESPACE})  # type: ignore[arg-type]
+        keys = [
+            ("label", "node", "string"),
+            *((name, "edge", "double") for name in numbers.columns),
+        ]
+        for name, owner, kind in keys:
+            element("key", {"id": name, "for": owner, "attr.name": name, "attr.type": kind}, {})
+        xml.startElement("graph", {"edgedefault": "directed" if directed else "undirected"})  # type: ignore[arg-type]
+        for name, label in nodes.iter_rows():
+            element("node", {"id": printable(name)}, {"label": label})
+        edges = zip(pairs.select(ends).iter_rows(), numbers.iter_rows(named=True), strict=True)
+        for (source, target), data in edges:
+            element("edge", {"source": printable(source), "target": printable(target)}, data)
+        xml.endElement("graph")
+        xml.endElement("graphml")

@@ -1,0 +1,1 @@
+"""Which pairs of items, or of users, go together beyond chance: a validated projection."""

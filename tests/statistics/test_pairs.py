@@ -1,0 +1,148 @@
+from dataclasses import replace
+from xml.etree import ElementTree
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.sparse import csr_array
+from scipy.stats import poisson
+
+import aftertaste as at
+from aftertaste.statistics.pairs.analysis import q_values
+from aftertaste.statistics.pairs.counting import candidate_pairs
+from aftertaste.statistics.pairs.expectation import Trend, activity_factors
+from aftertaste.statistics.pairs.occasions import occasions_of
+from benchmarks.calibration.pairs import WITHOUT_PAIRS, found_pairs, with_pairs
+from benchmarks.mechanisms import MECHANISMS
+from tests.logs import make_log, small_logs
+from tests.naive import pairs as naive
+
+
+def expectations(occasions):
+    left, right = (
+        csr_array((rows.data, rows.indices, rows.indptr), (len(rows.indptr) - 1, 99)).toarray()
+        for rows in activity_factors(occasions)
+    )
+    return left.astype(float) @ right.T
+
+
+@pytest.mark.parametrize("relation", ["together", "users", "next"])
+@given(log=small_logs(users=14, items=9, min_events=10, max_events=90))
+def test_every_pair_above_its_expectation_is_counted(relation, log):
+    log = replace(log, time=np.arange(len(log)))
+    user, item = log.user.tolist(), log.item.tolist()
+    counts = {
+        "together": naive.together(zip(user, item, strict=True)),
+        "users": naive.together(zip(item, user, strict=True)),
+        "next": naive.steps(zip(user, item, log.time, strict=True)),
+    }[relation]
+    occasions = occasions_of(log, relation, "random", 0)
+    expected = expectations(occasions)
+    p_values = {pair: poisson.sf(n - 1, expected[pair]) for pair, n in counts.items() if n >= 2}
+    found = candidate_pairs(occasions, [], 0.4)
+    listed = list(zip(found["first"], found["second"], strict=True))
+    assert set(listed) == {pair for pair, p in p_values.items() if p <= 0.4}
+    assert found["observed"].tolist() == [counts[pair] for pair in listed]
+    assert found["p_value"] == pytest.approx([p_values[pair] for pair in listed])
+
+
+@given(small_logs(min_events=20))
+def test_a_trends_lift_is_its_definition(log):
+    occasions = occasions_of(log, "together", "random", 0)
+    links = occasions.left.links
+    if links.user_degrees.max() < 2:
+        return
+    period = (occasions.left.events % 3).astype(np.int32)
+    first, second = np.array(list(naive.together(zip(links.users(), links.items, strict=True)))).T
+    listed = list(zip(links.users(), links.items, period, strict=True))
+    lifts = Trend.of(occasions, period, period).lift(first.copy(), second.copy())
+    literal = [naive.trend_lift(listed, a, b) for a, b in zip(first, second, strict=True)]
+    assert lifts == pytest.approx(literal, rel=1e-4)
+
+
+@given(st.lists(st.floats(0, 1), max_size=12))
+def test_q_values(p_values):
+    assert q_values(np.array(p_values), 20) == pytest.approx(naive.q_values(p_values, 20))
+
+
+def test_it_agrees_with_a_slow_rewiring_test():
+    events, planted = with_pairs(MECHANISMS["popularity"].frame(events=8000, seed=1), 10, 1)
+    activity = (3 * pl.col("item").n_unique().over("user").log(2)).floor()
+    log = at.read(events.select("user", "item", activity=activity))
+    rewired = (at.rewire(log, strata="activity", seed=seed) for seed in range(60))
+    mean = sum(map(naive.common_users, rewired)) / 60
+    expected = expectations(occasions_of(log, "together", "random", 0))
+    frequent = np.triu(mean > 5, 1)
+    assert np.median(expected[frequent] / mean[frequent]) == pytest.approx(1, abs=0.02)
+    assert np.quantile(np.abs(expected[frequent] / mean[frequent] - 1), 0.95) < 0.15
+    observed = naive.common_users(log)
+    tested = np.triu_indices(log.n_items, 1)
+    p_values = np.where(observed >= 2, poisson.sf(observed - 1, np.maximum(mean, 0.05)), 1)[tested]
+    slow = q_values(p_values, len(p_values)) <= 0.05
+    ids = log.item_ids.cast(pl.String).to_numpy()
+    by_rewiring = {frozenset(ids[[a, b]]) for a, b in np.array(tested).T[slow]}
+    found = found_pairs(log)
+    assert found | by_rewiring <= planted
+    assert len(found ^ by_rewiring) <= 1 < len(found)
+
+
+@pytest.mark.parametrize("name", WITHOUT_PAIRS)
+def test_trends_and_long_tails_make_no_pairs(name):
+    log = MECHANISMS[name].log(events=20_000, seed=3)
+    for relation in ("together", "visit", "next", "users"):
+        assert at.pairs(log, relation=relation).summary.is_empty(), relation
+
+
+def test_trends_would_make_pairs_without_their_times():
+    events = MECHANISMS["short-lived-users"].frame(events=20_000, seed=3)
+    assert len(found_pairs(events.select("user", "item"))) > 100
+
+
+@pytest.fixture(scope="module")
+def sequels():
+    random = np.random.default_rng(0)
+    histories = [[*random.choice(40, 6, replace=False)] for _ in range(300)]
+    for history in histories[:60]:
+        history[2:4] = "<one> & only", "two\x07"
+    users = np.repeat(range(300), 6)
+    log = make_log([f"secret-{user}" for user in users], [i for each in histories for i in each])
+    return replace(log, item_attributes=pl.DataFrame({"Title": "The " + log.item_ids}))
+
+
+def test_a_step_has_a_direction_a_size_and_titles(sequels):
+    result = at.pairs(sequels, relation="next")
+    best = result.summary.row(0, named=True)
+    assert (best["item"], best["other"], best["observed"]) == ("<one> & only", "two\x07", 60)
+    assert best["lift_low"] == pytest.approx(60 / best["expected"] * np.exp(-1.96 / 60**0.5), 1e-3)
+    assert "The <one> & only then The two" in result.answers["answer"][0]
+    assert at.pairs(sequels, relation="next", jobs=1).summary.equals(result.summary)
+
+
+def test_the_edge_list_is_graphml(sequels, tmp_path):
+    result = at.pairs(sequels, relation="next")
+    graph = ElementTree.parse(result.save(tmp_path / "pairs.graphml")).find("{*}graph")
+    edge = graph.find("{*}edge")
+    assert graph.get("edgedefault") == "directed"
+    assert len(graph.findall("{*}edge")) == len(result.summary)
+    assert edge.get("source") == "<one> & only"
+    assert edge.find("{*}data[@key='weight']").text == "60"
+    with pytest.raises(at.InputError, match="pairs"):
+        at.describe(sequels).save(tmp_path / "log.graphml")
+
+
+def test_a_page_of_users_pairs_names_nobody(tmp_path):
+    random = np.random.default_rng(0)
+    items = [random.choice(500, 20, replace=False) for _ in range(100)]
+    log = make_log([f"secret-{n // 20}" for n in range(2020)], np.concatenate([*items, items[0]]))
+    result = at.pairs(log, relation="users")
+    assert result.summary["user", "other"].rows() == [("secret-0", "secret-100")]
+    assert "secret-" not in result.save(tmp_path / "pairs.html").read_text(encoding="utf-8")
+
+
+def test_a_bot_is_left_out_and_counted():
+    log = make_log(["bot"] * 6000 + ["a", "a", "b", "b"], [*range(6000), 1, 2, 1, 2])
+    result = at.pairs(log)
+    assert result.settings["tested"] == 1
+    assert result.notes[0].endswith(": 1.")
