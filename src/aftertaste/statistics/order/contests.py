@@ -1,6 +1,6 @@
 """Contests between an anchor's neighbour and a decoy from two to four units away on the same side.
 
-Both come from the anchor's own group, so taste and the theme of a visit favour neither. The decoy
+Both come from the anchor's own group, so taste and the theme of a session favour neither. The decoy
 is near, and contests run both ahead and behind, so that slow change favours neither.
 """
 

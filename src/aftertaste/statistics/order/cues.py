@@ -24,6 +24,9 @@ from aftertaste.statistics.order.scales import (
 
 TRANSITION, KIND, ANCHORING = "transition", "kind", "anchoring"
 DIMENSIONS = 16
+BAND = 0.01  # an edge of a smaller share of the contests does not matter
+RESIDUAL_BAND = 0.005  # a correlation of about 0.025; using up the hits cannot move residuals
+_REVERSED = 0.5  # the weight of a step taken the other way, which shows that two items are close
 
 # Given each anchor's other unit (−1 for none), and whether that one lies ahead of it.
 Score = Callable[[Int64s, bool], Float64s]
@@ -35,6 +38,7 @@ class Cue:
     series: str
     score: Score
     learned: bool = False  # from the other users' steps
+    band: float = BAND
 
 
 def cues_of(scale: Scale, vectors: Float64s) -> Iterator[Cue]:
@@ -43,7 +47,8 @@ def cues_of(scale: Scale, vectors: Float64s) -> Iterator[Cue]:
     yield Cue(KIND, "item", _by_kind(scale, vectors), learned=True)
     levels = {name: scale.means(values) for name, values in scale.sequences.numbers.items()}
     for name, level in levels.items():
-        yield Cue("level", name, _by_level(scale, level, level))
+        band = RESIDUAL_BAND if name == "residual" else BAND
+        yield Cue("level", name, _by_level(scale, level, level), band=band)
     if {"quality", "residual"} <= levels.keys():
         yield Cue(ANCHORING, "rating", _by_level(scale, levels["quality"], levels["residual"]))
     for name, labels in scale.sequences.labels.items():
@@ -51,14 +56,14 @@ def cues_of(scale: Scale, vectors: Float64s) -> Iterator[Cue]:
 
 
 def item_vectors(scale: Scale, rng: np.random.Generator) -> Float64s:
-    """Unit vectors that are close for items of the same visits and users, whatever their order.
+    """Unit vectors that are close for items of the same sessions and users, whatever their order.
 
     They are the leading singular vectors of the degree-normalised matrix of baskets and items,
     found by the randomised method of Halko, Martinsson and Tropp (2011).
     """
     sequences, owners = scale.sequences, [scale.user[scale.unit]]
-    if sequences.opens_visit is not None:
-        owners.append(sequences.n_users + np.cumsum(sequences.opens_visit)[scale.events])
+    if sequences.opens_session is not None:
+        owners.append(sequences.n_users + np.cumsum(sequences.opens_session)[scale.events])
     row, item = np.concatenate(owners), np.tile(scale.item, len(owners))
     distinct = first_of_kind(row, item)
     row, item = row[distinct], item[distinct]
@@ -81,10 +86,15 @@ def item_vectors(scale: Scale, rng: np.random.Generator) -> Float64s:
 
 
 def _by_level(scale: Scale, earlier: Float64s, later: Float64s) -> Score:
-    """An anchor above its group's mean expects a neighbour that is high too."""
+    """An anchor above its group's mean expects a neighbour that is high too.
+
+    An item counts once in that mean. A decoy is likelier than a neighbour to be one that is
+    played many times, and would otherwise pull the mean its way.
+    """
+    once = scale.unit[scale.is_new]
 
     def centred(level: Float64s, owner: Int64s | Int32s) -> Float64s:
-        return level - means_by(owner, level)[owner]
+        return level - means_by(owner[once], level[once])[owner]
 
     anchors = {True: centred(earlier, scale.group), False: centred(later, scale.group)}
     others = {True: centred(later, scale.user), False: centred(earlier, scale.user)}
@@ -135,7 +145,7 @@ def _by_transitions(scale: Scale) -> Score:
     slot = np.empty(len(pair), np.int64)
     _insert_pairs(pair, table, slot)
     takers = np.bincount(slot[first_of_kind(scale.user[unit], slot)], minlength=len(table))
-    rarity = np.bincount(scale.item, minlength=n_items).clip(1) ** -0.5
+    rarity = np.bincount(scale.item[scale.is_new], minlength=n_items).clip(1) ** -0.5
     user_units = indptr_of(scale.user)
     user_steps, step_group = np.searchsorted(unit, user_units), scale.group[unit]
 
@@ -206,11 +216,12 @@ def _score_transitions(
             for left in range(indptr[early], min(indptr[early + 1], indptr[early] + MEMBERS)):
                 for right in range(indptr[late], min(indptr[late + 1], indptr[late] + MEMBERS)):
                     first, second = items[left], items[right]
-                    slot = _slot_of(table, np.int64(first) * len(rarity) + second)
                     pairs += first != second
-                    if table[slot] >= 0:
-                        others = takers[slot] - (taken_in[slot] >= group[anchor])
-                        total += others * rarity[first] * rarity[second]
+                    for start, end, weight in (first, second, 1.0), (second, first, _REVERSED):
+                        slot = _slot_of(table, np.int64(start) * len(rarity) + end)
+                        if table[slot] >= 0:
+                            others = takers[slot] - (taken_in[slot] >= group[anchor])
+                            total += weight * others * rarity[first] * rarity[second]
             scores[anchor] = total / max(pairs, 1)
 
 

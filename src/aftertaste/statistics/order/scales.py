@@ -1,4 +1,4 @@
-"""The sequences in which order is sought: the moments of a visit, and the visits of a user.
+"""The sequences in which order is sought: the moments of a session, and the sessions of a user.
 
 A *unit* is one element of such a sequence, and holds one or more events. Events that share a time
 are one unit, so that their order never counts. A *group* is a whole sequence.
@@ -17,12 +17,12 @@ from aftertaste.log.grouping import expand
 from aftertaste.log.histories import SESSION_GAP
 from aftertaste.runtime.arrays import Bools, Float64s, Int32s, Int64s, bin_sums, starts_of
 
-WITHIN, ACROSS, HISTORY = "within-visit", "across-visits", "history"
+WITHIN, ACROSS, HISTORY = "within-session", "across-sessions", "history"
 FURTHEST = 4  # units from an anchor to its last decoy
 MEMBERS = 4  # of a unit's items stand for it in pairs, which bounds the cost of large baskets
 
-# A visit that a gap has cut in two would pass for one visit that follows from another.
-_SAME_VISIT = 4 * SESSION_GAP
+# A session that a gap has cut in two would pass for one session that follows from another.
+_SAME_SESSION = 4 * SESSION_GAP
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,8 +32,8 @@ class Sequences:
     user: Int32s
     item: Int32s
     time: Int64s | None = None  # a clock's or a counter's
-    opens_visit: Bools | None = None
-    visits_from_gaps: bool = False  # and not from a column
+    opens_session: Bools | None = None
+    sessions_from_gaps: bool = False  # and not from a column
     ties_are_ordered: bool = False
     has_clock: bool = False
     stratum: Int64s | None = None
@@ -71,11 +71,10 @@ class Scale:
 
     def without_repeats(self) -> "Scale":
         """The same, with each item only in the first unit of a group that holds it."""
-        kept = first_of_kind(self.group[self.unit], self.item)
-        unit = self.unit[kept]
+        unit = self.unit[self.is_new]
         indptr = indptr_of(unit)
         group = self.group[unit[indptr[:-1]]]
-        return Scale(self.name, self.sequences, self.events[kept], indptr, group)
+        return Scale(self.name, self.sequences, self.events[self.is_new], indptr, group)
 
     def __len__(self) -> int:
         return len(self.group)
@@ -87,6 +86,11 @@ class Scale:
     @cached_property
     def item(self) -> Int32s:
         return self.sequences.item[self.events]
+
+    @cached_property
+    def is_new(self) -> Bools:
+        """Whether each of `events` is its group's first with that item."""
+        return first_of_kind(self.group[self.unit], self.item)
 
     @cached_property
     def sizes(self) -> Int64s:
@@ -147,33 +151,33 @@ class Scale:
 
 
 def scales_of(sequences: Sequences, rng: np.random.Generator) -> Iterator[Scale]:
-    """Within visits and across them, or whole histories if the log shows no visits."""
+    """Within sessions and across them, or whole histories if the log shows no sessions."""
     opens_history = opens(sequences.user)
     opens_moment = np.ones(len(opens_history), bool)
     if sequences.time is not None and not sequences.ties_are_ordered:
         opens_moment = opens(sequences.time)
-    if sequences.opens_visit is None:
+    if sequences.opens_session is None:
         layouts = {HISTORY: (opens_moment | opens_history, opens_history)}
     else:
         layouts = {
-            WITHIN: (opens_moment | sequences.opens_visit, sequences.opens_visit),
-            ACROSS: (_distinct_visits(sequences, opens_history), opens_history),
+            WITHIN: (opens_moment | sequences.opens_session, sequences.opens_session),
+            ACROSS: (_distinct_sessions(sequences, opens_history), opens_history),
         }
     for name, (opens_unit, opens_group) in layouts.items():
         yield Scale.of(name, sequences, np.cumsum(opens_unit) - 1, np.cumsum(opens_group) - 1, rng)
 
 
-def _distinct_visits(sequences: Sequences, opens_history: Bools) -> Bools:
-    """Where visits open, but for those that share a time with the last or may be part of it."""
-    assert sequences.opens_visit is not None
+def _distinct_sessions(sequences: Sequences, opens_history: Bools) -> Bools:
+    """Where sessions open, but for those that share a time with the last or may be part of it."""
+    assert sequences.opens_session is not None
     if sequences.time is None:
-        return sequences.opens_visit
-    later = sequences.opens_visit & ~opens_history
+        return sequences.opens_session
+    later = sequences.opens_session & ~opens_history
     gap = np.diff(sequences.time, prepend=0)
     if not sequences.ties_are_ordered:
         later &= gap != 0
-    soon = later & (gap < _SAME_VISIT)
-    if sequences.visits_from_gaps and 2 * soon.sum() < later.sum():
+    soon = later & (gap < _SAME_SESSION)
+    if sequences.sessions_from_gaps and 2 * soon.sum() < later.sum():
         later &= ~soon
     return opens_history | later
 

@@ -1,0 +1,80 @@
+"""Reading the table of the order test, for its sentences and its chart."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from aftertaste.reporting.findings.memory_words import noun
+from aftertaste.results.result import Result
+
+Row = dict[str, Any]
+
+SCALES = {
+    "within-session": "within sessions",
+    "across-sessions": "from one session to the next",
+    "history": "from one event to the next",
+}
+# What else gives an edge, by `explained_by`.
+CAUSES = {
+    "date": "trends",
+    "hour": "the hour or weekday",
+    "tenure": "how long users have stayed",
+    "experience": "how far users are into their history",
+    "place": "the place in the sequence",
+    "sorting": "one ranking of the items",
+    "items": "a few items",
+    "users": "a few users",
+}
+
+
+def cue_rows(result: Result, scale: str | None = None) -> list[Row]:
+    """The cues that could be tested. Repeats are no cue of order."""
+    return [
+        row
+        for row in result.tables["order"].to_dicts()
+        if row["statistic"] not in (None, "repeats") and scale in (None, row["scale"])
+    ]
+
+
+def leading(rows: Iterable[Row]) -> Row:
+    """The largest edge that is order; else the largest that is something else; else the largest."""
+
+    def size(row: Row) -> tuple[bool, bool, float]:
+        explained = row["explained_by"] is not None
+        edge = row["observed"] - 0.5 if explained else row["effect"]
+        return row["verdict"] == "present", explained, abs(edge)
+
+    return max(rows, key=size)
+
+
+def upright(row: Row) -> Row:
+    """A cue that works by contrast wins when it is read the other way round."""
+    if row["observed"] >= 0.5 or (row["verdict"] != "present" and not row["explained_by"]):
+        return row
+    shares = "observed", "baseline", "without_items", "without_users"
+    flipped = {name: 1 - row[name] for name in shares if row[name] is not None}
+    return row | flipped | {"low": 1 - row["high"], "high": 1 - row["low"]}
+
+
+def in_ratings(row: Row) -> bool:
+    return row["series"] in ("rating", "residual")
+
+
+def pattern(row: Row) -> str:
+    """What a cue's edge means, with its direction, as a clause."""
+    rises, name = row["observed"] > 0.5, noun(row["series"])
+    if row["statistic"] == "transition":
+        return "the same steps from item to item recur"
+    if row["statistic"] == "kind":
+        if rises:
+            return "the kind of item chosen tells which kind comes next"
+        return "users turn away from the kind of item that they just chose"
+    if row["statistic"] == "anchoring":
+        return f"a rating is {'higher' if rises else 'lower'} after a better item"
+    if row["statistic"] == "label":
+        return f"users tend to {'keep' if rises else 'change'} the {name}"
+    return f"{name} tends to {'stay near' if rises else 'swing away from'} its last value"
+
+
+def percent(share: float, beside: float = 0.5) -> str:
+    """In whole points, unless that would hide its distance from the share that it stands beside."""
+    return f"{share:.0%}" if abs(share - beside) >= 0.03 or share == 0.5 else f"{share:.1%}"

@@ -1,0 +1,174 @@
+"""One cue on one scale: its edge over a coin, and whether anything but order explains that edge."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from aftertaste.inference.estimates import Estimate
+from aftertaste.runtime.arrays import Bools, Float64s, Int32s, Int64s, bin_sums
+from aftertaste.runtime.streams import generator
+from aftertaste.statistics.order.contests import (
+    Record,
+    Scores,
+    clear_of,
+    play,
+    possible_contests,
+    repeat_free,
+    scores_by_lag,
+)
+from aftertaste.statistics.order.cues import Cue
+from aftertaste.statistics.order.scales import ACROSS, Scale
+from aftertaste.statistics.order.sorting import ranking_agreement
+from aftertaste.statistics.order.stand_ins import stand_ins
+
+DROPPED_ITEMS, DROPPED_USERS = 6, 3
+_OUTLYING = 8  # times the median user's lead
+_MARGIN = 1.5  # stand-ins are near their units, not at them, and so understate a trend
+_SORTING = 6  # on simulated sorts, the edge stays under this times (agreement − ½)²
+_LEAST_KEPT = 1 / 3  # of the edge, without its largest contributors
+
+
+@dataclass(frozen=True, eq=False)
+class Setting:
+    """What the cues of one scale share. The costly parts are made only if a cue shows an edge."""
+
+    scale: Scale
+    seed: int
+
+    @cached_property
+    def held(self) -> Bools:
+        return possible_contests(self.scale) & repeat_free(self.scale)
+
+    @cached_property
+    def stand_ins(self) -> dict[str, tuple[Int64s, Int64s]]:
+        return stand_ins(self.scale, generator(self.seed, "order", "stand-ins", self.scale.name))
+
+    @cached_property
+    def agreement(self) -> Estimate:
+        """With one ranking of the items. No export sorts sessions that a clock has dated."""
+        if self.scale.name == ACROSS and self.scale.sequences.has_clock:
+            return Estimate()
+        return ranking_agreement(self.scale, generator(self.seed, "order", "rank", self.scale.name))
+
+    def by_user(self, scores: Scores, held: Bools) -> Record:
+        return play(scores, held, self.scale.user, self.scale.sequences.n_users)
+
+
+@dataclass(frozen=True)
+class Checks:
+    """What else could give an edge. All are edges over a coin, in the direction of the cue's."""
+
+    stand_ins: dict[str, Estimate]  # by what they match
+    agreement: Estimate
+    without_items: Estimate
+    without_users: Estimate
+
+    @property
+    def strongest_match(self) -> str:
+        return max(self.stand_ins, key=lambda match: self.stand_ins[match].value)
+
+    def net(self, edge: Estimate) -> Estimate:
+        """The edge less that of the stand-ins that win most."""
+        trend = self.stand_ins[self.strongest_match]
+        error = float(np.hypot(edge.standard_error, trend.standard_error))
+        return replace(edge, value=edge.value - max(trend.value, 0), standard_error=error)
+
+    def are_passed(self, edge: Estimate, band: float) -> bool:
+        """Whether the edge is beyond trends and a sort, and survives its largest contributors."""
+        trends = self._trends
+        allowed = max(sum(trends), _MARGIN * max(trends), self._from_sorting)
+        return (
+            self.net(edge).low > 0
+            and edge.value - allowed > band
+            and all(
+                rest.low > 0 and rest.value > _LEAST_KEPT * edge.value
+                for rest in (self.without_items, self.without_users)
+            )
+        )
+
+    def explanation(self, edge: Estimate) -> str | None:
+        """What accounts for most of an edge that has failed, if anything does."""
+        causes = {
+            self.strongest_match: max(self._trends) > edge.value / 2,
+            "sorting": self._from_sorting > edge.value / 2,
+            "items": not self.without_items.value > _LEAST_KEPT * edge.value,
+            "users": not self.without_users.value > _LEAST_KEPT * edge.value,
+        }
+        return next((name for name, holds in causes.items() if holds), None)
+
+    @property
+    def _trends(self) -> list[float]:
+        """The stand-ins' edges, less a standard error each so that noise does not add up."""
+        return [max(each.value - each.standard_error, 0) for each in self.stand_ins.values()]
+
+    @property
+    def _from_sorting(self) -> float:
+        return _SORTING * (self.agreement.value - 0.5) ** 2 if self.agreement.low > 0.5 else 0
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    setting: Setting
+    cue: Cue
+
+    @cached_property
+    def record(self) -> Record:
+        return self.setting.by_user(self._scores(), self.setting.held)
+
+    @property
+    def edge(self) -> Estimate:
+        return self._edge_of(self.record)
+
+    def checks(self) -> Checks:
+        setting, scores, record = self.setting, self._scores(), self.record
+        sign = np.sign(self.edge.value)
+        items = setting.by_user(scores, setting.held & clear_of(self._largest_items(scores, sign)))
+        users = record.of(~_largest_users(sign * record.lead, record.held))
+        return Checks(
+            {name: self._with(both).scaled(sign) for name, both in setting.stand_ins.items()},
+            setting.agreement,
+            self._edge_of(items).scaled(sign),
+            self._edge_of(users).scaled(sign),
+        )
+
+    def _scores(self, stand_in: Int64s | None = None) -> Scores:
+        return scores_by_lag(self.setting.scale, self.cue.score, stand_in)
+
+    def _edge_of(self, record: Record) -> Estimate:
+        """Where users predict each other, each chance agreement is counted on both sides."""
+        edge = record.edge()
+        return (
+            replace(edge, standard_error=edge.standard_error * 2**0.5) if self.cue.learned else edge
+        )
+
+    def _with(self, stand_ins: tuple[Int64s, Int64s]) -> Estimate:
+        """The stand-ins' edge, had as many of their contests been decided as of the real ones."""
+        one, other = (self.setting.by_user(self._scores(s), self.setting.held) for s in stand_ins)
+        edge = (one + other).edge_when_decided()
+        if not edge.is_defined:
+            return Estimate(0.0, 0.0)
+        return edge.scaled(self.record.decided.sum() / self.record.held.sum())
+
+    def _largest_items(self, scores: Scores, sign: float) -> Bools:
+        """The units that hold one of the items whose contests win most, beyond their share."""
+        scale = self.setting.scale
+        anchors: Int32s = np.arange(len(scale), dtype=np.int32)
+        record = play(scores, self.setting.held, anchors, len(scale))
+        excess = sign * (record.lead - 2 * self.edge.value * record.held) / scale.sizes
+        by_item = bin_sums(scale.item, excess[scale.unit], scale.sequences.n_items)
+        dropped = np.zeros(len(by_item), bool)
+        dropped[np.argsort(-by_item, kind="stable")[: min(DROPPED_ITEMS, len(by_item) // 10)]] = (
+            True
+        )
+        return bin_sums(scale.unit, dropped[scale.item]) > 0
+
+
+def _largest_users(lead: Float64s, held: Float64s) -> Bools:
+    """The few users with the largest leads, and up to one in twenty if theirs are outliers."""
+    users = np.count_nonzero(held)
+    outliers = np.count_nonzero(lead > _OUTLYING * np.median(np.abs(lead[lead != 0])))
+    number = max(min(DROPPED_USERS, users // 8), min(outliers, users // 20))
+    dropped = np.zeros(len(lead), bool)
+    dropped[np.argsort(-lead, kind="stable")[:number]] = True
+    return dropped
