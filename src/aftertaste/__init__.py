@@ -6,6 +6,7 @@ Names are imported on first use, so that `aftertaste --help` starts at once.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from aftertaste.runtime import forks as _forks  # noqa: F401 (it must see every fork)
 from aftertaste.runtime.errors import InputError as InputError
 from aftertaste.runtime.errors import Unsupported as Unsupported
 from aftertaste.runtime.version import VERSION as __version__  # noqa: F401

@@ -47,6 +47,7 @@ def served(tmp_path, monkeypatch):
     threading.Thread(target=server.serve_forever, daemon=True).start()
     monkeypatch.setattr(datasets, "ADDRESS", f"http://127.0.0.1:{server.server_port}/")
     monkeypatch.setenv("AFTERTASTE_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr("pooch.core.time.sleep", lambda seconds: None)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     yield file
     server.shutdown()
@@ -60,6 +61,15 @@ def test_a_download_shows_its_terms_and_is_cached(served, monkeypatch, capsys):
     assert len(at.read("ml-100k")) == 2
     assert "GroupLens" in capsys.readouterr().err
     served.unlink()
+    assert len(at.read("ml-100k")) == 2
+
+
+def test_a_download_that_fails_at_first_is_tried_again(served, monkeypatch):
+    whole = served.read_bytes()
+    monkeypatch.setitem(datasets.CHECKSUMS, "ml-100k", hashlib.sha256(whole).hexdigest())
+    served.unlink()
+    later = iter([whole[:20], whole])
+    monkeypatch.setattr("pooch.core.time.sleep", lambda seconds: served.write_bytes(next(later)))
     assert len(at.read("ml-100k")) == 2
 
 

@@ -43,12 +43,12 @@ def sums(results):
     return [int(result["sum"]) - int(LARGE.sum()) for result in results]
 
 
-def test_tasks_run_on_the_workers_by_address_or_client(client):
-    for scheduler in (client.scheduler.address, client):
+def test_tasks_run_on_the_workers_by_address_client_or_cluster(client):
+    for scheduler in (client.scheduler.address, client.cluster, client):
         with running(scheduler=scheduler):
             results = list(map_tasks(summed, LARGE, range(30), label="Summing"))
         assert sums(results) == list(range(30))
-        assert {int(result["process"]) for result in results} <= set(client.run(os.getpid).values())
+        assert {int(result["process"]) for result in results} == set(client.run(os.getpid).values())
     assert client.status == "running"
 
 
@@ -66,10 +66,20 @@ def test_a_large_array_travels_once(client, monkeypatch):
     assert len(sent) == 1
 
 
-def test_dasks_memory_manager_rests_during_a_run(client):
+def test_the_schedulers_settings_stay_and_its_memory_manager_idles_no_worker(client):
     with running(scheduler=client):
-        assert not client.amm.running()
-    assert client.amm.running()
+        for _ in range(2):
+            results = list(map_tasks(summed, LARGE, range(12), label="Summing"))
+            assert client.amm.running()
+            client.amm.run_once()  # which drops all but one copy of the data
+        assert len({int(result["process"]) for result in results}) == 2
+
+
+def test_an_adaptive_cluster_without_workers_starts_one():
+    with local_cluster(0, processes=False, protocol="tcp") as cluster:
+        cluster.adapt(minimum=0, maximum=1, interval="100ms")
+        with running(scheduler=cluster.scheduler_address):
+            assert sums(map_tasks(summed, LARGE, range(5), label="Summing")) == list(range(5))
 
 
 def test_an_array_that_arrives_unaligned_is_copied_once_for_all_tasks():

@@ -1,6 +1,7 @@
 """What all commands share: sorting options into groups, guarding outputs, and printing."""
 
 import inspect
+import os
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -12,13 +13,18 @@ import typer
 
 import aftertaste as at
 from aftertaste.cli.options import ANALYSIS, READING, RUNNING, SHOWING, Options
-from aftertaste.runtime.errors import printable
+from aftertaste.runtime.errors import check_count, printable
 
 if TYPE_CHECKING:
     from aftertaste.log.log import Log
     from aftertaste.results.result import Result
 
 _Command = Callable[..., "Result"]
+
+_THREAD_VARIABLES = (
+    "POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -81,19 +87,18 @@ def _execute(
     saves: bool,
 ) -> None:
     """With `saves`, OUT is for the result. Otherwise the command writes a log there itself."""
+    if "jobs" in run_options:
+        _bound_libraries(run_options["jobs"])
     # Imported here, so that --help needs none of them.
     from aftertaste.reading.writing import check_log_output
     from aftertaste.reporting import saving, terminal
-    from aftertaste.runtime.files import make_folder
     from aftertaste.runtime.options import running
 
     output = call.output or (_default_page(function.__name__) if not shown.get("json") else None)
     formats = {name: shown[name] for name in ("tables", "figures") if name in shown}
-    saving.check_export(**formats)
     if output:
         (saving.check_destination if saves else check_log_output)(output, call.inputs)
-    if "export" in shown:
-        make_folder(shown["export"])
+    saving.check_export(shown.get("export"), call.inputs, **formats)
     with running(**run_options):
         result = function(call, *files)
         if output and saves:
@@ -108,6 +113,14 @@ def _execute(
     written = [f"Wrote {path}" for path in (output, shown.get("export")) if path]
     for remark in (*terminal.remarks(result), *map(printable, written)):
         print(remark, file=sys.stderr)
+
+
+def _bound_libraries(jobs: int) -> None:
+    """Libraries read these as they are imported, and Polars at no other time."""
+    check_count("--jobs", jobs)
+    for name in _THREAD_VARIABLES:
+        given = os.environ.get(name, "")
+        os.environ[name] = str(min(jobs, int(given)) if given.isdecimal() else jobs)
 
 
 def _default_page(command_name: str) -> str | None:

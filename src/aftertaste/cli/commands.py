@@ -110,7 +110,9 @@ def rewire(call: Call, file: File) -> "Result":
 @command(app, "", reading={})
 def show(call: Call, file: Annotated[str, typer.Argument(metavar="RESULT")]) -> "Result":
     """Print, redraw or export a saved result, without computing."""
-    return at.load(file)
+    from aftertaste.reporting.saving import load_to_show
+
+    return load_to_show(file)
 
 
 def _written(call: Call, log: "Log") -> "Result":

@@ -42,7 +42,8 @@ class Origin:
     notes: tuple[str, ...] = ()  # these reach reports, so they name no user
     no_order: str | None = None  # why the order is "none"
     simulated: bool = False
-    files: tuple[Path, ...] = ()
+    files: tuple[Path, ...] = ()  # with their folder, if one was read
+    field_types: Mapping[str, str] = field(default_factory=dict)  # by column, as RecBole declares
 
 
 @dataclass(frozen=True, eq=False, repr=False)

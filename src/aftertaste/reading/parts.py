@@ -56,5 +56,5 @@ def open_parts(folder: str | Path, **options: Unpack[ReadOptions]) -> Parts:
         plan = plan_reading(table, options)
         first = assemble(replace(table, batches=lambda: iter([table.sample]), rows=None), plan)
     first = judge_order(first, table, options.get("file_order", False))
-    origin = replace(first.origin, name=name_of(folder), left_out={}, files=paths)
+    origin = replace(first.origin, name=name_of(folder), left_out={}, files=(*paths, root))
     return Parts(root, paths, plan, dict(table.sample.schema), first.order, origin)

@@ -16,6 +16,7 @@ from aftertaste.reading.row_order import sorted_by
 from aftertaste.reading.sources.opening import explained, name_of, open_source
 from aftertaste.reading.sources.table import Table
 from aftertaste.runtime.errors import InputError, check_count
+from aftertaste.runtime.forks import refuse_broken_fork
 from aftertaste.runtime.options import RunOptions, running
 
 LogLike: TypeAlias = Any  # a `Log`, or anything that `read` takes
@@ -23,6 +24,7 @@ LogLike: TypeAlias = Any  # a `Log`, or anything that `read` takes
 
 def as_log(source: LogLike) -> Log:
     """What every analysis does first with its argument."""
+    refuse_broken_fork()
     return source if isinstance(source, Log) else read(source)
 
 

@@ -1,33 +1,40 @@
 """Writing a log so that it reads back equal."""
 
-from collections.abc import Callable, Iterable, Iterator
+import gzip
+import io
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import polars as pl
 from polars.io.plugins import register_io_source
+from zstandard import ZstdCompressor
 
 from aftertaste.log.ids import blocks
 from aftertaste.log.log import NO_TIME, Log
+from aftertaste.log.names import is_key, untyped
 from aftertaste.reading.columns import dates
 from aftertaste.reading.columns.clock import EPOCH_UNITS, UNITS, epoch_clock, is_plain_counter
 from aftertaste.reading.columns.roles import looks_like_ratings, settle_roles
 from aftertaste.reading.options import ReadOptions
 from aftertaste.reading.row_order import sorted_by
 from aftertaste.reading.sources.table import SAMPLE_ROWS
+from aftertaste.results.tables import check_worksheet_size, write_workbook
 from aftertaste.runtime.errors import InputError
 from aftertaste.runtime.files import check_output, replacing
+from aftertaste.runtime.forks import refuse_broken_fork
 
 _COMPRESSIONS = {".gz": "gzip", ".zst": "zstd", ".zstd": "zstd"}
 _TEXT_FORMATS = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".inter", ".dat")
 _BINARY_FORMATS = (".parquet", ".xlsx")
 _RECBOLE_NAMES = {"user": "user_id", "item": "item_id", "session": "session_id"}
-_SPREADSHEET_ROWS = 2**20 - 1
+_GZIP_LEVEL = 4  # higher ones take several times as long, to save a few percent
+_NUMBER_OR_BLANK = r"^(-?(0|[1-9]\d*)(\.\d*)?([eE][-+]?\d+)?)?$"  # 007 is a label
 _ISO = "%Y-%m-%dT%H:%M:%S%.fZ"
-
-Rewrite = Callable[[pl.DataFrame], pl.DataFrame]
 
 
 def check_log_output(path: str | Path, inputs: Iterable[str | Path] = ()) -> tuple[str, str]:
@@ -46,53 +53,100 @@ def check_log_output(path: str | Path, inputs: Iterable[str | Path] = ()) -> tup
 def write(log: Log, path: str | Path, *, inputs: Iterable[str | Path] = ()) -> Path:
     """Write the columns user, item, rating and time, those that the log has, and then its others.
 
-    The extension names the format: `.csv`, `.tsv`, `.jsonl`, RecBole's `.inter` or MovieLens'
-    `.dat`, each also with `.gz` or `.zst`; `.parquet`; `.xlsx`. The file appears whole or not at
-    all, and never replaces one that the log was read from, or one of `inputs`.
+    The file appears whole or not at all. It never replaces a file that the log was read from, and
+    never joins a folder of its parts.
+
+    Args:
+        log: The log to write.
+        path: Its extension names the format: `.csv`, `.tsv`, `.jsonl`, RecBole's `.inter` or
+            MovieLens' `.dat`, each also with `.gz` or `.zst`; `.parquet`; `.xlsx`.
+        inputs: Further files and folders to protect.
+
+    Returns:
+        The path.
+
+    Raises:
+        InputError: If the path is protected or unwritable, or the format cannot hold the log.
+
+    Example:
+        >>> path = at.write(at.planted(users=20, events=300), "log.csv.gz")
+        >>> len(at.read(path))
+        300
     """
+    refuse_broken_fork()
     protected = (*log.origin.files, *inputs)
     kind, compression = check_log_output(path, protected)
+    if kind == ".xlsx":
+        check_worksheet_size(len(log), log.columns.width + 2)
     if log.order == "none" and log.time is None and sorted_by(log) is None:
         log = log.take(np.lexsort((log.item, log.user)))  # or the rows would pass for an order
-    events = _events(log, kind)
     with replacing(path, protected) as temporary:
-        text: dict[str, Any] = {"compression": compression, "check_extension": False}
         if kind == ".parquet":
-            events.sink_parquet(temporary)
+            _write_parquet(log, temporary)
         elif kind == ".xlsx":
-            _write_spreadsheet(log, events, temporary)
-        elif kind in (".jsonl", ".ndjson"):
-            events.sink_ndjson(temporary, **text)
-        elif kind == ".dat":
-            _movielens_lines(log, events).sink_csv(
-                temporary, include_header=False, quote_style="never", **text
-            )
+            write_workbook(pl.concat(_tables(log, kind)), temporary, exact=True)
         else:
-            events.sink_csv(
-                temporary,
-                separator="," if kind == ".csv" else "\t",
-                # A reader takes quoted text as it is, without stripping it or seeing a comment.
-                quote_style="non_numeric" if _any_text(log, r"^[\s#%\u{feff}]|\s$") else None,
-                **text,
-            )
+            with _opened(temporary, compression) as file:
+                for text in _text(log, kind):
+                    file.write(text)
     return Path(path).expanduser()
 
 
-def _events(log: Log, kind: str) -> pl.LazyFrame:
-    """The table to write, made a block at a time: as text, ids are larger than the whole log."""
+def _tables(log: Log, kind: str) -> Iterator[pl.DataFrame]:
+    """The events, at least one block of them: as text, ids are larger than the whole log."""
     time = _time_column(log, kind)
     log = log if kind == ".parquet" else replace(log, id_types={})
-
-    def table(block: slice) -> pl.DataFrame:
-        frame = log.take(block).to_frame()
+    for block in blocks(max(len(log), 1)):
+        table = log.take(block).to_frame()
         if time is not None:
-            frame = frame.with_columns(time=time).rename({"time": time.meta.output_name()})
-        return frame.rename(_recbole_names(frame.schema)) if kind == ".inter" else frame
+            table = table.with_columns(time=time).rename({"time": time.meta.output_name()})
+        yield table
 
+
+def _write_parquet(log: Log, path: Path) -> None:
     def source(columns: list[str] | None, *_: object) -> Iterator[pl.DataFrame]:
-        return (table(block)[columns or slice(None)] for block in blocks(len(log)))
+        return (table[columns or slice(None)] for table in _tables(log, ".parquet"))
 
-    return register_io_source(source, schema=table(slice(0)).schema)
+    schema = next(_tables(log, ".parquet")).schema
+    register_io_source(source, schema=schema).sink_parquet(path)
+
+
+@contextmanager
+def _opened(path: Path, compression: str) -> Iterator[IO[bytes] | gzip.GzipFile]:
+    """Both compressions carry a checksum, so that a damaged file is never read as other data."""
+    with path.open("wb") as file:
+        if compression == "gzip":
+            with gzip.GzipFile("", "wb", _GZIP_LEVEL, file, mtime=0) as compressed:
+                yield compressed
+        elif compression == "zstd":
+            with ZstdCompressor(write_checksum=True).stream_writer(file) as writer:
+                yield writer
+        else:
+            yield file
+
+
+def _text(log: Log, kind: str) -> Iterator[bytes]:
+    """The file's content, a block at a time."""
+    layout: dict[str, Any] = {"separator": "," if kind == ".csv" else "\t"}
+    has_header = kind != ".dat" or not _is_plain_without_header(log)
+    if kind == ".dat":
+        _check_needs_no_quotes(log)
+        layout["quote_style"] = "never"
+    elif _any_text(log, r"^[\s#%\u{feff}]|\s$"):
+        # A reader takes quoted text as it is, without stripping it or seeing a comment.
+        layout["quote_style"] = "non_numeric"
+    if kind == ".inter":
+        yield _recbole_header(log).encode()
+        has_header = False
+    for table in _tables(log, kind):
+        text = io.BytesIO()
+        if kind in (".jsonl", ".ndjson"):
+            table.write_ndjson(text)
+        else:
+            lines = _movielens_lines(table) if kind == ".dat" else table
+            lines.write_csv(text, include_header=has_header, **layout)
+        yield text.getvalue()
+        has_header = False
 
 
 def _time_column(log: Log, kind: str) -> pl.Expr | None:
@@ -128,14 +182,35 @@ def _span_and_unit(times: np.ndarray) -> tuple[int, int, str]:
     return min(ends, default=0), max(ends, default=0), units[0]
 
 
-def _recbole_names(schema: pl.Schema) -> dict[str, str]:
-    names = {}
-    for name, dtype in schema.items():
-        theirs = _RECBOLE_NAMES.get(name, name)
-        if name == "time" or name.removeprefix("time_") in UNITS:
-            theirs = name.replace("time", "timestamp")
-        names[name] = f"{theirs}:{'float' if dtype.is_numeric() else 'token'}"
-    return names
+def _recbole_header(log: Log) -> str:
+    """RecBole splits this line at tabs and each name at its colon, and takes no quotes off."""
+    fields: dict[str, str] = {}
+    for values in next(_tables(log, ".inter")):
+        name = re.sub(r'[:"\t\r\n]', "_", untyped(values.name))
+        if name == "time" or (name.startswith("time_") and name[5:] in UNITS):
+            name = "timestamp"
+        name = _RECBOLE_NAMES.get(name, name)
+        while name in fields:
+            name += "_"
+        fields[name] = _recbole_type(log, name, values)
+    return "\t".join(f"{name}:{kind}" for name, kind in fields.items()) + "\n"
+
+
+def _recbole_type(log: Log, name: str, values: pl.Series) -> str:
+    """The type that the source declared, or else `float` for numbers that are no ids."""
+    if name in _RECBOLE_NAMES.values():
+        return "token"
+    if name in ("rating", "timestamp"):
+        return "float"
+    declared = values.name.removeprefix(untyped(values.name))[1:]
+    if declared := declared or log.origin.field_types.get(values.name, ""):
+        return declared
+    if values.dtype != pl.String:
+        return "float" if values.dtype.is_numeric() else "token"
+    if values.name in log.columns:  # these are only the first block's
+        values = log.column(values.name)
+    is_number = values.unique().cast(pl.String).str.contains(_NUMBER_OR_BLANK).all()
+    return "float" if is_number and not is_key(name) else "token"
 
 
 def _any_text(log: Log, pattern: str) -> bool:
@@ -144,19 +219,19 @@ def _any_text(log: Log, pattern: str) -> bool:
     return any(each.str.contains(pattern).any() for each in texts)
 
 
-def _movielens_lines(log: Log, events: pl.LazyFrame) -> pl.LazyFrame:
+def _check_needs_no_quotes(log: Log) -> None:
     if _any_text(log, r"^[\s#%:\u{feff}]|[\s:]$|::|[\r\n\x1f]"):
         raise InputError(
             "A .dat file has no quotes, so it cannot hold this log's ids or values, some of which "
             "have colons, line breaks or spaces at their ends. Write .csv or .parquet instead."
         )
-    events = events.with_columns(pl.selectors.float().cast(pl.String).str.strip_suffix(".0"))
-    lines = events.select(
-        line=pl.concat_str(pl.all().cast(pl.String).fill_null(""), separator="::")
-    )
-    if _is_plain_without_header(log):
-        return lines
-    return pl.concat([pl.LazyFrame({"line": ["::".join(events.collect_schema())]}), lines])
+
+
+def _movielens_lines(table: pl.DataFrame) -> pl.DataFrame:
+    """One column of whole lines, whose name is the header."""
+    table = table.with_columns(pl.selectors.float().cast(pl.String).str.strip_suffix(".0"))
+    line = pl.concat_str(pl.all().cast(pl.String).fill_null(""), separator="::")
+    return table.select(line.alias("::".join(table.columns)))
 
 
 def _is_plain_without_header(log: Log) -> bool:
@@ -167,7 +242,7 @@ def _is_plain_without_header(log: Log) -> bool:
         extremes = pl.Series([np.fmin.reduce(log.rating), np.fmax.reduce(log.rating)])
         if not looks_like_ratings(extremes):
             return False
-    first = _events(log.take(slice(SAMPLE_ROWS)), ".dat").collect().cast(pl.String)
+    first = next(_tables(log.take(slice(SAMPLE_ROWS)), ".dat")).cast(pl.String)
     if not all(cell and cell[-1].isdigit() for cell in first.row(0)):
         return False
     try:
@@ -175,17 +250,3 @@ def _is_plain_without_header(log: Log) -> bool:
     except InputError:
         return False
     return found == {name: name for name in first.columns}
-
-
-def _write_spreadsheet(log: Log, events: pl.LazyFrame, path: Path) -> None:
-    import xlsxwriter
-
-    if len(log) > _SPREADSHEET_ROWS:
-        raise InputError(
-            f"A spreadsheet holds at most {_SPREADSHEET_ROWS:,} events, and this log has "
-            f"{len(log):,}. Write .csv or .parquet instead."
-        )
-    frame = events.collect().with_columns(pl.selectors.temporal().cast(pl.String))
-    as_typed = {"strings_to_formulas": False, "strings_to_urls": False, "nan_inf_to_errors": True}
-    with path.open("wb") as file, xlsxwriter.Workbook(file, as_typed) as book:
-        frame.write_excel(book, "events", column_formats={pl.selectors.numeric(): "General"})

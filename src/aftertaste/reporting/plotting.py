@@ -6,9 +6,10 @@ import textwrap
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from threading import RLock
 from typing import Any, cast
 
-import matplotlib as mpl
+from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
@@ -24,6 +25,7 @@ _PANEL_INCHES = (4.6, 3.3)
 _MOST_COLUMNS = 3
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
+_STYLING = RLock()
 _STYLE: Any = {
     "axes.prop_cycle": cycler(color=PALETTE),
     "axes.spines.right": False,
@@ -44,8 +46,21 @@ _STYLE: Any = {
 def plot(result: Result, name: str | None = None, *, ax: Axes | None = None) -> Figure:
     """Draw a result's charts as one Matplotlib figure.
 
-    `name` picks one chart; a wrong name gets the list of names. With `ax`, that chart (by default
-    the first) is drawn on your own axes, in your own style.
+    Args:
+        result: Any analysis' result.
+        name: One chart's name. By default all are drawn.
+        ax: Your own axes, on which that chart (by default the first) is drawn in your own style.
+
+    Returns:
+        The figure.
+
+    Raises:
+        InputError: If there is nothing to draw, or no chart has the name. It lists the names.
+
+    Example:
+        >>> figure = at.plot(at.fit_tail([1] * 60 + [2] * 20 + [3] * 9 + [5, 8, 40], replicates=0))
+        >>> len(figure.axes)
+        1
     """
     named = {
         "/".join((*path, chart.name)): chart
@@ -86,7 +101,8 @@ def panel(chart: Chart) -> Figure:
 
 @contextmanager
 def styled() -> Iterator[None]:
-    with mpl.rc_context(_STYLE), warnings.catch_warnings():
+    """Our style, whatever the user's. The settings are global, so threads take turns."""
+    with _STYLING, style.context(["default", _STYLE]), warnings.catch_warnings():
         # Users' text may be in any script. In SVG, the reader's own fonts draw it.
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         yield

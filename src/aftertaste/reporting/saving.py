@@ -1,19 +1,26 @@
 """Taking a result away: as one file, or as a folder of tables and figures."""
 
+import hashlib
+import json
 import re
 from collections.abc import Iterable
+from contextlib import ExitStack
 from pathlib import Path
 
+import polars as pl
+
 from aftertaste.reporting.analyses import charts
+from aftertaste.reporting.terminal import as_text
 from aftertaste.results.graphs import write_graph
 from aftertaste.results.result import Result
-from aftertaste.results.storage import store
+from aftertaste.results.storage import damaged, load, store
 from aftertaste.results.tables import TABLE_WRITERS
 from aftertaste.runtime.errors import InputError, check_choice
-from aftertaste.runtime.files import check_output, make_folder, replacing
+from aftertaste.runtime.files import check_output, make_folder, refuse_input, replacing
 
 _SUFFIXES = (".html", ".aftertaste", ".json", ".graphml", *TABLE_WRITERS)
 _PRINT_DPI = 300
+_MANIFEST = ".aftertaste-export"  # in an export's folder: the digest of each file that it wrote
 
 
 def check_destination(path: str | Path, inputs: Iterable[str | Path] = ()) -> Path:
@@ -23,9 +30,43 @@ def check_destination(path: str | Path, inputs: Iterable[str | Path] = ()) -> Pa
     return target
 
 
-def check_export(tables: str = "csv", figures: str = "svg") -> None:
+def check_export(
+    folder: str | Path | None,
+    inputs: Iterable[str | Path] = (),
+    tables: str = "csv",
+    figures: str = "svg",
+) -> set[Path]:
+    """Refuse, before any work, what `export` would. Return the files that it is to replace."""
     check_choice("--tables", tables, ("csv", "parquet"))
     check_choice("--figures", figures, ("svg", "pdf", "png"))
+    if folder is None:
+        return set()
+    target, inputs = Path(folder).expanduser(), tuple(inputs)
+    refuse_input(target / f"*.{tables}", inputs)
+    try:
+        listed = dict(json.loads((target / _MANIFEST).read_bytes()))
+    except (OSError, TypeError, ValueError):
+        listed = {}
+    earlier = set()
+    for file in sorted(make_folder(target).iterdir()):
+        if file.name in listed and file.is_file() and _digest(file) == listed[file.name]:
+            refuse_input(file, inputs)
+            earlier.add(file)
+        elif file.name in listed or file.name.endswith(("-summary.csv", "-summary.parquet")):
+            raise _in_the_way(file)
+    return earlier
+
+
+def load_to_show(path: str | Path) -> Result:
+    """A saved result that has all the tables and settings that its sentences and charts read."""
+    result = load(path)
+    try:
+        for _, part in result.walk():
+            as_text(part)
+            charts(part)
+    except (AttributeError, LookupError, TypeError, ValueError, pl.exceptions.PolarsError) as error:
+        raise damaged(path) from error
+    return result
 
 
 def save(result: Result, path: str | Path, *, show_users: bool = False) -> Path:
@@ -52,28 +93,48 @@ def save(result: Result, path: str | Path, *, show_users: bool = False) -> Path:
 
 
 def export(result: Result, folder: str | Path, *, tables: str, figures: str) -> Path:
+    """The folder ends up with one result's files. Of all others, only an earlier export's go."""
     from aftertaste.reporting.plotting import panel, styled
 
-    check_export(tables, figures)
-    target = make_folder(folder)
-    taken: set[str] = set()
+    earlier = check_export(folder, result.inputs, tables, figures)
+    target = Path(folder).expanduser()
+    written: dict[str, Path] = {}  # the temporary file of each name
 
-    def file_for(names: Iterable[str], extension: str) -> Path:
+    def new_file(names: Iterable[str], extension: str) -> Path:
         # Names can hold a user's text, such as a column's or a log's name.
-        stem = re.sub(r"[^\w-]+", "_", "-".join(names))[:120]
-        while f"{stem}.{extension}".lower() in taken:
+        stem = re.sub(r"[^\w-]+", "_", "-".join(names)).encode()[:200].decode(errors="ignore")
+        while f"{stem}.{extension}".lower() in map(str.lower, written):
             stem += "_"
-        taken.add(f"{stem}.{extension}".lower())
-        return target / f"{stem}.{extension}"
+        file = target / f"{stem}.{extension}"
+        if (file.exists() or file.is_symlink()) and file not in earlier:
+            raise _in_the_way(file)
+        written[file.name] = pending.enter_context(replacing(file, result.inputs))
+        return written[file.name]
 
-    for path, part in result.walk():
-        prefix = path or (part.kind,)
-        for name, table in {"summary": part.summary, **part.tables}.items():
-            if table.width:
-                with replacing(file_for((*prefix, name), tables), result.inputs) as temporary:
-                    TABLE_WRITERS[f".{tables}"](table, temporary)
-        for chart in charts(part):
-            file = file_for((*prefix, chart.name), figures)
-            with replacing(file, result.inputs) as temporary, styled():
-                panel(chart).savefig(temporary, dpi=_PRINT_DPI, bbox_inches="tight")
+    with ExitStack() as pending:  # every file appears at the end, or none does
+        manifest = pending.enter_context(replacing(target / _MANIFEST))
+        for path, part in result.walk():
+            prefix = path or (part.kind,)
+            for name, table in {"summary": part.summary, **part.tables}.items():
+                if table.width:
+                    TABLE_WRITERS[f".{tables}"](table, new_file((*prefix, name), tables))
+            for chart in charts(part):
+                file = new_file((*prefix, chart.name), figures)
+                with styled():
+                    panel(chart).savefig(file, dpi=_PRINT_DPI, bbox_inches="tight")
+        manifest.write_text(json.dumps({name: _digest(file) for name, file in written.items()}))
+        for file in earlier:
+            file.unlink()
     return target
+
+
+def _in_the_way(file: Path) -> InputError:
+    return InputError(
+        f"{file.parent} holds {file.name!r}, which was edited or is not from the last export. Move "
+        "it away, or give --export another folder."
+    )
+
+
+def _digest(file: Path) -> str:
+    with file.open("rb") as opened:
+        return hashlib.file_digest(opened, "sha256").hexdigest()

@@ -3,6 +3,7 @@
 import io
 import json
 import zipfile
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +11,19 @@ import polars as pl
 
 from aftertaste.results.result import Result
 from aftertaste.runtime.errors import InputError
+from aftertaste.runtime.forks import refuse_broken_fork
 
 FORMAT_VERSION = 1
 _INDEX = "result.json"
+_FIELDS = {
+    "kind": str, "version": str, "settings": dict, "log": dict, "notes": list, "skipped": dict,
+    "summary": str, "tables": dict, "parts": dict,
+}  # fmt: skip
+# RuntimeError is the zip library's for a flag that it does not know, and JSON's for deep nesting.
+_DAMAGE = (
+    zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, LookupError, TypeError, ValueError,
+    pl.exceptions.PolarsError,
+)  # fmt: skip
 
 
 def store(result: Result, path: Path) -> None:
@@ -22,20 +33,38 @@ def store(result: Result, path: Path) -> None:
 
 
 def load(path: str | Path) -> Result:
-    """Open a result that was saved with the extension `.aftertaste`."""
+    """Open a result that was saved with the extension `.aftertaste`.
+
+    Args:
+        path: The file, from this release or any earlier one.
+
+    Returns:
+        The whole result, with its tables and parts.
+
+    Raises:
+        InputError: If the file is missing or damaged, or comes from a newer release.
+
+    Example:
+        >>> path = at.describe(at.planted(users=20, events=300)).save("log.aftertaste")
+        >>> at.load(path).summary["events"].item()
+        300
+    """
+    refuse_broken_fork()
     path = Path(path).expanduser()
     try:
         with zipfile.ZipFile(path) as archive:
             index = json.loads(archive.read(_INDEX))
-            if index["format_version"] > FORMAT_VERSION:
-                raise InputError(f"{path} was saved by a newer aftertaste. Upgrade to open it.")
-            return _result(index["result"], archive, path.resolve())
+            if index["format_version"] <= FORMAT_VERSION:
+                return _result(index["result"], archive, path.resolve())
     except OSError as error:
-        raise InputError(f"Could not read {path}: {error.strerror}.") from error
-    except (zipfile.BadZipFile, json.JSONDecodeError, KeyError, TypeError) as error:
-        raise InputError(
-            f"{path} is not a saved result, or is damaged. Save one as NAME.aftertaste."
-        ) from error
+        raise InputError(f"Could not read {path}: {error.strerror or error}.") from error
+    except _DAMAGE as error:
+        raise damaged(path) from error
+    raise InputError(f"{path} was saved by a newer aftertaste. Upgrade to open it.")
+
+
+def damaged(path: str | Path) -> InputError:
+    return InputError(f"{path} is not a saved result, or is damaged. Save one as NAME.aftertaste.")
 
 
 def _index(result: Result, archive: zipfile.ZipFile) -> dict[str, Any]:
@@ -62,6 +91,10 @@ def _result(index: dict[str, Any], archive: zipfile.ZipFile, source: Path) -> Re
     def get(member: str) -> pl.DataFrame:
         return pl.read_parquet(archive.read(member))
 
+    if not all(isinstance(index[name], kind) for name, kind in _FIELDS.items()) or not all(
+        isinstance(text, str) for text in (*index["notes"], *index["skipped"].values())
+    ):
+        raise TypeError("a field of the index has the wrong type")
     return Result(
         kind=index["kind"],
         summary=get(index["summary"]),

@@ -3,14 +3,15 @@
 import time
 import uuid
 import weakref
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from distributed import Client, Future, KilledWorker
 from distributed.comm import CommClosedError
+from distributed.deploy import Cluster as Deployment
 
 from aftertaste.runtime.arrays import Arrays
 from aftertaste.runtime.errors import InputError
@@ -24,37 +25,30 @@ _ATTEMPTS = 3
 
 
 @contextmanager
-def connect(scheduler: str | Client) -> Iterator["Cluster"]:
-    """A client that the user passes stays open afterwards."""
+def connect(scheduler: str | Client | Deployment) -> Iterator["Cluster"]:
+    """A client or a cluster that the user passes stays open, and keeps all its settings."""
     with ExitStack() as stack:
         if not isinstance(scheduler, Client):
+            target = scheduler if isinstance(scheduler, Deployment) else str(scheduler)
             try:
-                client = Client(str(scheduler), timeout=_CONNECT_SECONDS, set_as_default=False)
-            except (OSError, ValueError) as error:
+                client = Client(target, timeout=_CONNECT_SECONDS, set_as_default=False)
+            except (OSError, RuntimeError, ValueError) as error:
                 raise InputError(
-                    f"No Dask scheduler answers at {scheduler}. Start one with `dask scheduler`, "
+                    f"No Dask scheduler answers at {target!r}. Start one with `dask scheduler`, "
                     "and give --scheduler its address, such as tcp://host:8786."
                 ) from error
             scheduler = stack.enter_context(client)
-        # Dask's memory manager drops all but one copy of the data, and tasks follow that copy.
-        if scheduler.amm.running():
-            scheduler.amm.stop()
-            stack.callback(_restart_memory_manager, scheduler)
         cluster = Cluster(scheduler)
         stack.callback(cluster.shipped.clear)
         yield cluster
-
-
-def _restart_memory_manager(client: Client) -> None:
-    if client.status == "running":
-        with suppress(OSError):  # the scheduler may have gone since
-            client.amm.start()
 
 
 class Cluster:
     def __init__(self, client: Client) -> None:
         self.client = client
         self.shipped: dict[str, Future] = {}  # by digest, for as long as the array lives here
+        self._threads: dict[str, int] = {}  # by worker, as last seen
+        self._seen_at = 0.0
 
     def map(
         self, function: Callable[[Any], Arrays], specs: Sequence[Any], memory_limit: int
@@ -83,18 +77,22 @@ class Cluster:
     ) -> Iterator[Arrays]:
         if not specs:
             return
-        ahead = 3 * self._wait_for_threads()
+        self._find_workers()
         packed, apart = pack(function)
         skeleton = self._scatter(packed)
         arrays = {digest: self._ship(digest, parcel) for digest, parcel in apart.items()}
         common = package_digest("aftertaste"), memory_limit, skeleton, arrays
-        waiting: deque[Future] = deque()
+        waiting: deque[tuple[Future, str]] = deque()
         for spec in specs:
-            waiting.append(self.client.submit(_run_task, *common, *pack(spec), pure=False))
-            if len(waiting) > ahead:  # so that unread results cannot pile up
-                yield self._result(waiting.popleft())
+            # Left to choose, Dask would send every task to the one worker that holds the data.
+            busy = Counter(worker for future, worker in waiting if not future.done())
+            idlest = min(self._threads, key=lambda worker: busy[worker] / self._threads[worker])
+            placing = {"workers": [idlest], "allow_other_workers": True, "pure": False}
+            waiting.append((self.client.submit(_run_task, *common, *pack(spec), **placing), idlest))
+            while len(waiting) > 3 * sum(self._threads.values()):  # or unread results pile up
+                yield self._result(waiting.popleft()[0])
         while waiting:
-            yield self._result(waiting.popleft())
+            yield self._result(waiting.popleft()[0])
 
     def _ship(self, digest: str, parcel: Parcel) -> Future:
         if digest not in self.shipped:
@@ -105,27 +103,33 @@ class Cluster:
     def _scatter(self, value: object) -> Future:
         # Under a key of its own: Dask can drop a key that is sent again just after its release.
         key = f"aftertaste-data-{uuid.uuid4().hex}"
-        return self.client.scatter({key: value}, broadcast=True, timeout=_WORKER_WAIT_SECONDS)[key]
+        return self.client.scatter({key: value}, timeout=_WORKER_WAIT_SECONDS)[key]
 
     def _result(self, future: Future) -> Arrays:
         while True:
+            if time.monotonic() > self._seen_at + 1:  # workers come and go
+                self._find_workers()
             try:
                 return future.result(timeout=1)
             except TimeoutError:
                 if future.status == "error":
                     raise
-                self._wait_for_threads()
 
-    def _wait_for_threads(self) -> int:
-        deadline = time.monotonic() + _WORKER_WAIT_SECONDS
-        while time.monotonic() < deadline:
+    def _find_workers(self) -> None:
+        """Wait for at least one: briefly, unless the cluster says that some are on their way."""
+        deadline, demand = time.monotonic() + _WORKER_WAIT_SECONDS, None
+        while time.monotonic() < deadline or getattr(self.client.cluster, "requested", None):
             if self.client.status != "running":
                 raise _scheduler_lost()
-            if threads := sum(self.client.nthreads().values()):
-                return threads
+            if threads := self.client.nthreads():
+                self._threads, self._seen_at = threads, time.monotonic()
+                return
+            # An adaptive cluster starts workers only once a task is waiting.
+            demand = demand or self.client.submit(int, pure=False)
             time.sleep(0.2)
         raise InputError(
-            "The Dask scheduler has no workers. Start some with `dask worker ADDRESS`."
+            "The Dask scheduler has no workers. Start some with `dask worker ADDRESS`. To wait for "
+            "those of a job queue, pass the cluster itself from Python."
         )
 
 

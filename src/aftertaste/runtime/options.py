@@ -1,6 +1,8 @@
 """How work is run, as opposed to what is computed."""
 
+import os
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar
@@ -10,9 +12,11 @@ from pathlib import Path
 from threading import Event
 from typing import Any, TypedDict, Unpack
 
-import psutil
-
-from aftertaste.runtime.errors import InputError, check_count
+from aftertaste.runtime.blas import bounded_threads
+from aftertaste.runtime.checkpoints import Checkpoint
+from aftertaste.runtime.errors import InputError, check_count, printable
+from aftertaste.runtime.forks import refuse_broken_fork
+from aftertaste.runtime.machine import usable_cores, usable_memory
 
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
 _UNITS |= {"ki": 2**10, "mi": 2**20, "gi": 2**30, "ti": 2**40}
@@ -21,10 +25,10 @@ _UNITS |= {"ki": 2**10, "mi": 2**20, "gi": 2**30, "ti": 2**40}
 class RunOptions(TypedDict, total=False):
     """Options that every analysis takes."""
 
-    jobs: int | None  # threads; all cores by default
-    scheduler: Any  # a Dask scheduler's address, or a `distributed.Client`
+    jobs: int | None  # threads; by default, as many as the process has cores
+    scheduler: Any  # a Dask scheduler's address, a `Client`, or a cluster such as `LocalCluster`
     checkpoint: str | Path | None  # a folder that keeps finished tasks
-    memory_limit: int | str | None  # bytes, or text such as "8GB"; all memory by default
+    memory_limit: int | str | None  # bytes, or text such as "8GB"; by default, all that it may use
     progress: bool | None  # by default, bars show when standard error is a terminal
 
 
@@ -35,7 +39,8 @@ class Run:
     jobs: int
     memory_limit: int
     progress: bool | None = None
-    checkpoint: Path | None = None
+    library_threads: int | None = None  # the bound on BLAS and OpenMP, which tasks inherit
+    checkpoint: Checkpoint | None = None
     cluster: Any = None
     cancelled: Event = field(default_factory=Event)
 
@@ -44,7 +49,8 @@ _CURRENT: ContextVar[Run | None] = ContextVar("aftertaste_run", default=None)
 
 
 def current_run() -> Run:
-    return _CURRENT.get() or Run(jobs=_usable_cores(), memory_limit=psutil.virtual_memory().total)
+    refuse_broken_fork()
+    return _CURRENT.get() or Run(jobs=usable_cores(), memory_limit=usable_memory())
 
 
 @contextmanager
@@ -69,9 +75,13 @@ def running(**options: Unpack[RunOptions]) -> Iterator[None]:
         run = replace(run, memory_limit=_bytes(limit))
     if (progress := options.get("progress")) is not None:
         run = replace(run, progress=progress)
-    if (checkpoint := options.get("checkpoint")) is not None:
-        run = replace(run, checkpoint=Path(checkpoint))
     with ExitStack() as stack:
+        # An inner call may ask for one job without meaning to slow down a user's model.
+        if _CURRENT.get() is None and run.jobs < (os.cpu_count() or 1):
+            run = replace(run, library_threads=run.jobs)
+            stack.enter_context(bounded_threads(run.jobs))
+        if (folder := options.get("checkpoint")) is not None:
+            run = replace(run, checkpoint=stack.enter_context(_checkpoint(folder)))
         if (scheduler := options.get("scheduler")) is not None:
             run = replace(run, cluster=stack.enter_context(_connect(scheduler)))
         stack.enter_context(using(run))
@@ -91,6 +101,15 @@ def require_memory(needed: float, job: str, cure: str = "use a smaller log") -> 
         )
 
 
+@contextmanager
+def _checkpoint(folder: str | Path) -> Iterator[Checkpoint]:
+    """What was reused goes to standard error: a result is the same with or without it."""
+    checkpoint = Checkpoint(Path(folder).expanduser())
+    yield checkpoint
+    if checkpoint.counts:
+        print(printable(checkpoint.account()), file=sys.stderr)
+
+
 def _connect(scheduler: Any) -> AbstractContextManager[Any]:
     if find_spec("distributed") is None:
         raise InputError("--scheduler needs Dask. Install aftertaste with its extra `dask`.")
@@ -105,12 +124,6 @@ def _size(count: float) -> str:
 
 def _bytes(limit: int | str) -> int:
     match = re.fullmatch(r"(\d+\.?\d*(?:e\+?\d+)?) *((?:[kmgt]i?)?)b?", str(limit).strip().lower())
-    if match is None:
+    if match is None or not 1 <= float(match[1]) * _UNITS[match[2]] < 2**63:
         raise InputError(f"--memory-limit must be a size such as 8GB or 500MB; got {limit!r}.")
     return int(float(match[1]) * _UNITS[match[2]])
-
-
-def _usable_cores() -> int:
-    process = psutil.Process()
-    # macOS has no affinity.
-    return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count()

@@ -2,13 +2,15 @@
 
 import io
 import pickle
+import sys
 from collections.abc import Mapping
+from types import FunctionType
 from typing import Any
 
 import cloudpickle
 import numpy as np
 
-from aftertaste.runtime.fingerprints import array_digest, own_module
+from aftertaste.runtime.fingerprints import array_digest, is_users_module
 
 _SMALLEST_APART = 64 * 1024  # bytes
 
@@ -59,7 +61,8 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
             self.arrays[digest] = Parcel(value)
             return digest
         # Workers cannot import a module that lies only in the user's folder, so its code goes too.
-        module = own_module(value)
+        is_own = isinstance(value, type | FunctionType) and is_users_module(value.__module__)
+        module = sys.modules.get(value.__module__) if is_own else None
         if module and module.__name__ not in cloudpickle.list_registry_pickle_by_value():
             cloudpickle.register_pickle_by_value(module)
             self.by_value.append(module)

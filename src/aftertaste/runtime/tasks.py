@@ -9,7 +9,7 @@ from threading import Event
 from typing import TypeVar
 
 from aftertaste.runtime.arrays import Arrays
-from aftertaste.runtime.checkpoints import resume
+from aftertaste.runtime.blas import lower_threads
 from aftertaste.runtime.options import Run, current_run, require_memory, using
 from aftertaste.runtime.progress import with_progress
 
@@ -36,15 +36,15 @@ def map_tasks(
     run, function = current_run(), partial(task, shared)
     require_memory(task_bytes, label)
 
-    def compute(specs: Sequence[_Spec]) -> Iterator[Arrays]:
+    def compute(function: Callable[[_Spec], Arrays], specs: Sequence[_Spec]) -> Iterator[Arrays]:
         if run.cluster is not None:
             return run.cluster.map(function, specs, run.memory_limit)
         return _locally(function, specs, run, task_bytes)
 
     if run.checkpoint is None:
-        results = compute(specs)
+        results = compute(function, specs)
     else:
-        results = resume(run.checkpoint, (function, run.memory_limit), specs, compute)
+        results = run.checkpoint.resume(function, specs, compute, label)
     return with_progress(results, label, len(specs), run.progress)
 
 
@@ -99,5 +99,7 @@ def _on_threads(
 def _call(function: Callable[[_Spec], _Returned], spec: _Spec, run: Run) -> _Returned:
     if run.cancelled.is_set():
         raise CancelledError
+    if run.library_threads:
+        lower_threads(run.library_threads)
     with using(replace(run, progress=False, checkpoint=None, cluster=None)):
         return function(spec)

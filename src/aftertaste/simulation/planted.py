@@ -9,6 +9,7 @@ import polars as pl
 from aftertaste.log.log import DAY, SECOND, Log, Origin
 from aftertaste.runtime.arrays import Float64s, Int32s, Int64s, blocks_of, starts_of
 from aftertaste.runtime.errors import InputError, check_between, check_count
+from aftertaste.runtime.forks import refuse_broken_fork
 from aftertaste.runtime.streams import generator, stream_key
 from aftertaste.runtime.tasks import for_each
 from aftertaste.simulation import planting
@@ -73,6 +74,7 @@ def planted(*, seed: int = 0, **dials: Any) -> Log:
     Choices by popularity alone are weighted draws without replacement, which is itself a faint
     pattern. For a log with none, rewire and shuffle the result once.
     """
+    refuse_broken_fork()
     design = Design(**dials)
     random = generator(seed, "planted")
     starts = starts_of(_history_lengths(design, random))

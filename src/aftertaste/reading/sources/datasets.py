@@ -13,6 +13,7 @@ CHECKSUMS = {
     "ml-20m": "96f243c338a8665f6bcc89c53edf6ee39162a846940de6b7c8c48aeada765ff3",
     "ml-25m": "8b21cfb7eb1706b4ec0aac894368d90acf26ebdfb6aced3ebd4ad5bd1eb9c6aa",
 }
+_RETRIES = 3  # after pauses of one, two and three seconds
 _TERMS = (
     "{name} is MovieLens data from GroupLens Research, University of Minnesota, for research use. "
     "Acknowledge it in publications and imply no endorsement. Redistribution and commercial use "
@@ -27,8 +28,10 @@ def fetch(name: str) -> Path:
     folder = Path(os.environ.get("AFTERTASTE_CACHE") or pooch.os_cache("aftertaste")).expanduser()
     file = f"{name}.zip"
     print(_TERMS.format(name=name, path=folder / file), file=sys.stderr)
+    registry = {file: f"sha256:{CHECKSUMS[name]}"}
+    cache = pooch.create(folder, ADDRESS, registry=registry, retry_if_failed=_RETRIES)
     try:
-        return Path(pooch.retrieve(ADDRESS + file, f"sha256:{CHECKSUMS[name]}", file, folder))
+        return Path(cache.fetch(file))
     except ValueError as error:
         raise InputError(
             f"The download of {ADDRESS + file} does not match its checksum, and was discarded. "

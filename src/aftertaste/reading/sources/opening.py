@@ -110,9 +110,9 @@ def _open_file(source: Source, name: str, options: ReadOptions) -> Table:
 def _open_folder(folder: Path, options: ReadOptions) -> Opened:
     folder = folder.absolute()
     if parts := parquet.parquet_parts(folder):
-        return Opened(parquet.parquet_table(parts, folder), tuple(parts))
+        return Opened(parquet.parquet_table(parts, folder), (*parts, folder))
     if movies := sorted([*folder.glob("mv_*.txt*"), *folder.glob("combined_data_*.txt*")]):
-        return Opened(netflix_table(movies), tuple(movies))
+        return Opened(netflix_table(movies), (*movies, folder))
     names = sorted(path.name for path in folder.iterdir() if path.is_file())
     return open_source(folder / _log_among(names, "folder"), options)
 
