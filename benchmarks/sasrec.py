@@ -85,7 +85,7 @@ def trainer(patience):
     )
 
 
-def peer(length, batch, patience, dropout=0.3, negatives=256):
+def peer(length, batch, patience):
     """`length` is the longest history that it reads, and `batch` the users in one step."""
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
@@ -93,12 +93,12 @@ def peer(length, batch, patience, dropout=0.3, negatives=256):
         n_blocks=1,
         n_heads=1,
         n_factors=64,
-        dropout_rate=dropout,
+        dropout_rate=0.4,
         lr=0.002,
         session_max_len=length,
         batch_size=batch,
         loss="sampled_softmax",
-        n_negatives=negatives,
+        n_negatives=256,
         pos_encoding_kwargs={"use_scale_factor": True},
         negative_sampler_type=SharedNegatives,
         similarity_module_type=SharedSimilarity,

@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from aftertaste.evaluation.attribution.analysis import attribute as attribute
     from aftertaste.evaluation.dependence import dependence as dependence
     from aftertaste.evaluation.evaluate import evaluate as evaluate
-    from aftertaste.evaluation.lists import recommend as recommend
     from aftertaste.inference.statistic import Statistic as Statistic
     from aftertaste.log.log import Log as Log
     from aftertaste.nulls.null import Null as Null
@@ -33,9 +32,12 @@ if TYPE_CHECKING:
     from aftertaste.reporting.reproduction import reproduce as reproduce
     from aftertaste.results.result import Result as Result
     from aftertaste.results.storage import load as load
+    from aftertaste.serving.model import Model as Model
+    from aftertaste.serving.training import load_model as load_model
+    from aftertaste.serving.training import recommend as recommend
+    from aftertaste.serving.training import train as train
     from aftertaste.simulation.comparison import compare_models as compare_models
     from aftertaste.simulation.fitting import fit as fit
-    from aftertaste.simulation.fitting import load_model as load_model
     from aftertaste.simulation.planted import planted as planted
     from aftertaste.statistics.network.analysis import structure as structure
     from aftertaste.statistics.pairs.analysis import pairs as pairs
@@ -45,6 +47,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "Log": "log.log",
     "Null": "nulls.null",
+    "Model": "serving.model",
     "Recommender": "recommenders.protocol",
     "Result": "results.result",
     "Rewire": "nulls.rewire.events",
@@ -59,18 +62,19 @@ _HOMES = {
     "fit": "simulation.fitting",
     "fit_tail": "tails.fit",
     "load": "results.storage",
-    "load_model": "simulation.fitting",
+    "load_model": "serving.training",
     "memory": "statistics.sequence.analysis",
     "pairs": "statistics.pairs.analysis",
     "planted": "simulation.planted",
     "plot": "reporting.plotting",
     "read": "reading.read",
-    "recommend": "evaluation.lists",
+    "recommend": "serving.training",
     "report": "reporting.report",
     "reproduce": "reporting.reproduction",
     "rewire": "nulls.rewire.events",
     "shuffle": "nulls.shuffle",
     "structure": "statistics.network.analysis",
+    "train": "serving.training",
     "write": "reading.writing",
 }
 

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from aftertaste.results.result import Result
 
 _Command = Callable[..., "Result"]
+_INPUT_OPTIONS = ("test", "model", "histories", "candidates", "exclude")
 
 _THREAD_VARIABLES = (
     "POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS",
@@ -53,9 +54,7 @@ def command(
         def run(**values: Any) -> None:
             shown, options, read, run_options = (_given(values, group) for group in groups)
             files = [values[argument.name] for argument in arguments]
-            inputs = _paths(
-                *files, read.get("attributes"), options.get("test"), options.get("model")
-            )
+            inputs = _paths(*files, read.get("attributes"), *map(options.get, _INPUT_OPTIONS))
             call = Call(options, read, shown.get("output"), inputs)
             _execute(function, call, files, shown, run_options, saves="export" in showing)
 

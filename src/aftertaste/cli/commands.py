@@ -9,7 +9,7 @@ import typer
 
 import aftertaste as at
 from aftertaste.cli.calls import Call, command
-from aftertaste.cli.options import WRITING
+from aftertaste.cli.options import JSON, WRITING
 from aftertaste.reporting.analyses import ANALYSES, Analysis
 from aftertaste.runtime.files import check_output
 from aftertaste.runtime.version import VERSION
@@ -78,6 +78,29 @@ for listed in ANALYSES.values():
         _add_command(listed)
 
 
+@command(
+    app, "model_file method anonymous repeats trained_for min_rating ties paper seed", showing=JSON
+)
+def train(call: Call, file: File) -> "Result":
+    """Train a recommender on the whole log, and save it."""
+    from aftertaste.cli import serving
+
+    return serving.train(call, file)
+
+
+@command(
+    app, "method k users histories candidates exclude explain repeats min_rating ties paper seed"
+)
+def recommend(
+    call: Call,
+    file: Annotated[str, typer.Argument(metavar="FILE", help="A log, or a trained model.")],
+) -> "Result":
+    """Each user's top-K list, from a log or from a trained model."""
+    from aftertaste.cli import serving
+
+    return serving.recommend(call, file)
+
+
 @command(app, "model per_user save_model min_events ties paper seed", showing=WRITING)
 def simulate(call: Call, file: File) -> "Result":
     """A simulated log, from a model fitted to FILE."""
@@ -87,7 +110,9 @@ def simulate(call: Call, file: File) -> "Result":
     if model_file and check_output(model_file, call.inputs).resolve() == log_file:
         raise at.InputError("--save-model and --output name the same file. Change one.")
     if Path(options.get("model", "")).suffix:
-        model = at.load_model(options["model"]).applied_to(call.read(file))
+        from aftertaste.simulation.model_files import open_model
+
+        model = open_model(Path(options["model"]).expanduser()).applied_to(call.read(file))
     else:
         model = at.fit(call.read(file), **options)
     if model_file:

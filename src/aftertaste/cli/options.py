@@ -98,7 +98,7 @@ ANALYSIS: Options = {
     ),
     "core": flag("Only M and durations, of one series against the user null."),
     "in_parts": flag("Read a folder of Parquet parts one at a time. Each must hold whole users."),
-    "explain": flag("Name the user's own item that contributed most."),
+    "explain": flag("Give the reason for each item."),
     "exact": flag(
         "Whether a large log is worked on whole. By default report, compare and memory sample.",
         "--exact/--sample",
@@ -126,8 +126,16 @@ ANALYSIS: Options = {
     "probe_share": Option(float, "X", "The share to hold out. Default: 0.1."),
     "test": Option(str, "FILE", "Train on the whole log, and score this one."),
     "target": Option(str, "COLUMN=VALUE", "Train on all events, and score only these."),
-    "repeats": flag("Rank each user's own items too."),
+    "repeats": flag("Whether to rank each user's own items too.", "--repeats/--no-repeats"),
     "users": Option(list[str], "ID", "Make lists for this user only. May be repeated.", ("--for",)),
+    "histories": Option(str, "FILE", "New events, of known users or of new ones."),
+    "candidates": Option(str, "FILE", "List only these items. Their ids are its first column."),
+    "exclude": Option(str, "FILE", "List none of these items. Their ids are its first column."),
+    "model_file": Option(str, "OUT", "The model file to write.", ("--output", "-o"), required=True),
+    "anonymous": flag("Save the model without users' ids and histories."),
+    "trained_for": Option(
+        str, "NAME", "The split to prepare for. Default: what users choose next.", ("--split",)
+    ),
     "write_logs": Option(str, "DIR", "Write each rung's training and probe files, and stop."),
     "score_lists": Option(str, "DIR", "Score the lists that came back in that folder."),
     "model": Option(str, "markov|mood|FILE", "The model to fit, or a saved one. Default: markov."),

@@ -90,7 +90,7 @@ def positions(ids: pl.Series, known: pl.Series) -> Int32s:
     texts = as_text(ids)
     found = _look_up(texts, known)
     if found.null_count() > texts.null_count():
-        found = found.fill_null(_look_up(_canonical(texts), _canonical(known)))
+        found = found.fill_null(_look_up(canonical(texts), canonical(known)))
     return found.fill_null(-1).to_numpy()
 
 
@@ -100,5 +100,5 @@ def _look_up(texts: pl.Series, known: pl.Series) -> pl.Series:
     return joined["index"].cast(pl.Int32)
 
 
-def _canonical(texts: pl.Series) -> pl.Series:
+def canonical(texts: pl.Series) -> pl.Series:
     return texts.str.normalize("NFC").str.replace(r"^(-?\d+)\.0+$", "$1")

@@ -12,6 +12,8 @@ from aftertaste.log.log import Log
 from aftertaste.runtime.arrays import Float64s, Int32s
 from aftertaste.runtime.errors import InputError
 
+COMMON_REPEATS = 0.05  # the share of events from which users' own items are worth offering
+
 
 @runtime_checkable
 class Recommender(Protocol):

@@ -78,12 +78,8 @@ _LISTED = (
         "How recommenders fare as the links are rewired.",
         "methods k exact min_rating paper seed",
     ),
-    Analysis(
-        "recommend",
-        "Recommendations",
-        "Each user's top-K list.",
-        "method k users explain repeats min_rating paper seed",
-    ),
+    Analysis("train", "The model"),
+    Analysis("recommend", "Recommendations"),
     Analysis(
         "compare",
         "Logs side by side",

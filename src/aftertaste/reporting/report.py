@@ -17,6 +17,7 @@ from aftertaste.log.histories import Ties
 from aftertaste.log.log import Log
 from aftertaste.reading.description import describe
 from aftertaste.recommenders.methods import MethodLike
+from aftertaste.recommenders.protocol import COMMON_REPEATS
 from aftertaste.reporting.sections import run_sections
 from aftertaste.results.result import Result
 from aftertaste.runtime.errors import InputError
@@ -31,7 +32,6 @@ _SHARES_OF_ALPHA = {
     "memory": 0.5, "structure": 0.18, "evaluate": 0.08, "repeats": 0.08, "attribute": 0.08,
     "dependence": 0.08,
 }  # fmt: skip
-_COMMON_REPEATS = 0.05  # of events
 _BYTES_PER_EVENT = 70
 _RETRAININGS = 5
 _MOST_ORDERED_EVENTS = 20_000_000
@@ -89,7 +89,7 @@ def report(
         sections["models"] = partial(compare_models, log, paper=paper, seed=seed, **histories)
         sections |= section("structure", structure, min_rating=min_rating, **nulls)
         sections |= section("evaluate", evaluate, methods=compared, **scoring)
-        if described.summary["repeat_share"][0] >= _COMMON_REPEATS:
+        if described.summary["repeat_share"][0] >= COMMON_REPEATS:
             split = "random" if log.order == "none" else "leave-last-out"
             sections |= section("repeats", evaluate, split=split, repeats=True, **scoring)
         sections |= section(

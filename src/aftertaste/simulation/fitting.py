@@ -1,7 +1,6 @@
 """Fitting a preference model to a log, and opening a saved one."""
 
 from dataclasses import replace
-from pathlib import Path
 from typing import Unpack, get_args
 
 import numpy as np
@@ -14,7 +13,6 @@ from aftertaste.runtime.errors import InputError, check_choice
 from aftertaste.runtime.options import RunOptions, running
 from aftertaste.simulation import markov, mood
 from aftertaste.simulation.model import SIGMAS, ModelName, PreferenceModel, model_for
-from aftertaste.simulation.model_files import open_model
 from aftertaste.simulation.tracks import (
     Tracks,
     plan_for,
@@ -71,11 +69,6 @@ def fit(
         tracks = Tracks.of(block).cut(_MOOD_SAMPLE).multiplied(_MOOD_SAMPLE // 2)
         parameters = mood.calibrate(tracks, seed)
         return model_for(log, model, parameters, settings_of(plan) | {"users": block.n_users})
-
-
-def load_model(path: str | Path) -> PreferenceModel:
-    """Open a saved model. With the same seed it simulates the same log as the original."""
-    return open_model(Path(path).expanduser())
 
 
 def _fit_markov(log: Log, plan: Plan, survey: Survey, per_user: bool) -> PreferenceModel:

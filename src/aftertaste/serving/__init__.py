@@ -1,0 +1,1 @@
+"""Trained models: making one, saving it, and asking it for lists."""

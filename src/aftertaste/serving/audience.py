@@ -1,0 +1,201 @@
+"""The users who are asked about, with what the model remembers of them and their new events."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from aftertaste.evaluation.splits import in_history_order
+from aftertaste.log.columns import Columns
+from aftertaste.log.grouping import count, expand, group
+from aftertaste.log.links import Links
+from aftertaste.log.log import NO_TIME, SECOND, Log
+from aftertaste.recommenders.ranking.batches import ranges
+from aftertaste.runtime.arrays import Bools, Int32s, Int64s, starts_of
+from aftertaste.serving.ids import Index, events_of, names_users
+from aftertaste.serving.settings import Settings
+
+
+@dataclass(frozen=True, eq=False)
+class Audience:
+    histories: Log  # the events that make links, with the model's items and its own users
+    users: Int32s  # whom to make lists for, in the order asked
+    ids: pl.Series  # of the users of `histories`, in the type to return
+    barred: Links | None  # items that one user must not be offered
+    as_trained: bool = False  # whether users have their events and their numbers of training
+    unknown_items: int = 0  # new events that were left out, since the model lacks their items
+
+    @property
+    def linked(self) -> Bools:
+        """Which of `users` have a link."""
+        return self.histories.links.user_degrees[self.users] > 0
+
+
+@dataclass(frozen=True, eq=False)
+class Records:
+    """What a model keeps of its log, beside what it learned."""
+
+    events: Log  # user after user, earliest first; none in an anonymous model, which has the items
+    linking: Log  # those that make links
+    last_time: int | None  # of the whole log
+    settings: Settings
+
+    @cached_property
+    def users(self) -> Index:
+        return Index(self.events.user_ids)
+
+    @cached_property
+    def items(self) -> Index:
+        return Index(self.events.item_ids)
+
+    @cached_property
+    def _indptr(self) -> Int64s:
+        return starts_of(count(self.events.user, self.events.n_users))
+
+    def as_trained(self, asked: pl.Series | None, exclude: Any) -> Audience:
+        """In the training log's numbering, after which come any users that it lacks."""
+        events, histories = self.events, self.linking
+        users = np.arange(events.n_users, dtype=np.int32)
+        if asked is not None:
+            ids, _ = self._identified(asked)
+            users = self.users.find(ids)
+            if (new := users < 0).any():
+                users[new] = events.n_users + np.arange(np.count_nonzero(new))
+                events = replace(events, user_ids=pl.concat([events.user_ids, ids.filter(new)]))
+                histories = replace(histories, user_ids=events.user_ids)
+        barred = self._barred(events, histories, exclude)
+        return Audience(histories, users, events.users_of(), barred, as_trained=True)
+
+    def with_events(self, asked: pl.Series | None, given: Any, exclude: Any) -> Audience:
+        """Only the users asked for, or else those of the new events, numbered afresh."""
+        new = None if given is None else events_of(given, "--histories", self.events, asked)
+        nobody = new is not None and asked is None and not names_users(given)
+        if asked is None:
+            assert new is not None
+            asked = _users_in(new) if new is given else new.user_ids
+        ids, known = (asked, np.full(len(asked), -1)) if nobody else self._identified(asked)
+        events, unknown_items = self._remembered(ids, known), 0
+        if new is not None:
+            new = self._renumbered(new, ids)
+            unknown_items = int(np.count_nonzero((new.user >= 0) & (new.item < 0)))
+            events = self._continued(events, new.take((new.user >= 0) & (new.item >= 0)))
+        histories = events.rated_at_least(self.settings.min_rating)
+        return Audience(
+            histories,
+            np.arange(len(ids), dtype=np.int32),
+            ids.cast(pl.Int64) if nobody else events.users_of(),
+            self._barred(events, histories, exclude),
+            unknown_items=unknown_items,
+        )
+
+    def _identified(self, asked: pl.Series) -> tuple[pl.Series, Int32s]:
+        """Each user once, spelt as the model spells them, and their numbers or -1."""
+        known = self.users.find(asked)
+        if (found := np.flatnonzero(known >= 0)).size:
+            asked = asked.clone().scatter(found, self.events.user_ids.gather(known[found]))
+        first = asked.is_first_distinct()
+        return asked.filter(first), known[first.to_numpy()]
+
+    def _remembered(self, ids: pl.Series, known: Int32s) -> Log:
+        firsts = self._indptr[known]
+        lengths = np.where(known >= 0, self._indptr[known + 1] - firsts, 0)
+        events = self._bare.take(ranges(firsts, lengths))
+        return replace(events, user=expand(starts_of(lengths)), user_ids=ids)
+
+    @cached_property
+    def _bare(self) -> Log:
+        session = self.events.session_column
+        columns = Columns.of(self.events.columns.select([session] if session else []))
+        return replace(self.events, columns=columns)
+
+    def _renumbered(self, new: Log, users: pl.Series) -> Log:
+        """With -1 for other users, and for items that the model lacks."""
+        new = in_history_order(new, self.settings.ties, self.settings.seed)
+        user, item = Index(users).find(new.user_ids), self.items.find(new.item_ids)
+        return replace(new, user=user[new.user], item=item[new.item])
+
+    def _continued(self, old: Log, new: Log) -> Log:
+        """Both logs' events, with the parts that the model's own log has."""
+        new = new.take(group(new.user, old.n_users)[1])
+        timed = old.time is not None and new.time is not None and new.order == old.order
+        new = new.take(~(_same_events(old, new) if timed else _retold(old, new)))
+        user = np.append(old.user, new.user)
+        joined = replace(old, user=user, item=np.append(old.item, new.item))
+        if old.rating is not None:
+            rating = np.full(len(new), np.nan) if new.rating is None else new.rating
+            joined = replace(joined, rating=np.append(old.rating, rating))
+        if (name := old.session_column) is not None:
+            sessions = pl.repeat(None, len(new), dtype=pl.String, eager=True)
+            if new.session_column is not None:
+                sessions = new.columns[new.session_column].cast(pl.String)
+            sessions = pl.concat([old.columns[name].cast(pl.String), sessions])
+            joined = replace(joined, columns=Columns.of(sessions.to_frame(name)))
+        if old.time is None:
+            return joined.take(np.argsort(user, kind="stable"))
+        time = self._times(new, old, timed)
+        joined = replace(joined, time=np.append(old.time, time))
+        return joined.take(np.lexsort((np.append(old.time, time), user)))
+
+    def _times(self, new: Log, old: Log, timed: bool) -> Int64s:
+        """Events without times happen now: just after the model's last one, one after another."""
+        step = SECOND if old.order == "time" else 1
+        now = (self.last_time or 0) + step * (1 + _places(new.user, old.n_users))
+        return np.where(new.time == NO_TIME, now, new.time) if timed else now
+
+    def _barred(self, events: Log, histories: Log, exclude: Any) -> Links | None:
+        """What each user rated too low to make a link, and what `exclude` names for them."""
+        pairs = []
+        if len(histories) < len(events):
+            low = histories.links.find(events.user, events.item) < 0
+            pairs.append((events.user[low], events.item[low]))
+        if exclude is not None:
+            named = self._renumbered(events_of(exclude, "--exclude", events, None), events.user_ids)
+            known = (named.user >= 0) & (named.item >= 0)
+            pairs.append((named.user[known], named.item[known]))
+        if not pairs:
+            return None
+        user, item = map(np.concatenate, zip(*pairs, strict=True))
+        return Links.from_pairs(user, item, events.n_users, events.n_items)
+
+    def marked(self, texts: pl.Series) -> Bools:
+        """Which of the model's items these are."""
+        found = self.items.find(texts)
+        marked = np.zeros(self.events.n_items, bool)
+        marked[found[found >= 0]] = True
+        return marked
+
+
+def _users_in(log: Log) -> pl.Series:
+    """A log that was cut from another still lists that one's users."""
+    return log.user_ids.gather(np.unique(log.user))
+
+
+def _places(user: Int32s, n_users: int) -> Int64s:
+    """Each event's place in its user's history, where those lie one after another."""
+    return np.arange(len(user)) - starts_of(count(user, n_users))[user]
+
+
+def _same_events(old: Log, new: Log) -> Bools:
+    """Which new events the model has already, by user, item and time."""
+    if not len(old):
+        return np.zeros(len(new), bool)
+    mine, theirs = (
+        pl.DataFrame({"user": log.user, "item": log.item, "time": log.time}) for log in (new, old)
+    )
+    held = mine.with_row_index().join(theirs, on=theirs.columns, how="semi")["index"]
+    return np.isin(np.arange(len(new)), held.to_numpy())
+
+
+def _retold(old: Log, new: Log) -> Bools:
+    """Which new events only repeat all that the model has of their user, before going on."""
+    before, given = count(old.user, old.n_users), count(new.user, old.n_users)
+    possible = given >= before
+    opening = possible[new.user] & (_places(new.user, old.n_users) < before[new.user])
+    mine, theirs = (
+        np.sort(log.user[rows].astype(np.int64) * old.n_items + log.item[rows])
+        for log, rows in ((new, opening), (old, possible[old.user]))
+    )
+    possible[mine[mine != theirs] // old.n_items] = False
+    return opening & possible[new.user]

@@ -1,0 +1,216 @@
+"""A trained model, as its user sees it."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Unpack
+
+import numpy as np
+import polars as pl
+
+from aftertaste.recommenders.protocol import HistoryRecommender
+from aftertaste.recommenders.ranking.scorers import BuiltIn
+from aftertaste.results.result import Result
+from aftertaste.runtime.arrays import Bools
+from aftertaste.runtime.errors import InputError, check_count
+from aftertaste.runtime.files import replacing
+from aftertaste.runtime.options import RunOptions, require_memory, running
+from aftertaste.serving.audience import Audience
+from aftertaste.serving.ids import Ids, names_users, texts_of
+from aftertaste.serving.lists import Lister
+from aftertaste.serving.storage import Contents, store
+
+_BYTES_PER_ROW = 150
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """A recommender that is ready for use. `train` makes one, and `load_model` opens a saved one.
+
+    It never changes, so threads may share it.
+    """
+
+    _contents: Contents
+
+    def __repr__(self) -> str:
+        events, name = self._contents.records.events, self._contents.fitted.name
+        users = "anonymous" if self.anonymous else f"{events.n_users:,} users"
+        return f"<Model {name}: {users}, {events.n_items:,} items>"
+
+    @property
+    def settings(self) -> Mapping[str, Any]:
+        """The options that it was trained with, such as `method` and `repeats`."""
+        return asdict(self._contents.records.settings)
+
+    @property
+    def anonymous(self) -> bool:
+        """Whether it was saved without its users' ids and histories."""
+        return not self._contents.records.events.n_users
+
+    def recommend(
+        self,
+        k: int = 10,
+        *,
+        users: Ids = None,
+        histories: Any = None,
+        candidates: Ids = None,
+        exclude: Any = None,
+        explain: bool = True,
+        **run: Unpack[RunOptions],
+    ) -> pl.DataFrame:
+        """List the best items for known users, for new events, or for an anonymous session.
+
+        Args:
+            k: The length of each list.
+            users: The ids to make lists for. By default those in `histories`, or else all.
+            histories: New events, which follow those that the model has of the same users: anything
+                that `read` takes, or a dictionary from users to their items, earliest first. A
+                plain list of items is one anonymous session, and a list of lists is several.
+            candidates: The only items that may be listed, such as those in stock.
+            exclude: Items that nobody is offered; or a dictionary or table of them, user by user.
+            explain: Whether to add `reason`, `because` and `because_share`.
+
+        Returns:
+            A table `user rank item score source reason because because_share`, and then the items'
+            attributes. `source` is "popular" where the best-seller list stands in for the model.
+            `reason` is the kind of behaviour that gave most of the score, `because` the user's own
+            item that did so, and `because_share` how much. Sessions are numbered from 0.
+
+        Raises:
+            InputError: If an anonymous model is given no histories, or no candidate is known.
+
+        Example:
+            >>> events = pl.DataFrame({"user": [1, 1, 2, 2, 3], "item": [7, 8, 7, 9, 9]})
+            >>> model = at.train(events, "mass-diffusion")
+            >>> model.recommend(1, users=3).select("user", "item", "because").rows()
+            [(3, 7, 9)]
+            >>> model.recommend(2, histories=[7], exclude=[8])["item"].to_list()
+            [9]
+        """
+        with running(**run):
+            return self._answer(k, users, histories, candidates, exclude, explain)[0]
+
+    def save(self, path: str | Path, *, anonymous: bool = False) -> Path:
+        """Write the model to one file, which holds no code.
+
+        Args:
+            path: By custom, a name that ends in `.model`.
+            anonymous: Leave out the users' ids and histories. What remains is the items, their
+                attributes, and sums over users for items and pairs of items. Those of an item
+                that few users chose still show what else those few chose.
+
+        Returns:
+            The path.
+
+        Raises:
+            InputError: If the method is not a built-in one, or the file cannot be written.
+
+        Example:
+            >>> model = at.train(at.planted(users=50, items=30, events=500), "hybrid")
+            >>> at.load_model(model.save("shop.model", anonymous=True))
+            <Model hybrid: anonymous, 30 items>
+        """
+        with replacing(path, self._contents.records.events.origin.files) as temporary:
+            store(self._contents, temporary, anonymous or self.anonymous)
+        return Path(path).expanduser()
+
+    def describe(self) -> Result:
+        """One row: the method, the size of its log, and whether it offers repeats."""
+        about, settings = self._contents.outline, self.settings
+        row = {name: about[name] for name in ("events", "users", "items")}
+        row = {"method": settings["method"], **row, "repeats": settings["repeats"]}
+        return self._result("train", pl.DataFrame([row]), {}, [])
+
+    def _lists(self, k: int, explain: bool, **request: Any) -> Result:
+        """`recommend`, with the notes and settings that a result has."""
+        table, notes = self._answer(k, explain=explain, **request)
+        return self._result("recommend", table, {"k": k, "explain": explain}, notes)
+
+    def _result(
+        self, kind: str, table: pl.DataFrame, options: Mapping[str, Any], notes: list[str]
+    ) -> Result:
+        contents = self._contents
+        return Result(
+            kind,
+            table,
+            settings={**self.settings, **options},
+            log=contents.outline,
+            notes=(*contents.notes, *notes),
+            inputs=contents.records.events.origin.files + contents.files,
+        )
+
+    def _answer(
+        self, k: int, users: Ids, histories: Any, candidates: Ids, exclude: Any, explain: bool
+    ) -> tuple[pl.DataFrame, list[str]]:
+        check_count("-k", k)
+        contents, records = self._contents, self._contents.records
+        by_user = exclude is not None and names_users(exclude) and not isinstance(exclude, str)
+        audience = self._audience(users, histories, exclude if by_user else None)
+        length = min(k, records.events.n_items)
+        require_memory(_BYTES_PER_ROW * length * len(audience.users), "Listing", "name fewer users")
+        among = self._offered(candidates, None if by_user else exclude)
+        lister = Lister(audience, length, records.settings.repeats, among, records.settings.seed)
+        lists = lister.lists(contents.fitted, contents.popularity)
+        columns = {
+            "user": audience.ids.gather(lists.user),
+            "rank": pl.Series(lists.rank),
+            "item": records.events.items_of(lists.item),
+            "score": pl.Series(lists.score, nan_to_null=True),
+            "source": pl.Series(["model", "popular"]).gather(lists.popular.astype(np.uint32)),
+        }
+        if explain:
+            reasons = lister.reasons(contents.fitted, lists)
+            own = pl.Series(reasons.because).set(pl.Series(reasons.because < 0), None)
+            columns["reason"] = pl.Series(list(reasons.kind), dtype=pl.String)
+            columns["because"] = records.events.items_of(own)
+            columns["because_share"] = pl.Series(reasons.share, nan_to_null=True)
+        for attribute in records.events.item_attributes:
+            name = attribute.name
+            while name in columns:
+                name = f"item_{name}"
+            columns[name] = attribute.gather(lists.item)
+        return pl.DataFrame(columns), _notes(audience)
+
+    def _audience(self, users: Ids, histories: Any, exclude: Any) -> Audience:
+        records, model = self._contents.records, self._contents.fitted.model
+        asked = None if users is None else texts_of(users, "--for")
+        if asked is not None and not len(asked):
+            raise InputError("--for names nobody. Give at least one id, or leave the option out.")
+        if histories is None and self.anonymous:
+            raise InputError(
+                "This model was saved without its users, so it needs their events. Give them with "
+                "--histories."
+            )
+        if histories is not None and not isinstance(model, HistoryRecommender):
+            raise InputError(
+                f"{records.settings.method} can only score the events that it was trained on. "
+                "Train it again, or give it the method score_histories(histories, users)."
+            )
+        if histories is None and (asked is None or not isinstance(model, BuiltIn)):
+            return records.as_trained(asked, exclude)
+        return records.with_events(asked, histories, exclude)
+
+    def _offered(self, candidates: Ids, exclude: Ids) -> Bools | None:
+        records = self._contents.records
+        among = None
+        if candidates is not None:
+            texts = texts_of(candidates, "--candidates")
+            among = records.marked(texts)
+            if len(texts) and not among.any():
+                raise InputError(
+                    f"The model knows none of --candidates, such as {texts[0]!r}. Its items have "
+                    f"ids such as {records.events.item_ids[0]!r}."
+                )
+        if exclude is not None:
+            kept = ~records.marked(texts_of(exclude, "--exclude"))
+            among = kept if among is None else among & kept
+        return among
+
+
+def _notes(audience: Audience) -> list[str]:
+    notes = []
+    if strangers := np.count_nonzero(~audience.linked):
+        notes.append(f"{strangers:,} of the users have no known link, and get the popular list.")
+    if audience.unknown_items:
+        notes.append(f"New events on items that the model lacks: {audience.unknown_items:,}.")
+    return notes

@@ -1,0 +1,22 @@
+"""How a model was trained."""
+
+from dataclasses import dataclass
+
+from aftertaste.log.histories import Ties
+from aftertaste.recommenders.protocol import Task
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The options of `train`, with their defaults settled."""
+
+    method: str
+    repeats: bool
+    min_rating: float | None
+    ties: Ties
+    split: str | None
+    paper: bool
+    seed: int
+
+    def task(self) -> Task:
+        return Task(self.repeats, self.ties, self.split)

@@ -1,0 +1,201 @@
+"""A model on disk: a zip of one JSON index, Parquet tables and NumPy arrays. No pickle."""
+
+import inspect
+import io
+import json
+import zipfile
+import zlib
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from aftertaste.log.columns import Columns
+from aftertaste.log.log import Log, Origin
+from aftertaste.recommenders.methods import Method
+from aftertaste.recommenders.models.builtin import BUILT_IN
+from aftertaste.recommenders.models.popularity import Popularity
+from aftertaste.recommenders.ranking.engine import Fitted
+from aftertaste.recommenders.ranking.scorers import BuiltIn
+from aftertaste.runtime.arrays import Arrays
+from aftertaste.runtime.errors import InputError
+from aftertaste.runtime.version import VERSION
+from aftertaste.serving.audience import Records
+from aftertaste.serving.settings import Settings
+
+FORMAT_VERSION = 1
+INDEX = "model.json"
+_ZIP_SIGNATURE = b"PK"
+_DAMAGE = (
+    zipfile.BadZipFile, zlib.error, pl.exceptions.PolarsError, EOFError, OSError, LookupError,
+    RuntimeError, TypeError, ValueError,
+)  # fmt: skip
+
+
+@dataclass(frozen=True, eq=False)
+class Contents:
+    """All that a model is."""
+
+    method: Method
+    fitted: Fitted
+    popularity: Fitted  # which stands in where the method has nothing to say
+    records: Records
+    outline: Mapping[str, Any]  # of the log
+    notes: tuple[str, ...] = ()
+    files: tuple[Path, ...] = ()  # the file that it was loaded from
+
+
+def savable_name(method: Method) -> str:
+    """The name under which a method is listed. Loading runs no code but that of those."""
+    make = getattr(method.make, "func", None)
+    for name, builder in BUILT_IN.items():
+        if builder.make is make and isinstance(method.build(), BuiltIn):
+            return name
+    raise InputError(
+        f"{method.name} cannot be saved, since a model file holds no code. Train a built-in "
+        f"method by its name: {', '.join(BUILT_IN)}."
+    )
+
+
+def store(contents: Contents, path: Path, anonymous: bool) -> None:
+    name, records = savable_name(contents.method), contents.records
+    log = records.events
+    if anonymous:
+        log = replace(log.take(slice(0)), user_ids=log.user_ids.clear())
+    states = {"method": contents.fitted, "popularity": contents.popularity}
+    arrays = {
+        f"{part}/{key}": array
+        for part, fitted in states.items()
+        if isinstance(fitted.model, BuiltIn)
+        for key, array in fitted.model.state(anonymous=anonymous).items()
+    }
+    index = {
+        "format_version": FORMAT_VERSION,
+        "version": VERSION,
+        "method": name,
+        "parameters": _parameters(contents.method),
+        "settings": asdict(records.settings),
+        "log": dict(contents.outline),
+        "last_time": records.last_time,
+        "notes": contents.notes,
+        "arrays": list(arrays),
+    }
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr(INDEX, json.dumps(index, indent=1, default=lambda number: number.item()))
+        for member, table in _tables(log).items():
+            data = io.BytesIO()
+            table.write_parquet(data)
+            archive.writestr(f"{member}.parquet", data.getbuffer())
+        for member, array in arrays.items():
+            with archive.open(f"{member}.npy", "w", force_zip64=True) as file:
+                np.save(file, array, allow_pickle=False)
+
+
+def is_archive(path: Path) -> bool:
+    """Whether a file starts as a trained model does, and not as a preference model's JSON."""
+    try:
+        with path.open("rb") as file:
+            return file.read(len(_ZIP_SIGNATURE)) == _ZIP_SIGNATURE
+    except OSError:
+        return False
+
+
+def holds_model(path: Path) -> bool:
+    """Whether a file is a trained model, or is named like one. A log can be a zip too."""
+    if path.suffix == ".model" or not is_archive(path):
+        return path.suffix == ".model"
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return INDEX in archive.namelist()
+    except _DAMAGE:
+        return False
+
+
+def load(path: Path) -> Contents:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            index = json.loads(archive.read(INDEX))
+            if index["format_version"] > FORMAT_VERSION or index["method"] not in BUILT_IN:
+                raise InputError(f"{path} was saved by a newer aftertaste. Upgrade to open it.")
+            if archive.testzip() is not None:
+                raise zipfile.BadZipFile
+            return _contents(index, archive, path.resolve())
+    except InputError:
+        raise
+    except FileNotFoundError as error:
+        raise InputError(f"There is no file {path}. Check the name.") from error
+    except _DAMAGE as error:
+        raise InputError(
+            f"{path} is not a saved model, or is damaged. Copy it again, or train and save anew."
+        ) from error
+
+
+def _parameters(method: Method) -> dict[str, Any]:
+    """With the defaults filled in, so that a later change of them leaves the model as it is."""
+    assert isinstance(method.make, partial)
+    bound = inspect.signature(method.make.func).bind(*method.make.args, **method.make.keywords)
+    bound.apply_defaults()
+    return dict(bound.arguments)
+
+
+def _tables(log: Log) -> dict[str, pl.DataFrame]:
+    events = {"user": log.user, "item": log.item, "rating": log.rating, "time": log.time}
+    table = pl.DataFrame({name: values for name, values in events.items() if values is not None})
+    if log.session_column is not None:
+        table = table.with_columns(session=log.columns[log.session_column].cast(pl.String))
+    return {
+        "events": table,
+        "users": log.user_ids.to_frame("id"),
+        "items": log.item_ids.to_frame("id"),
+        "id_types": pl.DataFrame(schema={"text": pl.String, **log.id_types}),
+        **({"attributes": log.item_attributes} if log.item_attributes.width else {}),
+    }
+
+
+def _log(index: Mapping[str, Any], archive: zipfile.ZipFile) -> Log:
+    def table(name: str) -> pl.DataFrame:
+        return pl.read_parquet(archive.read(f"{name}.parquet"))
+
+    events, about = table("events"), index["log"]
+    arrays = {name: events[name].to_numpy() for name in events.columns if name != "session"}
+    has_sessions, has_attributes = "session" in events, "attributes.parquet" in archive.namelist()
+    return Log(
+        **arrays,
+        user_ids=table("users")["id"],
+        item_ids=table("items")["id"],
+        order=about["order"],
+        columns=Columns.of(events.select("session") if has_sessions else pl.DataFrame()),
+        session_column="session" if has_sessions else None,
+        item_attributes=table("attributes") if has_attributes else pl.DataFrame(),
+        origin=Origin(about["name"], roles=about["roles"], no_order=about["no_order"]),
+        id_types=dict(table("id_types").drop("text").schema),
+    )
+
+
+def _contents(index: Mapping[str, Any], archive: zipfile.ZipFile, source: Path) -> Contents:
+    settings, events = Settings(**index["settings"]), _log(index, archive)
+    linking = events.rated_at_least(settings.min_rating)
+    states: dict[str, Arrays] = {"method": {}, "popularity": {}}
+    for member in index["arrays"]:
+        part, _, key = member.partition("/")
+        with archive.open(f"{member}.npy") as file:
+            states[part][key] = np.lib.format.read_array(file, allow_pickle=False)
+    make = partial(BUILT_IN[index["method"]].make, **index["parameters"])
+    method = Method(settings.method, make).for_task(settings.task())
+    model, popularity = method.build(), Popularity()
+    assert isinstance(model, BuiltIn)
+    model.restore(states["method"])
+    popularity.restore(states["popularity"])
+    return Contents(
+        method,
+        Fitted(method.name, model, linking),
+        Fitted("popularity", popularity, linking),
+        Records(events, linking, index["last_time"], settings),
+        index["log"],
+        tuple(index["notes"]),
+        (source,),
+    )

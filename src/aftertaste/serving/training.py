@@ -1,0 +1,187 @@
+"""`train`, `load_model` and `recommend`."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Any, Unpack, get_args
+
+import numpy as np
+
+from aftertaste.evaluation.methods import resolve
+from aftertaste.evaluation.splits import SplitName, in_history_order
+from aftertaste.log.grouping import group
+from aftertaste.log.histories import Ties
+from aftertaste.log.links import first_events
+from aftertaste.log.log import Log
+from aftertaste.reading.read import LogLike, as_log
+from aftertaste.recommenders.methods import MethodLike
+from aftertaste.recommenders.protocol import COMMON_REPEATS
+from aftertaste.recommenders.ranking.engine import Fitted
+from aftertaste.results.result import Result
+from aftertaste.runtime.errors import InputError, Unsupported, check_choice, check_count
+from aftertaste.runtime.options import RunOptions, running
+from aftertaste.serving import storage
+from aftertaste.serving.audience import Records
+from aftertaste.serving.ids import Ids
+from aftertaste.serving.model import Model
+from aftertaste.serving.settings import Settings
+from aftertaste.simulation.model import PreferenceModel
+from aftertaste.simulation.model_files import open_model
+
+
+def train(
+    log: LogLike,
+    method: MethodLike = "auto",
+    *,
+    repeats: bool | None = None,
+    split: SplitName | None = None,
+    min_rating: float | None = None,
+    ties: Ties = "random",
+    paper: bool = False,
+    seed: int = 0,
+    **run: Unpack[RunOptions],
+) -> Model:
+    """Train a recommender on the whole log, for use.
+
+    Args:
+        log: A log, or anything that `read` takes.
+        method: A name such as "hybrid(0.16)", or your own model, which cannot be saved.
+        repeats: Whether a user's own items may be offered. By default they may where at least 5%
+            of the events choose an item again.
+        split: The task that `auto` prepares for, named as `evaluate` names it: "leave-last-out" is
+            the very next event. By default, what users will choose from now on.
+        min_rating: Events rated lower make no link. Their items are not offered to that user.
+        ties: The order of events at the same time, "random" or "file".
+        paper: Default to the paper's lowest rating of 3.
+        seed: Orders tied events, and items whose scores are equal.
+
+    Returns:
+        A model, with `recommend` and `save`.
+
+    Raises:
+        Unsupported: If no event makes a link, or the method needs what the log lacks.
+
+    Example:
+        >>> at.train(at.planted(users=50, items=30, events=500), "hybrid")
+        <Model hybrid: 50 users, 30 items>
+    """
+    with running(**run):
+        check_choice("--ties", ties, get_args(Ties))
+        check_count("--seed", seed, least=0)
+        if split is not None:
+            check_choice("--split", split, get_args(SplitName))
+        chosen, log = resolve(method), as_log(log)
+        threshold = log.link_threshold(min_rating, paper)
+        events = _user_after_user(in_history_order(log, ties, seed))
+        linking = events.rated_at_least(threshold)
+        if not len(linking):
+            raise Unsupported("No event makes a link. Use a larger log, or a lower --min-rating.")
+        notes = []
+        if repeats is None and (share := _repeat_share(linking)) >= COMMON_REPEATS:
+            repeats = True
+            notes.append(
+                f"{share:.0%} of events choose an item again, so users' own items may be "
+                "recommended. --no-repeats lists only new ones."
+            )
+        settings = Settings(chosen.name, bool(repeats), threshold, ties, split, paper, seed)
+        chosen = chosen.for_task(settings.task())
+        last_time = None if events.time is None else int(events.time.max())
+        contents = storage.Contents(
+            chosen,
+            Fitted.train(chosen, linking),
+            Fitted.train(resolve("popularity"), linking),
+            Records(events, linking, last_time, settings),
+            log.outline(),
+            tuple(notes),
+        )
+        return Model(contents)
+
+
+def load_model(path: str | Path) -> Model | PreferenceModel:
+    """Open a saved model: a recommender from `train`, or a preference model from `fit`.
+
+    Args:
+        path: The file that the model's `save` wrote.
+
+    Returns:
+        A model that gives the same lists, or simulates the same logs, as the one that was saved.
+
+    Raises:
+        InputError: If the file is missing, is no model, is damaged, or is from a newer release.
+
+    Example:
+        >>> model = at.train(at.planted(users=50, items=30, events=500), "hybrid")
+        >>> at.load_model(model.save("shop.model")).recommend().equals(model.recommend())
+        True
+    """
+    path = Path(path).expanduser()
+    return Model(storage.load(path)) if storage.is_archive(path) else open_model(path)
+
+
+def recommend(
+    log: LogLike | Model,
+    method: MethodLike | None = None,
+    *,
+    k: int = 10,
+    users: Ids = None,
+    histories: Any = None,
+    candidates: Ids = None,
+    exclude: Any = None,
+    explain: bool = False,
+    repeats: bool | None = None,
+    min_rating: float | None = None,
+    ties: Ties | None = None,
+    paper: bool | None = None,
+    seed: int | None = None,
+    **run: Unpack[RunOptions],
+) -> Result:
+    """Train a method on the whole log, or take a trained model, and list each user's best items.
+
+    Args:
+        log: A log or anything that `read` takes; or a trained model, or its `.model` file.
+        method, repeats, min_rating, ties, paper, seed: As for `train`, whose defaults hold.
+        k, users, histories, candidates, exclude, explain: As for `Model.recommend`.
+
+    Returns:
+        A result whose summary is `user rank item score source`, with `reason because
+        because_share` if asked to explain, and then the items' attributes.
+
+    Raises:
+        InputError: If a trained model is given together with an option of training.
+
+    Example:
+        >>> events = pl.DataFrame({"user": [1, 1, 2, 2, 3], "item": [7, 8, 7, 9, 9]})
+        >>> at.recommend(events, "hybrid", k=1).summary.select("user", "item").rows()
+        [(1, 9), (2, 8), (3, 7)]
+    """
+    options = {"method": method, "repeats": repeats, "min_rating": min_rating, "ties": ties}
+    options |= {"paper": paper, "seed": seed}
+    given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
+    with running(**run):
+        check_count("-k", k)
+        model = Model(storage.load(Path(log).expanduser())) if is_model_file(log) else log
+        if not isinstance(model, Model):
+            model = train(log, **given)
+        elif given:
+            flag = min(given).replace("_", "-")
+            raise InputError(f"The model is trained already. Leave out --{flag}, or train anew.")
+        request = {"users": users, "histories": histories, "candidates": candidates}
+        return model._lists(k, explain, exclude=exclude, **request)
+
+
+def is_model_file(source: object) -> bool:
+    """Whether this names a trained model, and not a log."""
+    return isinstance(source, str | PathLike) and storage.holds_model(Path(source).expanduser())
+
+
+def _user_after_user(log: Log) -> Log:
+    if np.all(log.user[1:] >= log.user[:-1]):
+        return log
+    return log.take(group(log.user, log.n_users)[1])
+
+
+def _repeat_share(log: Log) -> float:
+    """A row that is there twice, with one time, is not a second choice."""
+    if log.time is None or len(log) == len(log.links):
+        return 1 - len(log.links) / len(log)
+    first_times = log.time[first_events(log)]
+    return float(np.mean(log.time != first_times[log.links.find(log.user, log.item)]))
