@@ -1,12 +1,14 @@
-"""Run against the real libraries. LensKit's tests skip without it: `.ci/lenskit` runs them."""
+"""Run against the real libraries. Those that need PyTorch have their own scripts in `.ci`."""
 
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
 
 import aftertaste as at
-from aftertaste.recommenders.models.adapters import ALS, BPR, LensKit
+from aftertaste.recommenders.methods import resolve
+from aftertaste.recommenders.models.adapters import ALS, BPR, LensKit, RecTools, bert4rec, sasrec
 
 
 def implicit_model(adapter):
@@ -24,7 +26,19 @@ def lenskit_model(name):
     return lambda seed=0: LensKit(ImplicitMFScorer(embedding_size=8, weight=5), seed=seed)
 
 
+def rectools_model(name):
+    pytest.importorskip("rectools")
+    from rectools.models import EASEModel
+
+    if name == "ease":
+        return lambda seed=0: RecTools(EASEModel(regularization=50), seed=seed)
+    small = {"n_blocks": 1, "n_factors": 16, "session_max_len": 20, "lr": 0.02, "batch_size": 32}
+    make = {"sasrec": sasrec, "bert4rec": partial(bert4rec, mask_prob=0.5)}[name]
+    return partial(make, epochs=12, n_heads=1, **small)
+
+
 MODELS = {
+    **{f"rectools-{n}": partial(rectools_model, n) for n in ("ease", "sasrec", "bert4rec")},
     "als": lambda: implicit_model(ALS),
     "bpr": lambda: implicit_model(
         lambda factors, seed: BPR(factors, seed=seed, learning_rate=0.05)
@@ -50,7 +64,7 @@ def test_it_finds_planted_taste(log, name):
     assert differences.filter(metric="ranking_score")["high"][0] < -0.05
 
 
-@pytest.mark.parametrize("name", ["als", "bpr", "lenskit-mf"])
+@pytest.mark.parametrize("name", ["als", "bpr", "lenskit-mf", "rectools-bert4rec"])
 def test_the_seed_decides_the_scores(log, name):
     make = MODELS[name]()
     first = scores(make(), log)
@@ -73,7 +87,7 @@ def test_als_ranks_as_implicit_itself_does(log):
     own, matrix = make()._model(), csr_matrix(log.matrix())
     own.fit(matrix, show_progress=False)
     expected, _ = own.recommend(0, matrix[0], N=5)
-    lists = at.recommend(log, make, k=5, users=log.user_ids[0]).summary
+    lists = at.recommend(log, make, k=5, repeats=False, users=log.user_ids[0]).summary
     assert lists["item"].to_list() == log.item_ids.gather(expected).to_list()
 
 
@@ -81,10 +95,38 @@ def test_lenskit_ranks_as_its_own_pipeline_does(log):
     model = MODELS["lenskit-knn"]()()
     from lenskit import recommend
 
-    lists = at.recommend(log, model, k=5, users=log.user_ids[0]).summary
+    lists = at.recommend(log, model, k=5, repeats=False, users=log.user_ids[0]).summary
     model.fit(log)
     expected = recommend(model.pipeline, 0, 5).ids()
     assert lists["item"].to_list() == log.item_ids.gather(expected).to_list()
+
+
+@pytest.mark.parametrize("distance", ["dot", "cosine"])
+@pytest.mark.parametrize("name", ["rectools-sasrec", "rectools-bert4rec"])
+def test_a_transformer_ranks_as_its_library_does(log, name, distance):
+    model = MODELS[name]()(epochs=1, similarity_module_kwargs={"distance": distance})
+    model.fit(log.take(np.random.default_rng(0).permutation(len(log))))
+    users = np.array([9, 2, 5], np.int32)
+    expected = model.fitted.recommend(users, model.dataset, 5, False)
+    for user, found in zip(users, model.score(users), strict=True):
+        own = expected[expected["user_id"] == user]
+        assert np.argsort(-found)[:5].tolist() == own["item_id"].tolist()
+
+
+def test_a_rectools_transformer_serves_a_session_as_it_does_a_known_user(log):
+    model = at.train(log, partial(MODELS["rectools-sasrec"](), epochs=2), ties="file")
+    own = log.to_frame().filter(user=log.users_of()[4]).sort("time", maintain_order=True)
+    known = model.recommend(users=own["user"][0])["item"]
+    assert model.recommend(histories=own["item"])["item"].equals(known)
+    assert not model.recommend(histories=own["item"].reverse())["item"].equals(known)
+    assert not resolve(MODELS["rectools-ease"]()).scores_histories
+
+
+def test_rectools_is_named_with_its_options_and_refuses_bad_ones():
+    pytest.importorskip("rectools")
+    assert resolve("sasrec(epochs=7, loss=gBCE)").build().model.epochs == 7
+    with pytest.raises(at.InputError, match="depth"):
+        resolve("sasrec(depth=3)")
 
 
 def test_a_lenskit_model_can_be_attributed(log):
@@ -100,7 +142,11 @@ def test_a_bad_option_is_refused_at_once():
 
 @pytest.mark.parametrize(
     ("module", "make", "extra"),
-    [("implicit.cpu.als", ALS, "implicit"), ("lenskit", lambda: LensKit(None), "lenskit")],
+    [
+        ("implicit.cpu.als", ALS, "implicit"),
+        ("lenskit", lambda: LensKit(None), "lenskit"),
+        ("rectools.models", sasrec, "rectools"),
+    ],
 )
 def test_a_missing_library_names_its_extra(monkeypatch, module, make, extra):
     monkeypatch.setitem(sys.modules, module, None)

@@ -1,11 +1,16 @@
 """From names, classes, instances and factories to methods."""
 
+import re
 from functools import partial
+from pathlib import Path
 
 import pytest
 
+import aftertaste as at
 from aftertaste.evaluation.methods import resolve
+from aftertaste.recommenders.models.builtin import BUILT_IN, Builder
 from aftertaste.recommenders.protocol import Task
+from aftertaste.reporting.methods import paragraph
 
 
 class Silent:
@@ -57,3 +62,19 @@ def test_a_model_is_told_its_task_before_it_is_trained():
 
     task = Task(repeats=True)
     assert resolve(Told).for_task(task).build().task is task
+
+
+def test_the_guides_built_in_needs_one_listing_line(monkeypatch, tmp_path):
+    guide = (Path(__file__).parents[2] / "docs/your-recommender.md").read_text(encoding="utf-8")
+    exec(re.findall(r"```python\n(.*?)```", guide, re.S)[-1], names := {})
+    monkeypatch.setitem(BUILT_IN, "loyalty", Builder(names["Loyalty"], "A. Author, Loyalty."))
+    log = at.planted(users=60, items=40, events=900, returns=0.3)
+    result = at.evaluate(log, "loyalty")
+    assert result.summary["method"].to_list() == ["loyalty"]
+    assert "loyalty" in " ".join(result.answers["answer"])
+    written = paragraph(at.recommend(log, "loyalty"))
+    mark = written.cite("A. Author, Loyalty.")
+    assert f"Loyalty ranks items by their events per user {mark}." in written.text
+    model = at.train(log, "loyalty")
+    assert at.load_model(model.save(tmp_path / "a.model")).recommend().equals(model.recommend())
+    assert set(model.recommend()["reason"]) == {"repeats"}

@@ -102,5 +102,5 @@ def test_own_items_are_offered_where_choosing_again_is_common():
 def test_a_page_names_users_only_when_asked(tmp_path):
     result = at.recommend(make_log(["Zoe", "Zoe", "Yann"], ["tea", "jam", "tea"]), "hybrid")
     page = result.save(tmp_path / "lists.html").read_text(encoding="utf-8")
-    assert "jam" in page and "Yann" not in page
+    assert "1 different item, for 1 user" in page and "Yann" not in page
     assert "Yann" in result.save(tmp_path / "lists.html", show_users=True).read_text("utf-8")

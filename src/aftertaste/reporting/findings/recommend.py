@@ -1,0 +1,30 @@
+"""What a set of lists holds, in words that name no user."""
+
+from collections.abc import Iterator
+
+from aftertaste.recommenders.models.builtin import methods_sentences
+from aftertaste.results.finding import Finding, counted
+from aftertaste.results.references import Cite
+from aftertaste.results.result import Result
+
+
+def findings(result: Result) -> Iterator[Finding]:
+    lists = result.summary
+    if not len(lists):
+        yield Finding("What do the lists hold?", "Nothing: no item is left to offer.")
+        return
+    answer = (
+        f"{counted(lists['item'].n_unique(), 'different item')}, for "
+        f"{counted(lists['user'].n_unique(), 'user')}, by {result.settings['method']}."
+    )
+    if popular := len(lists.filter(source="popular")):
+        answer += f" Best sellers stand in for {popular:,} of the {len(lists):,} entries."
+    advice = "Save them as a table, such as -o lists.csv. A page shows them only with --show-users."
+    yield Finding("What do the lists hold?", answer, advice=advice)
+
+
+def methods_text(result: Result, cite: Cite) -> Iterator[str]:
+    settings = result.settings
+    candidates = "the whole catalogue" if settings["repeats"] else "the items new to each user"
+    yield f"Lists of {settings['k']} were made by {settings['method']}, from {candidates}."
+    yield from methods_sentences([settings["method"]], cite)
