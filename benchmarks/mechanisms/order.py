@@ -134,3 +134,21 @@ def chain_and_taste(rng, events):
     favourite = rng.integers(parts.GENRES, size=when.users)[when.user]
     fresh = parts.draw_rows(rng, parts.genre_weights(rng, 10), favourite)
     return parts.table(when, chained(rng, when.visit, fresh, 0.3))
+
+
+@mechanism("order", open_to_debate=_VISIT)
+def anonymous_genre_cycle(rng, events):
+    """Sessions of three to five events, in which seven steps in ten go on to the next genre."""
+    when = parts.anonymous(rng, events)
+    after = np.roll(np.arange(parts.GENRES), 1)
+    fresh = rng.integers(parts.GENRES, size=len(when))
+    genre = parts.follow(when.visit, fresh, rng.random(len(when)) < 0.7, after.take)
+    return parts.table(when, parts.draw_rows(rng, parts.genre_weights(rng, 50), genre))
+
+
+@mechanism("order", open_to_debate=["visit", "repeats"])
+def small_site_chain(rng, events):
+    """A Markov chain over only twelve pages."""
+    when = parts.ordinary(rng, events, visit_size=8)
+    fresh = parts.draw(rng, parts.zipf(rng, 12), len(when))
+    return parts.table(when, chained(rng, when.visit, fresh, 0.5, successors=2, items=12))

@@ -69,3 +69,20 @@ def taste_and_visits(rng, events):
     genre = np.where(rng.random(when.visits) < 0.5, favourite, other)
     item = parts.draw_rows(rng, parts.genre_weights(rng, 30), genre[when.visit])
     return parts.table(when, item, once=True)
+
+
+@mechanism("taste", "trends")
+def community_news(rng, events):
+    """Eight communities, each of which reads only its own news."""
+    when = parts.ordinary(rng, events, days=90)
+    weights, now = fading(rng, when, 8 * 200, 4)
+    community = rng.integers(8, size=when.users)[when.user]
+    article = parts.draw_rows(rng, weights.reshape(-1, 200), now * 8 + community)
+    return parts.table(when, community * 200 + article, once=True)
+
+
+@mechanism("taste")
+def using_up_a_genre(rng, events):
+    """A small favourite genre, 60 times as likely, which users exhaust before they turn to others."""
+    lengths = parts.history_lengths(rng, events * 3, mean=180, spread=0.4)
+    return parts.table(*_favourites(rng, lengths, parts.genre_weights(rng, 60, 300, exponent=0.5)))

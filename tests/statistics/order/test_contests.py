@@ -123,7 +123,10 @@ def test_stand_ins_are_the_nearest_units_of_other_users_in_the_same_stratum():
     user = np.repeat(np.arange(20), 10)
     hours = np.sort(RANDOM.choice(200, (20, 10)) * 24 + RANDOM.random((20, 10)) * 9).ravel()
     _, across = scales_of(timed(user, hours, stratum=user % 2), RANDOM)
-    time, found = across.leading(across.sequences.time), stand_ins(across, RANDOM)
+    time, found = (
+        across.leading(across.sequences.time),
+        stand_ins(across, RANDOM.normal(size=(200, 2)), RANDOM),
+    )
     for name, key in ("date", time), ("hour", time % (7 * DAY)):
         for unit, own in enumerate(across.user):
             others = key[(across.user != own) & (across.user % 2 == own % 2)]

@@ -16,6 +16,7 @@ SCALES = {
 # What else gives an edge, by `explained_by`.
 CAUSES = {
     "date": "trends",
+    "community": "trends",
     "hour": "the hour or weekday",
     "tenure": "how long users have stayed",
     "experience": "how far users are into their history",

@@ -13,7 +13,7 @@ from aftertaste.results.finding import Verdict
 from aftertaste.runtime.streams import generator
 from aftertaste.runtime.tasks import map_threads
 from aftertaste.statistics.order.contests import FEWEST_USERS, Record, possible_contests
-from aftertaste.statistics.order.cues import BAND, TRANSITION, cues_of, item_vectors
+from aftertaste.statistics.order.cues import BAND, TRANSITION, cues_of
 from aftertaste.statistics.order.scales import ACROSS, HISTORY, WITHIN, Scale, Sequences, scales_of
 from aftertaste.statistics.order.steps import largest_steps
 from aftertaste.statistics.order.trials import Setting, Trial
@@ -95,8 +95,7 @@ def _tests(scale: Scale, seed: int) -> Iterator[_Test]:
     # Baskets that share items are alike in every way. If sharing goes with nearness, leave it out.
     if abs(edge.value) > edge.half_width and np.mean(scale.sizes[scale.unit] > 1) > _IN_BASKETS:
         setting = Setting(scale.without_repeats(), seed)
-    vectors = item_vectors(setting.scale, generator(seed, "order", "vectors", scale.name))
-    for cue in cues_of(setting.scale, vectors):
+    for cue in cues_of(setting.scale, setting.vectors):
         trial = Trial(setting, cue)
         if np.count_nonzero(trial.record.held) >= FEWEST_USERS:
             names = {"scale": scale.name, "statistic": cue.statistic, "series": cue.series}

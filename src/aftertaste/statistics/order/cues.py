@@ -81,7 +81,10 @@ def item_vectors(scale: Scale, rng: np.random.Generator) -> Float64s:
         squares, axes = np.linalg.eigh(basis.T @ basis)
         kept = np.flatnonzero(squares > 1e-12 * squares[-1])[::-1]
         basis = basis @ (axes[:, kept] / np.sqrt(squares[kept]))
-    vectors = (basis * np.sqrt(squares[kept]))[:, 1 : DIMENSIONS + 1]  # the first is popularity
+    return unit_rows((basis * np.sqrt(squares[kept]))[:, 1 : DIMENSIONS + 1])  # 0 is popularity
+
+
+def unit_rows(vectors: Float64s) -> Float64s:
     return vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-9)
 
 

@@ -7,60 +7,88 @@ that stand-ins win measure what trends, or using up the hits, give by themselves
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from aftertaste.log.grouping import expand
 from aftertaste.log.log import DAY
 from aftertaste.runtime.arrays import Float64s, Int32s, Int64s
-from aftertaste.statistics.order.scales import ACROSS, FURTHEST, HISTORY, Scale, indptr_of
+from aftertaste.statistics.order.cues import unit_rows
+from aftertaste.statistics.order.scales import ACROSS, FURTHEST, Scale, indptr_of
 
-# What a stand-in shares with its unit: the time, the time of the week, the time and the number of
-# events since the user's first, or the place in the group.
-MATCHES = ("date", "hour", "tenure", "experience", "place")
+OF_LIKE_TASTE = "community", "tenure", "experience"
 
-
-def stand_ins(scale: Scale, rng: np.random.Generator) -> dict[str, tuple[Int64s, Int64s]]:
-    """For each kind of match, two stand-ins a unit: the nearest on either side, in random order."""
-    return {name: _nearest_others(scale, key, rng) for name, key in _keys(scale)}
+_MOST_COMMUNITIES, _USERS_EACH = 16, 20
+_LONG = 8  # units; the items of a shorter history nearly say what comes where in it
 
 
-def _keys(scale: Scale) -> Iterator[tuple[str, Int64s | Float64s]]:
+def stand_ins(
+    scale: Scale, vectors: Float64s, rng: np.random.Generator
+) -> dict[str, tuple[Int64s, Int64s]]:
+    """For each kind of match, two stand-ins a unit: the nearest on either side, in random order.
+
+    `date` and `hour` match the time, and the time of the week; `place`, the place in the group.
+    The others match among users of like taste, who may have trends and hits of their own:
+    `community` the time, `tenure` the time since the user's first event, and `experience` the
+    number of events since then.
+    """
+    community = _communities(scale, vectors, rng)[scale.user]
+    stratum = scale.sequences.stratum
+    strata = np.zeros(len(scale), np.int64) if stratum is None else scale.leading(stratum)
+    return {
+        name: _nearest_others(scale.user, key, strata * (_MOST_COMMUNITIES + 1) + among, rng)
+        for name, key, among in _matches(scale, community)
+    }
+
+
+def _matches(
+    scale: Scale, community: Int64s
+) -> Iterator[tuple[str, Int64s | Float64s, Int64s | int]]:
     sequences = scale.sequences
     experience = _places(sequences.user)[0]
+    settled = np.where(np.bincount(scale.user)[scale.user] >= _LONG, community, _MOST_COMMUNITIES)
     if sequences.time is not None:
         time = scale.leading(sequences.time)
-        yield "date", time
+        yield "date", time, 0
+        yield "community", time, community if sequences.has_clock else settled
         if sequences.has_clock:
-            yield "hour", time % (7 * DAY)
+            yield "hour", time % (7 * DAY), 0
         if sequences.has_clock and scale.name == ACROSS:
-            yield (
-                "tenure",
-                time - sequences.time[scale.leading(np.arange(len(experience)) - experience)],
-            )
-    if scale.name != HISTORY:
-        yield "experience", scale.means(experience.astype(float))
+            first = scale.leading(np.arange(len(experience)) - experience)
+            yield "tenure", time - sequences.time[first], settled
+    yield "experience", scale.means(experience.astype(float)), settled
     place, remaining = _places(scale.group)
-    yield "place", place * FURTHEST + np.minimum(remaining, FURTHEST - 1)  # a checkout comes last
+    yield "place", place * FURTHEST + np.minimum(remaining, FURTHEST - 1), 0  # a checkout is last
+
+
+def _communities(scale: Scale, vectors: Float64s, rng: np.random.Generator) -> Int64s:
+    """Each user's cluster, by spherical k-means on the sum of their items' vectors."""
+    shape = scale.sequences.n_users, len(vectors)
+    tastes = csr_array((np.ones(len(scale.item)), (scale.user[scale.unit], scale.item)), shape)
+    tastes = unit_rows(tastes @ (vectors - vectors[scale.item].mean(axis=0)))
+    number = np.clip(len(tastes) // _USERS_EACH, 1, _MOST_COMMUNITIES)
+    centres = tastes[rng.choice(len(tastes), number, replace=False)]
+    for _ in range(6):
+        nearest = np.argmax((tastes @ centres.T).round(9), axis=1)
+        centres = unit_rows(np.eye(number)[nearest].T @ tastes)
+    return nearest
 
 
 def _places(owner: Int64s | Int32s) -> tuple[Int64s, Int64s]:
-    """How many of its owner's units come before each, and how many after."""
+    """How many of its owner's entries come before each, and how many after."""
     indptr, index = indptr_of(owner), np.arange(len(owner))
     run = expand(indptr)
     return index - indptr[run], indptr[run + 1] - 1 - index
 
 
 def _nearest_others(
-    scale: Scale, key: Int64s | Float64s, rng: np.random.Generator
+    user: Int32s, key: Int64s | Float64s, cell: Int64s, rng: np.random.Generator
 ) -> tuple[Int64s, Int64s]:
-    mixed = rng.permutation(len(scale))
-    rising = mixed[np.argsort(key[mixed], kind="stable")]
-    if scale.sequences.stratum is not None:
-        stratum = scale.leading(scale.sequences.stratum)
-        rising = rising[np.argsort(stratum[rising], kind="stable")]
+    mixed = rng.permutation(len(user))
+    rising = mixed[np.lexsort((key[mixed], cell[mixed]))]
     # In that order, a run of one user's units is flanked by other users'.
-    indptr = indptr_of(scale.user[rising])
+    indptr = indptr_of(user[rising])
     run = expand(indptr)
-    sides = np.empty((2, len(scale)), np.int64)
-    sides[:, rising] = rising[indptr[run] - 1], rising[indptr[run + 1] % len(scale)]
-    swapped = rng.random(len(scale)) < 0.5
+    sides = np.empty((2, len(user)), np.int64)
+    sides[:, rising] = rising[indptr[run] - 1], rising[indptr[run + 1] % len(user)]
+    swapped = rng.random(len(user)) < 0.5
     return np.where(swapped, *sides), np.where(~swapped, *sides)

@@ -17,12 +17,14 @@ from aftertaste.statistics.order.contests import (
     repeat_free,
     scores_by_lag,
 )
-from aftertaste.statistics.order.cues import Cue
+from aftertaste.statistics.order.cues import Cue, item_vectors
 from aftertaste.statistics.order.scales import ACROSS, Scale
 from aftertaste.statistics.order.sorting import ranking_agreement
-from aftertaste.statistics.order.stand_ins import stand_ins
+from aftertaste.statistics.order.stand_ins import OF_LIKE_TASTE, stand_ins
 
 DROPPED_ITEMS, DROPPED_USERS = 6, 3
+# Matches that measure much the same thing. The edges of different things add up.
+_ALIKE = ("date", "community"), ("hour",), ("tenure", "experience", "place")
 _OUTLYING = 8  # times the median user's lead
 _MARGIN = 1.5  # stand-ins are near their units, not at them, and so understate a trend
 _SORTING = 6  # on simulated sorts, the edge stays under this times (agreement − ½)²
@@ -41,18 +43,25 @@ class Setting:
         return possible_contests(self.scale) & repeat_free(self.scale)
 
     @cached_property
+    def vectors(self) -> Float64s:
+        return item_vectors(self.scale, self._random("vectors"))
+
+    @cached_property
     def stand_ins(self) -> dict[str, tuple[Int64s, Int64s]]:
-        return stand_ins(self.scale, generator(self.seed, "order", "stand-ins", self.scale.name))
+        return stand_ins(self.scale, self.vectors, self._random("stand-ins"))
 
     @cached_property
     def agreement(self) -> Estimate:
         """With one ranking of the items. No export sorts sessions that a clock has dated."""
         if self.scale.name == ACROSS and self.scale.sequences.has_clock:
             return Estimate()
-        return ranking_agreement(self.scale, generator(self.seed, "order", "rank", self.scale.name))
+        return ranking_agreement(self.scale, self._random("ranking"))
 
     def by_user(self, scores: Scores, held: Bools) -> Record:
         return play(scores, held, self.scale.user, self.scale.sequences.n_users)
+
+    def _random(self, purpose: str) -> np.random.Generator:
+        return generator(self.seed, "order", purpose, self.scale.name)
 
 
 @dataclass(frozen=True)
@@ -77,7 +86,8 @@ class Checks:
     def are_passed(self, edge: Estimate, band: float) -> bool:
         """Whether the edge is beyond trends and a sort, and survives its largest contributors."""
         trends = self._trends
-        allowed = max(sum(trends), _MARGIN * max(trends), self._from_sorting)
+        added = sum(max(trends.get(match, 0) for match in alike) for alike in _ALIKE)
+        allowed = max(added, _MARGIN * max(trends.values()), self._from_sorting)
         return (
             self.net(edge).low > 0
             and edge.value - allowed > band
@@ -90,7 +100,7 @@ class Checks:
     def explanation(self, edge: Estimate) -> str | None:
         """What accounts for most of an edge that has failed, if anything does."""
         causes = {
-            self.strongest_match: max(self._trends) > edge.value / 2,
+            self.strongest_match: max(self._trends.values()) > edge.value / 2,
             "sorting": self._from_sorting > edge.value / 2,
             "items": not self.without_items.value > _LEAST_KEPT * edge.value,
             "users": not self.without_users.value > _LEAST_KEPT * edge.value,
@@ -98,9 +108,9 @@ class Checks:
         return next((name for name, holds in causes.items() if holds), None)
 
     @property
-    def _trends(self) -> list[float]:
+    def _trends(self) -> dict[str, float]:
         """The stand-ins' edges, less a standard error each so that noise does not add up."""
-        return [max(each.value - each.standard_error, 0) for each in self.stand_ins.values()]
+        return {name: max(e.value - e.standard_error, 0) for name, e in self.stand_ins.items()}
 
     @property
     def _from_sorting(self) -> float:
@@ -126,7 +136,7 @@ class Trial:
         items = setting.by_user(scores, setting.held & clear_of(self._largest_items(scores, sign)))
         users = record.of(~_largest_users(sign * record.lead, record.held))
         return Checks(
-            {name: self._with(both).scaled(sign) for name, both in setting.stand_ins.items()},
+            {match: self._with(match).scaled(sign) for match in setting.stand_ins},
             setting.agreement,
             self._edge_of(items).scaled(sign),
             self._edge_of(users).scaled(sign),
@@ -142,13 +152,21 @@ class Trial:
             replace(edge, standard_error=edge.standard_error * 2**0.5) if self.cue.learned else edge
         )
 
-    def _with(self, stand_ins: tuple[Int64s, Int64s]) -> Estimate:
-        """The stand-ins' edge, had as many of their contests been decided as of the real ones."""
-        one, other = (self.setting.by_user(self._scores(s), self.setting.held) for s in stand_ins)
-        edge = (one + other).edge_when_decided()
-        if not edge.is_defined:
-            return Estimate(0.0, 0.0)
-        return edge.scaled(self.record.decided.sum() / self.record.held.sum())
+    def _with(self, match: str) -> Estimate:
+        """The edge of one kind of stand-in.
+
+        Stand-ins of any taste leave more contests drawn than the user's own units do. Their edge
+        is scaled to what it would be, had as many been decided.
+        """
+        setting = self.setting
+        one, other = (
+            setting.by_user(self._scores(s), setting.held) for s in setting.stand_ins[match]
+        )
+        edge = (one + other).edge()
+        if match not in OF_LIKE_TASTE:
+            decided = self.record.decided.sum() / self.record.held.sum()
+            edge = (one + other).edge_when_decided().scaled(decided)
+        return edge if edge.is_defined else Estimate(0.0, 0.0)
 
     def _largest_items(self, scores: Scores, sign: float) -> Bools:
         """The units that hold one of the items whose contests win most, beyond their share."""
