@@ -83,6 +83,6 @@ def community_news(rng, events):
 
 @mechanism("taste")
 def using_up_a_genre(rng, events):
-    """A small favourite genre, 60 times as likely, which users exhaust before they turn to others."""
+    """A small favourite genre, 60 times as likely, which users exhaust before all others."""
     lengths = parts.history_lengths(rng, events * 3, mean=180, spread=0.4)
     return parts.table(*_favourites(rng, lengths, parts.genre_weights(rng, 60, 300, exponent=0.5)))
