@@ -130,7 +130,7 @@ def _row(test: _Test, p_value: float, alpha: float) -> dict[str, Any]:
             "without_users": 0.5 + sign * checks.without_users.value,
             "ranked_share": checks.agreement.value,
         }
-        if not checks.are_passed(upright, band):
+        if not checks.are_passed(upright, test.trial.cue):
             verdict, row["explained_by"] = "undecided", checks.explanation(upright)
     if verdict == "undecided":
         if is_transition and record.decided.sum() < _FEWEST_DECIDED * record.held.sum():

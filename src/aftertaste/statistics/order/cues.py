@@ -39,11 +39,13 @@ class Cue:
     score: Score
     learned: bool = False  # from the other users' steps
     band: float = BAND
+    # Stand-ins are near their units, not at them, and so understate a trend by up to this factor.
+    margin: float = 1.5
 
 
 def cues_of(scale: Scale, vectors: Float64s) -> Iterator[Cue]:
     """Every cue that the log offers. `vectors` are from `item_vectors`."""
-    yield Cue(TRANSITION, "item", _by_transitions(scale), learned=True)
+    yield Cue(TRANSITION, "item", _by_transitions(scale), learned=True, margin=1.25)
     yield Cue(KIND, "item", _by_kind(scale, vectors), learned=True)
     levels = {name: scale.means(values) for name, values in scale.sequences.numbers.items()}
     for name, level in levels.items():

@@ -26,7 +26,6 @@ DROPPED_ITEMS, DROPPED_USERS = 6, 3
 # Matches that measure much the same thing. The edges of different things add up.
 _ALIKE = ("date", "community"), ("hour",), ("tenure", "experience", "place")
 _OUTLYING = 8  # times the median user's lead
-_MARGIN = 1.5  # stand-ins are near their units, not at them, and so understate a trend
 _SORTING = 6  # on simulated sorts, the edge stays under this times (agreement − ½)²
 _LEAST_KEPT = 1 / 3  # of the edge, without its largest contributors
 
@@ -83,14 +82,14 @@ class Checks:
         error = float(np.hypot(edge.standard_error, trend.standard_error))
         return replace(edge, value=edge.value - max(trend.value, 0), standard_error=error)
 
-    def are_passed(self, edge: Estimate, band: float) -> bool:
+    def are_passed(self, edge: Estimate, cue: Cue) -> bool:
         """Whether the edge is beyond trends and a sort, and survives its largest contributors."""
         trends = self._trends
         added = sum(max(trends.get(match, 0) for match in alike) for alike in _ALIKE)
-        allowed = max(added, _MARGIN * max(trends.values()), self._from_sorting)
+        allowed = max(added, cue.margin * max(trends.values()), self._from_sorting)
         return (
             self.net(edge).low > 0
-            and edge.value - allowed > band
+            and edge.value - allowed > cue.band
             and all(
                 rest.low > 0 and rest.value > _LEAST_KEPT * edge.value
                 for rest in (self.without_items, self.without_users)
