@@ -66,7 +66,7 @@ def test_a_model_is_told_its_task_before_it_is_trained():
 
 def test_the_guides_built_in_needs_one_listing_line(monkeypatch, tmp_path):
     guide = (Path(__file__).parents[2] / "docs/your-recommender.md").read_text(encoding="utf-8")
-    exec(re.findall(r"```python\n(.*?)```", guide, re.S)[-1], names := {})
+    exec(re.findall(r"```python\n(.*?)```", guide, re.S)[1], names := {})
     monkeypatch.setitem(BUILT_IN, "loyalty", Builder(names["Loyalty"], "A. Author, Loyalty."))
     log = at.planted(users=60, items=40, events=900, returns=0.3)
     result = at.evaluate(log, "loyalty")
