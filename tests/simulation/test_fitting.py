@@ -23,7 +23,7 @@ def log():
 
 @pytest.fixture(scope="module")
 def models(log):
-    return {name: at.fit(log, name) for name in MODELS}
+    return {"markov": at.fit(log, "markov"), "mood": at.fit(log)}
 
 
 @pytest.fixture(scope="module")
@@ -73,14 +73,21 @@ def test_moods_parameters_are_recovered_from_its_own_log(models):
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_a_simulated_log_keeps_users_times_and_scale_and_shows_memory(log, models, name):
+def test_a_simulated_log_has_new_users_the_real_sizes_and_memory(log, models, name):
     simulated = models[name].simulate(seed=1)
-    assert simulated.to_frame()["user", "time"].equals(log.to_frame()["user", "time"])
-    assert simulated.item_ids.equals(log.item_ids) and len(simulated.links) == len(log)
+    assert set(simulated.user_ids).isdisjoint(log.user_ids)
+    assert sorted(np.bincount(simulated.user)) == sorted(np.bincount(log.user))
+    assert np.isin(simulated.time, log.time).mean() < 0.01
+    assert set(simulated.item_ids) <= set(log.item_ids) and len(simulated.links) == len(log)
     assert set(simulated.rating) == set(log.rating) and simulated.origin.simulated
     assert all(memory > 0.1 for memory, _ in measure(simulated).values())
     assert simulated.to_frame().equals(models[name].simulate(seed=1, jobs=1).to_frame())
     assert not simulated.to_frame().equals(models[name].simulate(seed=2).to_frame())
+
+
+def test_the_default_model_is_mood_and_keeps_the_logs_memory(log, models):
+    assert at.fit(log, paper=True).name == at.fit(log, per_user=True).name == "markov"
+    assert all(abs(miss) < 0.03 for _, _, miss, _ in misses(log, models["mood"].simulate()))
 
 
 def test_without_a_mood_nothing_of_the_real_order_is_left(models):
@@ -95,24 +102,24 @@ def test_the_order_of_tied_times_does_not_change_a_simulated_mood(log, models):
     assert as_filed == pytest.approx(at_random, abs=0.015) and at_random > 0.2
 
 
-@given(small_logs())
-def test_mood_only_reorders_each_users_events(models, small):
-    columns = "user", "item", "rating"
+@given(small_logs().filter(lambda small: len(set(small.rating)) > 1))
+def test_mood_keeps_the_users_numbers_of_events_and_of_items(models, small):
     before, after = (
-        each.to_frame()[columns].sort(columns)
+        sorted(zip(np.bincount(each.user), each.links.user_degrees, strict=True))
         for each in (small, models["mood"].applied_to(small).simulate())
     )
-    assert before.equals(after)
+    assert before == after
 
 
 def test_each_user_can_have_their_own_sigma(log):
     model = at.fit(log, per_user=True, min_events=60)
     own = model.tables["users"]
     assert (own["sigma_ss"].is_null().to_numpy() == (np.bincount(log.user) < 60)).all()
-    wanted = np.where(np.arange(log.n_users) % 2, 0.1, 1.0)
+    wanted = np.where(own["events"] > 60, 0.1, 1.0)
     model = replace(model, tables={**model.tables, "users": own.with_columns(sigma_ss=wanted)})
-    found = at.fit(model.simulate(), per_user=True, min_events=3).tables["users"]["sigma_ss"]
-    assert found[1::2].median() < found[::2].median() / 2
+    found = at.fit(model.simulate(), per_user=True, min_events=3).tables["users"]
+    long, short = (found.filter((pl.col("events") > 60) == each) for each in (True, False))
+    assert long["sigma_ss"].median() < short["sigma_ss"].median() / 2
 
 
 def test_the_sweeps_run_from_strong_to_weak_memory(compared):
@@ -137,7 +144,8 @@ def test_missing_ratings_and_times_are_allowed(log):
     holed = make_log(*frame.values())
     for name in MODELS:
         simulated = at.fit(holed, name).simulate()
-        assert np.array_equal(simulated.time, holed.time)
+        assert len(simulated) == len(holed) and simulated.time.min() >= log.time.min()
+        assert np.isnan(simulated.rating).mean() == pytest.approx((name == "mood") / 7, abs=0.01)
         assert measure(simulated)["quality"][0] > 0.1
 
 
@@ -153,7 +161,7 @@ def test_a_tiny_log_gets_an_answer():
     assert len(list(findings(result))) == 2 and at.plot(result).axes
 
 
-@pytest.mark.parametrize("analyse", [at.fit, lambda log: at.fit(log, "mood"), compare_models])
+@pytest.mark.parametrize("analyse", [at.fit, lambda log: at.fit(log, "markov"), compare_models])
 def test_a_log_that_cannot_be_modelled_says_why(log, analyse):
     for unfit, message in [
         (replace(log, rating=None), "`rating"),

@@ -103,7 +103,7 @@ def recommend(
 
 @command(app, "model per_user save_model min_events ties paper seed", showing=WRITING)
 def simulate(call: Call, file: File) -> "Result":
-    """A simulated log, from a model fitted to FILE."""
+    """A log of simulated users, from a model fitted to FILE."""
     options = dict(call.options)
     model_file = options.pop("save_model", None)
     log_file = Path(str(call.output)).expanduser().resolve()

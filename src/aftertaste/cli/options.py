@@ -64,7 +64,7 @@ RUNNING: Options = {
     "jobs": Option(int, "N", "Threads to use. Default: all cores."),
     "scheduler": Option(str, "ADDRESS", "Run on this Dask cluster, such as tcp://host:8786."),
     "checkpoint": Option(str, "DIR", "Keep finished tasks here, and resume from them."),
-    "memory_limit": Option(str, "SIZE", "Such as 8GB. Default: the machine's memory."),
+    "memory_limit": Option(str, "SIZE", "Such as 8GB. Default: all that the process may use."),
 }
 
 JSON: Options = {"json": flag("Print one JSON object instead of text.")}
@@ -138,7 +138,11 @@ ANALYSIS: Options = {
     ),
     "write_logs": Option(str, "DIR", "Write each rung's training and probe files, and stop."),
     "score_lists": Option(str, "DIR", "Score the lists that came back in that folder."),
-    "model": Option(str, "markov|mood|FILE", "The model to fit, or a saved one. Default: markov."),
+    "model": Option(
+        str,
+        "markov|mood|FILE",
+        "To fit, or a saved one. Default: mood; markov with --paper.",
+    ),
     "per_user": flag("Give each user their own parameters."),
     "save_model": Option(str, "FILE", "Save the fitted model as JSON."),
 }

@@ -9,7 +9,7 @@ import polars as pl
 from aftertaste.inference.sums import ratio
 from aftertaste.inference.verdicts import MEMORY_BAND
 from aftertaste.log.histories import Ties
-from aftertaste.log.log import Log
+from aftertaste.reading.read import LogLike, as_log
 from aftertaste.results.result import Result
 from aftertaste.runtime.arrays import Float64s
 from aftertaste.runtime.options import RunOptions, running
@@ -42,7 +42,7 @@ _NORMAL_95, _KOLMOGOROV_95 = 1.96, 1.36
 
 
 def compare_models(
-    log: Log,
+    log: LogLike,
     *,
     min_events: int | None = None,
     ties: Ties = "random",
@@ -52,16 +52,30 @@ def compare_models(
 ) -> Result:
     """Fit the Markov and the mood model, and measure how near each comes to the log.
 
-    The options are those of `fit`. A large log is represented by a seeded sample of its users.
+    A large log is represented by a seeded sample of its users. The mood model is judged on those
+    users' own events, in the order that it gives them.
 
-    The summary has a row for each model and series: `observed` and `simulated` mean M, the `miss`
-    between them, the distance `ks` between their durations, and a `verdict`. That is `fits` if
-    both are within 0.02, `misses` if either is beyond by more than its noise (`miss_noise`,
-    `ks_noise`), and else `undecided`. Tables: `parameters`, `durations` (of the log and of each
-    model), `per_user` (the summary's rows for the Markov model with each user's own σ), and the
-    Markov model from strong to weak memory in `sweep` and `sweep_durations`.
+    Args:
+        log: It needs ratings and an order. The options are those of `fit`.
+
+    Returns:
+        A summary with a row for each model and series: `observed` and `simulated` mean M, the
+        `miss` between them, the distance `ks` between their durations, and a `verdict`. That is
+        `fits` if both are within 0.02, `misses` if either is beyond by more than its noise
+        (`miss_noise`, `ks_noise`), and else `undecided`. Tables: `parameters`, `durations` (of the
+        log and of each model), `per_user` (the summary's rows for the Markov model with each user's
+        own σ), and the Markov model from strong to weak memory in `sweep` and `sweep_durations`.
+
+    Raises:
+        Unsupported: If the log has no order, or no long history whose ratings and quality vary.
+
+    Example:
+        >>> result = at.compare_models(at.planted(users=10, items=60, events=300))
+        >>> result.summary["model"].to_list()
+        ['markov', 'markov', 'mood', 'mood']
     """
     with running(**run):
+        log = as_log(log)
         plan = plan_for(log, min_events, ties, paper, seed)
         survey = survey_ratings(log)
         block, eligible = sample_users(log, plan, survey, _SAMPLE)

@@ -1,4 +1,4 @@
-"""Fitting a preference model to a log, and opening a saved one."""
+"""Fitting a preference model to a log."""
 
 from dataclasses import replace
 from typing import Unpack, get_args
@@ -6,8 +6,10 @@ from typing import Unpack, get_args
 import numpy as np
 import polars as pl
 
+from aftertaste.log.grouping import count
 from aftertaste.log.histories import Ties
 from aftertaste.log.log import Log
+from aftertaste.reading.read import LogLike, as_log
 from aftertaste.runtime.arrays import Arrays
 from aftertaste.runtime.errors import InputError, check_choice
 from aftertaste.runtime.options import RunOptions, running
@@ -30,8 +32,8 @@ _MOOD_SAMPLE = 1_000_000  # events
 
 
 def fit(
-    log: Log,
-    model: ModelName = "markov",
+    log: LogLike,
+    model: ModelName | None = None,
     *,
     per_user: bool = False,
     min_events: int | None = None,
@@ -44,23 +46,39 @@ def fit(
 
     Args:
         log: It needs ratings and an order.
-        model: `markov` is the paper's, with the parameters `sigma_ss` and `sigma_rs`. `mood` fits
-            real logs far better: quality and rating each have a hidden mood, with a `strength`, a
-            `persistence` within a session and a `carry_over` to the next.
+        model: In `mood`, the default, quality and rating each have a hidden mood, with a
+            `strength`, a `persistence` within a session and a `carry_over` to the next. `markov`
+            is the paper's, with the parameters `sigma_ss` and `sigma_rs`. It fits real logs far
+            worse, and is the default only with `paper` or `per_user`.
         per_user: Give each user of the Markov model their own σ, listed in `tables["users"]`.
-        min_events: The shortest history to learn from: 20, or 100 with `paper`. Users with fewer
-            events are still simulated.
+        min_events: The shortest history to learn from: 20, or 100 with `paper`. Shorter ones
+            are still simulated.
         ties: How events that share a time are ordered.
         paper: Count a user's own rating in an item's quality, and keep repeats in M.
         seed: Fixes the order of ties and, for `mood`, the search and its sample of users, which
             holds up to a million events.
 
-    The model has `.parameters`, `.simulate(seed)` and `.save(path)`.
+    Returns:
+        The model, with `.parameters`, `.simulate(seed)` and `.save(path)`.
+
+    Raises:
+        Unsupported: If the log has no order, or no long history whose ratings and quality vary.
+        InputError: If an option is not valid.
+
+    Example:
+        >>> model = at.fit(at.planted(users=50, items=100, events=2000), "markov")
+        >>> list(model.parameters)
+        ['sigma_ss', 'sigma_rs']
+        >>> len(model.simulate(seed=1))
+        2000
     """
+    if model is None:
+        model = "markov" if paper or per_user else "mood"
     check_choice("--model", model, get_args(ModelName))
     if per_user and model != "markov":
         raise InputError("--per-user is for the markov model. Leave it out, or use --model markov.")
     with running(**run):
+        log = as_log(log)
         plan = plan_for(log, min_events, ties, paper, seed)
         survey = survey_ratings(log)
         if model == "markov":
@@ -84,7 +102,8 @@ def _fit_markov(log: Log, plan: Plan, survey: Survey, per_user: bool) -> Prefere
     own = {name: np.full(log.n_users, np.nan) for name in SIGMAS}
     for name, sigmas in own.items():
         sigmas[eligible] = totals[f"each.{name}"]
-    users = pl.DataFrame({"user": log.user_ids, **own}).fill_nan(None)
+    lengths = count(log.user, log.n_users).astype(np.int64)
+    users = pl.DataFrame({"user": log.users_of(), **own, "events": lengths}).fill_nan(None)
     return replace(model, tables={**model.tables, "users": users})
 
 

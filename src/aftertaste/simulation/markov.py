@@ -18,7 +18,7 @@ from aftertaste.statistics.sequence.plan import Plan
 
 Sigmas = Sequence[float | Float64s]  # σ_SS and σ_RS, for all users or for each
 
-_REACH = 1024  # places either side, in order of quality, where an unused item is looked for
+_SEARCH_RADIUS = 1024  # places either side, in order of quality, where an unused item is looked for
 
 
 def fitted_sigmas(totals: Arrays, plan: Plan, survey: Survey) -> dict[str, float]:
@@ -125,7 +125,7 @@ def _pick(
             first = firsts[nearest[event]]
             state, offset = draw_below(state, firsts[nearest[event] + 1] - first)
             chosen = first + offset
-            for tried in range(1, 2 * _REACH):
+            for tried in range(1, 2 * _SEARCH_RADIUS):
                 place = first + offset + (tried // 2 if tried % 2 else -(tried // 2))
                 if 0 <= place < len(owners) and owners[place] != user:
                     chosen = place

@@ -9,14 +9,17 @@ import numpy as np
 import polars as pl
 
 from aftertaste.inference.sums import ratio
+from aftertaste.log.grouping import count
 from aftertaste.log.histories import order_histories
 from aftertaste.log.log import NO_TIME, Log
+from aftertaste.reading.read import LogLike, as_log
 from aftertaste.runtime.arrays import Float64s, Int32s, blocks_of
 from aftertaste.runtime.errors import InputError, check_between, check_choice, check_count
-from aftertaste.runtime.options import RunOptions, running
+from aftertaste.runtime.options import RunOptions, require_memory, running
 from aftertaste.runtime.streams import stream_key
 from aftertaste.runtime.tasks import for_each
 from aftertaste.simulation import markov, mood
+from aftertaste.simulation.population import BLOCK_EVENTS, Choices, Timelines, ranks_of
 from aftertaste.simulation.tracks import Tracks, plan_for, rating_totals, survey_ratings
 from aftertaste.statistics.sequence.blocks import Block
 from aftertaste.statistics.sequence.sources import ByUser
@@ -25,22 +28,25 @@ ModelName = Literal["markov", "mood"]
 
 SIGMAS = ("sigma_ss", "sigma_rs")
 _WIDEST_SIGMA = 10  # times the scale's span: uniform by then, and redrawing would take for ever
-_BLOCK_EVENTS = 250_000
+_BYTES_AN_EVENT = 64
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PreferenceModel:
-    """Parameters, and the users and times that they are simulated for. `fit` makes one.
+    """Parameters, and the totals of a log from which new users are drawn. `fit` makes one.
 
     A Markov model's `tables` are `items` (their quality), `scale` (the possible ratings) and, if
-    it was fitted per user, `users` (each one's σ, null where the common one applies).
+    it was fitted per user, `users` (each one's events and σ, null where the common σ applies).
     """
 
     name: ModelName
     parameters: Mapping[str, float | None]
     settings: Mapping[str, Any]
-    template: Log  # the rows that a simulation fills in
+    blank: Log  # the fitted log's name, items and kind of order, without its users and events
+    timelines: Timelines
+    choices: Choices | None  # the mood model's; the Markov model makes its own
     tables: Mapping[str, pl.DataFrame] = field(default_factory=dict)
+    real_log: Log | None = None  # only in a model that was saved in format version 1
 
     def __post_init__(self) -> None:
         check_choice("--model", self.name, get_args(ModelName))
@@ -51,68 +57,93 @@ class PreferenceModel:
             if value is not None or self.name == "markov":
                 check_between(name, value, *ranges[name])
         for name in SIGMAS if "users" in self.tables else ():
-            for extreme in np.percentile(self._sigmas(name), [0, 100]):
+            own = self.tables["users"][name].fill_null(0).to_numpy()
+            for extreme in (own.min(), own.max()):
                 check_between(name, extreme, *ranges[name])
 
     def __repr__(self) -> str:
         shown = [
             f"{name}={value:.3g}" for name, value in self.parameters.items() if value is not None
         ]
-        return f"<{self.name} model of {self.template.origin.name!r}: {', '.join(shown)}>"
+        return f"<{self.name} model of {self.blank.origin.name!r}: {', '.join(shown)}>"
 
     def with_parameters(self, **parameters: float) -> "PreferenceModel":
         """The same model with some parameters changed, for every user alike."""
         tables = {name: table for name, table in self.tables.items() if name != "users"}
         return replace(self, parameters={**self.parameters, **parameters}, tables=tables)
 
-    def applied_to(self, log: Log) -> "PreferenceModel":
-        """The same parameters for another log's users, times and items, as in a held-out test.
+    def applied_to(self, log: LogLike) -> "PreferenceModel":
+        """The same parameters, with another log's sizes, times and items, as in a held-out test."""
+        model = model_for(as_log(log), self.name, self.parameters, self.settings)
+        return replace(model, tables={**self.tables, **model.tables})
 
-        Users who were fitted their own σ keep it.
-        """
-        model = model_for(log, self.name, self.parameters, self.settings)
-        if "users" not in self.tables:
-            return model
-        ids = model.template.user_ids.to_frame("user")
-        users = ids.join(self.tables["users"], on="user", how="left", maintain_order="left")
-        return replace(model, tables={**model.tables, "users": users})
+    def simulate(
+        self, seed: int = 0, *, real_users: bool = False, **run: Unpack[RunOptions]
+    ) -> Log:
+        """A log of new users, with the real items, and as many users and events as the real log.
 
-    def simulate(self, seed: int = 0, **run: Unpack[RunOptions]) -> Log:
-        """A simulated log with the real users, items and times. It gives no privacy.
+        Their times, items and ratings are drawn afresh. They have no taste: items are chosen by
+        popularity (`mood`) or by quality (`markov`).
 
-        The mood model even keeps each user's own items and ratings, and changes only their order.
+        Args:
+            seed: Fixes the log.
+            real_users: For a model saved by release 0.1.0, repeat that release's simulation. It
+                has the real users and times and, by `mood`, each user's real items and ratings.
+
+        Raises:
+            InputError: If the log cannot fit in memory, or the model holds no real users.
         """
         check_count("--seed", seed, least=0)
-        log = self.template
         with running(**run):
-            item, rating = (self._markov if self.name == "markov" else self._mood)(seed)
-        note = f"This log was simulated by the {self.name} model. It gives no privacy."
+            if not real_users:
+                log, whose = self._new_users(seed), "Its users are new."
+            elif self.real_log is not None:
+                log, whose = self.real_log, "Its users are real, and it gives them no privacy."
+            else:
+                raise InputError("This model holds no real users. Leave out real_users.")
+            item, rating = (self._markov if self.name == "markov" else self._mood)(log, seed)
+        note = f"This log was simulated by the {self.name} model. {whose}"
         name = f"{log.origin.name}, simulated"
         origin = replace(log.origin, name=name, notes=(note,), left_out={}, simulated=True)
-        return replace(log, item=item, rating=rating, origin=origin)
+        simulated = replace(log, item=item, rating=rating, origin=origin)
+        return simulated if real_users else simulated.compact()
 
     def save(self, path: str | Path) -> Path:
-        """Write the model as versioned JSON, for `load_model`. The file names users and items."""
+        """Write the model as versioned JSON, for `load_model`. It names the items, and no user."""
         from aftertaste.simulation.model_files import save_model
 
         return save_model(self, path)
 
+    def anonymous_users(self) -> pl.DataFrame:
+        """`tables["users"]` without the ids, and without their order."""
+        return self.tables["users"].select("events", *SIGMAS).sort("events", *SIGMAS)
+
+    def _new_users(self, seed: int) -> Log:
+        events = int(self.timelines.lengths.sum())
+        require_memory(_BYTES_AN_EVENT * events, "The simulation", "fit the model to a smaller log")
+        log = self.timelines.draw(self.blank, seed)
+        return log if self.choices is None else self.choices.fill(log, seed)
+
     def _sigma_range(self) -> tuple[float, float]:
         return 0, _WIDEST_SIGMA * float(np.ptp(self.tables["scale"]["rating"].to_numpy()))
 
-    def _sigmas(self, name: str) -> Float64s:
-        if "users" in self.tables:
-            return self.tables["users"][name].fill_null(self.parameters[name]).to_numpy()
-        return np.full(self.template.n_users, self.parameters[name], float)
+    def _sigmas(self, name: str, log: Log) -> Float64s:
+        """For each user. A new user takes after a real one whose history is as long."""
+        if "users" not in self.tables:
+            return np.full(log.n_users, self.parameters[name], float)
+        users = self.tables["users"]
+        if log is not self.real_log:
+            ranks = ranks_of(count(log.user, log.n_users))
+            users = self.anonymous_users()[ranks * len(users) // log.n_users]
+        return users[name].fill_null(self.parameters[name]).to_numpy()
 
-    def _markov(self, seed: int) -> tuple[Int32s, Float64s]:
-        log = self.template
+    def _markov(self, log: Log, seed: int) -> tuple[Int32s, Float64s]:
+        sigma_ss, sigma_rs = (self._sigmas(name, log) for name in SIGMAS)
         if log.time is not None and log.time.min() == NO_TIME:  # those events open their history
             log = replace(log, time=np.maximum(log.time, NO_TIME + 1))
         histories = order_histories(log, ties="file")
         shelf = markov.Shelf.of(self.tables["items"]["quality"].to_numpy())
         scale = self.tables["scale"]["rating"].to_numpy()
-        sigma_ss, sigma_rs = map(self._sigmas, SIGMAS)
         item, rating = np.empty(len(log), np.int32), np.empty(len(log))
 
         def fill(block: tuple[int, int]) -> None:
@@ -124,11 +155,10 @@ class PreferenceModel:
             item[rows] = shelf.pick(starts, hashes, series["quality"], seed)
             rating[rows] = series["rating"]
 
-        for_each(fill, blocks_of(histories.starts, _BLOCK_EVENTS), "Simulating")
+        for_each(fill, blocks_of(histories.starts, BLOCK_EVENTS), "Simulating")
         return item, rating
 
-    def _mood(self, seed: int) -> tuple[Int32s, Float64s]:
-        log = self.template
+    def _mood(self, log: Log, seed: int) -> tuple[Int32s, Float64s]:
         plan = plan_for(log, 1, "file", self.settings["paper"], 0)
         assert log.rating is not None
         by_user, survey = ByUser.of(log), survey_ratings(log)
@@ -149,14 +179,26 @@ def model_for(
 ) -> PreferenceModel:
     """A model that keeps what it needs of the log, and no more."""
     plan_for(log, 1, "file", False, 0)
-    sessions = log.columns.select(log.session_column) if log.session_column else pl.DataFrame()
-    template = replace(log, columns=sessions, item_attributes=pl.DataFrame())
+    scale, seed = markov.scale_of(log), settings.get("seed", 0)
+    totals = without_events(log), Timelines.of(log, seed)
     if name == "mood":
-        return PreferenceModel(name, parameters, settings, template)
+        return PreferenceModel(name, parameters, settings, *totals, Choices.of(log, seed))
     quality = pl.Series(ratio(*rating_totals(log)), nan_to_null=True)
     tables = {
-        "items": pl.DataFrame({"item": log.item_ids, "quality": quality}),
-        "scale": pl.DataFrame({"rating": markov.scale_of(log)}),
+        "items": pl.DataFrame({"item": log.items_of(), "quality": quality}),
+        "scale": pl.DataFrame({"rating": scale}),
     }
-    template = replace(template, item=np.zeros(len(log), np.int32), rating=None)
-    return PreferenceModel(name, parameters, settings, template, tables)
+    return PreferenceModel(name, parameters, settings, *totals, None, tables)
+
+
+def without_events(log: Log) -> Log:
+    return Log(
+        user=np.empty(0, np.int32),
+        item=np.empty(0, np.int32),
+        user_ids=log.user_ids.clear(),
+        item_ids=log.item_ids,
+        order=log.order,
+        session_column=log.session_column,
+        origin=log.origin,
+        id_types={role: dtype for role, dtype in log.id_types.items() if role == "item"},
+    )

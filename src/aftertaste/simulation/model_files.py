@@ -1,36 +1,43 @@
-"""A preference model on disk: JSON, whose long tables are Parquet files in base 64. No pickle."""
+"""A preference model on disk: JSON, whose long tables are Parquet files in base 64. No pickle.
+
+Version 2 holds totals, from which new users are drawn. Version 1 held the log itself.
+"""
 
 import base64
 import io
 import json
 from collections.abc import Mapping
+from dataclasses import fields, replace
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, TypeVar, get_args
 
 import numpy as np
 import polars as pl
 
+from aftertaste.log.columns import Columns
+from aftertaste.log.ids import as_text
 from aftertaste.log.log import Log, Order, Origin
-from aftertaste.runtime.arrays import Int32s
+from aftertaste.runtime.arrays import Int32s, Int64s
 from aftertaste.runtime.errors import InputError
 from aftertaste.runtime.files import replacing
 from aftertaste.runtime.version import VERSION
-from aftertaste.simulation.model import PreferenceModel
+from aftertaste.simulation.model import PreferenceModel, without_events
+from aftertaste.simulation.population import QUANTILES, Choices, Timelines
 
 FORMAT = "aftertaste-model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+
+_Totals = TypeVar("_Totals", Timelines, Choices)
+_DAMAGE = (
+    OSError, AttributeError, LookupError, RecursionError, TypeError, ValueError,
+    pl.exceptions.PolarsError,
+)  # fmt: skip
 
 
 def save_model(model: PreferenceModel, path: str | Path) -> Path:
-    log = model.template
-    events = {"user": log.user, "item": log.item, "rating": log.rating, "time": log.time}
-    frames = {
-        "events": pl.DataFrame({name: each for name, each in events.items() if each is not None}),
-        "user_ids": log.user_ids.to_frame("id"),
-        "item_ids": log.item_ids.to_frame("id"),
-    }
-    if log.session_column is not None:
-        frames["sessions"] = log.columns.select(log.session_column)
+    log, tables = model.blank, dict(model.tables)
+    if "users" in tables:
+        tables["users"] = model.anonymous_users()
     record = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
@@ -38,9 +45,16 @@ def save_model(model: PreferenceModel, path: str | Path) -> Path:
         "model": model.name,
         "parameters": dict(model.parameters),
         "settings": dict(model.settings),
-        "log": {"name": log.origin.name, "order": log.order, "time_unit": log.origin.time_unit},
-        "template": _packed(frames),
-        "tables": _packed(model.tables),
+        "log": {
+            "name": log.origin.name,
+            "order": log.order,
+            "time_unit": log.origin.time_unit,
+            "session_column": log.session_column,
+        },
+        "item_ids": _packed(log.items_of().to_frame()),
+        "timelines": _record_of(model.timelines),
+        "choices": model.choices and _record_of(model.choices),
+        "tables": {name: _packed(table) for name, table in tables.items()},
     }
     with replacing(path, log.origin.files) as temporary, temporary.open("w") as file:
         json.dump(record, file, indent=1, allow_nan=False, default=np.generic.item)
@@ -54,52 +68,95 @@ def open_model(path: Path) -> PreferenceModel:
             raise ValueError("another format")
         if record["format_version"] > FORMAT_VERSION:
             raise InputError(f"{path} was saved by a newer aftertaste. Upgrade to open it.")
-        return _model(record, path.resolve())
+        about = record["log"]
+        origin = Origin(
+            about["name"], "model", time_unit=about["time_unit"], files=(path.resolve(),)
+        )
+        return (_version_1 if record["format_version"] == 1 else _version_2)(record, origin)
     except InputError:
         raise
     except FileNotFoundError as error:
         raise InputError(f"There is no file {path}. Check the name.") from error
-    except (OSError, ValueError, LookupError, TypeError, pl.exceptions.PolarsError) as error:
+    except _DAMAGE as error:
         raise InputError(
             f"{path} is not a saved model, or is damaged or unreadable. Fit one and save it again."
         ) from error
 
 
-def _model(record: Mapping[str, Any], source: Path) -> PreferenceModel:
-    """Compiled code trusts its indices and ranges, so all that it will be given is checked."""
-    frames, tables = _unpacked(record["template"]), _unpacked(record["tables"])
-    events, about = frames["events"], record["log"]
+def _version_2(record: Mapping[str, Any], origin: Origin) -> PreferenceModel:
+    ids, nobody = _unpacked(record["item_ids"]).to_series(), np.empty(0, np.int32)
+    blank = Log(
+        user=nobody,
+        item=nobody,
+        user_ids=pl.Series("id", dtype=pl.String),
+        item_ids=as_text(ids).alias("id"),
+        order=record["log"]["order"],
+        session_column=record["log"]["session_column"],
+        origin=origin,
+        id_types={} if ids.dtype == pl.String else {"item": ids.dtype},
+    )
+    choices = _totals(Choices, record["choices"]) if record["model"] == "mood" else None
+    tables = {name: _unpacked(text) for name, text in record["tables"].items()}
+    return _checked(record, blank, _totals(Timelines, record["timelines"]), choices, tables)
+
+
+def _version_1(record: Mapping[str, Any], origin: Origin) -> PreferenceModel:
+    frames, tables = (
+        {name: _unpacked(text) for name, text in record[part].items()}
+        for part in ("template", "tables")
+    )
+    events, is_mood = frames["events"], record["model"] == "mood"
     user_ids, item_ids = (frames[name]["id"].cast(pl.String) for name in ("user_ids", "item_ids"))
     sessions = frames.get("sessions", pl.DataFrame())
+    if sessions.width and len(sessions) != len(events):
+        raise ValueError("events without a session")
     log = Log(
         user=_codes(events["user"], len(user_ids)),
         item=_codes(events["item"], len(item_ids)),
         user_ids=user_ids,
         item_ids=item_ids,
-        rating=events["rating"].cast(pl.Float64).to_numpy() if record["model"] == "mood" else None,
+        rating=events["rating"].cast(pl.Float64).to_numpy() if is_mood else None,
         time=events["time"].cast(pl.Int64).to_numpy() if "time" in events else None,
-        order=about["order"],
-        columns=sessions,
+        order=record["log"]["order"],
+        columns=Columns.of(sessions),
         session_column=next(iter(sessions.columns), None),
-        origin=Origin(about["name"], "model", time_unit=about["time_unit"], files=(source,)),
+        origin=origin,
     )
-    lengths = {"sessions": len(log), "users": log.n_users, "items": log.n_items}
-    if (
-        log.order not in get_args(Order)
-        or "paper" not in record["settings"]
-        or any(
-            len(each) != lengths.get(name, len(each)) for name, each in (frames | tables).items()
-        )
-        or (record["model"] == "markov" and not _can_walk(tables))
-    ):
+    if "users" in tables:
+        lengths = pl.Series("events", np.bincount(log.user, minlength=log.n_users), pl.Int64)
+        tables["users"] = tables["users"].hstack([lengths])
+    choices = Choices.of(log, 0) if is_mood else None
+    model = _checked(record, without_events(log), Timelines.of(log, 0), choices, tables)
+    return replace(model, real_log=log)
+
+
+def _checked(
+    record: Mapping[str, Any],
+    blank: Log,
+    timelines: Timelines,
+    choices: Choices | None,
+    tables: Mapping[str, pl.DataFrame],
+) -> PreferenceModel:
+    """Compiled code trusts its indices and ranges, so all that it will be given is checked."""
+    if choices is None:
+        scale, quality = tables["scale"]["rating"].to_numpy(), tables["items"]["quality"].to_numpy()
+        is_sound = len(quality) == blank.n_items and np.isfinite(quality).any()
+        is_sound &= bool(np.isfinite(scale).all() and scale[0] < scale[-1])
+    else:
+        is_sound = len(choices.item_degrees) == len(choices.item_effects) == blank.n_items
+        is_sound &= choices.item_degrees.min() >= 0 and choices.item_degrees.max() > 0
+        is_sound &= len(choices.scale) == len(choices.scale_shares)
+        most = np.minimum(timelines.lengths, blank.n_items)
+        is_sound &= len(most) == len(choices.user_degrees) and choices.user_degrees.min() > 0
+        is_sound &= bool(np.all(choices.user_degrees <= most))
+    is_sound &= blank.order in get_args(Order) and "paper" in record["settings"]
+    is_sound &= bool(np.all(np.diff(timelines.lengths, prepend=1) >= 0))
+    is_sound &= len(timelines.lengths) == len(timelines.tie_shares) == len(timelines.break_shares)
+    is_sound &= len(timelines.arrivals) == len(QUANTILES) and timelines.tick > 0
+    if not is_sound:
         raise ValueError("the parts disagree")
     parameters, settings = dict(record["parameters"]), dict(record["settings"])
-    return PreferenceModel(record["model"], parameters, settings, log, tables)
-
-
-def _can_walk(tables: Mapping[str, pl.DataFrame]) -> bool:
-    scale, quality = tables["scale"]["rating"].to_numpy(), tables["items"]["quality"].to_numpy()
-    return bool(np.isfinite(scale).all() and scale[0] < scale[-1] and np.isfinite(quality).any())
+    return PreferenceModel(record["model"], parameters, settings, blank, timelines, choices, tables)
 
 
 def _codes(column: pl.Series, count: int) -> Int32s:
@@ -109,14 +166,31 @@ def _codes(column: pl.Series, count: int) -> Int32s:
     return codes
 
 
-def _packed(tables: Mapping[str, pl.DataFrame]) -> dict[str, str]:
-    def text(table: pl.DataFrame) -> str:
-        data = io.BytesIO()
-        table.write_parquet(data)
-        return base64.b64encode(data.getbuffer()).decode()
-
-    return {name: text(table) for name, table in tables.items()}
+def _record_of(totals: Timelines | Choices) -> dict[str, object]:
+    return {
+        name: _packed(pl.DataFrame({name: value})) if isinstance(value, np.ndarray) else value
+        for name, value in vars(totals).items()
+    }
 
 
-def _unpacked(texts: Mapping[str, str]) -> dict[str, pl.DataFrame]:
-    return {name: pl.read_parquet(base64.b64decode(texts[name])) for name in texts}
+def _totals(kind: type[_Totals], record: Mapping[str, Any]) -> _Totals:
+    values: dict[str, Any] = {}
+    for each in fields(kind):
+        if each.type in (int, float):
+            values[each.name] = each.type(record[each.name])  # type: ignore[operator]
+        else:
+            dtype = pl.Int64 if each.type == Int64s else pl.Float64
+            values[each.name] = _unpacked(record[each.name])[each.name].cast(dtype).to_numpy()
+        if not np.size(values[each.name]) or not np.isfinite(np.float64(values[each.name])).all():
+            raise ValueError("a missing number")
+    return kind(**values)
+
+
+def _packed(table: pl.DataFrame) -> str:
+    data = io.BytesIO()
+    table.write_parquet(data)
+    return base64.b64encode(data.getbuffer()).decode()
+
+
+def _unpacked(text: str) -> pl.DataFrame:
+    return pl.read_parquet(base64.b64decode(text))

@@ -26,7 +26,7 @@ RANGES = {f"{series}_{trait}": limits for series in SERIES for trait, limits in 
 _START = np.array([0.5, 1.5, 0.1, 0.2, 1.5, 0.1])
 _LOWEST, _HIGHEST = np.tile([0, -3, -1], 2), np.tile([1, 3, 1], 2)
 _NUDGES = np.tile([0.05, 0.2, 0.1], 2)  # wide, since ranks change in jumps
-_REACHES = (6 * _NUDGES, 1.5 * _NUDGES)  # of a step, and of the next try if it does not help
+_STEP_LIMITS = (6 * _NUDGES, 1.5 * _NUDGES)  # of a step, and of the next try if it does not help
 _ROUNDS = 6
 _MATCHED_DURATIONS = [1, 2, 3, 5, 8, 13, 21]
 _MATCHED_LAGS = (4, 16)
@@ -111,8 +111,8 @@ def _search(misses: Callable[[Float64s], Float64s]) -> Float64s:
     for _ in range(_ROUNDS):
         nudges = np.where(point + _NUDGES > _HIGHEST, -_NUDGES, _NUDGES)
         slopes = (np.array(list(map_threads(misses, list(point + np.diag(nudges))))) - missed).T
-        for reach in _REACHES:
-            bounds = (np.clip(limit - point, -reach, reach) for limit in (_LOWEST, _HIGHEST))
+        for most in _STEP_LIMITS:
+            bounds = (np.clip(limit - point, -most, most) for limit in (_LOWEST, _HIGHEST))
             step = lsq_linear(slopes / nudges, -missed, tuple(bounds), method="bvls").x
             tried = np.clip(point + step, _LOWEST, _HIGHEST)
             if np.square(found := misses(tried)).sum() < np.square(missed).sum():

@@ -8,14 +8,15 @@ import polars as pl
 
 from aftertaste.log.log import DAY, SECOND, Log, Origin
 from aftertaste.runtime.arrays import Float64s, Int32s, Int64s, blocks_of, starts_of
-from aftertaste.runtime.errors import InputError, check_between, check_count
-from aftertaste.runtime.forks import refuse_broken_fork
+from aftertaste.runtime.errors import InputError, check_between, check_count, check_finite
+from aftertaste.runtime.options import require_memory
 from aftertaste.runtime.streams import generator, stream_key
 from aftertaste.runtime.tasks import for_each
 from aftertaste.simulation import planting
 
 _FIRST_DAY = 18_262 * DAY  # 2020-01-01
 _BLOCK_EVENTS = 250_000
+_BYTES_AN_EVENT = 24
 _CLUSTER_SIZE = 20
 _QUALITY_SPREAD = 0.5
 _NOISE_SPREAD = 0.8
@@ -56,6 +57,8 @@ class Design:
             check_count(name, getattr(self, name))
         for name in (*_SHARES, "returns"):
             check_between(name, getattr(self, name), 0, 1)
+        for name in ("activity", "popularity", "head", "drift", "anchoring", "mean_rating"):
+            check_finite(name, getattr(self, name))
         check_between("session_length", self.session_length, 1, np.inf)
         if not self.shortest <= self.events / self.users <= self.length_limit:
             raise InputError(
@@ -69,13 +72,28 @@ class Design:
 
 
 def planted(*, seed: int = 0, **dials: Any) -> Log:
-    """A simulated log with the patterns asked for. `Design` lists the dials.
+    """A simulated log with the patterns asked for.
 
     Choices by popularity alone are weighted draws without replacement, which is itself a faint
     pattern. For a log with none, rewire and shuffle the result once.
+
+    Args:
+        seed: Fixes the log.
+        **dials: Its size, such as `users`, `items` and `events`, and the strength of each pattern,
+            such as `taste`, `trends`, `order` and `memory`. `Design` lists them all.
+
+    Returns:
+        The log, with times and, unless `ratings=False`, ratings from 1 to 5.
+
+    Raises:
+        InputError: If a dial is out of its range, or the sizes do not fit together.
+
+    Example:
+        >>> at.planted(users=50, items=100, events=1000, taste=0.5)
+        <Log 'simulated log': 1,000 events, 50 users, 100 items>
     """
-    refuse_broken_fork()
     design = Design(**dials)
+    require_memory(_BYTES_AN_EVENT * design.events, "This log", "ask for fewer events")
     random = generator(seed, "planted")
     starts = starts_of(_history_lengths(design, random))
     pools = _Pools.of(design, random)
@@ -109,8 +127,8 @@ def planted(*, seed: int = 0, **dials: Any) -> Log:
     return Log(
         user=np.repeat(np.arange(design.users, dtype=np.int32), np.diff(starts)),
         item=item,
-        user_ids=_ids("u", design.users),
-        item_ids=_ids("i", design.items),
+        user_ids=numbered_ids("u", design.users),
+        item_ids=numbered_ids("i", design.items),
         rating=rating if design.ratings else None,
         time=time,
         order="time",
@@ -249,5 +267,5 @@ def _cover_catalogue(item: Int32s, items: int, random: np.random.Generator) -> N
         item[random.choice(spare, len(unchosen), replace=False)] = unchosen
 
 
-def _ids(prefix: str, count: int) -> pl.Series:
+def numbered_ids(prefix: str, count: int) -> pl.Series:
     return (prefix + pl.int_range(1, count + 1, eager=True).cast(pl.String)).alias("id")

@@ -10,7 +10,7 @@ from aftertaste.inference.sums import Keyed, padded, ratio
 from aftertaste.log.grouping import count
 from aftertaste.log.histories import Ties
 from aftertaste.log.log import NO_TIME, Log
-from aftertaste.runtime.arrays import Float64s, Int64s, UInt8s, UInt32s, UInt64s, starts_of
+from aftertaste.runtime.arrays import Bools, Float64s, Int64s, UInt8s, UInt32s, UInt64s, starts_of
 from aftertaste.runtime.errors import Unsupported
 from aftertaste.runtime.streams import generator
 from aftertaste.statistics.sequence.blocks import Block, Survey
@@ -47,12 +47,7 @@ class Tracks:
 
     @classmethod
     def of(cls, block: Block) -> "Tracks":
-        steps = np.full(len(block), SAME_SESSION, np.uint8)
-        if block.log.time is not None:
-            steps[1:][np.diff(block.log.time[block.events]) == 0] = SAME_TIME
-        if block.opens_session is not None:
-            steps[block.opens_session] = NEW_SESSION
-        steps[block.starts[:-1][np.diff(block.starts) > 0]] = NEW_USER
+        steps = steps_of(block.starts, block.times, block.opens_session)
         values = {name: block.series[name].values for name in SERIES}
         return cls(block.starts, block.user_hashes, steps, values, block.repeats)
 
@@ -118,6 +113,17 @@ class Score:
         return float(np.abs(self.cumulative(length) - other.cumulative(length)).max())
 
 
+def steps_of(starts: Int64s, times: Int64s | None, opens_session: Bools | None) -> UInt8s:
+    """How each event of histories laid end to end follows the one before it."""
+    steps = np.full(starts[-1], SAME_SESSION, np.uint8)
+    if times is not None:
+        steps[1:][np.diff(times) == 0] = SAME_TIME
+    if opens_session is not None:
+        steps[opens_session] = NEW_SESSION
+    steps[starts[:-1][np.diff(starts) > 0]] = NEW_USER
+    return steps
+
+
 def plan_for(log: Log, min_events: int | None, ties: Ties, paper: bool, seed: int) -> Plan:
     if log.rating is None:
         raise Unsupported(
@@ -156,15 +162,21 @@ def sample_users(log: Log, plan: Plan, survey: Survey, most_events: int) -> tupl
     lengths = count(log.user, log.n_users)
     if log.time is not None:
         lengths -= count(log.user[log.time == NO_TIME], log.n_users)
-    eligible = np.flatnonzero(lengths >= plan.min_events)
-    if not len(eligible):
+    eligible = int(np.count_nonzero(lengths >= plan.min_events))
+    if not eligible:
         raise no_eligible_users(plan)
-    drawn = generator(plan.seed, "model sample").permutation(eligible)
-    chosen = np.zeros(log.n_users, bool)
-    chosen[drawn[: np.searchsorted(np.cumsum(lengths[drawn]), most_events) + 1]] = True
+    chosen = some_users(lengths, plan.min_events, most_events, plan.seed)
     users = ByUser.of(log.take(chosen[log.user])).take((0, log.n_users), plan.min_events)
     block = Block(users, plan, survey)
     for name in SERIES[::-1]:
         if np.isnan(block.series[name].memory()).all():
             raise Unsupported(NO_VARIATION[name])
-    return block, len(eligible)
+    return block, eligible
+
+
+def some_users(lengths: np.ndarray, min_events: int, most_events: int, seed: int) -> Bools:
+    """Users with long enough histories, drawn until they have `most_events` between them."""
+    drawn = generator(seed, "model sample").permutation(np.flatnonzero(lengths >= min_events))
+    chosen = np.zeros(len(lengths), bool)
+    chosen[drawn[: np.searchsorted(np.cumsum(lengths[drawn]), most_events) + 1]] = True
+    return chosen

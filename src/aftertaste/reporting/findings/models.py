@@ -29,7 +29,7 @@ _WORDING: dict[str, tuple[str, Verdict, str]] = {
     "fits": (
         f"Yes: in both series it comes within {_LIMITS}, on the users that it was fitted to.",
         "info",
-        "aftertaste simulate --model {model} draws a log from it. That gives no privacy.",
+        "aftertaste simulate --model {model} draws new users from it.",
     ),
 }
 _MOODS = {
