@@ -6,17 +6,21 @@ against nulls on it, and `measured` reads one statistic's part back out of what 
 
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
-from aftertaste.inference.statistic import Measure, Measured, Statistic
-from aftertaste.inference.sums import merge
+from aftertaste.inference.estimates import table
+from aftertaste.inference.statistic import Answer, Measure, Measured, Statistic
+from aftertaste.inference.sums import merge, ratio
 from aftertaste.nulls.null import Data, Draws, Null, Replicate
+from aftertaste.nulls.rewire.events import Rewirings
+from aftertaste.nulls.rewire.links import Mixing
 from aftertaste.runtime.arrays import Arrays
+from aftertaste.runtime.errors import Unsupported
 from aftertaste.runtime.streams import stream_key
 from aftertaste.runtime.tasks import map_tasks, map_threads
 
@@ -24,6 +28,7 @@ _Drawn = TypeVar("_Drawn")
 _Drawn_co = TypeVar("_Drawn_co", covariant=True)
 
 _STACKED = ("draws", "test")  # kinds of array that keep a row for each replicate
+_FROZEN = 0.98  # a null that shares this much with the log has hardly been rewired
 
 
 class Drawable(Protocol[_Drawn_co]):
@@ -116,26 +121,61 @@ def measured(
     totals: Arrays, statistic: Statistic[Any], nulls: Sequence[Null]
 ) -> dict[str, Measured]:
     """One statistic's part of what `measure_statistics` gave, for each null that it ran under."""
-    found = {}
-    for null in statistic.nulls(nulls):
-        observed, drawn = (
-            _ending_in(totals, _suffix(statistic.name) + _suffix(null.name, side))
-            for side in ("observed", "drawn")
-        )
-        sums = {
-            key.removeprefix("test."): np.concatenate([observed.pop(key), drawn.pop(key)])
-            for key in list(observed)
-            if key.startswith("test.")
-        }
-        if sums or observed:
-            found[null.name] = Measured(sums, observed, drawn)
+    parts = {n.name: measured_part(totals, statistic.name, n.name) for n in statistic.nulls(nulls)}
+    return {null: part for null, part in parts.items() if part.sums or part.observed}
+
+
+def measured_part(totals: Arrays, statistic: str, null: str) -> Measured:
+    """The same under one null. It is empty if that test did not run."""
+    observed, drawn = (
+        _ending_in(totals, _suffix(statistic) + _suffix(null, side))
+        for side in ("observed", "drawn")
+    )
+    sums = {
+        key.removeprefix("test."): np.concatenate([observed.pop(key), drawn.pop(key)])
+        for key in list(observed)
+        if key.startswith("test.")
+    }
+    return Measured(sums, observed, drawn)
+
+
+def answer_all(
+    totals: Arrays, statistics: Sequence[Statistic[Any]], nulls: Sequence[Null], context: Any
+) -> Answer:
+    """All their tests and tables, and their words in the tables `statistics` and `nulls`."""
+    found, used = Answer(), {}
+    for statistic in statistics:
+        if own := measured(totals, statistic, nulls):
+            found.add(statistic.answer(own, context))
+            used |= {null.name: null for null in statistic.nulls(nulls) if null.name in own}
+    tested = {each.statistic for each in found.comparisons}
+    found.tables["statistics"] = table(each.words() for each in statistics if each.name in tested)
+    found.tables["nulls"] = table(null.words() for null in used.values())
     return found
 
 
-def mean_overlap(totals: Arrays, null: str) -> float | None:
-    """For a rewiring, the share of its replicates' links that the log has too."""
-    sums = totals.get(f"overlap{_suffix(null, 'drawn')}")
-    return None if sums is None else float(sums[0] / sums[1])
+def why_unsupported(null: Null, data: Data) -> str | None:
+    try:
+        null.check(data)
+    except Unsupported as reason:
+        return reason.message
+    return None
+
+
+def mixings_of(totals: Arrays, draws: Mapping[str, Draws]) -> dict[str, Mixing]:
+    """How far each rewiring went, with the mean overlap of its replicates."""
+    return {
+        null: replace(
+            each.mixing, overlap=float(ratio(*totals["overlap" + _suffix(null, "drawn")]))
+        )
+        for null, each in draws.items()
+        if isinstance(each, Rewirings)
+    }
+
+
+def why_frozen(mixing: Mixing | None) -> str | None:
+    frozen = mixing is not None and mixing.overlap >= _FROZEN
+    return "Hardly any link moved, so this null is the log itself." if frozen else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -183,6 +223,8 @@ class _Tests:
         tests = cls({}, {})
         for statistic in statistics:
             for null in statistic.nulls(offered):
+                if null not in offered and why_unsupported(null, data):
+                    continue
                 if (test := _Test.of(statistic, data, null)) is not None:
                     tests.nulls.setdefault(null.name, null)
                     tests.by_null.setdefault(null.name, []).append(test)
@@ -190,8 +232,8 @@ class _Tests:
 
     def __call__(self, null: str, replicate: Replicate) -> Arrays:
         arrays = dict(pair for test in self.by_null[null] for pair in test.measure(replicate))
-        if replicate.draws and (overlap := replicate.draws.overlap(replicate)) is not None:
-            arrays["overlap"] = np.array([overlap, 1.0])
+        if isinstance(replicate.draws, Rewirings):
+            arrays["overlap"] = np.array([replicate.draws.overlap(replicate), 1.0])
         return arrays
 
 

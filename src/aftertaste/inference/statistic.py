@@ -29,8 +29,12 @@ class Answer:
     parts: dict[str, Result] = field(default_factory=dict)
 
     def add(self, other: "Answer") -> None:
+        """A table that both have gets the rows of both."""
         self.comparisons += other.comparisons
-        self.tables |= other.tables
+        for name, rows in other.tables.items():
+            self.tables[name] = (
+                pl.concat([self.tables[name], rows]) if name in self.tables else rows
+            )
         self.notes += other.notes
         self.skipped |= other.skipped
         self.parts |= other.parts
@@ -114,7 +118,7 @@ class Statistic(Generic[_Data]):
         """The statistic, from one series' sums. By default they are a total and its weight."""
         return float(ratio(sums[0], sums[1]))
 
-    def why_blind(self, sums: Float64s, context: Any) -> str | None:
+    def why_blind(self, sums: Float64s, null: str, context: Any) -> str | None:
         """Why the log cannot show this effect, if it cannot. The sums have a row a replicate."""
         return None
 
@@ -128,7 +132,7 @@ class Statistic(Generic[_Data]):
                 values = np.array([self.finish(row) for row in sums], float)
                 yield Comparison(
                     self.name, series or None, null, float(values[0]), values[1:], self.band,
-                    self.relative, blind=self.why_blind(sums, context),
+                    self.relative, blind=self.why_blind(sums, null, context),
                 )  # fmt: skip
 
     def words(self) -> dict[str, str | bool]:

@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from aftertaste.runtime.arrays import Arrays, Float64s
+from aftertaste.runtime.arrays import Arrays, Float64s, Grid, Out
+from aftertaste.runtime.jit import kernel
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +72,20 @@ def ratio(numerator: Any, denominator: Any) -> Any:
     return numerator / np.where(np.equal(denominator, 0), np.nan, denominator)
 
 
+def defined_sums(values: Float64s) -> Float64s:
+    """The sums whose ratio is the mean of the defined values: two rows, with a column a value."""
+    sums = np.empty((2, len(values)))
+    _defined_sums(values, sums)
+    return sums
+
+
+@kernel
+def _defined_sums(values: Float64s, sums: Out[Grid[Float64s]]) -> None:
+    for place in range(len(values)):
+        defined = not np.isnan(values[place])
+        sums[0, place], sums[1, place] = values[place] if defined else 0.0, defined
+
+
 def padded(counts: NDArray[Any], *shape: int) -> NDArray[Any]:
     """The array, with zeros after it along each axis."""
     if counts.shape == shape:
@@ -81,6 +96,8 @@ def padded(counts: NDArray[Any], *shape: int) -> NDArray[Any]:
 
 
 def _joined(arrays: list[NDArray[Any]]) -> NDArray[Any]:
+    if len({each.shape[1:] for each in arrays}) == 1:
+        return np.concatenate(arrays)
     rest = [max(sizes) for sizes in zip(*(each.shape[1:] for each in arrays), strict=True)]
     return np.concatenate([padded(each, len(each), *rest) for each in arrays])
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -49,10 +50,9 @@ class Comparison:
 
     @property
     def is_defined(self) -> bool:
-        values = np.append(self.draws, self.observed)
-        return np.isfinite(self.observed) and np.isfinite(values).sum() > 2
+        return self.effect.is_defined
 
-    @property
+    @cached_property
     def expected(self) -> Estimate:
         """Where the log's value would fall if the null were true."""
         return Estimate.of_next_draw(self.draws)
@@ -167,8 +167,18 @@ def _is_inert(comparison: Comparison) -> bool:
 
 
 def _max_t(comparisons: Sequence[Comparison]) -> Float64s:
-    """Westfall and Young's step-down. Row 0 is the log, which counts as one of the draws."""
-    values = np.array([np.append(each.observed, each.draws) for each in comparisons]).T
+    """Tests with different numbers of draws cannot be paired, so their groups share `alpha`."""
+    sizes, group = np.unique([len(each.draws) for each in comparisons], return_inverse=True)
+    p_values = np.empty(len(comparisons))
+    for members in (np.flatnonzero(group == number) for number in range(len(sizes))):
+        columns = [np.append(comparisons[m].observed, comparisons[m].draws) for m in members]
+        p_values[members] = _step_down(np.array(columns).T)
+    return np.minimum(p_values * len(sizes), 1.0)
+
+
+def _step_down(values: Float64s) -> Float64s:
+    """Westfall and Young's. A column is a test; row 0 is the log, which counts as a draw."""
+    values = np.where(np.isfinite(values), values, np.nan)
     distance = np.abs(values - np.nanmean(values, axis=0))
     spread = np.nanstd(values, axis=0)
     varies = spread > 1e-12 * (1 + np.nanmax(np.abs(values), axis=0))  # beyond rounding

@@ -5,9 +5,9 @@ build an order, a network or a whole log only when a statistic asks for it.
 """
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from typing import Any, ClassVar, Self, TypeAlias, TypeVar
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, ClassVar, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -25,8 +25,20 @@ Stream: TypeAlias = Callable[[int | str], np.uint64]
 _Value = TypeVar("_Value")
 
 
-@dataclass(frozen=True, eq=False)
-class Data:
+class _Sharing:
+    _found: dict[Hashable, Any]
+
+    def once(self, function: Callable[..., _Value], *arguments: Hashable) -> _Value:
+        """`function(self, *arguments)`, computed once, so that statistics can share work."""
+        call = function, *arguments
+        if call not in self._found:
+            self._found[call] = function(self, *arguments)
+        found: _Value = self._found[call]
+        return found
+
+
+@dataclass(eq=False)
+class Data(_Sharing):
     """A log, with the options that all the nulls of one analysis share."""
 
     log: Log
@@ -34,12 +46,13 @@ class Data:
     ties: Ties = "random"
     strata: Strata = None  # on top of each null's own
     swaps_per_link: float | None = None  # for a rewiring that names none; None is until mixed
+    _found: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
-    @cached_property
+    @property
     def histories(self) -> Histories:
-        return order_histories(self.log, ties=self.ties, seed=self.seed)
+        return self.once(_histories)
 
-    def with_log(self, log: Log) -> Self:
+    def with_log(self, log: Log) -> "Data":
         return replace(self, log=log)
 
 
@@ -133,12 +146,8 @@ class Draws:
     def order(self, replicate: "Replicate") -> UInt32s:
         raise TypeError(f"The {self.null.name} null gives no order: set `reads_order`.")
 
-    def overlap(self, replicate: "Replicate") -> float | None:
-        """For a rewiring, the share of links that the original has too."""
-        return None
 
-
-class Replicate:
+class Replicate(_Sharing):
     """One draw of a null or, without `draws`, the log itself. Statistics treat both alike."""
 
     def __init__(
@@ -150,7 +159,7 @@ class Replicate:
     ) -> None:
         self.data, self.draws, self.index = data, draws, index
         self.key = np.uint64(0) if key is None else key
-        self._found: dict[Hashable, Any] = {}
+        self._found = {}
 
     @property
     def is_observed(self) -> bool:
@@ -173,14 +182,6 @@ class Replicate:
     def random(self) -> np.random.Generator:
         """This draw's own stream, for a statistic that does its own drawing."""
         return np.random.default_rng(int(self.key))
-
-    def once(self, function: Callable[..., _Value], *arguments: Hashable) -> _Value:
-        """`function(self, *arguments)`, computed once, so that statistics can share a kernel."""
-        call = function, *arguments
-        if call not in self._found:
-            self._found[call] = function(self, *arguments)
-        found: _Value = self._found[call]
-        return found
 
 
 class Composed(Null):
@@ -220,6 +221,10 @@ class _InTurn(Draws):
         for step in self.steps[1:]:
             log = step.on(self.data.with_log(log)).draw(replicate.index).log
         return log
+
+
+def _histories(data: Data) -> Histories:
+    return order_histories(data.log, ties=data.ties, seed=data.seed)
 
 
 def _in_place(replicate: Replicate) -> UInt32s:

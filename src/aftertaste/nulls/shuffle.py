@@ -11,6 +11,7 @@ from aftertaste.log.histories import Ties
 from aftertaste.log.log import Log
 from aftertaste.nulls.null import Data, Draws, Null, Replicate, Stream
 from aftertaste.nulls.strata import Strata, event_strata, within_strata
+from aftertaste.reading.read import LogLike, as_log
 from aftertaste.runtime.arrays import (
     Bools,
     Int32s,
@@ -54,7 +55,7 @@ _WORDS = {
 
 
 def shuffle(
-    log: Log,
+    log: LogLike,
     *,
     within: Within = "user",
     strata: Strata = None,
@@ -64,20 +65,32 @@ def shuffle(
 ) -> Log:
     """A null log, in which one kind of order has been destroyed.
 
-    `within="user"` shuffles each user's events, and `"session"` those of each session. Every row
-    keeps its user, time and session, and gets the item, rating and other columns of another row.
-    `"session-order"` shuffles each user's whole sessions: each takes the gaps inside it along,
-    and the breaks between sessions stay in place. Events without a time stay as they are.
+    Args:
+        log: A log, or anything that `read` takes.
+        within: `user` shuffles each user's events, and `session` those of each session. Every row
+            keeps its user, time and session, and gets the item, rating and other columns of
+            another row. `session-order` shuffles each user's whole sessions: each takes the gaps
+            inside it along, and the breaks between sessions stay in place.
+        strata: A column's name, or one whole number an event. Events then change places only
+            within a stratum; a whole session counts as in the stratum of its first event.
+        ties: The order of events that share a time: `random`, or the `file`'s.
+        seed: The same seed gives the same log.
 
-    `strata` is a column's name, or one whole number an event. Events then change places only
-    within a stratum, so each row keeps its stratum; a whole session counts as in the stratum of
-    its first event. `ties` orders events that share a time.
+    Returns:
+        The shuffled log. Events without a time stay as they are.
+
+    Raises:
+        Unsupported: If the log records no order, or no sessions where `within` needs them.
+
+    Example:
+        >>> log = at.planted(users=20, items=50, events=400)
+        >>> bool((at.shuffle(log).matrix() != log.matrix()).sum())
+        False
     """
     with running(**run):
-        data, null = Data(log, seed, ties), Shuffle(within, strata=strata)
-        stratum = event_strata(log, strata)
+        data, null = Data(as_log(log), seed, ties), Shuffle(within, strata=strata)
         null.check(data)
-        return _shuffled(data, within, stratum, stream_key(seed, "shuffle", within))
+        return _shuffled(data, null, stream_key(seed, "shuffle", within))
 
 
 class Shuffle(Null):
@@ -115,24 +128,25 @@ class Shuffle(Null):
         if self.within != "user" and log.order != "time" and log.session_column is None:
             raise Unsupported(NO_SESSIONS)
 
-    def prepare(self, data: Data, stream: Stream) -> "Shuffles":
+    def shuffler(self, data: Data) -> "Shuffler":
         histories, stratum = data.histories, event_strata(data.log, (data.strata, self.strata))
-        shuffler = Shuffler.of(
+        return Shuffler.of(
             self.within,
             histories.starts,
             histories.user_hashes,
             histories.opens_session,
             None if stratum is None else stratum[histories.events],
         )
-        return Shuffles(self, data, stream, self.within, stratum, shuffler)
+
+    def prepare(self, data: Data, stream: Stream) -> "Shuffles":
+        return Shuffles(self, data, stream, self.shuffler(data))
 
 
 @dataclass(frozen=True, eq=False)
 class Shuffles(Draws):
     """A shuffle's draws: orders of the histories, and logs only if they are asked for."""
 
-    within: Within
-    stratum: Int32s | None
+    null: Shuffle
     shuffler: "Shuffler"
 
     gives_order: ClassVar[bool] = True
@@ -140,12 +154,17 @@ class Shuffles(Draws):
     def order(self, replicate: Replicate) -> UInt32s:
         return self.shuffler.draw(replicate.key)
 
+    def units(self, replicate: Replicate) -> UInt32s:
+        """The same for what moves, which under `session-order` is a whole session."""
+        return self.shuffler.draw_units(replicate.key)
+
     def log(self, replicate: Replicate) -> Log:
-        return _shuffled(self.data, self.within, self.stratum, replicate.key)
+        return _shuffled(self.data, self.null, replicate.key)
 
 
-def _shuffled(data: Data, within: Within, stratum: Int32s | None, key: np.uint64) -> Log:
-    log, histories = data.log, data.histories
+def _shuffled(data: Data, null: Shuffle, key: np.uint64) -> Log:
+    log, histories, within = data.log, data.histories, null.within
+    stratum = event_strata(log, (data.strata, null.strata))
     source = np.arange(len(log), dtype=np.int32)
     time = log.time.copy() if within == "session-order" and log.time is not None else log.time
 

@@ -27,8 +27,8 @@ from aftertaste.simulation.tracks import (
 )
 from aftertaste.statistics.sequence import biases
 from aftertaste.statistics.sequence.answers import frame
+from aftertaste.statistics.sequence.distributions import LONG_DURATION
 from aftertaste.statistics.sequence.series import Series
-from aftertaste.statistics.sequence.shuffled import LONG_DURATION
 
 KS_BAND = 0.02
 

@@ -21,6 +21,7 @@ from aftertaste.nulls.rewire.links import (
     rewiring_bytes,
 )
 from aftertaste.nulls.strata import WINDOWS, Strata, link_strata, time_windows, within_strata
+from aftertaste.reading.read import LogLike, as_log
 from aftertaste.runtime.arrays import Float64s, Int32s, Int64s, Out, starts_of
 from aftertaste.runtime.errors import Unsupported, check_choice, check_count
 from aftertaste.runtime.jit import kernel
@@ -31,7 +32,7 @@ Ratings = Literal["user", "item"]  # what a rating stays with
 
 
 def rewire(
-    log: Log,
+    log: LogLike,
     *,
     swaps_per_link: float | None = None,
     windows: int | None = None,
@@ -49,6 +50,7 @@ def rewire(
     links ever become the same pair. `origin.notes` says how far the network was mixed.
 
     Args:
+        log: A log, or anything that `read` takes.
         swaps_per_link: Attempted swaps for each link (T/L), refused ones included. By default,
             rewiring goes on until the overlap with the original stops falling.
         windows: Swap only within this many time windows of equal count, which keeps popularity
@@ -59,10 +61,21 @@ def rewire(
         min_rating: Events rated lower make no link, and are left out of the result.
         paper: Default to the paper's 3 attempts a link and lowest rating of 3.
         seed: The same seed gives the same log.
+
+    Returns:
+        The rewired log.
+
+    Raises:
+        Unsupported: If `windows` is given and the log has no times.
+
+    Example:
+        >>> log = at.planted(users=20, items=50, events=200)
+        >>> at.rewire(log).links.item_degrees.tolist() == log.links.item_degrees.tolist()
+        True
     """
     with running(**run):
         check_choice("--ratings", ratings, get_args(Ratings))
-        swaps = resolve_swaps(swaps_per_link, paper)
+        log, swaps = as_log(log), resolve_swaps(swaps_per_link, paper)
         threshold = log.link_threshold(min_rating, paper)
         linked = log.rated_at_least(threshold)
         require_memory(rewiring_bytes(linked.links, swaps) + 8 * len(linked), "Rewiring")
@@ -174,6 +187,7 @@ class Rewirings(Draws):
         return replicate.once(self._rewired)[0]
 
     def overlap(self, replicate: Replicate) -> float:
+        """The share of its links that the original has too."""
         return replicate.once(self._rewired)[1]
 
     def log(self, replicate: Replicate) -> Log:

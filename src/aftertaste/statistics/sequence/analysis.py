@@ -1,54 +1,54 @@
 """The memory analysis: does what a user did last predict what comes next, and why?"""
 
-from collections.abc import Iterator
-from dataclasses import asdict, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
+from aftertaste.inference.loop import answer_all, measure_statistics, measured_part
 from aftertaste.inference.statistic import Answer
 from aftertaste.inference.verdicts import ALPHA, Comparison, draws_table, judge
 from aftertaste.log.histories import Ties
 from aftertaste.log.log import Log
+from aftertaste.nulls.registry import NullLike
 from aftertaste.reading.options import ReadOptions
 from aftertaste.reading.parts import open_parts
+from aftertaste.reading.read import LogLike, as_log
 from aftertaste.results.result import Result
 from aftertaste.runtime.arrays import Arrays
 from aftertaste.runtime.errors import InputError, check_between
 from aftertaste.runtime.options import RunOptions, running
 from aftertaste.statistics.sequence import (
-    anchoring,
     biases,
+    distributions,
     examples,
     gaps,
     power_laws,
     reach,
     sampling,
-    sessions,
-    shuffled,
-    transitions,
     users,
 )
 from aftertaste.statistics.sequence import ties as tied_times
-from aftertaste.statistics.sequence.blocks import Block, Survey, Users
+from aftertaste.statistics.sequence.blocks import Block, Context, SequenceStatistic, Survey, Users
 from aftertaste.statistics.sequence.folders import Folder
 from aftertaste.statistics.sequence.plan import Names, Plan, make_plan
+from aftertaste.statistics.sequence.registry import STATISTICS
 from aftertaste.statistics.sequence.sources import ByUser, Source, summarise
 from aftertaste.statistics.sequence.survey import survey_log
 
-_CORE = (users, tied_times, shuffled, sessions)
-_FURTHER = (reach, biases, gaps, anchoring, sampling)
-_STATISTICS = (
-    "memory", "drift", "partial_memory", "same_category", "repeats", "anchoring", "carry_over",
-    *transitions.STATISTICS.values(),
-)  # fmt: skip
+# These describe the log, and test nothing.
+_CORE = (users, tied_times, distributions)
+_FURTHER = (reach, biases, gaps, sampling)
+_EVENTS_A_TASK = 10_000_000  # over all the replicates between two chances for Ctrl-C
 
 
 def memory(
-    log: Log | str | Path,
+    log: LogLike,
     *,
     series: Names = None,
     categories: Names = None,
-    nulls: Names = None,
+    nulls: NullLike | None = None,
     min_events: int | None = None,
     ties: Ties = "random",
     replicates: int | None = None,
@@ -64,12 +64,13 @@ def memory(
     """Test whether what a user did last predicts what comes next, and say where that comes from.
 
     Args:
-        log: A log, or a folder of Parquet parts, each with whole users, that need not fit in
-            memory. `reading` holds `read`'s options for such a folder.
+        log: A log, or anything that `read` takes. A folder must hold Parquet parts, each with
+            whole users, and need not fit in memory. `reading` holds `read`'s options for it.
         series: Any of `rating`, `quality`, `residual`, `popularity`, the log's other columns and
             its item attributes. By default, the first four and up to four item attributes.
         categories: Columns or attributes to take as labels. Those of text are, in any case.
-        nulls: Any of `user`, `session` and `session-order`; by default, all that the log allows.
+        nulls: Names or `Null` objects. By default, those of `user`, `session` and `session-order`
+            that the log allows.
         min_events: The shortest history analysed: 20, or 100 under `paper`.
         ties: The order of events that share a time: `random`, or the `file`'s.
         replicates: Shuffles for each null; 99 by default.
@@ -80,13 +81,23 @@ def memory(
         alpha: The chance of any false `present` among all the tests.
         seed: Fixes the order of ties, the shuffles and the sample.
 
-    The summary has one row a test. Its `statistic` is `memory`, `drift`, `partial_memory`,
-    `same_category`, `repeats`, `anchoring`, `carry_over`, `repeated_2grams` or `repeated_3grams`.
-    Under the `session-order` null, `memory` is that of session means. Tables: `series`,
-    `histories`, `users`, `user_memory`, `memory_distribution`, `durations`, `draws` and `drift`;
-    without `core`, also `ties`, `lags`, `gaps`, `gap_correlations`, `time_scales`, `burstiness`,
-    `biases`, `bias_distribution`, `trends`, `activity_pace`, `power_laws`, `example` and
-    `example_durations`. Each power-law fit is in `parts`.
+    Returns:
+        The summary has one row a test. Its `statistic` is `memory`, `drift`, `partial_memory`,
+        `same_category`, `repeats`, `anchoring`, `carry_over`, `repeated_2grams` or
+        `repeated_3grams`. Under the `session-order` null, `memory` is that of session means.
+        Tables: `series`, `histories`, `users`, `user_memory`, `memory_distribution`, `durations`,
+        `draws`, `drift`, and the words of the `statistics` and `nulls`; without `core`, also
+        `ties`, `lags`, `gaps`, `gap_correlations`, `time_scales`, `burstiness`, `biases`,
+        `bias_distribution`, `trends`, `activity_pace`, `power_laws`, `example` and
+        `example_durations`. Each power-law fit is in `parts`.
+
+    Raises:
+        Unsupported: If the log records no order, or no history is long enough.
+
+    Example:
+        >>> log = at.planted(users=60, items=200, events=3000, memory=0.5)
+        >>> at.memory(log, core=True).summary["verdict"].to_list()
+        ['present']
     """
     check_between("alpha", alpha, 0, 1)
     with running(**run):
@@ -96,80 +107,98 @@ def memory(
             ties=ties, replicates=replicates, strata=strata, paper=paper, core=core, exact=exact,
             seed=seed,
         )  # fmt: skip
-        survey = survey_log(source, plan)
-        totals = summarise(source, _summarise_block, plan, survey, label="Shuffling histories")
-        if not totals:
-            raise users.no_eligible_users(plan)
-        found = _answers(totals, plan, survey)
-    comparisons = _arranged(found.comparisons, totals, plan)
-    summary = judge(comparisons, correction="max-t", alpha=alpha)
-    settings = {k: list(v) if isinstance(v, tuple) else v for k, v in asdict(plan).items()}
+        statistics = [each for each in STATISTICS if each.in_core or not plan.core]
+        context = _measured(source, shown, plan, statistics)
+        found = _described(context, shown)
+        found.add(answer_all(context.totals, statistics, plan.nulls, context))
+    comparisons = _arranged(found.comparisons, context)
     return Result(
         kind="memory",
-        summary=summary,
+        summary=judge(comparisons, correction="max-t", alpha=alpha),
         tables=found.tables | {"draws": draws_table(comparisons)},
-        settings=settings | {"alpha": alpha},
+        settings=plan.settings() | {"alpha": alpha},
         log=outline,
-        notes=(*_notes(totals, plan, outline, alpha), *found.notes),
+        notes=(*_notes(context, outline, alpha), *found.notes),
         skipped=skipped | found.skipped,
         parts=found.parts,
         inputs=shown.origin.files,
     )
 
 
-def _opened(
-    log: Log | str | Path, reading: ReadOptions | None
-) -> tuple[Source, Log, dict[str, Any]]:
+def _opened(log: LogLike, reading: ReadOptions | None) -> tuple[Source, Log, dict[str, Any]]:
     """The source of blocks, a log that shows its columns, and the outline of all of it."""
-    if isinstance(log, Log) and not reading:
-        return ByUser.of(log), log, log.outline()
     if isinstance(log, str | Path) and Path(log).expanduser().is_dir():
         folder = Folder.of(open_parts(log, **(reading or {})))
         return folder, *folder.census()
-    raise InputError(
-        "memory takes a Log, or a folder of Parquet parts with its `reading` options. "
-        "Give anything else to `read` first."
-    )
+    if reading is not None and (isinstance(log, str | Path) or reading):
+        raise InputError(
+            "--in-parts and its reading options are for a folder of Parquet parts. Read anything "
+            "else whole."
+        )
+    whole = as_log(log)
+    return ByUser.of(whole), whole, whole.outline()
 
 
-def _summarise_block(some: Users, plan: Plan, survey: Survey) -> Arrays:
+def _measured(
+    source: Source, like: Log, plan: Plan, statistics: Sequence[SequenceStatistic]
+) -> Context:
+    """One pass over the blocks of users, and then one over the sample that it has gathered."""
+    survey = survey_log(source, plan)
+    step = partial(_summarise_block, [each for each in statistics if not each.on_sample])
+    totals = summarise(source, step, plan, survey, label="Shuffling histories")
+    if not totals:
+        raise users.no_eligible_users(plan)
+    if plan.core:
+        return Context(plan, survey, totals, None)
+    sample = sampling.sample_block(totals, like, plan, survey)
+    totals |= _tested(sample, [each for each in statistics if each.on_sample], "Item transitions")
+    return Context(plan, survey, totals, sample)
+
+
+def _summarise_block(
+    statistics: Sequence[SequenceStatistic], some: Users, plan: Plan, survey: Survey
+) -> Arrays:
     block = Block(some, plan, survey)
-    summary: Arrays = {}
-    for question in _CORE if plan.core else _CORE + _FURTHER:
-        summary |= question.summarise_block(block)
+    summary = _tested(block, statistics)
+    for module in _CORE if plan.core else _CORE + _FURTHER:
+        summary |= module.summarise_block(block)
     return summary
 
 
-def _answers(totals: Arrays, plan: Plan, survey: Survey) -> Answer:
-    found = shuffled.answer(totals, plan)
-    found.add(sessions.answer(totals, plan, survey))
+def _tested(block: Block, statistics: Sequence[SequenceStatistic], label: str = "") -> Arrays:
+    return measure_statistics(
+        block, statistics, block.plan.nulls, block.plan.replicates, purpose="memory", label=label,
+        per_task=1 + _EVENTS_A_TASK // (len(block) + 1),
+    )[0]  # fmt: skip
+
+
+def _described(context: Context, like: Log) -> Answer:
+    plan, totals = context.plan, dict(context.totals)
+    for name in ("memory", "same_category"):  # whose details are the tables' null columns
+        totals |= measured_part(context.totals, name, "user").drawn
+    found = distributions.answer(totals, plan)
     found.add(tied_times.answer(totals, plan))
-    found.add(users.answer(totals, plan))
-    if not plan.core:
-        sample = sampling.Sample.found_in(totals, plan)
+    found.add(users.answer(totals, plan, like))
+    if context.sample is not None:
         found.add(reach.answer(totals, plan))
-        found.add(biases.answer(totals, plan, survey))
+        found.add(biases.answer(totals, plan, context.survey))
         found.add(gaps.answer(totals, plan))
-        found.add(anchoring.answer(totals, plan))
-        found.add(transitions.answer(sample, plan))
-        found.add(power_laws.answer(totals, sample, plan))
-        found.add(examples.answer(sample))
+        found.add(power_laws.answer(totals, context.sample, plan))
+        found.add(examples.answer(context.sample))
     return found
 
 
-def _arranged(comparisons: list[Comparison], totals: Arrays, plan: Plan) -> list[Comparison]:
-    """In the summary's order, and marked where the log does not record what a null destroys."""
-    names = [*plan.series, *plan.categories, "item"]
-    marked = [
-        replace(each, blind=tied_times.why_blind(totals, each.null) or each.blind)
-        for each in comparisons
+def _arranged(comparisons: list[Comparison], context: Context) -> list[Comparison]:
+    """By statistic and series, and marked where the log does not record what a null destroys."""
+    firsts = list(dict.fromkeys((each.statistic, each.series) for each in comparisons))
+    return [
+        replace(each, blind=tied_times.why_blind(context.totals, each.null) or each.blind)
+        for each in sorted(comparisons, key=lambda c: firsts.index((c.statistic, c.series)))
     ]
-    return sorted(
-        marked, key=lambda c: (_STATISTICS.index(c.statistic), names.index(str(c.series)))
-    )
 
 
-def _notes(totals: Arrays, plan: Plan, outline: dict[str, Any], alpha: float) -> Iterator[str]:
+def _notes(context: Context, outline: dict[str, Any], alpha: float) -> Iterator[str]:
+    plan, totals = context.plan, context.totals
     eligible = len(totals["each.length"])
     if eligible < outline["users"]:
         yield (
@@ -178,7 +207,7 @@ def _notes(totals: Arrays, plan: Plan, outline: dict[str, Any], alpha: float) ->
         )
     if outline["order"] == "file":
         yield "The log has no times, so the order of its rows is taken as the order of events."
-    if not plan.core and (sampled := len(totals["each.sample.length"])) < eligible:
+    if context.sample is not None and (sampled := context.sample.n_users) < eligible:
         yield (
             f"Item transitions and the power law of gaps use a seeded sample of {sampled:,} "
             "users; --exact uses all. Everything else uses every user's history."

@@ -9,13 +9,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from aftertaste.inference.statistic import Answer
-from aftertaste.inference.sums import ratio
+from aftertaste.inference.statistic import Measure
 from aftertaste.inference.verdicts import ANCHORING_BAND
+from aftertaste.nulls.null import Null, Replicate
 from aftertaste.nulls.shuffle import Shuffler
-from aftertaste.runtime.arrays import Arrays, Bools, Float64s, Int64s, UInt32s
-from aftertaste.statistics.sequence.answers import compared
-from aftertaste.statistics.sequence.blocks import Block
+from aftertaste.runtime.arrays import Arrays, Bools, Float64s, Int64s
+from aftertaste.runtime.streams import stream_key
+from aftertaste.statistics.sequence.blocks import Block, SequenceStatistic
 from aftertaste.statistics.sequence.plan import Plan
 from aftertaste.statistics.sequence.series import first_places
 
@@ -24,7 +24,7 @@ _ROUNDING = 1e-18  # of a mean square, as a share of the scale's square
 
 
 def is_wanted(plan: Plan) -> bool:
-    return plan.has_preferences and _null(plan) in plan.nulls
+    return plan.has_preferences and plan.has_null(_null(plan))
 
 
 def _null(plan: Plan) -> str:
@@ -101,47 +101,92 @@ def _leak(block: Block, ratings: _Ratings) -> Float64s:
     return -np.nan_to_num(own_pull) * anchors_next / (np.bincount(session)[session] - 1).clip(1)
 
 
-def summarise_block(block: Block) -> Arrays:
-    if not is_wanted(block.plan):
-        return {}
-    ratings = _Ratings.of(block)
-    residual, anchor = ratings.without_sessions() - ratings.item_effects
-    # A rare item's effect absorbs more of its ratings. Undoing that makes residuals exchangeable.
-    kept = np.sqrt(1 - 1 / ratings.item_counts)
-    evened, follows = residual / kept, ~ratings.opens[1:]
-    weights = anchor + _leak(block, ratings)
-    variances = ratings.session_means(np.square([evened]))[0]
+@dataclass(frozen=True, eq=False)
+class _Residuals:
+    """What is left of a block's ratings, ready to be shuffled within sessions."""
 
-    def measure(order: UInt32s) -> tuple[float, float]:
-        moved = evened.take(order)
-        return (
-            np.einsum("i,i", moved, weights),
-            np.einsum("i,i,i", moved[1:], moved[:-1], follows, dtype=float),
+    evened: Float64s
+    weights: Float64s  # the anchors' residuals
+    follows: Bools  # whether each but the first is in the same session as the one before
+    observed_pull: float
+    scales: Float64s  # the denominator of each slope
+    floor: float  # a denominator no larger than this is rounding
+    shuffler: Shuffler
+
+    @classmethod
+    def of(cls, block: Block) -> "_Residuals":
+        ratings = _Ratings.of(block)
+        residual, anchor = ratings.without_sessions() - ratings.item_effects
+        # A rare item's effect absorbs more of its ratings. Undoing that makes them exchangeable.
+        evened, follows = residual / np.sqrt(1 - 1 / ratings.item_counts), ~ratings.opens[1:]
+        weights = anchor + _leak(block, ratings)
+        variances = ratings.session_means(np.square([evened]))[0]
+        shuffler = Shuffler.of(
+            "session",
+            np.searchsorted(ratings.places, block.starts),
+            block.user_hashes,
+            ratings.opens,
+            None if block.history_strata is None else block.history_strata[ratings.places],
         )
+        # In place, residuals and anchors have lost the same effects, so nothing needs undoing.
+        pull = np.einsum("i,i", residual, weights)
+        scales = np.array([np.square(anchor).sum(), variances[1:][follows].sum()])
+        floor = _ROUNDING * len(evened) * block.survey.rating_span**2
+        return cls(evened, weights, follows, pull, scales, floor, shuffler)
 
-    shuffler = Shuffler.of(
-        "session",
-        np.searchsorted(ratings.places, block.starts),
-        block.user_hashes,
-        ratings.opens,
-        None if block.strata is None else block.strata[ratings.places],
+    def on_quality(self, replicate: Replicate) -> Arrays:
+        pull = self.observed_pull
+        if not replicate.is_observed:
+            pull = np.einsum("i,i", replicate.once(self._moved), self.weights)
+        return {"quality": np.array([pull, self.scales[0], self.floor])}
+
+    def on_rating(self, replicate: Replicate) -> Arrays:
+        moved = self.evened if replicate.is_observed else replicate.once(self._moved)
+        pull = np.einsum("i,i,i", moved[1:], moved[:-1], self.follows, dtype=float)
+        return {"rating": np.array([pull, self.scales[1], self.floor])}
+
+    def _moved(self, replicate: Replicate) -> Float64s:
+        key = stream_key(replicate.data.seed, "memory", "anchoring", replicate.index)
+        return self.evened.take(self.shuffler.draw(key))
+
+
+class _Slope(SequenceStatistic):
+    """Its sums are the slope's numerator, its denominator, and the least one that counts."""
+
+    band = ANCHORING_BAND
+
+    def residuals(self, block: Block, null: Null) -> _Residuals | None:
+        wanted = is_wanted(block.plan) and null.name == _null(block.plan)
+        return block.once(_Residuals.of) if wanted else None
+
+    def finish(self, sums: Float64s) -> float:
+        return float(sums[0] / sums[1]) if sums[1] > sums[2] else np.nan
+
+
+class Anchoring(_Slope):
+    name, noun = "anchoring", "the slope of a rating on the previous item's quality"
+    question = "Does the previous item's quality pull a rating?"
+    higher = "A good item raises the next rating more"
+    lower = "A good item lowers the next rating more"
+    definition = (
+        "Anchoring is the slope of a rating on the previous item's quality, with item and session "
+        "fixed effects."
     )
-    products = np.array(block.replicated(measure, "anchoring", shuffler.draw, len(evened)))
-    # In place, residuals and anchors have lost the same effects, so nothing needs undoing.
-    products[0, 0] = np.einsum("i,i", residual, weights)
-    scales = np.square(anchor).sum(), variances[1:][follows].sum()
-    floor = _ROUNDING * len(evened) * block.survey.rating_span**2
-    return {"anchoring": products, "anchoring_scales": np.array([*scales, floor])}
+    advice = "This is a correlation: vary the order in which items are shown to prove a cause."
+
+    def prepare(self, data: Block, null: Null) -> Measure | None:
+        residuals = self.residuals(data, null)
+        return residuals.on_quality if residuals else None
 
 
-def answer(totals: Arrays, plan: Plan) -> Answer:
-    if not is_wanted(plan):
-        return Answer()
-    scales, floor = totals["anchoring_scales"][:2], totals["anchoring_scales"][2]
-    on_quality, on_rating = ratio(totals["anchoring"], scales * (scales > floor)).T
-    return Answer(
-        [
-            compared("anchoring", "quality", _null(plan), on_quality, ANCHORING_BAND),
-            compared("carry_over", "rating", _null(plan), on_rating, ANCHORING_BAND),
-        ]
-    )
+class CarryOver(_Slope):
+    name, noun = "carry_over", "the slope of a rating on the previous one"
+    question = "Does the previous rating pull this one?"
+    higher = "A high rating raises the next one more"
+    lower = "A high rating lowers the next one more"
+    definition = "Carry-over is the same slope on the previous rating."
+    advice = "A log cannot tell anchoring on that rating from a mood that moves within a session."
+
+    def prepare(self, data: Block, null: Null) -> Measure | None:
+        residuals = self.residuals(data, null)
+        return residuals.on_rating if residuals else None

@@ -1,4 +1,4 @@
-"""What one question adds to the result, and how all their tests are judged together."""
+"""Building the tables of `memory`."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,20 +6,7 @@ from typing import Any
 import polars as pl
 
 from aftertaste.inference.estimates import Estimate
-from aftertaste.inference.verdicts import MEMORY_BAND, Comparison
 from aftertaste.runtime.arrays import Float64s
-
-
-def compared(
-    statistic: str,
-    series: str,
-    null: str,
-    values: Float64s,
-    band: float = MEMORY_BAND,
-    **more: Any,
-) -> Comparison:
-    """`values` holds the log's, and then each replicate's."""
-    return Comparison(statistic, series, null, float(values[0]), values[1:], band, **more)
 
 
 def frame(**columns: Any) -> pl.DataFrame:

@@ -1,30 +1,27 @@
 """A block of users' histories, with their series: all that a sequence task ever looks at."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
-from functools import lru_cache
-from itertools import chain
-from typing import TypeVar
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
 
+from aftertaste.inference.statistic import Statistic
 from aftertaste.inference.sums import Keyed, ratio
+from aftertaste.inference.verdicts import MEMORY_BAND
 from aftertaste.log.grouping import count, expand
-from aftertaste.log.histories import order_histories
 from aftertaste.log.log import Log
-from aftertaste.nulls.shuffle import Shuffler
+from aftertaste.nulls.null import Data
+from aftertaste.nulls.strata import event_strata
 from aftertaste.runtime.arrays import (
     Arrays,
     Float64s,
     Int32s,
     Int64s,
-    UInt32s,
     UInt64s,
     starts_of,
 )
-from aftertaste.runtime.streams import hash_ids, stream_key
-from aftertaste.runtime.tasks import map_threads
+from aftertaste.runtime.streams import hash_ids
 from aftertaste.statistics.sequence.numeric_columns import series_numbers
 from aftertaste.statistics.sequence.plan import Plan, is_built_in
 from aftertaste.statistics.sequence.series import (
@@ -32,13 +29,7 @@ from aftertaste.statistics.sequence.series import (
     Repeats,
     Series,
     first_places,
-    in_place,
 )
-
-Draw = Callable[[np.uint64], UInt32s]
-_Measured = TypeVar("_Measured")
-
-_EVENTS_A_STEP = 10_000_000  # over all the replicates between two chances for Ctrl-C
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +38,7 @@ class Users:
 
     log: Log
     item_keys: UInt64s  # each item's name in the survey's tables
+    in_order: bool = False  # whether the rows' order already settles tied times
 
     @property
     def starts(self) -> Int64s:
@@ -66,24 +58,26 @@ class Survey:
 
     items: Keyed | None = None  # rows: users, sum of ratings, number of ratings
     rating_span: float = 1.0
-    sample_limit: int = 0  # users whose lot is no higher are in the sample
+    sample_limit: int = 0  # users whose priority number is no higher are in the sample
     window_edges: Int64s | None = None  # the times between the windows
     window_means: Mapping[str, Float64s] = field(default_factory=dict)  # by series
     item_effects: Keyed | None = None  # see `anchoring`
 
 
-class Block:
+class Block(Data):
     """Arrays run beside `events`: one user's history after another's, earliest first."""
 
     def __init__(self, users: Users, plan: Plan, survey: Survey) -> None:
+        log, ties = users.log, "file" if users.in_order else plan.ties
+        super().__init__(log, plan.seed, ties, event_strata(log, plan.strata))
         self.users, self.plan, self.survey = users, plan, survey
-        log = self.log = users.log
-        histories = order_histories(log, ties=plan.ties, seed=plan.seed)
+        histories = self.histories
         self.starts, self.events = histories.starts, histories.events
         self.user_hashes, self.opens_session = histories.user_hashes, histories.opens_session
         self.items = log.item[self.events]
         self.times = None if log.time is None else log.time[self.events]
-        self.strata = None if plan.strata is None else log.categories(plan.strata)[0][self.events]
+        strata = event_strata(log, self.strata)
+        self.history_strata = None if strata is None else strata[self.events]
         self.same_item = Repeats.of(self.starts, self.items)
         self.repeats = Repeats.ignored(log.n_users) if plan.paper else self.same_item
         self.series = {
@@ -93,6 +87,9 @@ class Block:
 
     def __len__(self) -> int:
         return len(self.events)
+
+    def with_log(self, log: Log) -> "Block":
+        return Block(replace(self.users, log=log), self.plan, self.survey)
 
     @property
     def n_users(self) -> int:
@@ -107,28 +104,12 @@ class Block:
         return expand(self.starts)
 
     def categories(self, name: str) -> Categories:
+        return self.once(Block._categories, name)
+
+    def _categories(self, name: str) -> Categories:
         texts = self._column(name).cast(pl.String).fill_null("")
         labels = hash_ids(texts) * (texts != "").to_numpy()
         return Categories(self.starts, labels[self.events], self.repeats)
-
-    def shuffler(self, null: str) -> Shuffler:
-        return Shuffler.of(null, self.starts, self.user_hashes, self.opens_session, self.strata)
-
-    def in_batches(
-        self, measure: Callable[[Iterable[UInt32s]], _Measured], null: str, draw: Draw | None = None
-    ) -> Iterator[_Measured]:
-        """Give `measure` the null's orders, a batch at a time. `draw` stands in for its shuffle."""
-        shuffle, keys = draw or self.shuffler(null).draw, null_keys(self.plan, null)
-        size = 1 + _EVENTS_A_STEP // (len(self) + 1)
-        batches = [keys[first : first + size] for first in range(0, len(keys), size)]
-        return map_threads(lambda batch: measure(map(shuffle, batch)), batches)
-
-    def replicated(
-        self, measure: Callable[[UInt32s], _Measured], null: str, draw: Draw, units: int
-    ) -> list[_Measured]:
-        """The measure of so many units as they stand, and then in each replicate's order."""
-        batches = self.in_batches(lambda orders: list(map(measure, orders)), null, draw)
-        return [measure(in_place(units)), *chain.from_iterable(batches)]
 
     def _values(self) -> Iterator[tuple[str, Float64s]]:
         """Each series' values, in the order of the log's rows."""
@@ -161,9 +142,28 @@ class Block:
         return column if name in self.log.columns else column.gather(self.log.item)
 
 
-@lru_cache(maxsize=8)
-def null_keys(plan: Plan, null: str) -> tuple[np.uint64, ...]:
-    return tuple(stream_key(plan.seed, "memory", null, each) for each in range(plan.replicates))
+@dataclass(frozen=True, eq=False)
+class Context:
+    """What a sequence statistic knows of the whole log when it gives its answer."""
+
+    plan: Plan
+    survey: Survey
+    totals: Arrays
+    sample: Block | None  # a seeded sample of whole histories; None under `core`
+
+
+class SequenceStatistic(Statistic[Block]):
+    """A statistic of `memory`. Its context is a `Context`.
+
+    Attributes:
+        on_sample: Whether it is measured once on the seeded sample of users, because its sums do
+            not add over blocks.
+        in_core: Whether it is computed under `core` too.
+    """
+
+    band, reads_order = MEMORY_BAND, True
+    on_sample: bool = False
+    in_core: bool = False
 
 
 def defined_sum(values: Float64s) -> Float64s:

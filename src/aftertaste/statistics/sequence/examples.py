@@ -5,7 +5,7 @@ import polars as pl
 
 from aftertaste.inference.statistic import Answer
 from aftertaste.statistics.sequence.answers import by_series, frame
-from aftertaste.statistics.sequence.sampling import Sample
+from aftertaste.statistics.sequence.blocks import Block
 from aftertaste.statistics.sequence.series import Series
 
 _TYPICAL_LENGTH = 464  # the paper's example user's
@@ -14,8 +14,8 @@ _LONGEST_SHOWN = 500
 _ACTIVITY_QUANTILES = (0.5, 0.9, 1.0)
 
 
-def answer(sample: Sample) -> Answer:
-    series = {name: Series(sample.starts, values) for name, values in sample.values.items()}
+def answer(sample: Block) -> Answer:
+    series = {n: Series(sample.starts, sample.series[n].values) for n in sample.plan.main_series}
     if not series:
         return Answer()
     memory, lengths = sum(each.memory() for each in series.values()), np.diff(sample.starts)

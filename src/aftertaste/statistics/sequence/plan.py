@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeAlias, get_args
+from typing import Any, TypeAlias, get_args
 
 import polars as pl
 
+from aftertaste.inference.loop import why_unsupported
 from aftertaste.log.histories import Ties
 from aftertaste.log.log import Log
-from aftertaste.nulls.shuffle import NO_SESSIONS, Within
+from aftertaste.nulls.null import Data, Null
+from aftertaste.nulls.registry import ORDER_NULLS, NullLike, as_nulls
+from aftertaste.nulls.shuffle import NO_SESSIONS
 from aftertaste.runtime.errors import InputError, Unsupported, check_choice, check_count
 from aftertaste.statistics.sequence.numeric_columns import ambiguity, is_numeric
 
@@ -18,7 +21,6 @@ MIN_EVENTS = 20
 PAPER_MIN_EVENTS = 100
 REPLICATES = 99
 BUILT_IN_SERIES = ("rating", "quality", "residual", "popularity")
-NULLS: tuple[str, ...] = get_args(Within)
 _NO_RATINGS = "The log has no ratings. If it should have, name their column with --rating."
 
 _MOST_ATTRIBUTES = 4
@@ -31,7 +33,7 @@ class Plan:
 
     series: tuple[str, ...]  # of numbers
     categories: tuple[str, ...]  # series of labels
-    nulls: tuple[str, ...]
+    nulls: tuple[Null, ...]
     has_sessions: bool
     min_events: int
     ties: Ties
@@ -41,6 +43,14 @@ class Plan:
     core: bool
     exact: bool
     seed: int
+
+    def has_null(self, name: str) -> bool:
+        return any(null.name == name for null in self.nulls)
+
+    def settings(self) -> dict[str, Any]:
+        """The options, as a result records them."""
+        options = vars(self) | {"nulls": [null.name for null in self.nulls]}
+        return {name: list(v) if isinstance(v, tuple) else v for name, v in options.items()}
 
     @property
     def needs_items(self) -> bool:
@@ -62,7 +72,7 @@ def make_plan(
     *,
     series: Names = None,
     categories: Names = None,
-    nulls: Names = None,
+    nulls: NullLike | None = None,
     min_events: int | None = None,
     ties: Ties = "random",
     replicates: int | None = None,
@@ -90,19 +100,21 @@ def make_plan(
     if doubts and series:
         raise InputError(" ".join(doubts.values()))
     numeric = tuple(name for name in numeric if name not in doubts)
-    wanted = _listed("--null", nulls) or (("user",) if core else NULLS)
-    for name in wanted:
-        check_choice("--null", name, NULLS)
+    wanted = as_nulls(nulls or ("user" if core else ORDER_NULLS))
     if log.order == "none":
         raise Unsupported(log.origin.no_order or "The log does not record the order of events.")
 
     has_sessions = log.order == "time" or log.session_column is not None
-    possible = tuple(n for n in NULLS if n in wanted and (has_sessions or n == "user"))
+    reasons = {null: why_unsupported(null, Data(log)) for null in wanted}
+    possible = tuple(null for null in wanted if not reasons[null])
     if not possible:
-        raise Unsupported(NO_SESSIONS)
+        raise Unsupported(str(reasons[wanted[0]]))
     skipped = {f"The series {name!r}": reason for name, reason in doubts.items()}
-    if len(possible) < len(wanted):
-        skipped["Memory within and across sessions"] = NO_SESSIONS
+    for null, reason in reasons.items():
+        if reason == NO_SESSIONS:
+            skipped["Memory within and across sessions"] = reason
+        elif reason:
+            skipped[f"The {null.name} null"] = reason
     if log.rating is None and not core:
         skipped["Ratings, quality and anchoring"] = _NO_RATINGS
     plan = Plan(

@@ -7,22 +7,22 @@ from aftertaste.inference.statistic import Answer
 from aftertaste.log.log import DAY, SECOND
 from aftertaste.runtime.arrays import Arrays, Int64s
 from aftertaste.runtime.errors import Unsupported
+from aftertaste.statistics.sequence.blocks import Block
 from aftertaste.statistics.sequence.gaps import seconds_between, steps_of
 from aftertaste.statistics.sequence.plan import Plan
-from aftertaste.statistics.sequence.sampling import Sample
 from aftertaste.tails.fit import fit_tail
 
 _FEWEST_VALUES = 50
 _UNITS = {"hours": 3600, "minutes": 60, "seconds": 1}
 
 
-def answer(totals: Arrays, sample: Sample, plan: Plan) -> Answer:
+def answer(totals: Arrays, sample: Block, plan: Plan) -> Answer:
     histograms = {}
     for name in plan.main_series:
         counts = totals[f"durations.{name}"]
         histograms[f"{name} durations"] = np.arange(1, len(counts)), counts[1:], "events"
-    if sample.times is not None:
-        histograms["gaps"] = _gaps(sample.starts, sample.times)
+    if sample.clock is not None:
+        histograms["gaps"] = _gaps(sample.starts, sample.clock)
     found, rows = Answer(), []
     for name, (values, counts, unit) in histograms.items():
         try:

@@ -1,48 +1,24 @@
 """A seeded sample of users, for what cannot be merged from small summaries."""
 
-from dataclasses import dataclass
-from typing import Any
+import io
+from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
+import polars as pl
 
 from aftertaste.inference.sampling import priorities, sample_users
-from aftertaste.nulls.shuffle import Shuffler
-from aftertaste.runtime.arrays import Arrays, Bools, Float64s, Int64s, UInt64s, starts_of
+from aftertaste.log.columns import Columns
+from aftertaste.log.ids import encode
+from aftertaste.log.log import Log
+from aftertaste.runtime.arrays import Arrays, Int64s, UInt64s, starts_of
 from aftertaste.runtime.options import require_memory
-from aftertaste.statistics.sequence.blocks import Block
+from aftertaste.statistics.sequence.blocks import Block, Survey, Users
 from aftertaste.statistics.sequence.plan import Plan
 
 _FEWEST_EVENTS, _MOST_EVENTS, _SHARE = 250_000, 2_000_000, 0.02
-BYTES_AN_EVENT = 120
-
-
-@dataclass(frozen=True, eq=False)
-class Sample:
-    """The sampled users' histories, laid end to end."""
-
-    starts: Int64s
-    user_hashes: UInt64s
-    items: UInt64s
-    values: dict[str, Float64s]  # of the main series
-    times: Int64s | None
-    opens_session: Bools | None
-    strata: Int64s | None
-
-    @classmethod
-    def found_in(cls, totals: Arrays, plan: Plan) -> "Sample":
-        return cls(
-            starts_of(totals["each.sample.length"]),
-            totals["each.sample.hash"],
-            totals["each.sample.item"],
-            {name: totals[f"each.sample.series.{name}"] for name in plan.main_series},
-            totals.get("each.sample.time"),
-            totals.get("each.sample.opens"),
-            totals.get("each.sample.stratum"),
-        )
-
-    def shuffler(self, null: str) -> Shuffler:
-        return Shuffler.of(null, self.starts, self.user_hashes, self.opens_session, self.strata)
+_LONGEST_COUNTED = 5000  # events of one history, so that a bot cannot fill the sample
+BYTES_AN_EVENT = 250
 
 
 def sample_limit(user_hashes: UInt64s, lengths: Int64s, plan: Plan) -> int:
@@ -56,22 +32,74 @@ def sample_limit(user_hashes: UInt64s, lengths: Int64s, plan: Plan) -> int:
     if plan.exact or not len(priority):
         return int(priority.max(initial=0))
     wanted = np.clip(_SHARE * lengths.sum(), _FEWEST_EVENTS, _MOST_EVENTS)
-    return int(priority[sample_users(user_hashes[eligible], wanted, plan.seed, lengths)].max())
+    sizes = np.minimum(lengths, _LONGEST_COUNTED)
+    return int(priority[sample_users(user_hashes[eligible], wanted, plan.seed, sizes)].max())
 
 
 def summarise_block(block: Block) -> Arrays:
-    lengths = np.diff(block.starts)
-    chosen = priorities(block.user_hashes, block.plan.seed) <= np.uint64(block.survey.sample_limit)
-    events = np.repeat(chosen, lengths)
-    columns: dict[str, NDArray[Any] | None]
-    columns = {"time": block.clock, "opens": block.opens_session, "stratum": block.strata}
-    columns |= {f"series.{name}": block.series[name].values for name in block.plan.main_series}
-    return {
-        "each.sample.length": lengths[chosen],
-        "each.sample.hash": block.user_hashes[chosen],
-        "each.sample.item": block.users.item_keys[block.items[events]],
-    } | {
-        f"each.sample.{name}": column[events]
-        for name, column in columns.items()
-        if column is not None
+    """The block's sampled users, their items and their events, as tables."""
+    plan, log = block.plan, block.log
+    chosen = priorities(block.user_hashes, plan.seed) <= np.uint64(block.survey.sample_limit)
+    if not chosen.any():
+        return {}
+    places = np.repeat(chosen, np.diff(block.starts))
+    rows, keys = block.events[places], block.users.item_keys
+    items = np.unique(log.item[rows])
+    events = {"item": keys[log.item[rows]]}
+    events |= {} if log.rating is None else {"rating": log.rating[rows]}
+    events |= {} if log.time is None else {"time": log.time[rows]}
+    events |= {} if block.opens_session is None else {"opens": block.opens_session[places]}
+    named = dict.fromkeys([*plan.series, *plan.categories, plan.strata])
+    tables = {
+        "users": pl.DataFrame({"id": log.user_ids, "events": np.diff(block.starts)}).filter(chosen),
+        "items": pl.DataFrame({"id": log.item_ids[items], "key": keys[items]}),
+        "attributes": log.item_attributes[items] if log.item_attributes.width else pl.DataFrame(),
+        "events": pl.DataFrame(events),
+        "columns": log.columns[rows].select([name for name in named if name in log.columns]),
     }
+    return {name: array for each in tables.items() for name, array in _packed(*each).items()}
+
+
+def sample_block(totals: Arrays, like: Log, plan: Plan, survey: Survey) -> Block:
+    """All the sampled users as one block, numbered alike however the log was cut into parts."""
+    users, items, attributes, events, columns = (
+        _unpacked(totals, name) for name in ("users", "items", "attributes", "events", "columns")
+    )
+    user, user_ids = encode(users["id"])
+    number, item_ids = encode(items["id"])
+    firsts = np.unique(number, return_index=True)[1]
+    keys = items["key"].to_numpy()[firsts]
+    rising = np.argsort(keys)
+    session = None
+    if like.session_column is not None:
+        session = max(["session", *columns.columns, *attributes.columns], key=len) + " number"
+        columns = pl.DataFrame([*columns, events["opens"].cum_sum().alias(session)])
+    log = replace(
+        like,
+        user=np.repeat(user, users["events"].to_numpy()),
+        item=rising[np.searchsorted(keys[rising], events["item"].to_numpy())].astype(np.int32),
+        user_ids=user_ids,
+        item_ids=item_ids,
+        rating=events["rating"].to_numpy() if "rating" in events else None,
+        time=events["time"].to_numpy() if "time" in events else None,
+        columns=Columns.of(columns),
+        session_column=session,
+        item_attributes=attributes[firsts] if attributes.width else attributes,
+    )
+    by_user = log.take(np.argsort(log.user, kind="stable"))
+    return Block(Users(by_user, keys, in_order=True), plan, survey)
+
+
+def _packed(name: str, table: pl.DataFrame) -> Arrays:
+    """Tasks return numbers only, so a table travels as the bytes of an Arrow stream."""
+    stream = io.BytesIO()
+    labels = pl.selectors.enum() | pl.selectors.categorical()
+    table.with_columns(labels.cast(pl.String)).write_ipc_stream(stream)
+    data = np.frombuffer(stream.getvalue(), np.uint8)
+    return {f"each.sample.{name}": data, f"each.sample_size.{name}": np.array([len(data)])}
+
+
+def _unpacked(totals: Arrays, name: str) -> pl.DataFrame:
+    data, starts = totals.pop(f"each.sample.{name}"), starts_of(totals[f"each.sample_size.{name}"])
+    streams = (data[start:stop].tobytes() for start, stop in pairwise(starts))
+    return pl.concat(map(pl.read_ipc_stream, streams), how="diagonal_relaxed", rechunk=True)

@@ -23,6 +23,12 @@ def in_place(length: int) -> UInt32s:
     return np.arange(length, dtype=np.uint32)
 
 
+def count_durations(ends: UInt32s, longest: int) -> Int64s:
+    """How many of the runs that `Series.scan` found have each length, from 0 up."""
+    tallies = np.zeros((longest + 1, kernels.TALLIES), np.int64)
+    return tallies[: kernels.count_durations(ends, tallies) + 1].sum(axis=1)
+
+
 @dataclass(frozen=True, eq=False)
 class Repeats:
     """Which neighbours are one item twice running: one's tail is then the next one's head."""
@@ -56,6 +62,7 @@ class Series:
         self.lengths = np.empty(users, np.int64)  # values that count; 0 for a constant series
         self.scores = np.empty(len(values))  # standardised for each user; NaN if constant
         kernels.standardise(starts, self.values, self.means, self.lengths, self.scores)
+        self.longest = int(self.lengths.max(initial=0))
 
     def memory(self, order: UInt32s | None = None) -> Float64s:
         """Each user's M; NaN where it is undefined."""
@@ -63,9 +70,7 @@ class Series:
 
     def durations(self, order: UInt32s | None = None) -> Int64s:
         """How many runs on one side of the user's mean have each length, from 0 up."""
-        tallies = self.new_tallies()
-        kernels.count_durations(self.scan(order)[1], tallies)
-        return tallies.sum(axis=1)
+        return count_durations(self.scan(order)[1], self.longest)
 
     def scan(self, order: UInt32s | None = None) -> tuple[Float64s, UInt32s]:
         """Each user's M and partial autocorrelation two steps on, as rows; and where runs end."""
@@ -76,10 +81,6 @@ class Series:
             repeats.heads, repeats.tails, repeats.possible, found[0], found[1], ends,
         )  # fmt: skip
         return found, ends[:runs]
-
-    def new_tallies(self) -> Int64s:
-        """Empty counts for `count_durations`."""
-        return np.zeros((self.lengths.max(initial=0) + 1, kernels.TALLIES), np.int64)
 
     def autocorrelations(self, lags: int) -> Float64s:
         """Each user's M at each step from 1 to `lags`, one row a step."""

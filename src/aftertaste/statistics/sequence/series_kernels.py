@@ -138,12 +138,17 @@ def _pearson(
 
 
 @kernel
-def count_durations(ends: UInt32s, counts: Out[Grid[Int64s]]) -> None:
-    """Half of all runs have one length, so they take turns among columns and need not wait."""
-    last = np.uint32(0)
+def count_durations(ends: UInt32s, counts: Out[Grid[Int64s]]) -> int:
+    """Tally the runs by length, and return the longest.
+
+    Half of all runs have one length, so they take turns among columns and need not wait.
+    """
+    last = longest = np.uint32(0)
     for run in range(len(ends)):
-        counts[np.uint32(ends[run] - last), run & (TALLIES - 1)] += 1
-        last = ends[run]
+        length = np.uint32(ends[run] - last)
+        counts[length, run & (TALLIES - 1)] += 1
+        last, longest = ends[run], max(longest, length)
+    return int(longest)
 
 
 @kernel

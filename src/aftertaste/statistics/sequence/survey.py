@@ -10,7 +10,7 @@ from aftertaste.log.log import HOUR, NO_TIME
 from aftertaste.nulls.strata import WINDOWS, window_openings
 from aftertaste.runtime.arrays import Arrays, Int64s
 from aftertaste.runtime.streams import hash_ids
-from aftertaste.statistics.sequence import anchoring, sessions
+from aftertaste.statistics.sequence import anchoring, drift
 from aftertaste.statistics.sequence.blocks import Block, Survey, Users
 from aftertaste.statistics.sequence.plan import Plan
 from aftertaste.statistics.sequence.sampling import sample_limit
@@ -19,7 +19,7 @@ from aftertaste.statistics.sequence.sources import Source, summarise
 
 
 def survey_log(source: Source, plan: Plan) -> Survey:
-    if not plan.needs_items and "session-order" not in plan.nulls:
+    if not plan.needs_items and not plan.has_null("session-order"):
         return Survey()
     totals = summarise(source, _tally, plan, Survey(), label="Counting items", everyone=True)
     if not totals:
@@ -49,7 +49,7 @@ def _tally(users: Users, plan: Plan, survey: Survey) -> Arrays:
         "each.user_hash": hash_ids(log.user_ids),
         "each.length": count(log.user[timed], log.n_users),
     }
-    if log.time is not None and log.order == "time" and "session-order" in plan.nulls:
+    if log.time is not None and log.order == "time" and plan.has_null("session-order"):
         hours, events = np.unique(log.time[timed] // HOUR, return_counts=True)
         tally |= Keyed(hours, events[None].astype(float)).named("hours")
     return tally
@@ -65,7 +65,7 @@ def _window_edges(hours: Keyed) -> Int64s:
 def _refined(source: Source, plan: Plan, survey: Survey) -> Survey:
     totals = summarise(source, _fit_effects, plan, survey, label="Fitting drift and item effects")
     if totals and _lacks_window_means(survey):
-        survey = replace(survey, window_means=sessions.window_means(totals, plan))
+        survey = replace(survey, window_means=drift.window_means(totals, plan))
     if totals and anchoring.is_wanted(plan):
         survey = replace(survey, item_effects=Keyed.found_in(totals, "item_effects"))
     return survey
@@ -73,7 +73,7 @@ def _refined(source: Source, plan: Plan, survey: Survey) -> Survey:
 
 def _fit_effects(users: Users, plan: Plan, survey: Survey) -> Arrays:
     block = Block(users, plan, survey)
-    sums = sessions.window_sums(block) if _lacks_window_means(survey) else {}
+    sums = drift.window_sums(block) if _lacks_window_means(survey) else {}
     return sums | (anchoring.item_effect_sums(block) if anchoring.is_wanted(plan) else {})
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from aftertaste.inference.statistic import Answer
 from aftertaste.inference.sums import ratio
 from aftertaste.log.histories import Ties, order_histories
+from aftertaste.nulls.shuffle import Shuffle
 from aftertaste.runtime.arrays import Arrays, UInt32s
 from aftertaste.statistics.sequence.answers import by_series, frame
 from aftertaste.statistics.sequence.blocks import Block, defined_sum
@@ -31,10 +32,10 @@ def summarise_block(block: Block) -> Arrays:
         orders = [_reordered(block, ties) if tied.any() else in_place(len(block)) for ties in _TIES]
         memory = [[series.memory(order) for order in orders] for series in block.series.values()]
         summary["memory_by_ties"] = defined_sum(np.array(memory))
-    if block.strata is not None:
-        for null in block.plan.nulls:
-            firsts = block.shuffler(null).firsts
-            summary[f"movable.{null}"] = np.array([np.sum(firsts != in_place(len(firsts)))])
+    for null in block.plan.nulls if block.plan.strata is not None else ():
+        if isinstance(null, Shuffle):
+            firsts = null.shuffler(block).firsts
+            summary[f"movable.{null.name}"] = np.array([np.sum(firsts != in_place(len(firsts)))])
     return summary
 
 

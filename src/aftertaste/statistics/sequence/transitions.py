@@ -4,92 +4,72 @@ The statistic is the chance that two n-grams of different users are the same. Un
 frequent n-grams it does not saturate in a small catalogue, or depend on the sample's size.
 """
 
-from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from aftertaste.inference.statistic import Answer
+from aftertaste.inference.statistic import Measure
 from aftertaste.inference.sums import ratio
+from aftertaste.nulls.null import Null, Replicate
 from aftertaste.runtime.arrays import Arrays, Float64s, Int64s, Out, UInt32s, UInt64s
 from aftertaste.runtime.jit import kernel
 from aftertaste.runtime.streams import branch
-from aftertaste.runtime.tasks import map_tasks, map_threads
-from aftertaste.statistics.sequence.answers import compared
-from aftertaste.statistics.sequence.blocks import null_keys
-from aftertaste.statistics.sequence.plan import Plan
-from aftertaste.statistics.sequence.sampling import BYTES_AN_EVENT, Sample
-from aftertaste.statistics.sequence.series import Repeats, in_place
-
-BAND = 0.1  # a share of the null's mean
-STATISTICS = {2: "repeated_2grams", 3: "repeated_3grams"}
+from aftertaste.statistics.sequence.blocks import Block, Context, SequenceStatistic
 
 _FEWEST_MATCHES = 10
-_TOO_FEW = "Different users hardly ever take the same steps: too few matches to test."
-_EVENTS_A_TASK = 10_000_000
+_RUNS = {2: "steps from item to item", 3: "runs of three items"}
 
 
-@dataclass(frozen=True, eq=False)
-class _Counting:
-    sample: Sample
-    plan: Plan
-    has_repeats: bool
+class RepeatedGrams(SequenceStatistic):
+    """Its sums are the pairs of different users' n-grams that match, and all such pairs."""
+
+    band, relative, on_sample = 0.1, True, True
+
+    def __init__(self, n: int) -> None:
+        self.n, self.name = n, f"repeated_{n}grams"
+        self.noun = f"matching {n}-grams per million"
+        self.question = f"Do different users take the same {_RUNS[n]}?"
+        self.higher = f"Different users share more {_RUNS[n]}"
+        self.lower = f"Different users share fewer {_RUNS[n]}"
+        self.definition = (
+            "Item transitions are the rates at which different users' 2-grams and 3-grams match."
+        )
+        self.advice = (
+            "A page that shows everyone the same list does this too, so check the interface."
+        )
+
+    def prepare(self, data: Block, null: Null) -> Measure:
+        return partial(_matches, self.n, data, data.once(_item_keys))
+
+    def working_bytes(self, data: Block) -> int:
+        return 16 * len(data)
+
+    def finish(self, sums: Float64s) -> float:
+        # One match is added to all, so that a null without any can still be compared with.
+        return float(ratio(1e6 * (sums[0] + 1), sums[1]))
+
+    def why_blind(self, sums: Float64s, null: str, context: Context) -> str | None:
+        if sums[:, 0].max() < _FEWEST_MATCHES:
+            return "Different users hardly ever take the same steps: too few matches to test."
+        return None
 
 
-def answer(sample: Sample, plan: Plan) -> Answer:
-    items = np.unique(sample.items, return_inverse=True)[1].astype(np.int32)
-    counting = _Counting(sample, plan, bool(Repeats.of(sample.starts, items).possible.any()))
-    size, replicates = 1 + _EVENTS_A_TASK // len(items), range(plan.replicates)
-    specs = [
-        (n, replicates[first : first + size]) for n in plan.nulls for first in replicates[::size]
-    ]
-    counted = map_tasks(
-        _count_draws,
-        counting,
-        specs,
-        label="Item transitions",
-        task_bytes=BYTES_AN_EVENT * len(items),
-    )
-    draws = np.concatenate([each["matches"] for each in counted])
-    observed = _matches(counting, in_place(len(items)))
-    found = Answer()
-    for index, statistic in enumerate(STATISTICS.values()):
-        for null, drawn in zip(plan.nulls, np.split(draws, len(plan.nulls)), strict=True):
-            matches, pairs = np.vstack([observed[index], drawn[:, index]]).T
-            # One match is added to all, so that a null without any can still be compared with.
-            per_million = ratio(1e6 * (matches + 1), pairs)
-            blind = _TOO_FEW if matches.max() < _FEWEST_MATCHES else None
-            found.comparisons.append(
-                compared(statistic, "item", null, per_million, BAND, relative=True, blind=blind)
-            )
-    return found
+def _item_keys(block: Block) -> UInt64s:
+    return block.users.item_keys[block.items]
 
 
-def _count_draws(counting: _Counting, spec: tuple[str, range]) -> Arrays:
-    null, replicates = spec
-    shuffler = counting.sample.shuffler(null)
+def _matches(n: int, block: Block, items: UInt64s, replicate: Replicate) -> Arrays:
+    grams, counts = np.empty(len(block), np.uint64), np.empty(block.n_users, np.int64)
 
-    def count(replicate: int) -> Float64s:
-        return _matches(counting, shuffler.draw(null_keys(counting.plan, null)[replicate]))
-
-    return {"matches": np.array(list(map_threads(count, replicates)))}
-
-
-def _matches(counting: _Counting, order: UInt32s) -> Float64s:
-    """For each n: the pairs of different users' n-grams that match, and all such pairs."""
-    sample, found = counting.sample, []
-    grams, counts = np.empty(len(order), np.uint64), np.empty(len(sample.user_hashes), np.int64)
-
-    def equal_pairs(n: int, salts: UInt64s) -> int:
-        listed = grams[: _list_grams(sample.starts, sample.items, order, n, salts, grams, counts)]
+    def equal_pairs(salts: UInt64s) -> int:
+        listed = grams[: _list_grams(block.starts, items, replicate.order, n, salts, grams, counts)]
         listed.sort()
         return _equal_pairs(listed)
 
-    for n in STATISTICS:
-        matches = equal_pairs(n, np.zeros_like(sample.user_hashes))
-        if counting.has_repeats:
-            matches -= equal_pairs(n, sample.user_hashes)
-        found.append((matches, (counts.sum() ** 2 - np.square(counts).sum()) / 2))
-    return np.array(found)
+    matches = equal_pairs(np.zeros_like(block.user_hashes))
+    if block.same_item.possible.any():  # salted with its user, an n-gram matches only their own
+        matches -= equal_pairs(block.user_hashes)
+    return {"item": np.array([matches, (counts.sum() ** 2 - np.square(counts).sum()) / 2])}
 
 
 @kernel

@@ -7,6 +7,8 @@ import polars as pl
 
 from aftertaste.inference.estimates import Estimate, cluster_sums
 from aftertaste.inference.statistic import Answer
+from aftertaste.inference.sums import ratio
+from aftertaste.log.log import Log
 from aftertaste.runtime.arrays import Arrays, Float64s, starts_of
 from aftertaste.runtime.errors import Unsupported
 from aftertaste.statistics.sequence.answers import by_series, frame, mean_interval
@@ -47,7 +49,7 @@ def summarise_block(block: Block) -> Arrays:
     return summary
 
 
-def answer(totals: Arrays, plan: Plan) -> Answer:
+def answer(totals: Arrays, plan: Plan, like: Log) -> Answer:
     text, starts = totals["each.id_text"].tobytes(), starts_of(totals["each.id_size"]).tolist()
     ids = pl.Series(
         [text[start:stop].decode() for start, stop in pairwise(starts)], dtype=pl.String
@@ -55,13 +57,14 @@ def answer(totals: Arrays, plan: Plan) -> Answer:
     figures = {name: totals[f"each.{name}"] for name in _FIGURES if f"each.{name}" in totals}
     # Parts may hold users in any order; a log numbers them shortest id first.
     order = ids.to_frame("id").select(pl.arg_sort_by(pl.col("id").str.len_bytes(), "id"))["id"]
+    ids = like.typed("user", ids)
     users = frame(user=ids, events=totals["each.length"], **figures)[order]
-    unknown = np.full(len(ids), np.nan)
+    unknown = np.zeros((len(ids), 2))
     memories = {
         name: frame(
             user=ids,
             memory=totals[f"each.memory.{name}"],
-            null_mean=totals.get(f"each.null_memory.{name}", unknown),
+            null_mean=ratio(*totals.get(f"each.null_memory.{name}", unknown).T),
         )[order]
         for name in plan.series
     }

@@ -1,0 +1,39 @@
+"""Memory in labels: the share of a user's steps that stay within a category."""
+
+from functools import partial
+
+from aftertaste.inference.statistic import Measure
+from aftertaste.inference.sums import defined_sums
+from aftertaste.nulls.null import Null, Replicate
+from aftertaste.runtime.arrays import Arrays, Float64s, Int64s
+from aftertaste.statistics.sequence.blocks import Block, SequenceStatistic
+from aftertaste.statistics.sequence.distributions import trimmed
+
+
+class SameCategory(SequenceStatistic):
+    name, noun = "same_category", "the share of steps within a category"
+    question = "Does one event's category predict the next one's?"
+    higher = "Users stay within a category more"
+    lower = "Users stay within a category less"
+    definition = "For labels, it is the share of a user's steps that stay within one label."
+    in_core = True
+
+    def prepare(self, data: Block, null: Null) -> Measure | None:
+        return partial(_shares, data) if data.plan.categories else None
+
+    def details(self, data: Block, null: Null) -> Measure | None:
+        return partial(_durations, data) if null.name == "user" else None
+
+
+def _runs(replicate: Replicate, block: Block) -> dict[str, tuple[Float64s, Int64s]]:
+    return {name: block.categories(name).runs(replicate.order) for name in block.plan.categories}
+
+
+def _shares(block: Block, replicate: Replicate) -> Arrays:
+    runs = replicate.once(_runs, block)
+    return {name: defined_sums(shares) for name, (shares, _) in runs.items()}
+
+
+def _durations(block: Block, replicate: Replicate) -> Arrays:
+    runs = replicate.once(_runs, block)
+    return {f"null_durations.{name}": trimmed(counts) for name, (_, counts) in runs.items()}
