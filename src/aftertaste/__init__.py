@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     from aftertaste.simulation.fitting import fit as fit
     from aftertaste.simulation.planted import planted as planted
     from aftertaste.statistics.network.analysis import structure as structure
+    from aftertaste.statistics.null_test import null_test as null_test
     from aftertaste.statistics.pairs.analysis import pairs as pairs
     from aftertaste.statistics.sequence.analysis import memory as memory
     from aftertaste.tails.fit import fit_tail as fit_tail
@@ -64,6 +65,7 @@ _HOMES = {
     "load": "results.storage",
     "load_model": "serving.training",
     "memory": "statistics.sequence.analysis",
+    "null_test": "statistics.null_test",
     "pairs": "statistics.pairs.analysis",
     "planted": "simulation.planted",
     "plot": "reporting.plotting",

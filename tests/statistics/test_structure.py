@@ -9,7 +9,7 @@ from aftertaste.reporting.analyses import findings
 from aftertaste.statistics.network import similarity
 from aftertaste.statistics.network.sampling import sampled_similarity
 from benchmarks.calibration import structure as calibration
-from tests.logs import small_logs
+from tests.logs import make_log, small_logs
 from tests.naive import networks as naive
 from tests.naive.recommenders import adjacency
 
@@ -71,3 +71,12 @@ def test_sampled_nodes_get_their_exact_values():
         drawn = ~np.isnan(found)
         assert drawn.sum() == size
         np.testing.assert_allclose(found[drawn], naive.inter_similarity(a)[drawn])
+
+
+def test_a_log_in_which_nobody_shares_an_item_cannot_tell(tmp_path):
+    log = make_log(np.repeat(range(6), 5), range(30), seconds=range(30))
+    result = at.load(at.structure(log, replicates=3).save(tmp_path / "apart.aftertaste"))
+    assert set(result.summary["verdict"]) == {"undecided"}
+    assert "No two users share an item" in result.summary["note"][0]
+    assert "[undecided]" in repr(result)
+    assert at.plot(result).axes

@@ -146,10 +146,10 @@ def answer_all(
     found, used = Answer(), {}
     for statistic in statistics:
         if own := measured(totals, statistic, nulls):
-            found.add(statistic.answer(own, context))
+            answer = statistic.answer(own, context)
+            answer.tables.setdefault("statistics", table([statistic.words()]))
+            found.add(answer)
             used |= {null.name: null for null in statistic.nulls(nulls) if null.name in own}
-    tested = {each.statistic for each in found.comparisons}
-    found.tables["statistics"] = table(each.words() for each in statistics if each.name in tested)
     found.tables["nulls"] = table(null.words() for null in used.values())
     return found
 

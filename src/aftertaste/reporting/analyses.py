@@ -94,6 +94,7 @@ _LISTED = (
         "ties replicates seed",
         several_logs=True,
     ),
+    Analysis("null_test", "Your statistic"),
     Analysis("models", "Preference models"),
     Analysis("repeats", "Recommenders, with repeats allowed"),
     Analysis("tail", "Power-law fit"),

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from aftertaste.reporting.figures import memory_paper
+from aftertaste.reporting.figures import memory_paper, null_test
 from aftertaste.reporting.figures.accuracy import label, style
 from aftertaste.reporting.figures.chart import GUIDE, Chart
 from aftertaste.reporting.figures.memory_lines import (
@@ -31,7 +31,8 @@ _FEWEST_PAIRS = 200
 
 
 def charts(result: Result) -> Iterator[Chart]:
-    tests = result.summary.filter(statistic="memory").drop_nulls(["effect", "p_value"])
+    tests = result.summary.filter(pl.col("null").is_in(list(_SOURCES)), statistic="memory")
+    tests = tests.drop_nulls(["effect", "p_value"])
     if len(tests):
         yield Chart(
             "sources",
@@ -64,6 +65,7 @@ def charts(result: Result) -> Iterator[Chart]:
             "The level that all users share in each time window, scaled to its largest.",
             partial(_drift, rows_of(result, "drift", "level"), drifting.to_list()),
         )
+    yield from null_test.charts(result)
     yield from memory_paper.charts(result)
 
 
@@ -73,9 +75,9 @@ def _sources(tests: pl.DataFrame, ax: "Axes") -> None:
     for index, (null, source) in enumerate(_SOURCES.items()):
         if len(rows := tests.filter(null=null)):
             heights = np.array([names.index(name) for name in rows["series"]]) + 0.22 * (index - 1)
-            reach = (rows["effect_high"] - rows["effect"]).to_numpy()
+            errors = (rows["effect_high"] - rows["effect"]).to_numpy()
             effects = rows["effect"].to_numpy()
-            ax.errorbar(effects, heights, xerr=reach, ls="none", label=source, **style(index))
+            ax.errorbar(effects, heights, xerr=errors, ls="none", label=source, **style(index))
     ax.set_yticks(range(len(names)), [label(name) for name in names])
     ax.set(xlabel="M above the null", ylabel="Series", ylim=(len(names) - 0.5, -1.1))
     ax.legend(loc="upper center", ncols=3, columnspacing=0.4, handletextpad=0, handlelength=1.6)

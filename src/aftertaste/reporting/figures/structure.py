@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
+from aftertaste.reporting.figures import null_test
+from aftertaste.reporting.figures.accuracy import label
 from aftertaste.reporting.figures.chart import MARKERS, NULL, OBSERVED, PALETTE, Chart
 from aftertaste.results.result import Result
 
@@ -43,6 +45,7 @@ def charts(result: Result) -> Iterator[Chart]:
                 partial(_similarity, curves, side),
                 f"Behaviour-patterns paper, fig. {figure}",
             )
+    yield from null_test.charts(result)
     if len(trials := result.tables["mixing"].drop_nulls("mixed")):
         yield Chart(
             "mixing",
@@ -66,7 +69,7 @@ def _similarity(table: pl.DataFrame, side: str, ax: "Axes") -> None:
     for (network,), rows in table.group_by("network", maintain_order=True):
         _line(ax, rows["degree"], rows["inter_similarity"], network)
         if len(band := rows.drop_nulls("low")):
-            colour = _STYLES[network]["color"]
+            colour = _style(network)["color"]
             low = band["low"].clip(1)  # the least that it can be
             ax.fill_between(band["degree"], low, band["high"], color=colour, alpha=0.18, lw=0)
     ax.set(xlabel=f"{side.capitalize()} degree", ylabel="Inter-similarity", xscale="log")
@@ -80,4 +83,8 @@ def _mixing(table: pl.DataFrame, ax: "Axes") -> None:
 
 def _line(ax: "Axes", x: pl.Series, y: pl.Series, network: str) -> None:
     size = 4 if len(x) <= _MOST_MARKERS else 2.5
-    ax.plot(x.to_numpy(), np.asarray(y, float), markersize=size, **_STYLES[network])
+    ax.plot(x.to_numpy(), np.asarray(y, float), markersize=size, **_style(network))
+
+
+def _style(network: str) -> dict[str, Any]:
+    return _STYLES.get(network, {"label": label(network), "color": PALETTE[2], "ls": ":"})

@@ -17,6 +17,7 @@ from aftertaste.reporting.findings.memory_words import (
     tests,
     why_untested,
 )
+from aftertaste.reporting.findings.null_test import listed_methods, with_listed
 from aftertaste.results import references
 from aftertaste.results.finding import Finding, effect, interval, listed, within_strata
 from aftertaste.results.result import Result
@@ -37,6 +38,7 @@ _TAIL_VERDICTS = {
 }
 
 
+@with_listed
 def findings(result: Result) -> Iterator[Finding]:
     yield headline(result)
     for question in (
@@ -292,11 +294,14 @@ def methods_text(result: Result, cite: references.Cite) -> Iterator[str]:
         yield "Pairs that repeat an item were left out" + (
             ", and an item's quality is the mean of the other users' ratings." if quality else "."
         )
-    yield (
-        f"It was compared with {settings['replicates']} shuffles "
-        f"{listed(_SHUFFLES[null] for null in settings['nulls'])}{within_strata(settings)}, "
-        f"with max-T correction {cite(references.MAX_T)}."
-    )
+    shuffles = listed(_SHUFFLES[null] for null in settings["nulls"] if null in _SHUFFLES)
+    if shuffles:
+        yield (
+            f"It was compared with {settings['replicates']} shuffles {shuffles}"
+            f"{within_strata(settings)}."
+        )
+    yield from listed_methods(result)
+    yield f"These tests share one max-T correction {cite(references.MAX_T)}."
     if settings["has_sessions"]:
         named = "session" in result.log["roles"]
         yield "Sessions " + ("were given." if named else "end at a gap of over 30 minutes.")

@@ -5,6 +5,7 @@ from typing import Any
 
 import polars as pl
 
+from aftertaste.reporting.findings.null_test import listed_methods, with_listed
 from aftertaste.results import references
 from aftertaste.results.finding import Finding, Verdict, effect, within_strata
 from aftertaste.results.result import Result
@@ -44,6 +45,7 @@ _EXPLAINS = {
 }
 
 
+@with_listed
 def findings(result: Result) -> Iterator[Finding]:
     rows = pl.concat([result.summary, result.tables["finer_windows"]])
     tests = {name: rows.filter(statistic=name).to_dicts() for name in _WORDS}
@@ -175,3 +177,4 @@ def methods_text(result: Result, cite: references.Cite) -> Iterator[str]:
         f"{within_strata(settings)}{windowed}, by t prediction intervals corrected for the number "
         "of tests."
     )
+    yield from listed_methods(result)
