@@ -1,7 +1,7 @@
 """Whether what came just before matters: every cue on every scale, and their verdicts."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -112,30 +112,32 @@ def _why_blind(scale: Scale, tested: bool) -> str | None:
 
 
 def _row(test: _Test, p_value: float, alpha: float) -> dict[str, Any]:
-    edge, record = test.edge, test.record
-    observed = Estimate(0.5 + edge.value, edge.standard_error, edge.degrees_of_freedom)
+    edge, record, trial = test.edge, test.record, test.trial
+    observed = replace(edge, value=0.5 + edge.value)
     row: dict[str, Any] = test.names | observed.columns("observed", limits=UNIT)
     row |= {"users": np.count_nonzero(record.held), "contests": int(record.held.sum())}
-    band = BAND if test.trial is None else test.trial.cue.band
     is_transition = test.names["statistic"] == TRANSITION
     # That other users take a step cannot be what keeps this one from it.
-    size = edge.value if is_transition else abs(edge.value)
-    verdict: Verdict = "present" if p_value <= alpha and size > band else "undecided"
-    effect, sign = edge, 1 if edge.value > 0 else -1
-    if verdict == "present" and test.trial is not None:
-        checks, upright = test.trial.checks(), edge.scaled(sign)
-        effect = checks.net(upright).scaled(sign)
+    sign = 1 if edge.value > 0 or is_transition else -1
+    band = BAND if trial is None else trial.cue.band
+    effect = edge.scaled(sign)
+    is_present = p_value <= alpha and effect.value > band
+    if is_present and trial is not None:
+        checks = trial.checks()
+        is_present = checks.are_passed(effect, trial.cue)
         row |= {
+            "explained_by": None if is_present else checks.explanation(effect),
             "without_items": 0.5 + sign * checks.without_items.value,
             "without_users": 0.5 + sign * checks.without_users.value,
             "ranked_share": checks.agreement.value,
         }
-        if not checks.are_passed(upright, test.trial.cue):
-            verdict, row["explained_by"] = "undecided", checks.explanation(upright)
-    if verdict == "undecided":
+        effect = checks.net(effect)
+    verdict: Verdict = "present" if is_present else "undecided"
+    if not is_present:
         if is_transition and record.decided.sum() < _FEWEST_DECIDED * record.held.sum():
             row["note"] = "Different users hardly ever take the same step from item to item."
-        elif abs(effect.value) + effect.half_width < NEGLIGIBLE:
+        elif effect.low <= band and abs(effect.value) + effect.half_width < NEGLIGIBLE:
             verdict = "negligible"
+    effect = effect.scaled(sign)
     row |= effect.columns("effect", "effect_")
     return row | {"baseline": observed.value - effect.value, "p_value": p_value, "verdict": verdict}
