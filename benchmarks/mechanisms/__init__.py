@@ -9,9 +9,10 @@
 The number of users grows with `events`. Histories and catalogues keep their size.
 """
 
-from benchmarks.mechanisms import artefacts, order, popularity, taste, trends, visits
+from benchmarks.mechanisms import artefacts, lookalikes, order, popularity, taste, trends, visits
 from benchmarks.mechanisms.mechanism import MECHANISMS, Mechanism
 
 __all__ = [
-    "MECHANISMS", "Mechanism", "artefacts", "order", "popularity", "taste", "trends", "visits",
+    "MECHANISMS", "Mechanism", "artefacts", "lookalikes", "order", "popularity", "taste", "trends",
+    "visits",
 ]  # fmt: skip

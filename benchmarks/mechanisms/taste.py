@@ -86,3 +86,51 @@ def using_up_a_genre(rng, events):
     """A small favourite genre, 60 times as likely, which users exhaust before all others."""
     lengths = parts.history_lengths(rng, events * 3, mean=180, spread=0.4)
     return parts.table(*_favourites(rng, lengths, parts.genre_weights(rng, 60, 300, exponent=0.5)))
+
+
+@mechanism("taste")
+def unordered_taste(rng, events):
+    """A favourite genre 5 times as likely, in a file sorted by user and item."""
+    lengths = parts.history_lengths(rng, events * 9 // 8)
+    frame = parts.table(*_favourites(rng, lengths, parts.genre_weights(rng, 5)))
+    return frame.drop("time").sort("user", "item")
+
+
+@mechanism("taste")
+def many_niches(rng, events):
+    """Forty niches, in histories of about nine events without times."""
+    lengths = parts.history_lengths(rng, events * 9 // 8, mean=9, spread=0.5, shortest=6)
+    weights = parts.genre_weights(rng, 40, genres=40, exponent=0.5)
+    when, item = _favourites(rng, lengths, weights)
+    return parts.table(when, parts.shuffled_within(rng, when.user, item)).drop("time")
+
+
+@mechanism("taste")
+def hits_or_niches(rng, events):
+    """Some users keep to the hits and others roam the long tail, however active they are."""
+    when, hits = parts.ordinary(rng, events), parts.zipf(rng, exponent=1)
+    leaning = rng.integers(5, size=when.users)[when.user]
+    return parts.table(
+        when, parts.draw_rows(rng, hits ** np.linspace(0.2, 1.2, 5)[:, None], leaning)
+    )
+
+
+@mechanism("taste", "order", "visit")
+def taste_and_binges(rng, events):
+    """The genre stays 7 times in 10. A fresh one is the user's favourite 4 times in 10."""
+    when = parts.ordinary(rng, events)
+    favourite = rng.integers(parts.GENRES, size=when.users)[when.user]
+    other = rng.integers(parts.GENRES, size=len(when))
+    fresh = np.where(rng.random(len(when)) < 0.4, favourite, other)
+    genre = parts.follow(when.user, fresh, rng.random(len(when)) < 0.7, lambda same: same)
+    return parts.table(when, parts.draw_rows(rng, parts.genre_weights(rng, 50), genre))
+
+
+@mechanism("taste", open_to_debate=["visit"])
+def taste_in_two_stores(rng, events):
+    """A favourite genre, inside two stores with their own catalogues."""
+    when = parts.ordinary(rng, events)
+    store = rng.integers(2, size=when.users)[when.user]
+    favourite = rng.integers(5, size=when.users)[when.user]
+    item = parts.draw_rows(rng, parts.genre_weights(rng, 6, 500, 5), favourite) + 500 * store
+    return parts.table(when, item, once=True, store=np.array(["north", "south"])[store])

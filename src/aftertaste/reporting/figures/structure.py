@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from aftertaste.reporting.figures import null_test
+from aftertaste.reporting.figures import null_test, taste
 from aftertaste.reporting.figures.accuracy import label
 from aftertaste.reporting.figures.chart import MARKERS, NULL, OBSERVED, PALETTE, Chart
 from aftertaste.results.result import Result
@@ -29,6 +29,7 @@ _SIDES = {
 
 
 def charts(result: Result) -> Iterator[Chart]:
+    yield from taste.charts(result)
     yield Chart(
         "taste-diversity",
         "How popular each user's items are",

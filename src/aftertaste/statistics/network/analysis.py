@@ -1,4 +1,4 @@
-"""Is there taste beyond popularity? The second paper's statistics, against rewired networks."""
+"""`structure`: lasting taste, and the second paper's statistics against rewired networks."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -26,6 +26,7 @@ from aftertaste.statistics.network import tables
 from aftertaste.statistics.network.nodes import Network
 from aftertaste.statistics.network.registry import PAPER_STATISTICS, STATISTICS
 from aftertaste.statistics.network.sampling import PRECISION, sample_sizes
+from aftertaste.statistics.taste.analysis import lasting_taste
 
 _LARGE = 10_000_000  # links
 _MUCH = 0.2  # of a statistic's excess over the rewired null
@@ -45,7 +46,10 @@ def structure(
     seed: int = 0,
     **run: Unpack[RunOptions],
 ) -> Result:
-    """Test whether who chose what shows more than activity and popularity explain.
+    """Test whether users have a lasting taste, and how their network differs from rewired ones.
+
+    The headline comes from the table `lasting_taste`: how often a user's earlier choices, or
+    ratings, pick out their own later ones. It reads every event, whatever `min_rating` is.
 
     Args:
         log: A log, or anything that `read` takes.
@@ -96,10 +100,12 @@ def structure(
             "min_rating": threshold, "replicates": int(replicates), "swaps_per_link": swaps,
             "strata": strata, "paper": paper, "exact": exact, "alpha": alpha, "seed": int(seed),
         }  # fmt: skip
-        return replace(_analyse(network, settings), log=log.outline(), inputs=log.origin.files)
+        taste = lasting_taste(log, strata=strata, alpha=alpha, seed=seed)
+        result = _analyse(network, taste, settings)
+        return replace(result, log=log.outline(), inputs=log.origin.files)
 
 
-def _analyse(network: Network, settings: Mapping[str, Any]) -> Result:
+def _analyse(network: Network, taste: Answer, settings: Mapping[str, Any]) -> Result:
     replicates, alpha = settings["replicates"], settings["alpha"]
     reasons = {null.name: why_unsupported(null, network) for null in TASTE_NULLS}
     nulls = [null for null in TASTE_NULLS if not reasons[null.name]]
@@ -112,6 +118,7 @@ def _analyse(network: Network, settings: Mapping[str, Any]) -> Result:
         finer, more = _tested(network, PAPER_STATISTICS, [as_null("finely-windowed")], replicates)
         mixings |= more
         found.add(Answer(tables={"nulls": finer.tables["nulls"]}))
+    found.add(taste)
     details = tables.node_tables(network) | found.tables
     details |= {
         "finer_windows": judge(finer.comparisons, correction="t", alpha=alpha),

@@ -1,0 +1,15 @@
+"""The taste headline that `structure` gives, without the rewiring that it does not depend on."""
+
+from aftertaste.reporting.findings import taste
+from aftertaste.results.result import Result
+from aftertaste.statistics.taste.analysis import TABLE, lasting_taste
+
+
+def result(log, seed=0, **options):
+    tables = lasting_taste(log, seed=seed, **options).tables
+    settings = {"strata": options.get("strata")}
+    return Result("structure", tables[TABLE], tables, settings, log.outline())
+
+
+def headline(log, seed=0, **options):
+    return taste.headline(result(log, seed, **options))

@@ -1,0 +1,239 @@
+"""The headline of `structure`: whether users have a lasting taste, and what else was found."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from aftertaste.results.finding import Finding, Verdict, interval, listed, within_strata
+from aftertaste.results.result import Result
+from aftertaste.statistics.taste.analysis import FEWEST_USERS, TABLE
+
+_Row = Mapping[str, Any]
+
+QUESTION = "Do users have a lasting taste?"
+CHART = "lasting-taste"
+
+_SIZES = ((0.75, "strong"), (0.6, "moderate"), (0.0, "weak"))  # from these rates up
+# Why there is no rate: in short, in full, and what would give one.
+_BLIND = {
+    "one-visit": (
+        "users have one visit each",
+        f"Fewer than {FEWEST_USERS} users have a second visit with a new item, so there are no "
+        "later visits to compare with.",
+        "The test needs ids that follow a person from one visit to the next.",
+    ),
+    "like-one-visit": (
+        "each history may be a single visit",
+        "The log marks no visits, and most histories are as short as a single one.",
+        "If users do come back, name the times with --time or the visits with --session.",
+    ),
+    "few-users": (
+        "too few users have enough history",
+        f"The test needs {FEWEST_USERS} users with four or more items from two or more visits, "
+        "and other users who chose some of the same items.",
+        "",
+    ),
+}
+
+
+def headline(result: Result) -> Finding:
+    if TABLE not in result.tables:
+        return _never_tested()
+    words = _Words(result)
+    lasting = sorted(words.rows("lasting"), key=lambda row: -(row["rate"] or 0))
+    measured = [row for row in lasting if row["rate"] is not None]
+    if found := [row for row in measured if row["verdict"] == "present"]:
+        return words.present(found[0], measured)
+    if divided := [row for row in lasting if row["reason"] == "divided"]:
+        return words.divided(divided[0])
+    if not measured:
+        return words.blind(lasting[0])
+    if all(row["verdict"] == "negligible" for row in measured):
+        return words.absent(measured)
+    return words.undecided(measured)
+
+
+def _never_tested() -> Finding:
+    return Finding(
+        QUESTION,
+        "Cannot tell. This result was saved without the test of lasting taste. Its network "
+        "statistics do not tell taste from visits, fast trends or unequal activity.",
+        "undecided",
+        "Run structure again on the log.",
+        topic="taste",
+        short="Cannot tell: this result was saved without the test of lasting taste.",
+    )
+
+
+class _Words:
+    """Each kind of answer, from the rows of one result's table."""
+
+    def __init__(self, result: Result) -> None:
+        self.table = result.tables[TABLE]
+        self.order = result.log["order"]
+        self.marks_visits = self.order in ("time", "counter") or "session" in result.log["roles"]
+        self.strata = within_strata(result.settings)
+
+    def rows(self, test: str, **equal: str) -> list[_Row]:
+        return [*self.table.filter(test=test, **equal).iter_rows(named=True)]
+
+    def present(self, row: _Row, measured: list[_Row]) -> Finding:
+        size = next(name for least, name in _SIZES if row["rate"] >= least)
+        kind = f"a {size} one" + (", in ratings" if row["series"] == "ratings" else "")
+        sentences = [f"Yes, {kind}.", self._rate(row)]
+        for pooled in self.rows("pooled", series=row["series"]):
+            sentences.append(
+                f"That is beyond {_division(row)}: without allowing for it, the rate is "
+                f"{pooled['rate']:.1%}."
+            )
+        sentences += [*_others(row, measured), self._ruled_out()]
+        short = f"Yes, {kind}: {self._claim(row)} {row['rate']:.0%} of the time (chance: 50%)."
+        advice = (
+            "A taste can be real and not pay: advise measures what a recommender gains from it."
+        )
+        return self._finding(sentences, "present", short, advice)
+
+    def divided(self, row: _Row) -> Finding:
+        (pooled,) = self.rows("pooled", series=row["series"])
+        sentences = [f"Cannot tell taste from {_division(row)}.", self._rate(pooled)]
+        side = "on the same side of it" if row["parts"] else "who agree in it"
+        if row["rate"] is None:
+            sentences.append(f"There are too few users {side} to compare them with each other.")
+        else:
+            sentences.append(f"Among users {side}, the rate is {_percent(row)}.")
+        short = (
+            f"Cannot tell taste from {_division(row)}: users differ, but not clearly beyond that."
+        )
+        if row["verdict"] == "negligible":
+            sentences[0] = f"No. What looks like taste is explained by {_division(row)}."
+            short = f"No: what looks like taste is explained by {_division(row)}."
+        return self._finding(sentences, "caution", short)
+
+    def blind(self, row: _Row) -> Finding:
+        brief, why, advice = _BLIND[row["reason"] if row["reason"] in _BLIND else "few-users"]
+        together = self.rows("adjacent", verdict="present")
+        short = f"Cannot tell: {brief}." + " Items do go together." * bool(together)
+        return self._finding(["Cannot tell.", why, *self._instead()], "undecided", short, advice)
+
+    def absent(self, measured: list[_Row]) -> Finding:
+        best, slight = measured[0], any(row["low"] > 0.5 for row in measured)
+        opening = "No, or too little to matter" if slight else "No"
+        sentences = [f"{opening}.", self._rate(best), *_others(best, measured), *self._instead()]
+        short = f"{opening}: {self._claim(best)} {best['rate']:.0%} of the time (chance: 50%)."
+        if self.rows("with-trends", verdict="present"):
+            short = f"{opening}: users differ in when they come, so trends only look like taste."
+        elif self.rows("adjacent", verdict="present"):
+            short = f"{opening}: items chosen close together go together, but that does not last."
+        return self._finding(sentences, "negligible", short)
+
+    def undecided(self, measured: list[_Row]) -> Finding:
+        row = next(each for each in measured if each["verdict"] == "undecided")
+        limit = f"{0.5 + row['band']:.0%}"
+        if row["reason"] == "few-contributors":
+            (rest,) = self.rows("without-largest", series=row["series"])
+            brief = "what looks like taste rests on a few items or users"
+            left = (
+                "too little is left to test" if rest["rate"] is None else f"it is {_percent(rest)}"
+            )
+            why = f"Without the few items and users that add most to that rate, {left}."
+        elif row["reason"] == "fades":
+            brief = "likeness fades along each history, and is not seen to level off"
+            why = (
+                f"The likeness of {row['series']} fades with the distance between them, as in a "
+                "chain of items, and is not seen to level off."
+            )
+        else:
+            brief = f"no taste is shown, but {row['users']:,} users cannot rule one out"
+            why = f"A rate above {limit}, which taste needs, is neither shown nor ruled out."
+        sentences = [
+            "Cannot tell.",
+            self._rate(row),
+            why,
+            *_others(row, measured),
+            *self._instead(),
+        ]
+        return self._finding(sentences, "undecided", f"Cannot tell: {brief}.")
+
+    def _finding(
+        self, sentences: list[str], verdict: Verdict, short: str, advice: str = ""
+    ) -> Finding:
+        chart = CHART if self.table["rate"].count() else ""
+        return Finding(QUESTION, " ".join(sentences), verdict, advice, "taste", short, chart)
+
+    def _claim(self, row: _Row) -> str:
+        if self.order == "none":
+            return f"half of a user's {row['series']} pick out their other half"
+        return f"a user's earlier {row['series']} pick out their later ones"
+
+    def _rate(self, row: _Row) -> str:
+        return (
+            f"{self._claim(row).capitalize()} from a comparable user's{self.strata} "
+            f"{_percent(row)} of the time, where a coin gives 50%."
+        )
+
+    def _ruled_out(self) -> str:
+        """What the test allows for, and what this log gives it no means to."""
+        allowed = {
+            "trends": self.order in ("time", "counter"),
+            "single visits": self.marks_visits,
+            "chains of items": self.order != "none",
+            "repeats": True,
+            "unequal activity": True,
+        }
+        text = f"The test allows for {listed(name for name, can in allowed.items() if can)}."
+        if lacking := [name for name, can in allowed.items() if not can]:
+            absent = "order" if self.order == "none" else "times"
+            text += f" The log has no {absent}, so {listed(lacking)} may be part of it."
+        return text
+
+    def _instead(self) -> Iterator[str]:
+        """What sets users apart, and is no taste."""
+        for row in self.rows("with-trends", verdict="present")[:1]:
+            yield (
+                f"With trends left in, the rate for {row['series']} is {row['rate']:.1%}: what "
+                "everybody does changes with time, and users come at different times."
+            )
+        for row in self.rows("adjacent", verdict="present"):
+            which = "a few of a user's choices pick out the next few"
+            if self.order == "none":
+                which = "a few of a user's items pick out a few others"
+            yield f"Items do go together: {which} {_percent(row)} of the time."
+
+
+def _others(row: _Row, measured: list[_Row]) -> Iterator[str]:
+    for other in measured:
+        if other is not row:
+            counts = other["verdict"] == "present"
+            yield (
+                f"For {other['series']} the rate is {_percent(other)}, which "
+                f"{'shows taste too' if counts else 'does not show taste'}."
+            )
+
+
+def _percent(row: _Row) -> str:
+    return interval(row["rate"], row["low"], row["high"], ".1%")
+
+
+def _division(row: _Row) -> str:
+    named = [f"the column {row['within']}"] if row["within"] else []
+    if row["parts"]:
+        named.append(f"a break in the network ({row['parts']:,} parts that share hardly any items)")
+    return " with ".join(named)
+
+
+def methods_text(result: Result) -> Iterator[str]:
+    if TABLE not in result.tables:
+        return
+    rows = result.tables[TABLE].filter(test="lasting").drop_nulls("rate").to_dicts()
+    if not rows:
+        return
+    order, series = result.log["order"], listed(row["series"] for row in rows)
+    split = "at random into two parts" if order == "none" else "into an earlier and a later part"
+    gaps = listed(dict.fromkeys(str(row["gap"]) for row in rows))
+    crowd = "activity and other users' choices at the same time" if order == "time" else "activity"
+    yield (
+        f"Lasting taste in {series} was tested on {rows[0]['users']:,} users, by splitting each "
+        f"one's first-time choices {split}, {gaps} choices apart. Items were given vectors learnt "
+        f"from other users and adjusted for {crowd}, and the statistic is how often one part fits "
+        "the user's own other part better than a matched user's, with users as the units of a t "
+        "interval."
+    )

@@ -1,0 +1,1 @@
+"""Lasting taste: whether a user's earlier visits tell about their later ones."""
