@@ -1,3 +1,4 @@
+import inspect
 import json
 import re
 import subprocess
@@ -7,7 +8,8 @@ import polars as pl
 import pytest
 
 import aftertaste as at
-from aftertaste.cli import main
+from aftertaste.cli import main, options
+from aftertaste.cli.commands import app
 
 HEADER = "user,item,rating,time\n"
 
@@ -27,13 +29,54 @@ EDGES = {
     "fully connected": rows((u, (i * 7 + u) % 25) for u in range(5) for i in range(25)),
     "pairs alone": "user,item\n" + "".join(f"u{n % 9},i{n * n % 31}\n" for n in range(250)),
 }
-COMMANDS = [
-    "describe", "memory", "structure", "evaluate", "evaluate --method auto --method ease",
-    "evaluate --method recency --split leave-last-session-out", "attribute", "dependence",
-    "attribute --write-logs runs",
-    "recommend --explain", "simulate -o out.csv", "simulate --model mood -o out.csv",
-    "shuffle -o out.csv", "rewire -o out.csv", "report", "compare", "reproduce",
-]  # fmt: skip
+EMPTY = dict.fromkeys(["no bytes", "no rows"], "holds no events")
+NO_SPLIT = {"one row": "to predict"}
+NOTHING_NEW = NO_SPLIT | {"one item": "--repeats"}
+ONE_SESSION = dict.fromkeys(["one row", "one user", "one item", "fully connected"], "to predict")
+NO_MODEL = {
+    "one row": "--min-events",
+    "one user": "quality varies",
+    "one item": "ratings that vary",
+    "constant rating": "ratings that vary",
+    "pairs alone": "--rating",
+}
+# The edge cases that each command refuses, and with what words. Every other gets a result.
+COMMANDS = {
+    "describe": {},
+    "memory": {"one row": "--min-events"},
+    "structure": {},
+    "pairs": {},
+    "evaluate": NO_SPLIT,
+    "evaluate --method auto --method ease": NO_SPLIT,
+    "evaluate --method recency --split leave-last-session-out": {
+        **ONE_SESSION,
+        "pairs alone": "--session",
+    },
+    "attribute": NOTHING_NEW,
+    "attribute --write-logs runs": NOTHING_NEW,
+    "dependence": NO_SPLIT,
+    "train --method hybrid -o out.model": {},
+    "recommend --explain": {},
+    "simulate -o out.csv": NO_MODEL,
+    # The paper counts a user's own rating in an item's quality, and keeps repeats.
+    "simulate --paper --min-events 20 -o out.csv": {
+        edge: NO_MODEL[edge] for edge in ("one row", "constant rating", "pairs alone")
+    },
+    "shuffle -o out.csv": {},
+    "rewire -o out.csv": {},
+    "report": {},
+    "compare": {},
+    "reproduce": {},
+}
+PAST_ANY_LIMIT = {int: ["10000000000"], float: ["nan", "inf"]}
+NUMERIC_OPTIONS = [
+    (command.name, (option.flags or [f"--{name.replace('_', '-')}"])[0], option.kind)
+    for command in app.registered_commands
+    for name, option in (options.ANALYSIS | options.READING | options.RUNNING).items()
+    if name in inspect.signature(command.callback).parameters
+    if option.kind in PAST_ANY_LIMIT and name != "seed"
+    if name in options.ANALYSIS or command.name == "describe"
+]
 
 
 @pytest.fixture
@@ -53,14 +96,30 @@ def run(tmp_path, monkeypatch, capsys):
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("edge", EDGES)
 @pytest.mark.parametrize("command", COMMANDS)
-def test_an_edge_case_gets_a_result_or_one_message(run, tmp_path, command, edge):
+def test_an_edge_case_gets_its_result_or_its_refusal(run, tmp_path, command, edge):
     (tmp_path / "edge.csv").write_text(EDGES[edge])
     status, out, err = run(f"{command} edge.csv")
-    if status:
+    if cause := (EMPTY | COMMANDS[command]).get(edge):
         assert (status, out, err.count("\n"), err[:7]) == (2, "", 1, "Error: ")
+        assert cause in err
     else:
+        assert status == 0, err
         assert out
-        assert not re.search(r"\b(nan|inf)\b|None\b(?!\s+(is|are)\b)", out)
+        assert not re.search(r"\b(nan|inf)\b|None\b(?!\s+(is|are|stands)\b)", out)
+
+
+def test_every_command_that_reads_a_log_has_its_edge_cases():
+    names = {command.name for command in app.registered_commands}
+    assert names - {line.split()[0] for line in COMMANDS} == {"demo", "show"}
+
+
+@pytest.mark.parametrize(("command", "flag", "kind"), NUMERIC_OPTIONS)
+def test_a_number_past_its_limit_is_refused_by_name(run, command, flag, kind):
+    line = "demo" if command == "demo" else f"{command} log.csv -o out.csv"
+    for value in PAST_ANY_LIMIT[kind]:
+        status, _, err = run(f"{line} {flag} {value}")
+        assert status == 2
+        assert err.startswith(f"Error: {flag} ")
 
 
 @pytest.mark.parametrize("command", COMMANDS)
@@ -95,10 +154,29 @@ def test_a_bad_call_names_its_cause_and_loses_nothing(run, tmp_path, line, messa
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
+def test_an_output_may_not_join_the_input_folder(run, tmp_path):
+    (tmp_path / "parts").mkdir()
+    at.read("log.csv").save("parts/0.parquet")
+    for line in (
+        "rewire parts -o parts/null.parquet",
+        "describe parts --export parts/tables --tables parquet",
+    ):
+        status, _, err = run(line)
+        assert (status, "would become part of that log" in err) == (2, True)
+    assert [path.name for path in (tmp_path / "parts").iterdir()] == ["0.parquet"]
+
+
 def test_a_saved_model_simulates_the_same_log(run):
     run("simulate log.csv -o first.csv --save-model model.json --per-user")
     run("simulate log.csv -o second.csv --model model.json")
     assert pl.read_csv("first.csv").equals(pl.read_csv("second.csv"))
+
+
+def test_a_stored_reason_has_flags_wherever_it_was_made(run):
+    _, out, _ = run("report log.csv --rating none --replicates 2 --json")
+    stored = at.report(at.read("log.csv", rating="none"), replicates=2).skipped
+    assert stored == json.loads(out)["skipped"]
+    assert "--rating" in stored["models"]
 
 
 def test_a_saved_result_is_shown_without_its_log(run, tmp_path):
