@@ -12,7 +12,8 @@ from benchmarks.shapes import MAIN_SHAPES
 
 K = 20
 _DENSE_ITEMS = 20_000  # up to which the peers may hold a dense item-item matrix
-_BLOCK_CELLS = 4_000_000
+_BLOCK_CELLS = 2_000_000
+_OPERATOR_ROWS = 256
 _PEER_USERS = 10_000
 
 
@@ -37,62 +38,77 @@ def scored_share(log):
     return 1.0 if log.n_items <= _DENSE_ITEMS else min(1.0, _PEER_USERS / log.n_users)
 
 
-def scipy_entrant(route):
-    """`route(a, spread, pool)` returns a function from some users' resources to their scores."""
+def scipy_ranks(log, threads):
+    parts, shape = halves(log), (log.n_users, log.n_items)
+    route = dense_operator if log.n_items <= _DENSE_ITEMS else two_sparse_products
 
-    def prepare(log, threads):
-        parts, shape = halves(log), (log.n_users, log.n_items)
+    def job():
+        a, probe = (
+            csr_array((np.ones(len(x), np.float32), (x.user, x.item)), shape) for x in parts
+        )
+        users = np.flatnonzero(np.diff(probe.indptr))[:: round(1 / scored_share(log))]
+        to_users, to_items = (
+            csr_array(diags_array(1 / side.sum(axis=1).clip(1)) @ side) for side in (a.T, a)
+        )
+        blocks = np.array_split(users, -(-len(users) // max(100, _BLOCK_CELLS // log.n_items)))
+        with ThreadPoolExecutor(threads) as pool:
+            ranks_of = route(to_users, to_items, pool)
+            ranks = pool.map(lambda block: ranks_of(a[block], probe[block]), blocks)
+            return np.concatenate(list(ranks)).mean(), scored_share(log)
 
-        def job():
-            a, probe = (
-                csr_array((np.ones(len(x), np.float32), (x.user, x.item)), shape) for x in parts
-            )
-            users = np.flatnonzero(np.diff(probe.indptr))[:: round(1 / scored_share(log))]
-            of_user, of_item = (diags_array(1 / a.sum(axis=axis).clip(1)) for axis in (1, 0))
-            resources, spread = csr_array(a @ of_item), csr_array(of_user @ a)
-            blocks = np.array_split(users, -(-len(users) // max(100, _BLOCK_CELLS // log.n_items)))
-            with ThreadPoolExecutor(threads) as pool:
-                score = route(csr_array(a.T), spread, pool)
-                ranks = pool.map(lambda b: _ranks(score(resources[b]), a[b], probe[b]), blocks)
-                return np.concatenate(list(ranks)).mean(), scored_share(log)
-
-        return job
-
-    return Entrant(prepare, scored_share)
+    return job
 
 
-def item_item(by_item, spread, pool):
-    """The operator first: dense, and applied by BLAS, where it fits; else two sparse products."""
-    n_items = by_item.shape[0]
-    if n_items > _DENSE_ITEMS:
-        return lambda resources: (resources @ by_item) @ spread
-    blocks = np.array_split(np.arange(n_items), 32)
-    operator = np.vstack(list(pool.map(lambda rows: (by_item[rows] @ spread).toarray(), blocks)))
-    if spread.nnz > 0.03 * np.prod(spread.shape):
-        return lambda resources: resources.toarray() @ operator
-    return lambda resources: resources @ operator
+def dense_operator(to_users, to_items, pool):
+    """Sparse histories times the dense item-item matrix, which is faster here than BLAS."""
+    n_items = to_users.shape[0]
+    operator = np.zeros((n_items, n_items), np.float32)
 
+    def fill(first):
+        rows = slice(first, first + _OPERATOR_ROWS)
+        (to_users[rows] @ to_items).toarray(out=operator[rows])
 
-def _ranks(scores, own, probe):
-    """A sparse row is ranked on what it holds, beside a block of zeros."""
-    found, n_items = [], own.shape[1]
-    for row in range(own.shape[0]):
-        mine, wanted = (x.indices[x.indptr[row] : x.indptr[row + 1]] for x in (own, probe))
-        if isinstance(scores, np.ndarray):
-            values = scores[row]
+    list(pool.map(fill, range(0, n_items, _OPERATOR_ROWS)))
+
+    def ranks_of(own, probe):
+        found = []
+        for values, mine, wanted in zip(own @ operator, _rows(own), _rows(probe), strict=True):
+            targets = values[wanted]
             values[mine] = -1
-            rivals = values
-        else:
-            held = slice(scores.indptr[row], scores.indptr[row + 1])
-            values = np.zeros(n_items, np.float32)
-            values[scores.indices[held]] = scores.data[held]
+            found.append(_places(values, targets, 0) / (n_items - len(mine)))
+        return np.concatenate(found)
+
+    return ranks_of
+
+
+def two_sparse_products(to_users, to_items, pool):
+    """A row is ranked on the items that it reaches, beside a block of zeros."""
+    n_items = to_users.shape[0]
+
+    def ranks_of(own, probe):
+        scores, values, found = (own @ to_users) @ to_items, np.zeros(n_items, np.float32), []
+        rows = _rows(scores), np.split(scores.data, scores.indptr[1:-1]), _rows(own), _rows(probe)
+        for reached, held, mine, wanted in zip(*rows, strict=True):
+            values[reached] = held
             values[mine] = -1
-            rivals = values[scores.indices[held]]
-        rivals, targets = np.sort(rivals), values[wanted]
-        below, upto = (np.searchsorted(rivals, targets, side) for side in ("left", "right"))
-        tied = upto - below + (targets == 0) * (n_items - len(rivals))
-        found.append((len(rivals) - upto + (tied + 1) / 2) / (n_items - len(mine)))
-    return np.concatenate(found)
+            places = _places(values[reached], values[wanted], n_items - len(reached))
+            found.append(places / (n_items - len(mine)))
+            values[reached] = 0
+        return np.concatenate(found)
+
+    return ranks_of
+
+
+def _rows(matrix):
+    return np.split(matrix.indices, matrix.indptr[1:-1])
+
+
+def _places(rivals, targets, zeros):
+    """Each target's place from the top, among `rivals`, which it sorts, and so many zeros."""
+    rivals.sort()
+    below, upto = rivals.searchsorted(targets, "left"), rivals.searchsorted(targets, "right")
+    tied = upto - below + (targets == 0) * zeros if zeros else upto - below
+    return len(rivals) - upto + (tied + 1) / 2
 
 
 def same_ranking_score(mine, theirs):
@@ -103,7 +119,7 @@ def same_ranking_score(mine, theirs):
 
 def our_lists(log, threads):
     def job():
-        lists = at.recommend(log, "mass-diffusion", k=K, jobs=threads).summary
+        lists = at.recommend(log, "mass-diffusion", k=K, repeats=False, jobs=threads).summary
         return lists.select("user", "item")
 
     return job
@@ -133,7 +149,7 @@ RACES = [
     Race(
         "scoring",
         Entrant(ours),
-        {"SciPy": scipy_entrant(item_item)},
+        {"SciPy": Entrant(scipy_ranks, scored_share)},
         same_ranking_score,
         dict.fromkeys(MAIN_SHAPES, 5),
     ),

@@ -14,6 +14,7 @@ from aftertaste.recommenders.diffusion import hubs, lanes, routes
 from aftertaste.recommenders.diffusion.routes import choose_hubs
 from aftertaste.recommenders.diffusion.vectors import padded
 from aftertaste.recommenders.methods import resolve
+from aftertaste.recommenders.ranking import tally
 from aftertaste.recommenders.ranking.engine import Fitted, rank
 from aftertaste.runtime.options import running
 from tests.logs import make_log, small_logs
@@ -39,6 +40,7 @@ def route(request):
     with (
         patch.object(routes, "choose_hubs", choose),
         patch.object(hubs, "LISTED_SHARE", share),
+        patch.object(hubs, "_LINKS_TO_SCALE", 0.2),
         patch.object(lanes, "_PART_USERS", 2),
     ):
         yield
@@ -219,6 +221,26 @@ def test_long_rows_are_counted_to_their_end():
     np.testing.assert_array_equal(found.greater, 8999 - scores[0])
 
 
+@pytest.mark.parametrize("method", ["buy-again", "fixed"])
+@pytest.mark.parametrize("repeats", [False, True])
+def test_a_user_with_many_probe_links_is_ranked_alike(method, repeats):
+    random = np.random.default_rng(0)
+    log = make_log(random.integers(0, 3, 1500), random.integers(0, 1500, 1500))
+    train, probe = split(log, repeats)
+    assert probe.user_degrees.min() > tally._MOST_COUNTED
+    if method == "fixed":
+        scores = random.choice([-np.inf, 0, 1, 2, np.inf], (3, log.n_items))
+        check_ranks(Fixed(scores), scores, train, probe, repeats)
+    else:
+        check_ranks(method, naive.scores(train, method), train, probe, repeats)
+
+
+def check_ranks(method, scores, train, probe, repeats):
+    [found] = rank([resolve(method)], train, probe, repeats=repeats)
+    expected = naive.ranks(scores.astype(float), naive.adjacency(train), probe, range(3), repeats)
+    assert (found.greater.tolist(), found.tied.tolist()) == expected
+
+
 def test_a_users_model_stays_on_one_thread_and_keeps_its_arrays(planted):
     train, probe = planted
     threads, zeros = [], np.zeros((train.n_users, train.n_items), "f4")
@@ -263,6 +285,14 @@ def test_ties_follow_the_seed_and_not_the_ids(wide):
     orders = [tie_order(wide, seed) for seed in (0, 0, 1)]
     assert orders[0] == orders[1] != orders[2]
     assert abs(np.corrcoef(orders[0], range(wide.n_items))[0, 1]) < 0.4
+
+
+def test_a_bot_does_not_send_everybody_across_the_whole_network():
+    log = at.planted(users=30_000, items=20_000, events=300_000, seed=0)
+    user = np.append(log.user, np.full(log.n_items, log.n_users, np.int32))
+    item = np.append(log.item, np.arange(log.n_items, dtype=np.int32))
+    links = Links.from_pairs(user, item, log.n_users + 1, log.n_items)
+    assert choose_hubs(links, links, np.arange(log.n_users, dtype=np.int32), 1)
 
 
 def test_the_route_suits_the_log_and_the_memory():

@@ -9,7 +9,7 @@ import numpy as np
 
 from aftertaste.log.grouping import expand
 from aftertaste.log.links import Links
-from aftertaste.recommenders.diffusion.products import gather
+from aftertaste.recommenders.diffusion.products import gather, gather_scaled
 from aftertaste.recommenders.diffusion.pushing import Pusher
 from aftertaste.recommenders.diffusion.vectors import LANES, add, load, padded, store, zero
 from aftertaste.recommenders.diffusion.walks import Walk
@@ -43,12 +43,13 @@ LISTED_SHARE = 1 / 12  # of the catalogue, up to which listing what is reached b
 _LISTED_BYTES = 24  # for each listed score
 _TASK_STEPS = 2e8
 _TILES_A_TASK = 8
+_LINKS_TO_SCALE = 4  # to each hub, from which it pays to weight the tiles and not the links
 _USER_STEPS = 2000  # so that a task has a bounded number of users
 
 
 class Hubs:
     def __init__(self, links: Links, user_weights: Float32s, hubs: int) -> None:
-        """`hubs` is a multiple of 32."""
+        """`hubs` is a multiple of 32, and fits in 16 bits."""
         self.hubs, self.width = hubs, padded(links.n_items)
         self.layout = Layout.by(-links.item_degrees)
         columns = self.layout.column[links.items]
@@ -83,17 +84,13 @@ class Hubs:
             for first, last in blocks_of(sizes, self.listed_size):
                 yield self._listed(self.pusher, batch[rows[first:last]], walk, request)
         rows = np.flatnonzero(~listed)
-        buffer = np.empty((min(self.whole_rows, len(rows)), self.width), np.float32)
+        buffer = aligned_zeros(min(self.whole_rows, len(rows)) * self.width).reshape(-1, self.width)
         for block in slices(len(rows), self.whole_rows):
             yield from self._whole(batch[rows[block]], walk, buffer)
 
     def _whole(self, batch: Batch, walk: Walk, buffer: Float32s) -> Iterator[Scores]:
         if self.hubs:
-            own, resource = self._sources(batch, walk, hubs=True)
-            # A tile is read faster from front to back.
-            rising = np.argsort(own.users().astype(np.int64) * self.width + own.items)
-            columns, weights = own.items[rising], resource[rising]
-            gather(own.starts, columns, weights, self.operator, False, buffer.reshape(-1))
+            self._from_hubs(batch, walk, buffer.reshape(-1))
         for rows in slices(len(batch), self.slice_rows):
             some, values = batch[rows], buffer[rows]
             if not self.hubs:
@@ -103,6 +100,19 @@ class Hubs:
             values[:, : len(walk.target)] *= walk.target
             values[:, len(walk.target) :] = np.nan
             yield Scores.whole(some, values, self.layout)
+
+    def _from_hubs(self, batch: Batch, walk: Walk, out: Float32s) -> None:
+        own, resource = self._sources(batch, walk, hubs=True)
+        # Each row's columns are sorted, since a tile is read faster from front to back.
+        keys = own.users() * np.int32(self.hubs) + own.items
+        if walk.shares is None and len(own) >= _LINKS_TO_SCALE * self.hubs:
+            columns = (np.sort(keys) % self.hubs).astype(np.uint16)
+            weights = walk.source[self.layout.order[: self.hubs]]
+            scaled = aligned_zeros(self.hubs * LANES)
+            gather_scaled(own.starts, columns, weights, self.operator, scaled, out)
+        else:
+            rising = np.argsort(keys)
+            gather(own.starts, own.items[rising], resource[rising], self.operator, False, out)
 
     def _listed(self, pusher: Pusher, batch: Batch, walk: Walk, request: Request) -> Scores:
         """Rows list their own and probe items too, and enough others to fill a list."""

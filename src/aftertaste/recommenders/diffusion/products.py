@@ -4,9 +4,9 @@ import numpy as np
 
 from aftertaste.log.links import Links
 from aftertaste.recommenders.diffusion.vectors import LANES, add, add_scaled, load, store, zero
-from aftertaste.runtime.arrays import Float32s, Float64s, Grid, Int32s, Int64s, Out
+from aftertaste.runtime.arrays import Float32s, Float64s, Grid, Int32s, Int64s, Out, UInt16s
 from aftertaste.runtime.intrinsics import LINE, prefetch
-from aftertaste.runtime.jit import kernel
+from aftertaste.runtime.jit import helper, kernel
 
 UNWEIGHTED = np.ones(1, np.float32)
 
@@ -16,6 +16,13 @@ def sum_rows(links: Links, of_item: Float64s | Int64s) -> Float64s:
     sums = np.zeros(links.n_users)
     _sum_rows(links.starts, links.items, of_item.astype(np.float64, copy=False), sums)
     return sums
+
+
+@helper
+def _prefetch(out: Float32s, place: int) -> None:
+    """Rows of the result lie far apart, and the sum that follows hides the wait."""
+    for line in range(place, place + LANES, LINE):
+        prefetch(out, line)
 
 
 @kernel
@@ -37,8 +44,7 @@ def gather(
         dense = tiles[tile]
         for row in range(len(starts) - 1):
             place = (row * len(tiles) + tile) * LANES
-            for line in range(place, place + LANES, LINE):
-                prefetch(out, line)  # rows lie far apart, and the sum hides the wait
+            _prefetch(out, place)
             link, end = np.uint64(starts[row]), np.uint64(starts[row + 1])
             # Two running sums, since an addition takes longer to finish than to start.
             even = odd = zero()
@@ -51,6 +57,39 @@ def gather(
                 even = add_scaled(even, load(dense, columns[link] * LANES), weights[link * step])
             total = add(even, odd)
             store(out, place, add(total, load(out, place)) if adding else total)
+
+
+@kernel
+def gather_scaled(
+    starts: Int64s,
+    columns: UInt16s,
+    weights: Float32s,
+    tiles: Grid[Float32s],
+    scaled: Out[Float32s],
+    out: Out[Float32s],
+) -> None:
+    """`gather` for many rows, where a column has one weight in all of them.
+
+    Each tile is weighted once, into `scaled`. A link is then two bytes to read in place of eight,
+    which leaves more of the cache to the tile.
+    """
+    one = np.uint64(1)
+    for tile in range(len(tiles)):
+        for column in range(len(weights)):
+            vector = load(tiles[tile], column * LANES)
+            store(scaled, column * LANES, add_scaled(zero(), vector, weights[column]))
+        for row in range(len(starts) - 1):
+            place = (row * len(tiles) + tile) * LANES
+            _prefetch(out, place)
+            link, end = np.uint64(starts[row]), np.uint64(starts[row + 1])
+            even = odd = zero()
+            while link + one < end:
+                even = add(even, load(scaled, np.int64(columns[link]) * LANES))
+                odd = add(odd, load(scaled, np.int64(columns[link + one]) * LANES))
+                link += one + one
+            if link < end:
+                even = add(even, load(scaled, np.int64(columns[link]) * LANES))
+            store(out, place, add(even, odd))
 
 
 @kernel

@@ -52,6 +52,11 @@ class _Estimate:
         self.links, self.users, self.walks = links, len(users), walks
         self.sample = Batch.of(users[:: len(users) // _SAMPLED_USERS + 1], histories).own
         self.degrees = np.sort(links.item_degrees)[::-1]
+        # Users in classes of like degree: how many links each class has, and its mean degree.
+        degrees = links.user_degrees[links.user_degrees > 0]
+        classes = np.log2(degrees).astype(np.int64)
+        self.class_links = np.bincount(classes, degrees)
+        self.class_degrees = self.class_links / np.bincount(classes).clip(1)
         # How many items a user has whom one meets by following a link.
         self.fan_out = float(np.square(links.user_degrees).sum()) / max(len(links), 1)
 
@@ -75,12 +80,14 @@ class _Estimate:
         hub = degrees > (self.degrees[count] if count < n_items else 0)
         hub_links = np.bincount(sample.users(), hub, sample.n_users)
         reached = np.bincount(sample.users(), degrees * ~hub, sample.n_users)
-        paths = np.minimum(reached * self.fan_out, len(self.links))
+        # A user is passed through once, however many items lead there: a bot, by nearly all.
+        meetings = reached[:, None] * self.class_degrees / max(len(self.links), 1)
+        paths = -np.expm1(-meetings) @ self.class_links
         whole = (
             _VECTOR_ADD * (hub_links + 2 * (count > 0)) * n_items / LANES
             + _SCALAR_ADD * paths
             + _FLOAT * n_items
         )
-        listed = (paths <= LISTED_SHARE * n_items) & (hub_links == 0)
+        listed = (reached * self.fan_out <= LISTED_SHARE * n_items) & (hub_links == 0)
         costs = np.where(listed, _LISTED_ADD * paths, whole) + 4 * _SCALAR_ADD * reached
         return float(costs.sum()) / max(len(costs), 1)

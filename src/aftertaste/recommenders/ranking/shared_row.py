@@ -7,14 +7,23 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from aftertaste.log.grouping import count, expand
-from aftertaste.log.links import Links
-from aftertaste.recommenders.ranking.batches import Batch, ranges
-from aftertaste.recommenders.ranking.tally import Request, Tally
-from aftertaste.runtime.arrays import Bools, Float64s, Int32s, Int64s, blocks_of, starts_of
+from aftertaste.log.grouping import count
+from aftertaste.log.links import Links, find_in_row
+from aftertaste.recommenders.ranking.batches import Batch
+from aftertaste.recommenders.ranking.tally import Request, Tally, count_above
+from aftertaste.runtime.arrays import (
+    Float64s,
+    Grid,
+    Int32s,
+    Int64s,
+    Out,
+    blocks_of,
+    starts_of,
+)
+from aftertaste.runtime.jit import kernel
 
 _TASK_LINKS = 250_000
-_USER_LINKS = 16  # what a user costs, and the reason why a task's sorting keys cannot overflow
+_USER_LINKS = 16  # what a user costs
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,30 +63,36 @@ class SharedRow:
     def _ranks(self, batch: Batch, request: Request) -> tuple[Int64s, Int64s]:
         """Count in the whole catalogue, take own items out, and perhaps put them back."""
         own, probe, own_levels = batch.own, batch.probe, self._own_levels(batch)
-        rows, wanted = probe.users(), self.levels[probe.items]
+        wanted = self.levels[probe.items]
         if request.repeats:
-            found = own.find(rows, probe.items)
+            found = own.find(probe.users(), probe.items)
             wanted[found >= 0] = own_levels[found[found >= 0]]
         catalogue = self.levels if request.among is None else self.levels[request.among]
-        counts = _counts(np.array([0, len(catalogue)]), catalogue, np.zeros_like(rows), wanted)
-        offered = _offered(own, request)
-        indptr = starts_of(offered)[own.starts]
-        counts -= _counts(indptr, self.levels[own.items[offered]], rows, wanted)
+        at_least = len(catalogue) - starts_of(np.bincount(catalogue))
+        counts = at_least.take([wanted + 1, wanted], mode="clip")
+        indptr, levels = own.starts, self.levels[own.items]
+        if request.among is not None:
+            offered = request.among[own.items]
+            indptr, levels, own_levels = (
+                starts_of(offered)[indptr],
+                levels[offered],
+                own_levels[offered],
+            )
+        counts -= _count_own(indptr, levels, probe, wanted)
         if request.repeats:
-            counts += _counts(indptr, own_levels[offered], rows, wanted)
-        return counts[0], counts[1]
+            counts += _count_own(indptr, own_levels, probe, wanted)
+        return counts[0], counts[1] - counts[0]
 
     def _lists(self, batch: Batch, request: Request) -> tuple[Int32s, Int64s, Int32s, Int64s]:
         """The row, place, item and level of every entry."""
         own = batch.own
         best = self._best(request.tie_order, int(own.user_degrees.max(initial=0)) + request.k)
-        lengths = np.minimum(own.user_degrees + request.k, len(best))
-        rows, items = expand(starts_of(lengths)), best[ranges(np.zeros_like(lengths), lengths)]
-        new = own.find(rows, items) < 0
-        rows, items = rows[new], items[new]
+        new = np.full((len(batch), request.k), -1, np.int32)
+        _first_new(best, own.starts, own.items, new)
+        rows, items = np.nonzero(new >= 0)[0].astype(np.int32), new[new >= 0]
         levels = self.levels[items]
         if request.repeats:
-            offered = _offered(own, request)
+            offered = slice(None) if request.among is None else request.among[own.items]
             rows = np.append(rows, own.users()[offered])
             items = np.append(items, own.items[offered])
             levels = np.append(levels, self._own_levels(batch)[offered])
@@ -96,13 +111,21 @@ class SharedRow:
         return items[np.argsort(-levels, kind="stable")]
 
 
-def _offered(own: Links, request: Request) -> Bools:
-    return np.ones(len(own), bool) if request.among is None else request.among[own.items]
+def _count_own(indptr: Int64s, levels: Int64s, probe: Links, wanted: Int64s) -> Int32s:
+    """How many of its row's levels lie above each wanted one, and how many are at least as high."""
+    exact = np.float32 if max(levels.max(initial=0), wanted.max()) <= 2**24 else np.float64
+    bounds = wanted.astype(exact)
+    return count_above(levels.astype(exact), indptr, probe.starts, bounds, bounds)
 
 
-def _counts(indptr: Int64s, levels: Int64s, rows: Int32s, wanted: Int64s) -> Int64s:
-    """How many of its row's levels lie above each wanted one, and how many equal it."""
-    span = np.int64(max(levels.max(initial=0), wanted.max()) + 1)
-    keys = np.sort(expand(indptr) * span + levels)
-    below, upto = (np.searchsorted(keys, rows * span + wanted + step) for step in (0, 1))
-    return np.array([indptr[rows + 1] - upto, upto - below])
+@kernel
+def _first_new(best: Int32s, indptr: Int64s, own: Int32s, found: Out[Grid[Int32s]]) -> None:
+    """Fill each user's row with the first of the `best` items that are not among their `own`."""
+    for user in range(len(found)):
+        place = 0
+        for item in best:
+            if place == found.shape[1]:
+                break
+            if find_in_row(own, indptr[user], indptr[user + 1], item) < 0:
+                found[user, place] = item
+                place += 1

@@ -1,4 +1,4 @@
-"""What is kept of scores: ranks, lists and totals. A rank is a count, and needs no sort."""
+"""What is kept of scores: ranks, lists and totals. A rank is a count, and seldom needs a sort."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -22,6 +22,7 @@ from aftertaste.runtime.arrays import (
 from aftertaste.runtime.jit import helper, kernel
 
 _STRETCH = np.uint64(4096)  # scores that stay in the first cache while each probe link meets them
+_MOST_COUNTED = 150  # probe links of one user, past which sorting the row is quicker
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,10 +83,8 @@ class Tally:
 
     def _add_ranks(self, scores: Scores, wanted: NDArray[Any], tolerance: float) -> None:
         probe = scores.batch.probe
-        greater, reached = np.zeros((2, len(probe)), np.int32)
-        count = _count_singles if wanted.dtype == np.float32 else _count_doubles
         low, high = wanted * (1 - tolerance), wanted * (1 + tolerance)
-        count(scores.values, scores.starts, probe.starts, low, high, greater, reached)
+        greater, reached = count_above(scores.values, scores.starts, probe.starts, low, high)
         if scores.columns is not None:
             among = self.request.among
             if among is None:
@@ -109,6 +108,29 @@ class Tally:
         scores.values[own] = held
 
 
+def count_above(
+    values: NDArray[Any],
+    starts: Int64s,
+    probe_starts: Int64s,
+    low: NDArray[Any],
+    high: NDArray[Any],
+) -> Int32s:
+    """For each probe link, how many values of its row are above `high`, and at least `low`.
+
+    `starts` cuts the values into rows, and `probe_starts` the links. NaN counts for nothing.
+    """
+    counts = np.zeros((2, len(low)), np.int32)
+    count = _count_singles if values.dtype == np.float32 else _count_doubles
+    count(values, starts, probe_starts, low, high, counts[0], counts[1])
+    for row in np.flatnonzero(np.diff(probe_starts) > _MOST_COUNTED):
+        links = slice(probe_starts[row], probe_starts[row + 1])
+        ordered = np.sort(values[starts[row] : starts[row + 1]])
+        numbers = np.searchsorted(ordered, values.dtype.type(np.nan))
+        counts[0, links] = numbers - np.searchsorted(ordered, high[links], "right")
+        counts[1, links] = numbers - np.searchsorted(ordered, low[links], "left")
+    return counts
+
+
 @helper
 def _count(
     values: NDArray[Any],
@@ -121,6 +143,8 @@ def _count(
 ) -> None:
     """Unsigned positions and 32-bit counts are what lets the inner loop be vectorised."""
     for row in range(len(starts) - 1):
+        if probe_starts[row + 1] - probe_starts[row] > _MOST_COUNTED:
+            continue
         first, end = np.uint64(starts[row]), np.uint64(starts[row + 1])
         while first < end:
             last = first + _STRETCH if first + _STRETCH < end else end
