@@ -1,4 +1,5 @@
 import importlib
+import os
 import subprocess
 import sys
 import threading
@@ -82,12 +83,13 @@ def test_fingerprints_tell_values_apart():
     assert len({fingerprint(value) for value in values} - {None}) == len(values)
 
 
-def test_a_log_has_the_same_fingerprint_in_another_process():
+def test_a_log_and_a_set_have_the_same_fingerprint_in_another_process():
     code = (
         "import aftertaste as at; from aftertaste.runtime.fingerprints import fingerprint;"
-        "print(fingerprint(at.planted(users=20, items=50, events=200)).digest)"
+        "print(fingerprint((at.planted(users=20, items=50, events=200), {*'abcdefg'})).digest)"
     )
-    prints = {subprocess.check_output([sys.executable, "-c", code]).strip() for _ in range(2)}
+    seeded = ({**os.environ, "PYTHONHASHSEED": seed} for seed in "12")
+    prints = {subprocess.check_output([sys.executable, "-c", code], env=e).strip() for e in seeded}
     assert [len(each) for each in prints] == [64]
 
 
@@ -131,6 +133,12 @@ def test_an_edited_file_gives_new_numbers(run, tmp_path):
     file.write_text("3")
     assert run(task=task)[0] == [0, 3, 6, 9]
     assert "has changed" in run.account
+
+
+def test_a_file_that_the_model_writes_itself_is_no_edit(run, tmp_path):
+    task = notebook("FILE.write_text(str(spec)) * int(FILE.read_text())", FILE=tmp_path / "scratch")
+    run(task=task)
+    assert run(task=task) == ([0, 1, 2, 3], [0])
 
 
 def test_an_edited_module_that_is_imported_late_gives_new_numbers(run, tmp_path, monkeypatch):

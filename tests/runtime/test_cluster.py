@@ -2,6 +2,7 @@ import os
 import pickle
 import signal
 import socket
+import time
 
 import numpy as np
 import pytest
@@ -25,6 +26,11 @@ def client():
 
 def summed(shared, spec):
     return {"sum": np.array(shared.sum() + spec), "process": np.array(os.getpid())}
+
+
+def pausing(shared, spec):
+    time.sleep(0.05)
+    return summed(shared, spec)
 
 
 def dying_once(shared, spec):
@@ -67,12 +73,13 @@ def test_a_large_array_travels_once(client, monkeypatch):
 
 
 def test_the_schedulers_settings_stay_and_its_memory_manager_idles_no_worker(client):
+    heavy = np.zeros(4_000_000)  # so that Dask would rather queue a task than move the data
     with running(scheduler=client):
         for _ in range(2):
-            results = list(map_tasks(summed, LARGE, range(12), label="Summing"))
+            results = list(map_tasks(pausing, heavy, range(2), label="Summing"))
+            assert len({int(result["process"]) for result in results}) == 2
             assert client.amm.running()
             client.amm.run_once()  # which drops all but one copy of the data
-        assert len({int(result["process"]) for result in results}) == 2
 
 
 def test_an_adaptive_cluster_without_workers_starts_one():

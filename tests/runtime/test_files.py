@@ -1,7 +1,7 @@
 import pytest
 
 from aftertaste.runtime.errors import InputError
-from aftertaste.runtime.files import replacing
+from aftertaste.runtime.files import check_output, replacing
 
 
 def test_an_interrupted_write_keeps_the_old_file(tmp_path):
@@ -36,3 +36,11 @@ def test_an_input_is_safe_under_another_name(tmp_path, link):
 def test_a_bad_path_is_explained(tmp_path, name, cause):
     with pytest.raises(InputError, match=cause), replacing(tmp_path / name):
         pass
+
+
+def test_an_input_folder_takes_no_file_like_its_parts(tmp_path):
+    (part := tmp_path / "mv_1.txt").touch()
+    with pytest.raises(InputError, match="part of that log"):
+        check_output(tmp_path / "mv_2.TXT", [part, tmp_path])
+    assert check_output(tmp_path / "page.html", [part, tmp_path])
+    assert check_output(tmp_path.parent / "beside.txt", [part, tmp_path])

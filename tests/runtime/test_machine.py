@@ -54,6 +54,12 @@ def test_jobs_bounds_the_libraries_for_as_long_as_the_run(monkeypatch):
         assert library_threads() == {3}
 
 
+def test_a_library_that_starts_during_a_run_is_bounded_from_the_next_task(monkeypatch):
+    monkeypatch.setattr("os.cpu_count", lambda: 8)
+    with running(jobs=1), threadpool_limits(3):
+        assert list(map_threads(library_threads, [0])) == [{1}]
+
+
 def test_on_the_command_line_jobs_bounds_polars_too(tmp_path):
     (log := tmp_path / "log.csv").write_text("user,item\na,x\nb,y\n")
     code = """

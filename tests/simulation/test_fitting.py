@@ -7,7 +7,8 @@ from hypothesis import given
 
 import aftertaste as at
 from aftertaste.reporting.findings.models import findings
-from aftertaste.simulation.comparison import compare_models
+from aftertaste.simulation.comparison import _judged, compare_models
+from aftertaste.simulation.tracks import Score
 from benchmarks.models import halves, measure, misses
 from tests.logs import make_log, small_logs
 
@@ -126,6 +127,20 @@ def test_the_sweeps_run_from_strong_to_weak_memory(compared):
     for sweep in compared.tables["sweep"].partition_by("series"):
         assert sweep["sigma"].is_sorted() and sweep["memory"][1:].is_sorted(descending=True)
         assert sweep["memory"][0] > 0.7 and sweep["memory"][-1] < 0.1
+
+
+@pytest.mark.parametrize(
+    ("shift", "short", "verdict"),
+    [(0.01, 5000, "fits"), (0.03, 5000, "undecided"), (-0.05, 5000, "misses"),
+     (0.05, 5000, "misses"), (0, 5300, "undecided"), (0, 5400, "misses")],
+)  # fmt: skip
+def test_a_model_is_judged_by_its_miss_beyond_the_band_and_the_noise(shift, short, verdict):
+    memories = np.tile([0.2, 0.4], 50)
+    observed = Score(memories, np.array([0, 5000, 5000]))
+    row = _judged(observed, Score(memories + shift, np.array([0, short, 10_000 - short])))
+    figures = row["miss"], row["miss_noise"], row["ks"], row["ks_noise"]
+    assert figures == pytest.approx((shift, 1.96 * 0.1 / 10, short / 10_000 - 0.5, 1.36 / 100))
+    assert row["verdict"] == verdict
 
 
 def test_the_comparison_does_not_depend_on_jobs(log, compared):

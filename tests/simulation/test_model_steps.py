@@ -42,13 +42,14 @@ def test_the_markov_chain_matches_the_equations(sigmas, scale):
 def test_each_quality_is_given_the_nearest_unused_item(seed, items, length):
     random = np.random.default_rng(seed)
     quality, wanted = random.uniform(1, 5, items), random.uniform(1, 5, (2, length))
-    picked = markov.Shelf.of(quality).pick(starts(length)[:3], HASHES[:2], wanted.ravel(), seed)
+    by_quality = markov.ItemsByQuality.of(quality)
+    picked = by_quality.pick(starts(length)[:3], HASHES[:2], wanted.ravel(), seed)
     assert picked.reshape(2, -1).tolist() == [naive.pick_items(quality, each) for each in wanted]
 
 
 def test_items_of_equal_quality_are_equally_likely_and_unrated_ones_never_named():
-    shelf = markov.Shelf.of(np.array([5, np.nan, 5, 1, 5]))
-    counts = np.bincount(shelf.pick(starts(1), HASHES, np.full(USERS, 4.0), 0), minlength=5)
+    by_quality = markov.ItemsByQuality.of(np.array([5, np.nan, 5, 1, 5]))
+    counts = np.bincount(by_quality.pick(starts(1), HASHES, np.full(USERS, 4.0), 0), minlength=5)
     assert counts[[1, 3]].sum() == 0 and stats.chisquare(counts[[0, 2, 4]]).pvalue > 0.001
 
 

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from threading import RLock
-from typing import Any, cast
+from typing import Any
 
 from matplotlib import style
 from matplotlib.axes import Axes
@@ -74,7 +74,7 @@ def plot(result: Result, name: str | None = None, *, ax: Axes | None = None) -> 
     chosen = list(named.values()) if name is None else [named[name]]
     if ax is not None:
         _draw(chosen[0], ax)
-        return cast(Figure, ax.figure.figure)
+        return ax.figure.figure
     columns = min(len(chosen), _MOST_COLUMNS)
     rows = math.ceil(len(chosen) / columns)
     width, height = _PANEL_INCHES

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -74,12 +74,12 @@ class Checkpoint:
         computed = compute(task, [spec for index, spec in enumerate(specs) if index not in known])
         for index, entry in enumerate(paths):
             if index in stored:
-                arrays: dict[str, Any] = _load(stored[index])
+                arrays = _load(stored[index])
             else:
                 arrays = fresh.pop(index) if index in fresh else next(computed)
                 if entry:
                     with replacing(entry) as temporary:
-                        np.savez(temporary, **arrays)
+                        np.savez(temporary, **cast(dict[str, Any], arrays))
             yield {name: array for name, array in arrays.items() if name != _FILES}
 
     def account(self) -> str:

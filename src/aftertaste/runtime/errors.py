@@ -97,7 +97,7 @@ def check_count(option: str, value: object, *, least: int = 1) -> None:
 
 
 def check_finite(option: str, value: object) -> None:
-    if not isinstance(value, Real) or not -math.inf < value < math.inf:
+    if not isinstance(value, Real) or not math.isfinite(value):
         raise InputError(f"{option} must be a finite number; got {value!r}.")
 
 

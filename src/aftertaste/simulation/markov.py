@@ -53,7 +53,7 @@ def simulate_series(
 
 
 @dataclass(frozen=True, eq=False)
-class Shelf:
+class ItemsByQuality:
     """The rated items in order of quality, to give names to simulated qualities."""
 
     items: Int32s
@@ -61,7 +61,7 @@ class Shelf:
     firsts: Int64s  # where the items of each quality start
 
     @classmethod
-    def of(cls, quality: Float64s) -> "Shelf":
+    def of(cls, quality: Float64s) -> "ItemsByQuality":
         items = np.argsort(quality, kind="stable")[: np.count_nonzero(~np.isnan(quality))]
         qualities, firsts = np.unique(quality[items], return_index=True)
         return cls(items.astype(np.int32), qualities, np.append(firsts, len(items)))
@@ -101,6 +101,7 @@ def _walk(
     qualities: Out[Float64s],
     ratings: Out[Float64s],
 ) -> None:
+    """Fill in each user's qualities and ratings, which stay from `low` to `high`."""
     for user in range(len(user_hashes)):
         state, quality = branch(key, user_hashes[user]), (low + high) / 2
         for place in range(starts[user], starts[user + 1]):
@@ -119,6 +120,11 @@ def _pick(
     owners: Out[Int32s],
     places: Out[Int32s],
 ) -> None:
+    """Give each event a place in the order of quality, as near as can be to the one it wants.
+
+    `nearest` is each event's distinct quality, whose items start at `firsts`. `owners` is scratch,
+    one a place, which starts as −1: the last user to have taken it.
+    """
     for user in range(len(user_hashes)):
         state = branch(key, user_hashes[user])
         for event in range(starts[user], starts[user + 1]):

@@ -142,7 +142,7 @@ class PreferenceModel:
         if log.time is not None and log.time.min() == NO_TIME:  # those events open their history
             log = replace(log, time=np.maximum(log.time, NO_TIME + 1))
         histories = order_histories(log, ties="file")
-        shelf = markov.Shelf.of(self.tables["items"]["quality"].to_numpy())
+        by_quality = markov.ItemsByQuality.of(self.tables["items"]["quality"].to_numpy())
         scale = self.tables["scale"]["rating"].to_numpy()
         item, rating = np.empty(len(log), np.int32), np.empty(len(log))
 
@@ -152,7 +152,7 @@ class PreferenceModel:
             rows, starts = histories.events[bounds[0] : bounds[-1]], bounds - bounds[0]
             sigmas = sigma_ss[users], sigma_rs[users]
             series = markov.simulate_series(starts, hashes, sigmas, scale, seed)
-            item[rows] = shelf.pick(starts, hashes, series["quality"], seed)
+            item[rows] = by_quality.pick(starts, hashes, series["quality"], seed)
             rating[rows] = series["rating"]
 
         for_each(fill, blocks_of(histories.starts, BLOCK_EVENTS), "Simulating")

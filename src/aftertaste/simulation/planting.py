@@ -16,7 +16,11 @@ _TRIES = 30
 def lay_out_times(
     bounds: Int64s, opens: Bools, pauses: Float64s, breaks: Float64s, seconds: Out[Int64s]
 ) -> None:
-    """Spread each user's sessions over the span, in proportion to the breaks before them."""
+    """Spread each user's sessions over the span, in proportion to the breaks before them.
+
+    An event that `opens` a session comes after its entry of `breaks`, a relative weight. Any other
+    comes after its entry of `pauses`, in seconds.
+    """
     for user in range(len(bounds) - 1):
         total = breaks[bounds[user + 1] - 1]  # after the last session
         for event in range(bounds[user], bounds[user + 1]):
@@ -63,7 +67,16 @@ def choose_items(
     owner: Out[Int64s],
     chosen: Out[Int32s],
 ) -> None:
-    """Draw each event's item from its pool, without repeating one while others are left."""
+    """Draw each event's item from its pool, without repeating one while others are left.
+
+    Args:
+        pool_of: Each event's pool. Pool p is `items[starts[p]:starts[p + 1]]`.
+        cumulative: The running sum of the weights of `items`, from 0.
+        state: The random stream.
+        turns: Scratch, which starts as 0, 1, 2, …: the order in which events choose.
+        owner: Scratch, one an item, which starts as −1: the last user to have chosen it.
+        chosen: Each event's item.
+    """
     for user in range(len(bounds) - 1):
         # In time order, popular items would run out first, and that would look like memory.
         state = shuffle_range(state, turns, bounds[user], bounds[user + 1])
@@ -88,7 +101,10 @@ def follow_items(
     owner: Out[Int64s],
     chosen: Out[Int32s],
 ) -> None:
-    """Redraw the marked events from the cluster of the item before them."""
+    """Redraw the events that `follows` marks from the cluster of the item before them.
+
+    `cluster_of` is each item's pool. The other arguments are those of `choose_items`.
+    """
     for user in range(len(bounds) - 1):
         for event in range(bounds[user], bounds[user + 1]):
             owner[chosen[event]] = user
