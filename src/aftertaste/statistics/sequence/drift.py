@@ -121,7 +121,7 @@ def window_sums(block: Block) -> Arrays:
     """Each window's sum of user-centred values, and how each window's level shows in them."""
     window, windows = windows_of(block)
     owners, sums = block.owners(), {}
-    cell = owners * np.int64(windows) + window
+    cell = owners.astype(np.int64) * windows + window
     for name, series in block.series.items():
         centred = series.values - series.means[owners]
         counts = np.bincount(cell, ~np.isnan(centred), block.n_users * windows).reshape(-1, windows)

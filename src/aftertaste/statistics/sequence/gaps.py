@@ -97,7 +97,7 @@ def _user_sums(
 ) -> Float64s:
     """For each user and bin: the pairs, their products of scores, and what chance would give."""
     shape = len(series.lengths), _BINS
-    cell = user * np.int64(_BINS) + bins
+    cell = user.astype(np.int64) * _BINS + bins
     products = series.scores[earlier] * series.scores[later]
     pairs, total = (np.bincount(cell, w, shape[0] * _BINS).reshape(shape) for w in (None, products))
     return np.array([pairs, total, -pairs / np.maximum(series.lengths - 1, 1)[:, None]], float)
