@@ -19,6 +19,11 @@ SIZES = {
     "amazon/reviews-2018.json.gz": (2375, 348, 157),
     "lastfm/user_artists.dat": (92_834, 1892, 17_632),
     "konect/out.opsahl-collaboration": (58_595, 16_726, 22_015),
+    "sequences/beauty.txt.gz": (198_502, 22_363, 12_101),
+    "sequences/beauty-timed.csv.gz": (198_502, 22_363, 12_101),
+    "sequences/lastfm.txt.gz": (52_551, 1090, 3646),
+    "sequences/diginetica.txt.gz": (906_140, 186_670, 43_097),
+    "gowalla/train.txt.gz": (810_128, 29_858, 40_981),
 }
 
 
@@ -26,6 +31,8 @@ SIZES = {
 def test_listed_sizes(data, name):
     log = at.read(data / name)
     assert (len(log), log.n_users, log.n_items) == SIZES[name]
+    if name.endswith(".txt.gz"):
+        assert log.order == ("file" if name.startswith("sequences") else "none")
 
 
 def test_the_netflix_layout(data):

@@ -1,5 +1,8 @@
 import numpy as np
+import pandas as pd
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -110,3 +113,63 @@ def test_renaming_ids_and_reordering_rows_changes_no_observed_statistic(seed):
     renamed = events.with_columns(pl.col("user", "item").hash(seed).cast(pl.String))
     reordered = renamed.sample(fraction=1, shuffle=True, seed=seed)
     np.testing.assert_allclose(observed(reordered), observed(events), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("where", "kept"),
+    [("units>0", [1, 2, 10]), ("units>=2", [2, 10]), ("units < 2", [0, 1]),
+     (["units>0", "units<=2"], [1, 2]), ("price>1.5", [0, 2])],
+)  # fmt: skip
+def test_where_compares_numbers(where, kept):
+    events = {"user": list("aaaaa"), "item": list("xyxzy"), "units": ["0", "1", "2", "10", None]}
+    log = at.read(events, where=where, attributes={"item": ["x", "y"], "price": [2.0, 1.5]})
+    assert log.column("units").cast(pl.String).cast(pl.Int64).to_list() == kept
+
+
+def test_an_item_has_all_its_labels_without_their_padding():
+    genres = {"item": ["x", "x", "y", "y", "z"], "genre": ["War", "Comedy", " War ", "War", None]}
+    as_lists = {"item": ["x", "y"], "genre": [["War", "Comedy"], ["War"]]}
+    for table in genres, as_lists:
+        assert at.read(SHOP, attributes=table).column("genre").to_list() == [
+            "Comedy|War",
+            "War",
+            None,
+        ]
+    with pytest.raises(at.InputError, match="differ in 'price'"):
+        at.read(SHOP, attributes={"item": ["x", "x"], "price": [1, 2]})
+
+
+def test_odd_types_and_names_in_parquet_arrow_and_pandas(tmp_path):
+    table = pa.table(
+        {
+            "user": [b"\xff\x00", b"ann"],
+            "item": pa.array([b"0123456789abcdef", b"\x01" * 16], pa.binary(16)),
+            "time": pa.array([1_700_000_000] * 2, pa.timestamp("s", "+05:30")),
+            "watched": pa.array([90, 30], pa.duration("s")),
+            "^a.*$": [1, 2],
+            "*": [3, 4],
+        }
+    )
+    pq.write_table(table, tmp_path / "log.parquet")
+    for source in tmp_path / "log.parquet", table, table.to_pandas():
+        log = at.read(source)
+        assert log.users_of().to_list() == [b"ann", b"\xff\x00"]
+        assert log.time.tolist() == [1_700_000_000 * 10**9] * 2
+        assert [row[3:] for row in log.to_frame().rows()] == [(90, 1, 3), (30, 2, 4)]
+    assert len(at.read(log.save(tmp_path / "log.csv"))) == 2
+
+
+@pytest.mark.parametrize("dtype", ["Float64", "float64", "Int64", "category", "object"])
+def test_pandas_ids_with_gaps_are_the_integers_they_were(dtype):
+    log = at.read(pd.DataFrame({"user": pd.Series([1, None, 2], dtype=dtype), "item": list("xyx")}))
+    assert (log.user_ids.to_list(), log.users_of().to_list()) == (["1", "2"], [1, 2])
+
+
+def test_a_spreadsheets_long_number_is_no_id_but_its_long_text_is(tmp_path):
+    def saved(user):
+        pl.DataFrame({"user": [user], "item": [1]}).write_excel(tmp_path / "log.xlsx")
+        return tmp_path / "log.xlsx"
+
+    assert at.read(saved(str(2**53 + 1))).user_ids[0] == str(2**53 + 1)
+    with pytest.raises(at.InputError, match="row 2, column 'user'"):
+        at.read(saved(2**53 + 1))

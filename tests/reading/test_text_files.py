@@ -1,12 +1,14 @@
 """A file as it is really saved gives the same log as a clean one."""
 
 import gzip
+import tracemalloc
 import zipfile
 
 import polars as pl
 import pytest
 
 import aftertaste as at
+from aftertaste.reading.sources import text as texts
 
 ROWS = [
     ("u1", "007", "4.5", "1700000300"),
@@ -23,15 +25,6 @@ def text(separator=",", header=HEADER, rows=ROWS, end="\n"):
 
 def events(log):
     return log.to_frame().select(HEADER).rows()
-
-
-@pytest.fixture
-def read(tmp_path):
-    def saved(content, name="log.csv", **options):
-        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return at.read(tmp_path / name, **options)
-
-    return saved
 
 
 def test_the_clean_file(read):
@@ -57,6 +50,12 @@ SAVED = {
     "amazon": text(header=("reviewerID", "asin", "overall", "unixReviewTime")),
     "a shop": text(header=("customer_id", "Product ID", "stars", "event_time")),
     "recbole": text("\t", ("user_id:token", "item_id:token", "rating:float", "timestamp:float")),
+    "a tab, then spaces": "".join(f"{row[0]}\t{' '.join(row[1:])} \n" for row in ROWS),
+    "old line ends": text(end="\r"),
+    "doubled returns": text(end="\r\r\n"),
+    "padded quotes": text(", ", rows=[[f'"{cell}"' for cell in row] for row in ROWS]),
+    "trailing delimiters": text(rows=[(*row, "") for row in ROWS]),
+    "joined files": text(rows=ROWS[:2]) + text(rows=ROWS[2:]),
     "no last newline": text().rstrip(),
 }
 
@@ -132,3 +131,126 @@ def test_a_placeholder_for_guests_is_flagged(read):
     rows = [(f"u{n}", f"i{n % 9}") for n in range(200)] + [("guest", f"i{n}") for n in range(90)]
     flagged = at.describe(read(text(header=HEADER[:2], rows=rows))).tables["flagged"]
     assert flagged["user"].drop_nulls().to_list() == ["guest"]
+
+
+def test_a_name_is_no_pattern(read):
+    read('{"user": "neighbour", "item": 1}\n', "a1.jsonl")
+    assert read('{"user": "own", "item": 1}\n', "a[1].jsonl").user_ids.to_list() == ["own"]
+
+
+@pytest.mark.parametrize("separator", [",", "\t"])
+@pytest.mark.parametrize("between", [0, 1000])
+@pytest.mark.parametrize("width", [2, 4])
+def test_stray_quotes_swallow_no_rows(read, separator, between, width):
+    items = ["x", '"Big', *["plain"] * between, '12"', '"Odd Sam" Example', 'a "b" c']
+    rows = [(f"u{n}", item, "4", "1700000000")[:width] for n, item in enumerate(items)]
+    assert read(text(separator, HEADER[:width], rows)).to_frame()["item"].to_list() == items
+
+
+@pytest.mark.parametrize("block", [16, 50, 10**6])
+def test_every_line_is_an_event_or_is_counted(read, monkeypatch, block):
+    review = 'Good, I think,\n\n# "truly", yes, very'
+    quoted = review.replace('"', '""')
+    content = (
+        "Export of May\n# by hand\n\nuser,item,review\n"
+        + "".join(f"a,{item},fine\n" for item in range(5))
+        + f'# 1 fan,7,"{quoted}"\n\n,,\n# a remark, with, commas\n,8,none\n%b,9,"a, b"\n'
+    )
+    blocks = texts.Text.blocks
+
+    def in_pieces(self, skip=0):
+        monkeypatch.setattr(texts, "BLOCK_BYTES", block + 60 if skip else 10**6)
+        return blocks(self, skip)
+
+    monkeypatch.setattr(texts.Text, "blocks", in_pieces)
+    log = read(content)
+    assert log.to_frame().rows()[-2:] == [("# 1 fan", "7", review), ("%b", "9", "a, b")]
+    assert (len(log), log.origin.left_out) == (7, {"no user": 1})
+    assert log.origin.skipped == {
+        "title": 1, "comment": 2, "blank": 3, "header": 1, "rest of a quoted field": 2,
+    }  # fmt: skip
+    assert "comment, 2; blank, 3" in str(at.describe(log).findings[0].answer)
+    with pytest.raises(at.InputError, match="Line 18 is malformed"):
+        read(content + "c,1,ok\nshort,1\n")
+
+
+def test_an_id_with_a_hash_may_open_a_file_without_a_header(read):
+    assert read("# From\tTo\n# 1 fan\t5\nb2\t4\nb3\t2\n").user_ids.to_list() == [
+        "b2",
+        "b3",
+        "# 1 fan",
+    ]
+
+
+def test_a_row_is_checked_beyond_the_columns_in_use(read, monkeypatch):
+    monkeypatch.setattr(texts, "BLOCK_BYTES", 1000)
+    rows = "user,item,a,b\n" + "u,i,1,2\n" * 500
+    for row in "u,i,1\n", "u,i,1,2,3\n", "u,i" + ",1" * 258 + "\n", 'u,i,"1,2"\n':
+        with pytest.raises(at.InputError, match="Line 502 is malformed"):
+            read(rows + row)
+
+
+def test_a_bad_value_is_named_by_its_line_after_lines_that_are_no_rows(read):
+    with pytest.raises(at.InputError, match=r"At line 8, .*1e300"):
+        read(text() + "\n# remark\nu9,7,1e300,1700000500\n")
+
+
+def test_accents_make_one_id_however_they_are_encoded(read):
+    log = read("user,item\nRene\u0301e,1\nRen\xe9e,2\nZoe\u0308,1\n", where="user!=Zo\xeb")
+    assert (len(log), log.user_ids.to_list()) == (2, ["Ren\xe9e"])
+
+
+def test_one_encoding_serves_a_utf8_log_and_other_attributes(read, tmp_path):
+    (titles := tmp_path / "titles.csv").write_text("id,title\n1,Café\n", encoding="latin-1")
+    log = read("user,item\nZoë,1\n", attributes=titles, encoding="latin-1")
+    assert (log.user_ids[0], log.item_attributes["title"][0]) == ("Zoë", "Café")
+
+
+def test_an_id_that_a_spreadsheet_rounded_is_refused(read):
+    with pytest.raises(at.InputError, match="rounded"):
+        read("user,item\n1,9.78014E+12\n2,9.78014E+12\n")
+
+
+@pytest.mark.parametrize("compress", [gzip.compress, texts.zstd.compress])
+def test_a_compressed_file_that_was_cut_short_is_refused(read, compress):
+    packed = compress(
+        text(rows=[(str(n), str(n * n), "4", "1700000000") for n in range(50_000)]).encode()
+    )
+    with pytest.raises(at.InputError, match="whole"):
+        read(packed[: len(packed) // 2], "log.csv.gz")
+
+
+def test_a_line_past_the_limit_is_refused_before_it_is_held(read):
+    packed = gzip.compress(b"user,item\n") + gzip.compress(b"a" * 10**7, 1) * 300
+    tracemalloc.start()
+    with pytest.raises(at.InputError, match="Line 2 is longer than the limit"):
+        read(packed, "log.csv.gz")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 5 * texts.LONGEST_LINE
+
+
+def test_json_that_only_python_writes(read):
+    lines = [
+        r'{"user": 1, "item": 5.0, "rating": NaN, "text": "\ud83d", "more": "\ude00"}',
+        "",
+        '{"user": 123456789012345678901234567890, "item": 5, "rating": 4}',
+    ]
+    for content in "\n".join(lines), f"[{lines[0]},\n{lines[2]}]":
+        rows = read(content, "log.json").to_frame().select("user", "item", "rating").rows()
+        assert rows == [("1", "5", None), ("123456789012345678901234567890", "5", 4)]
+
+
+def test_a_key_that_first_comes_late_is_read(read):
+    log = read('{"user": 1, "item": 2}\n' * 12_000 + '{"user": 1, "item": 3, "rating": 4}\n')
+    assert log.rating[-1] == 4
+
+
+@pytest.mark.parametrize("form", ["{}\n", "[{}]"])
+def test_deep_nesting_is_refused(read, form):
+    def nested(depth):
+        return form.format('{"user": 1, "item": 2, "x": ' + "[" * depth + "]" * depth + "}")
+
+    assert len(read(nested(90))) == 1
+    with pytest.raises(at.InputError, match="nests deeper"):
+        read(nested(100_000))

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import polars as pl
 import pytest
-import zstandard
 
 import aftertaste as at
 from aftertaste.log import ids
@@ -99,7 +98,7 @@ def test_recbole_finds_its_own_names_and_types(tmp_path, seconds):
 def test_a_changed_byte_of_a_compressed_log_is_an_error(log, tmp_path, suffix):
     path = log.save(tmp_path / f"log{suffix}")
     whole = path.read_bytes()
-    assert suffix == ".csv.gz" or zstandard.get_frame_parameters(whole).has_checksum
+    assert suffix == ".csv.gz" or whole[4] & 0b100  # the frame's checksum flag
     for place in range(100, len(whole), len(whole) // 12):
         path.write_bytes(whole[:place] + bytes([whole[place] ^ 1]) + whole[place + 1 :])
         with pytest.raises(at.InputError):

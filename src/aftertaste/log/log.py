@@ -39,6 +39,7 @@ class Origin:
     roles: Mapping[str, str] = field(default_factory=dict)  # part played -> column
     time_unit: str | None = None
     left_out: Mapping[str, int] = field(default_factory=dict)  # reason -> rows
+    skipped: Mapping[str, int] = field(default_factory=dict)  # lines that are no rows, by kind
     notes: tuple[str, ...] = ()  # these reach reports, so they name no user
     no_order: str | None = None  # why the order is "none"
     simulated: bool = False
@@ -254,6 +255,7 @@ class Log:
             "roles": dict(origin.roles),
             "time_unit": origin.time_unit,
             "left_out": dict(origin.left_out),
+            "skipped": dict(origin.skipped),
             "notes": list(origin.notes),
             "simulated": origin.simulated,
         }

@@ -2,8 +2,16 @@
 
 import re
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 
 ROLES = ("user", "item", "rating", "time", "session")
+
+EVENT_TYPE = r"(event|action|behaviou?r|interaction)(type|name)?|type"
+# An id that stands for all guests, or for an unknown item.
+PLACEHOLDER = (
+    r"(?i)^[\W_]*(guests?|anon(ymous)?|unknown|undefined|null|nil|none|n/?a|nan|missing|default"
+    r"|not[ _]?set|deleted|test|-1)[\W_]*(user|customer|item)?[\W_]*$|^[0-]{8,}$|^[\W_]+$|^\\N$"
+)
 
 _UNIT_SUFFIXES = {
     "s": "s|secs?|seconds",
@@ -34,9 +42,10 @@ _SPELLINGS = {
     ),
     "item": (
         "item|itemid",
-        f"({_THINGS})({_KEYS})|iid|asin|isbn|stockcode",
+        f"({_THINGS})({_KEYS})|iid|aid|asin|isbn|stockcode",
         f"{_THINGS}|parentasin",
         f"({_THINGS})(name|title)",
+        f"({_THINGS})desc(ription)?",
     ),
     "rating": (
         "rating",
@@ -45,7 +54,7 @@ _SPELLINGS = {
     ),
     "time": (
         f"time(stamp)?({_UNITS})?",
-        f"(({_ACTIONS})?(ts|time|timestamp|datetime)|unix(review)?(time|timestamp)|epoch)"
+        f"(({_ACTIONS}|utc)?(ts|time|timestamp|datetime)|unix(review)?(time|timestamp)|epoch)"
         f"({_UNITS}|utc)?(?<!reviewtime)|unixreviewtime",
         "(created|rated|occurred|purchased|ordered|viewed|played)(at|on|utc)|reviewtime",
         f"({_ACTIONS})?date|tdat",
@@ -53,7 +62,7 @@ _SPELLINGS = {
     ),
     "session": (
         "session|sessionid",
-        f"(session|basket|cart|visit)({_KEYS})?|usersession",
+        f"(session|basket|cart|visit)({_KEYS})?|usersession|gasessionid",
         f"(order|invoice)({_KEYS})|invoice",
     ),
 }
@@ -68,9 +77,10 @@ def untyped(name: str) -> str:
     return re.sub(r":(token|float)(_seq)?$", "", name)
 
 
+@lru_cache(maxsize=4096)
 def rank(name: str, role: str) -> int | None:
     """How surely the name means the role, 0 being surest; None if it does not."""
-    spelling = plain(name)
+    spelling = plain(name[:100])
     patterns = enumerate(_SPELLINGS[role])
     return next((rank for rank, pattern in patterns if re.fullmatch(pattern, spelling)), None)
 

@@ -2,56 +2,68 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from aftertaste.log.columns import Columns
-from aftertaste.log.ids import Coder
+from aftertaste.log.ids import Coder, encode
 from aftertaste.log.log import NO_TIME, Log, Order, Origin
-from aftertaste.reading.columns.values import BadValue, as_ids, as_numbers, unpadded
-from aftertaste.reading.plan import Plan, time_cells
-from aftertaste.reading.sources.table import Table
+from aftertaste.reading.columns.values import BadValue, as_ids, as_ratings, unpadded
+from aftertaste.reading.plan import ReadingPlan
+from aftertaste.reading.sources.table import Batch, Table, numbered
+from aftertaste.runtime.arrays import Int32s
 from aftertaste.runtime.errors import InputError
 from aftertaste.runtime.options import require_memory
 
 MOST_EVENTS = 2**31 - 1
+NO_TIME_TO_COMPARE = "no time to compare with the range"
 _SMALLER = "read less of it with --where, --since or --until"
-_RATING_CURE = "Correct it, or choose another column with --rating (or --rating none)."
+_NO_NUMBER = ["NA", "N/A", "#N/A", "NaN", "nan", "NULL", "null", "None", "<NA>", "\\N"]
+_ROUNDED = r"^\d[.,]\d{4,}E\+\d\d$"  # as a spreadsheet shows, and then saves, a long number
 
 
-def assemble(table: Table, plan: Plan) -> Log:
-    """Without times the order is the file's, which the caller has yet to judge."""
+def assemble(table: Table, plan: ReadingPlan) -> Log:
+    """The rows that the plan keeps, with its held columns.
+
+    Without times the order is the file's, which the caller has yet to judge.
+    """
     if table.rows is not None and not plan.filters:
         _check_size(table.rows, plan)
     builder = _Builder(table, plan)
-    first = 0
-    for cells in table.batches():
-        batch = _Batch(cells, first, builder.left_out)
+    for batch in table.batches(plan.columns):
+        rows = _Rows(batch, builder.left_out)
         try:
-            builder.add(batch)
+            builder.add(rows)
         except BadValue as bad:
-            place = table.locate(int(batch.rows[bad.position]))
+            place = batch.place(int(rows.numbers[bad.position]))
             raise InputError(f"At {place}, {bad.problem}") from None
+        builder.skipped.update(batch.skipped)
         _check_size(builder.events, plan)
-        first += len(cells)
     return builder.finish()
 
 
-def _check_size(events: int, plan: Plan) -> None:
+def assemble_sample(table: Table, plan: ReadingPlan) -> Log:
+    """The first rows, with all their columns."""
+    first = replace(table, batches=lambda _: numbered([table.sample]), rows=None)
+    return assemble(first, replace(plan, held=plan.others))
+
+
+def _check_size(events: int, plan: ReadingPlan) -> None:
     if events > MOST_EVENTS:
         raise InputError(f"A log holds at most {MOST_EVENTS:,} events, so {_SMALLER}.")
     numbers = ("rating" in plan.roles.columns) + (plan.clock is not None)
-    width = 8 + 8 * numbers + 8 * len(plan.extras)
+    width = 8 + 8 * numbers + 8 * len(plan.held)
     require_memory(events * width, f"A log of {events:,} events", _SMALLER)
 
 
-class _Batch:
-    """Rows that remember their numbers while others are left out."""
+class _Rows:
+    """A batch's rows, which remember their numbers while others are left out."""
 
-    def __init__(self, cells: pl.DataFrame, first: int, left_out: Counter[str]) -> None:
-        self.cells = cells
-        self.rows = np.arange(first, first + len(cells))
+    def __init__(self, batch: Batch, left_out: Counter[str]) -> None:
+        self.cells = batch.cells
+        self.numbers = np.arange(len(batch.cells))
         self._left_out = left_out
 
     def put(self, values: pl.Series) -> None:
@@ -60,68 +72,78 @@ class _Batch:
     def keep(self, kept: pl.Series, reason: str) -> None:
         if not kept.all():
             self._left_out[reason] += len(kept) - int(kept.sum())
-            self.cells, self.rows = self.cells.filter(kept), self.rows[kept.to_numpy()]
+            self.cells, self.numbers = self.cells.filter(kept), self.numbers[kept.to_numpy()]
 
 
 class _Builder:
-    def __init__(self, table: Table, plan: Plan) -> None:
+    def __init__(self, table: Table, plan: ReadingPlan) -> None:
         self.table, self.plan, self.columns = table, plan, plan.roles.columns
         self.left_out: Counter[str] = Counter()
+        self.skipped = Counter(table.skipped)
         self.events = 0
         self.users, self.items = Coder(), Coder()
         # These grow in place, where a list of arrays would need twice the memory to be joined.
         self.ratings, self.times = bytearray(), bytearray()
         session = self.columns.get("session")
-        self.extras = [_Extra(table.sample[name], name == session) for name in plan.extras]
+        self.others = [_Other(table.sample[name], name == session) for name in plan.held]
 
-    def add(self, batch: _Batch) -> None:
-        self._strip(batch)
-        self._select(batch)
+    def add(self, rows: _Rows) -> None:
+        self._strip(rows)
+        self._select(rows)
         if self.plan.clock is not None:
-            batch.put(self.plan.clock.convert(time_cells(batch.cells, self.plan.roles)))
-            self._select_times(batch)
-            self.times += batch.cells[self.columns["time"]].fill_null(NO_TIME).to_numpy().data
+            rows.put(self.plan.times(rows.cells))
+            self._select_times(rows)
+            self.times += rows.cells[self.columns["time"]].fill_null(NO_TIME).to_numpy().data
         if "rating" in self.columns:
-            ratings = as_numbers(batch.cells[self.columns["rating"]], _RATING_CURE)
-            self.ratings += ratings.to_numpy().data
-        self.users.add(batch.cells[self.columns["user"]])
-        self.items.add(batch.cells[self.columns["item"]])
-        for extra in self.extras:
-            extra.add(batch.cells[extra.name])
-        self.events += len(batch.cells)
+            self.ratings += as_ratings(rows.cells[self.columns["rating"]]).to_numpy().data
+        self.users.add(rows.cells[self.columns["user"]])
+        self.items.add(rows.cells[self.columns["item"]])
+        for other in self.others:
+            other.add(rows.cells[other.name])
+        self.events += len(rows.cells)
 
-    def _strip(self, batch: _Batch) -> None:
+    def _strip(self, rows: _Rows) -> None:
         if self.table.padded:
             tested = (condition.column for condition in self.plan.conditions)
-            for name in {self.columns["user"], self.columns["item"], *self.plan.extras, *tested}:
-                batch.put(unpadded(batch.cells[name]))
+            for name in {self.columns["user"], self.columns["item"], *self.plan.held, *tested}:
+                rows.put(unpadded(rows.cells[name]))
 
-    def _select(self, batch: _Batch) -> None:
-        for role in ("user", "item"):
-            batch.put(as_ids(batch.cells[self.columns[role]]))
-            batch.keep(batch.cells[self.columns[role]].is_not_null(), f"no {role}")
-        if self.table.padded and self.table.named:  # files joined end to end
-            user, item = self.columns["user"], self.columns["item"]
-            if not (event := batch.cells[user] != user).all():
-                batch.keep(event | (batch.cells[item] != item), "a copy of the header")
-        for condition in self.plan.conditions:
-            batch.keep(condition.holds(batch.cells[condition.column]), f"--where {condition.label}")
+    def _select(self, rows: _Rows) -> None:
+        user, item = self.columns["user"], self.columns["item"]
+        rows.put(self._users(rows.cells))
+        rows.keep(rows.cells[user].is_not_null(), "no user")
+        rows.put(as_ids(rows.cells[item]))
+        rows.keep(rows.cells[item].is_not_null(), "no item")
+        # Files may have been joined end to end.
+        if self.table.named and (copies := rows.cells[item] == item).any():
+            rows.keep(~(copies & rows.cells[user].str.ends_with(user)), "a copy of the header")
+        for condition, reason in self.plan.conditions.items():
+            rows.keep(condition.holds(rows.cells[condition.column]), reason)
 
-    def _select_times(self, batch: _Batch) -> None:
+    def _users(self, cells: pl.DataFrame) -> pl.Series:
+        users = as_ids(cells[self.columns["user"]])
+        if guests := self.plan.roles.guests:
+            sessions = "guest " + as_ids(cells[self.columns["session"]])
+            users = users.zip_with(~users.fill_null("").is_in(guests), sessions)
+        # Every spelling of a missing number sorts after the digits, or opens with a hash.
+        if self.plan.numbered_users and not "0" <= str(users.min()) <= str(users.max()) < ":":
+            users = users.set(users.is_in(_NO_NUMBER).fill_null(False), None)
+        return users
+
+    def _select_times(self, rows: _Rows) -> None:
         name, since, until = self.columns["time"], self.plan.since, self.plan.until
         if since is not None or until is not None:
-            batch.keep(batch.cells[name].is_not_null(), "no time to compare with the range")
+            rows.keep(rows.cells[name].is_not_null(), NO_TIME_TO_COMPARE)
         if since is not None:
-            batch.keep(batch.cells[name] >= since, "--since")
+            rows.keep(rows.cells[name] >= since, "--since")
         if until is not None:
-            batch.keep(batch.cells[name] < until, "--until")
+            rows.keep(rows.cells[name] < until, "--until")
 
     def finish(self) -> Log:
-        user, user_ids = self.users.finish()
-        item, item_ids = self.items.finish()
-        clock, session = self.plan.clock, self.columns.get("session")
+        user, user_ids = _distinct(self.users, self.columns["user"])
+        item, item_ids = _distinct(self.items, self.columns["item"])
+        clock = self.plan.clock
         order: Order = "file" if clock is None else "counter" if clock.counts else "time"
-        extras = (extra.finish() for extra in self.extras)
         return Log(
             user=user,
             item=item,
@@ -130,38 +152,56 @@ class _Builder:
             rating=np.frombuffer(self.ratings, np.float64) if "rating" in self.columns else None,
             time=None if clock is None else np.frombuffer(self.times, np.int64),
             order=order,
-            columns=Columns.of(pl.DataFrame([x for x in extras if x.count() or x.name == session])),
-            id_types=self._id_types(),
-            session_column=session,
+            columns=Columns.of(pl.DataFrame([other.finish() for other in self.others])),
+            session_column=self.columns.get("session"),
+            id_types=dict(self._id_types()),
             origin=Origin(
                 format=self.table.format,
                 roles=dict(self._roles()),
                 time_unit=None if clock is None else clock.unit,
                 left_out=dict(self.left_out),
-                notes=self.table.notes + self.plan.notes,
+                skipped=dict(+self.skipped),
+                notes=self.plan.notes,
+                field_types=self.table.field_types,
             ),
         )
 
-    def _id_types(self) -> dict[str, pl.DataType]:
-        named = (role for role in ("user", "item", "session") if role in self.columns)
-        types = {role: self.table.sample[self.columns[role]].dtype for role in named}
-        return {
-            role: each for role, each in types.items() if each.is_numeric() or each == pl.Binary
-        }
+    def _id_types(self) -> Iterator[tuple[str, pl.DataType]]:
+        for role in ("user", "item", "session"):
+            dtype = self.table.sample.schema.get(self.columns.get(role, ""), pl.String())
+            if dtype.is_numeric() or dtype == pl.Binary:
+                yield role, dtype
 
     def _roles(self) -> Iterator[tuple[str, str]]:
-        day = self.plan.roles.day
         for role, column in self.columns.items():
-            if role != "time" or self.plan.clock is not None:
-                yield role, f"{day} and {column}" if role == "time" and day else column
+            if role != "time":
+                yield role, column
+            elif self.plan.clock is not None:
+                yield role, " and ".join(self.plan.roles.time_columns)
 
 
-class _Extra:
+def _distinct(coder: Coder, column: str) -> tuple[Int32s, pl.Series]:
+    """Ids that differ only in how an accent is encoded are one. Others keep their spelling."""
+    codes, ids = coder.finish()
+    if len(rounded := ids.filter(ids.str.contains(_ROUNDED))):
+        raise InputError(
+            f"Column {column!r} holds {rounded[0]!r}, an id that a spreadsheet has rounded, so "
+            "ids may have merged. Export the ids as text."
+        )
+    if ids.str.contains(r"[^\x00-\x7f]").any():
+        composed = ids.str.normalize("NFC")
+        if (twins := composed.is_duplicated()).any():
+            numbers, ids = encode(composed.zip_with(twins, ids))
+            codes = numbers[codes]
+    return codes, ids
+
+
+class _Other:
     """Another column. Text that repeats is kept as four bytes an event; the rest keeps its type."""
 
     def __init__(self, sample: pl.Series, is_id: bool) -> None:
         self.name = sample.name
-        self._text = is_id or sample.dtype in (pl.String, pl.Categorical, pl.Enum)
+        self._text = is_id or sample.dtype in (pl.String, pl.Categorical, pl.Enum, pl.Binary)
         repeats = sample.drop_nulls().n_unique() <= 0.9 * len(sample)
         self._coder = Coder() if self._text and repeats else None
         self._parts = [sample.clear().cast(pl.String) if self._text else sample.clear()]

@@ -6,13 +6,15 @@ from typing import Any
 
 import polars as pl
 
+from aftertaste.log.ids import positions
 from aftertaste.log.names import find, is_key, plain, rank
-from aftertaste.reading.columns.values import BadValue, as_ids, unpadded
+from aftertaste.reading.columns.values import BadValue, as_ids, share_numeric, unpadded
 from aftertaste.reading.options import ReadOptions
-from aftertaste.reading.sources.opening import explained, open_source
-from aftertaste.reading.sources.table import Table
+from aftertaste.reading.sources.opening import explained, locate
+from aftertaste.reading.sources.table import Batch, Table
 from aftertaste.runtime.errors import InputError
 
+_SEVERAL = "|"  # between an item's genres, as in MovieLens
 # MovieLens' lists of films have no header, and are known by their delimiter and width.
 _MOVIELENS_NAMES = {
     ("'::'-separated text", 3): ("title", "genres"),
@@ -28,12 +30,11 @@ class Attributes:
 
     def of(self, item_ids: pl.Series) -> pl.DataFrame:
         """A row for each of these items, empty for those that the table lacks."""
-        rows = pl.int_range(len(self.items), eager=True)
-        found = item_ids.replace_strict(self.items, rows, default=None, return_dtype=pl.Int64)
-        return self.values.select(pl.all().gather(found))
+        rows = pl.Series(positions(item_ids, self.items)).replace(-1, None)
+        return self.values.select(pl.all().gather(rows))
 
     def count_lacking(self, item_ids: pl.Series) -> int:
-        lacking = len(item_ids) - int(item_ids.is_in(self.items.implode()).sum())
+        lacking = int((positions(item_ids, self.items) < 0).sum())
         if lacking == len(item_ids):
             raise InputError(
                 f"No item of the log is in the --attributes table: the log has ids such as "
@@ -45,37 +46,63 @@ class Attributes:
 
 def read_attributes(source: Any, item_column: str, encoding: str | None) -> Attributes:
     with explained(source):
-        opened = open_source(source, ReadOptions(encoding=encoding))
-        table = opened.table
-        frame = pl.concat([table.sample.clear(), *table.batches()], how="diagonal_relaxed")
+        located = locate(source, ReadOptions(encoding=encoding, layout="events"))
+        table = located.open()
         key = _key(table, item_column)
-        try:
-            items = as_ids(unpadded(frame[key]) if table.padded else frame[key])
-        except BadValue as bad:
-            raise InputError(f"At {table.locate(bad.position)}, {bad.problem}") from None
-        flat = [name for name, dtype in frame.schema.items() if not dtype.is_nested()]
-        frame = frame.with_columns(items)[flat].drop_nulls(key).unique(maintain_order=True)
-        if not len(frame):
+        names = [name for name, dtype in table.sample.schema.items() if _is_flat(dtype)]
+        frames = [_tidied(batch, table, key) for batch in table.batches(names)]
+        if not sum(frame[key].count() for frame in frames):
             raise InputError("It lists no item.")
-        if len(repeated := frame[key].filter(frame[key].is_duplicated())):
-            raise InputError(f"Item {repeated[0]!r} has rows that differ. Keep one row an item.")
+        frame = _a_row_an_item(pl.concat(frames, how="vertical_relaxed").drop_nulls(key), key)
         values = frame.drop(key)
         if not table.named:
-            names = _MOVIELENS_NAMES.get((table.format, frame.width), ())
-            values = values.rename(dict(zip(values.columns, names, strict=False)))
-        return Attributes(frame[key], values, opened.files)
+            titles = _MOVIELENS_NAMES.get((table.format, frame.width), ())
+            values = values.rename(dict(zip(values.columns, titles, strict=False)))
+        return Attributes(frame[key], values, located.files)
+
+
+def _is_flat(dtype: pl.DataType) -> bool:
+    """Single values, or lists of labels."""
+    return not dtype.is_nested() or dtype == pl.List(pl.String)
+
+
+def _tidied(batch: Batch, table: Table, key: str) -> pl.DataFrame:
+    cells = batch.cells.with_columns(pl.col(pl.List(pl.String)).list.sort().list.join(_SEVERAL))
+    texts = pl.col(pl.String).exclude(key)
+    cells = cells.with_columns(texts.str.strip_chars().str.normalize("NFC").replace("", None))
+    try:
+        return cells.with_columns(as_ids(unpadded(cells[key]) if table.padded else cells[key]))
+    except BadValue as bad:
+        raise InputError(f"At {batch.place(bad.position)}, {bad.problem}") from None
+
+
+def _a_row_an_item(frame: pl.DataFrame, key: str) -> pl.DataFrame:
+    """An item on several rows has all their labels. Its numbers must agree."""
+    if frame[key].is_unique().all():
+        return frame
+    grouped = frame.group_by(key, maintain_order=True).agg(pl.all().drop_nulls().unique().sort())
+    for lists in grouped.drop(key):
+        if not (several := lists.list.len() > 1).any():
+            values = lists.list.first()
+        elif share_numeric(frame[lists.name]) > 0.9 and not is_key(lists.name):
+            raise InputError(
+                f"Item {grouped[key].filter(several)[0]!r} has rows that differ in "
+                f"{lists.name!r}. Keep one number an item, or remove that column."
+            )
+        else:
+            values = lists.cast(pl.List(pl.String)).list.join(_SEVERAL).replace("", None)
+        grouped = grouped.with_columns(values)
+    return grouped
 
 
 def _key(table: Table, item_column: str) -> str:
-    names = table.sample.columns
-    if len(names) < 2:
+    names = [name for name, dtype in table.sample.schema.items() if not dtype.is_nested()]
+    if not names or sum(map(_is_flat, table.sample.dtypes)) < 2:
         raise InputError("It needs a column of items, and at least one attribute.")
-    if not table.named:
-        return names[0]
-    ranks = {name: rank(name, "item") for name in names}
-    usual = sorted((name for name in names if ranks[name] is not None), key=lambda n: ranks[n] or 0)
+    ranks = {name: each for name in names if (each := rank(name, "item")) is not None}
+    usual = sorted(ranks, key=ranks.__getitem__)
     bare = [name for name in names if plain(name) == "id"]
-    return (
-        find(item_column, names)
-        or (usual[:1] if usual and is_key(usual[0]) else bare + usual + names)[0]
-    )
+    likely = usual[:1] if usual and is_key(usual[0]) else bare + usual + names
+    key = (find(item_column, names) or likely[0]) if table.named else names[0]
+    table.check_ids(key)
+    return key

@@ -1,10 +1,12 @@
 """Filters that judge each row by itself, and so run while the source is read."""
 
+import operator
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date
+from functools import reduce
 
 import polars as pl
 
@@ -15,61 +17,79 @@ from aftertaste.reading.columns.values import BadValue, as_ids, try_numbers
 from aftertaste.reading.options import Moment, ReadOptions, Where
 from aftertaste.runtime.errors import InputError
 
+_COMPARISONS = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
+
 
 @dataclass(frozen=True)
 class Condition:
-    """A column holds one of the values or, if negated, none of them."""
+    """A column holds one of the values (=), none of them (!=), or compares so with all of them."""
 
     label: str  # the column that the user named; never the values, which may be users' ids
     column: str
     values: tuple[str, ...]
-    negated: bool
+    relation: str
     numeric: bool = False  # whether 5 matches 5.0
 
     def holds(self, cells: pl.Series) -> pl.Series:
         wanted = pl.Series(self.values, dtype=pl.String)
+        if compare := _COMPARISONS.get(self.relation):
+            numbers = try_numbers(cells)
+            results = (compare(numbers, bound) for bound in try_numbers(wanted))
+            return reduce(operator.and_, results).fill_null(False)
         if self.numeric or cells.dtype.is_float():
             cells, wanted = try_numbers(cells), try_numbers(wanted)
         elif cells.dtype == pl.Boolean:
             cells, wanted = cells.cast(pl.String), wanted.str.to_lowercase()
         else:
             cells = as_ids(cells)
-        return cells.is_in(wanted.implode()).fill_null("" in self.values) != self.negated
+            wanted = pl.concat([wanted, wanted.str.normalize("NFC"), wanted.str.normalize("NFD")])
+        return cells.is_in(wanted.implode()).fill_null("" in self.values) == (self.relation == "=")
 
 
 def conditions_of(
     where: Where | None, names: list[str], roles: Mapping[str, str], attributes: Attributes | None
 ) -> tuple[Condition, ...]:
-    """Values for one column are alternatives. Different columns must all match."""
-    grouped: dict[tuple[str, bool], list[str]] = defaultdict(list)
+    """Values that one column may equal are alternatives. All else must hold at once."""
+    grouped: dict[tuple[str, str], list[str]] = defaultdict(list)
     described = attributes.values.columns if attributes else []
-    for name, negated, value in _clauses(where or ()):
+    for name, relation, value in _clauses(where or ()):
         column = find(name, names) or roles.get(name) or find(name, described)
         if column is None:
             raise InputError(f"--where names {name!r}, not one of {listed(names + described)}.")
-        grouped[column, negated].append(value)
+        grouped[column, relation].append(value)
     conditions = []
-    for (column, negated), values in grouped.items():
-        condition = Condition(column, column, tuple(values), negated, column == roles.get("rating"))
+    for (column, relation), values in grouped.items():
+        numeric = column == roles.get("rating")
+        condition = Condition(column, column, tuple(values), relation, numeric)
         if attributes and column not in names:
-            cells = attributes.values[column]
-            items = attributes.items.filter(condition.holds(cells) != negated)
-            condition = Condition(column, roles["item"], tuple(items), negated)
+            # An item that the table lacks differs from every value, and passes no other test.
+            negated = relation == "!="
+            items = attributes.items.filter(condition.holds(attributes.values[column]) != negated)
+            spellings = (*items, *items.str.strip_suffix(".0"))
+            condition = Condition(column, roles["item"], spellings, "!=" if negated else "=")
         conditions.append(condition)
     return tuple(conditions)
 
 
-def _clauses(where: Where) -> Iterable[tuple[str, bool, str]]:
+def _clauses(where: Where) -> Iterable[tuple[str, str, str]]:
     if isinstance(where, Mapping):
         for name, values in where.items():
             for value in values if isinstance(values, list | tuple | set) else [values]:
-                yield str(name), False, "" if value is None else str(value)
+                yield str(name), "=", "" if value is None else str(value)
         return
-    for clause in [where] if isinstance(where, str) else where:
-        match = re.fullmatch(r"(.+?)(!=|==?)(.*)", str(clause), re.DOTALL)
-        if match is None or match[1].endswith(("<", ">")):
-            raise InputError(f"--where must be COLUMN=VALUE or COLUMN!=VALUE; got {clause!r}.")
-        yield match[1].strip(), match[2] == "!=", match[3].strip()
+    for clause in where if isinstance(where, Iterable) and not isinstance(where, str) else [where]:
+        match = re.fullmatch(r"(.+?)(!=|==?|[<>]=?)(.*)", str(clause), re.DOTALL)
+        if match is None:
+            raise InputError(
+                f"--where must be a column, one of = != > >= < <=, and a value; got {clause!r}."
+            )
+        name, relation, value = (part.strip() for part in match.groups())
+        if relation in _COMPARISONS and not try_numbers(pl.Series([value])).count():
+            raise InputError(
+                f"--where compares only numbers with {relation}; got {clause!r}. For times, give "
+                "--since and --until."
+            )
+        yield name, "=" if relation == "==" else relation, value
 
 
 def bound_of(option: str, moment: Moment | None, clock: Clock | None) -> int | None:

@@ -11,8 +11,9 @@ import polars as pl
 from aftertaste.log.grouping import count
 from aftertaste.log.ids import blocks
 from aftertaste.log.log import DAY, NO_TIME, SECOND, Log
-from aftertaste.log.names import plain
+from aftertaste.log.names import EVENT_TYPE, plain
 from aftertaste.reading.flags import flagged_ids
+from aftertaste.reading.read import LogLike, as_log
 from aftertaste.results.result import Result
 from aftertaste.runtime.arrays import Int64s
 from aftertaste.runtime.options import RunOptions, running
@@ -22,7 +23,7 @@ _TIME_BINS = 60
 _MOST_RATING_VALUES = 25
 _DEGREE_POINTS = 40
 _TIE_EVENTS = 2_000_000
-_EVENT_TYPE = r"(event|action|behaviou?r|interaction)(type|name)?|type"
+_BASKET_SHARE = 0.9
 _MOST_EVENT_TYPES = 12
 
 _SUMMARY = {
@@ -34,26 +35,39 @@ _SUMMARY = {
 }
 _DETAILS = {
     **dict.fromkeys(["rating_low", "rating_high"], pl.Float64),
-    **dict.fromkeys(["missing_ratings", "missing_times", "zero_times"], pl.Int64),
+    **dict.fromkeys(["missing_ratings", "missing_times"], pl.Int64),
     **dict.fromkeys(["long_history", "long_histories"], pl.Int64),
-    "whole_days": pl.Boolean,
+    **dict.fromkeys(["whole_days", "baskets"], pl.Boolean),
 }
 
 
 def describe(
-    log: Log, *, min_rating: float | None = None, paper: bool = False, **run: Unpack[RunOptions]
+    log: LogLike, *, min_rating: float | None = None, paper: bool = False, **run: Unpack[RunOptions]
 ) -> Result:
     """How a log was read, its size, and what about it calls for care.
 
-    `min_rating` is the lowest rating that makes a link; `paper` makes it 3.
+    Args:
+        log: A `Log`, or anything that `read` takes.
+        min_rating: The lowest rating that makes a link.
+        paper: Make that rating 3, as the papers do.
 
-    The summary's `sparsity` is links / (users × items). `repeat_share` is the share of events that
-    repeat a user-item pair, `rare_item_share` that of items with one or two links, and
-    `tied_share` that of a user's consecutive events with the same time. Tables: `flagged` (ids
-    that look like bots or placeholders), `degrees`, `ratings`, `activity`, `event_types`,
-    `columns` (those that play no part) and `details`.
+    Returns:
+        A result whose summary has one row. `sparsity` is links / (users × items). `repeat_share`
+        is the share of events that repeat a user-item pair, `rare_item_share` that of items with
+        one or two links, and `tied_share` that of a user's consecutive events with the same time.
+        Tables: `flagged` (ids that look like bots or placeholders), `degrees`, `ratings`,
+        `activity`, `event_types`, `columns` (those that play no part) and `details`.
+
+    Raises:
+        InputError: If the log cannot be read, or has no ratings for `min_rating`.
+
+    Example:
+        >>> result = at.describe({"user": ["a", "a", "b"], "item": ["x", "x", "y"]})
+        >>> result.summary.select("events", "users", "items", "links").row(0)
+        (3, 2, 2, 2)
     """
     with running(**run):
+        log = as_log(log)
         threshold = log.link_threshold(min_rating, paper)
         links = log.rated_at_least(threshold).links
         user_events = count(log.user, log.n_users)
@@ -67,12 +81,12 @@ def describe(
             "repeat_share": _share(len(log) - len(log.links), len(log)),
             "median_history": np.median(user_events[user_events > 0]) if len(log) else None,
             "rare_item_share": _share(int(rare_items), log.n_items),
-            "tied_share": _tied_share(log),
             "whole_days": log.whole_days,
             "long_history": _LONG_HISTORY,
             "long_histories": np.count_nonzero(user_events >= _LONG_HISTORY),
             **_rating_facts(log),
             **_time_facts(log),
+            **_tie_facts(log),
         }
         flagged = flagged_ids(log, user_events, count(log.item, log.n_items))
         tables = {
@@ -134,15 +148,14 @@ def _rating_facts(log: Log) -> dict[str, Any]:
 
 
 def _time_facts(log: Log) -> dict[str, Any]:
-    parts = [(len(part), np.sum(part == 0), part.min(), part.max()) for part in _known_times(log)]
+    parts = [(len(part), part.min(), part.max()) for part in _known_times(log)]
     if not parts:
         return {}
-    sizes, zeros, lows, highs = zip(*parts, strict=True)
+    sizes, lows, highs = zip(*parts, strict=True)
     facts: dict[str, Any] = {"missing_times": len(log) - sum(sizes)}
     if log.order == "time":
         span = int(min(lows)), int(max(highs))
         facts |= {"first_time": _iso(span[0]), "last_time": _iso(span[1]), "span": span}
-        facts["zero_times"] = int(sum(zeros))
     return facts
 
 
@@ -154,12 +167,21 @@ def _tie_stride(log: Log) -> int:
     return max(1, min(-(-len(log) // _TIE_EVENTS), log.n_users // 1000))
 
 
-def _tied_share(log: Log) -> float | None:
+def _tie_facts(log: Log) -> dict[str, Any]:
+    """Sessions are baskets if the events of one share their time."""
     if log.time is None:
-        return None
+        return {}
     chosen = (np.arange(log.n_users) % _tie_stride(log) == 0)[log.user] & (log.time != NO_TIME)
     events = pl.DataFrame({"user": log.user[chosen], "time": log.time[chosen]})
-    return _share(len(events) - events.n_unique(), len(events) - events["user"].n_unique())
+
+    def tied(events: pl.DataFrame) -> float | None:
+        return _share(len(events) - events.n_unique(), len(events) - events.drop("time").n_unique())
+
+    within = None
+    if log.session_column is not None:
+        sessions = log.column(log.session_column).filter(chosen)
+        within = tied(events.with_columns(session=sessions).drop_nulls())
+    return {"tied_share": tied(events), "baskets": (within or 0) >= _BASKET_SHARE}
 
 
 def _degrees(side: str, degrees: Int64s) -> pl.DataFrame:
@@ -201,7 +223,7 @@ def _event_types(log: Log) -> pl.DataFrame:
     """What a shop's column of views, baskets and purchases holds."""
     rows: list[tuple[str, str, int]] = []
     for name in log.columns.columns:
-        if re.fullmatch(_EVENT_TYPE, plain(name)):
+        if re.fullmatch(EVENT_TYPE, plain(name)):
             codes, types = log.categories(name)
             if len(types) <= _MOST_EVENT_TYPES:
                 counts = count(codes, len(types)).tolist()

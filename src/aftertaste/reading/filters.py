@@ -1,13 +1,13 @@
 """Filters that judge an event by the rest of the log."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
 from aftertaste.log.grouping import count
 from aftertaste.log.links import first_events
 from aftertaste.log.log import Log
+from aftertaste.reading.events import keep
 from aftertaste.runtime.arrays import Bools
 
 
@@ -19,9 +19,8 @@ def filtered(log: Log, max_events: int | None, drop_repeats: bool, k_core: int |
         ("--k-core", k_core, lambda log: _in_core(log, k_core or 0)),
     ]
     for option, given, select in steps:
-        if given and not (kept := select(log)).all():
-            left_out = {**log.origin.left_out, option: len(log) - int(kept.sum())}
-            log = replace(log.take(kept), origin=replace(log.origin, left_out=left_out))
+        if given:
+            log = keep(log, select(log), option)
     return log.compact()
 
 

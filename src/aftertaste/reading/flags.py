@@ -5,12 +5,9 @@ import polars as pl
 
 from aftertaste.log.ids import blocks
 from aftertaste.log.log import NO_TIME, SECOND, Log
+from aftertaste.log.names import PLACEHOLDER
 from aftertaste.runtime.arrays import Bools, Int64s
 
-_PLACEHOLDER = (
-    r"(?i)^[\W_]*(guests?|anon(ymous)?|unknown|undefined|null|nil|none|n/?a|nan|missing|default"
-    r"|not[ _]?set|deleted|test|-1)[\W_]*(user|customer|item)?[\W_]*$|^[0-]{8,}$|^[\W_]+$"
-)
 _BOT = r"(?i)(^|[\W_]|google|bing|yandex)(bot|crawler|spider|scraper)([\W_\d]|$)"
 
 _FEWEST_EVENTS = 100
@@ -23,12 +20,12 @@ def flagged_ids(log: Log, user_events: Int64s, item_events: Int64s) -> pl.DataFr
     """A row for each flagged user or item, with its events and the first reason that applies."""
     placeholder = "is named like a placeholder"
     users = {
-        placeholder: _named(log.user_ids, _PLACEHOLDER),
+        placeholder: _named(log.user_ids, PLACEHOLDER),
         "is named like a bot": _named(log.user_ids, _BOT),
         "has far more events than other users": _outlying(user_events),
         "has more than one event a second throughout": _hurried(log, user_events),
     }
-    items = {placeholder: _named(log.item_ids, _PLACEHOLDER)}
+    items = {placeholder: _named(log.item_ids, PLACEHOLDER)}
     flagged = pl.concat(
         [
             _rows("user", log.users_of(), user_events, users),

@@ -28,6 +28,8 @@ class ReadOptions(TypedDict, total=False):
     delimiter: str | None
     header: bool | None
     sheet: str | int | None
+    layout: str | None
+    unrated: str | float | Iterable[str | float] | None
     time_format: str | None
     time_unit: str | None
     file_order: bool

@@ -1,46 +1,87 @@
 """Whether the rows of a log without times can be taken for the order of its events."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from aftertaste.log.log import Log
 from aftertaste.log.names import is_key
+from aftertaste.reading.assembly import assemble_sample
 from aftertaste.reading.columns.values import share_numeric, try_numbers
+from aftertaste.reading.events import with_origin
+from aftertaste.reading.plan import ReadingPlan
+from aftertaste.reading.sources.table import Table
+from aftertaste.runtime.arrays import Int32s
 
 _JUDGED_EVENTS = 1_000_000
-_SORTED_SHARE = 0.95
-_FEWEST_STEPS = 10
+_FEWEST_STEPS, _SORTED_SHARE = 10, 0.95
+_MANY_STEPS, _NEARLY_SORTED_SHARE = 100, 0.85
+_FEWEST_PAIRS, _ONE_ORDER_SHARE = 20, 0.88
+
+
+def judge_order(log: Log, table: Table, plan: ReadingPlan, trusted: bool) -> Log:
+    """Take the order away from a log without times whose rows cannot be trusted to give it."""
+    if log.order != "file" or trusted:
+        return log
+    reason = table.no_order
+    key = None if reason else sorted_by(log)
+    if not reason and not key and log.columns.unread is not None:
+        key = _sorted_by_value(assemble_sample(table, plan), columns_only=True)
+    if key:
+        reason = (
+            f"The log has no times, and its histories are sorted by {key}, which says nothing of "
+            "the order of events. Name a time column with --time, or give --file-order if the "
+            "rows really are in order."
+        )
+    return log if reason is None else with_origin(replace(log, order="none"), no_order=reason)
 
 
 def sorted_by(log: Log) -> str | None:
     """What the histories are sorted by, if anything. That order would invent sequences."""
-    first = slice(_JUDGED_EVENTS)
-    user, item = log.user[first], log.item[first]
-    by_user = np.argsort(user, kind="stable")
-    same_user = np.diff(user[by_user]) == 0
+    log = log.take(slice(_JUDGED_EVENTS))
+    if key := _sorted_by_value(log):
+        return key
+    runs = 1 + np.count_nonzero(np.diff(log.item))
+    grouped = runs == np.count_nonzero(np.bincount(log.item)) <= len(log) / 1.5
+    if grouped and runs >= _FEWEST_STEPS and np.any(np.diff(log.user) < 0):
+        return "item"
+    return "one order of items that all users share" if _share_one_order(log) else None
+
+
+def _sorted_by_value(log: Log, columns_only: bool = False) -> str | None:
+    by_user = np.argsort(log.user, kind="stable")
+    same_user = np.diff(log.user[by_user]) == 0
     adjacent = same_user & (np.diff(by_user) == 1)
     # Where sorted files were joined end to end, the steps from one to the next prove nothing.
     judged = adjacent if 2 * adjacent.sum() > same_user.sum() else same_user
-    for name, values, fewest in _sort_keys(log, first):
+    for name, values, fewest in _sort_keys(log, columns_only):
         steps = np.diff(values[by_user])[judged]
-        rises, falls = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
-        if rises + falls >= fewest and max(rises, falls) >= _SORTED_SHARE * (rises + falls):
+        # Items are often numbered as they first appear, which makes runs of consecutive ids.
+        telling = steps[np.abs(steps) != 1] if name == "item id" else steps
+        if _one_way(steps, fewest, _SORTED_SHARE):
             return name
-    runs = 1 + np.count_nonzero(np.diff(item))
-    grouped = runs == np.count_nonzero(np.bincount(item)) <= len(item) / 1.5
-    return "item" if grouped and runs >= _FEWEST_STEPS and np.any(np.diff(user) < 0) else None
+        if _one_way(telling, _MANY_STEPS, _NEARLY_SORTED_SHARE):
+            return name
+    return None
 
 
-def _sort_keys(log: Log, first: slice) -> Iterator[tuple[str, np.ndarray, int]]:
+def _one_way(steps: np.ndarray, fewest: int, share: float) -> bool:
+    rises, falls = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
+    return bool(rises + falls >= fewest and max(rises, falls) >= share * (rises + falls))
+
+
+def _sort_keys(log: Log, columns_only: bool) -> Iterator[tuple[str, np.ndarray, int]]:
     """Each key's name, its values, and the fewest steps that can show it to be sorted."""
-    yield "item id", log.item[first], 1
-    alphabetical = log.item_ids.rank().to_numpy().astype(np.int32)
-    yield "item id", alphabetical[log.item[first]], _FEWEST_STEPS
-    if log.rating is not None:
-        yield "rating", log.rating[first], _FEWEST_STEPS
-    for values in log.columns[first].held:
+    if not columns_only:
+        yield "item id", log.item, 1
+        alphabetical = log.item_ids.rank().to_numpy().astype(np.int32)
+        yield "item id", alphabetical[log.item], _FEWEST_STEPS
+        yield "popularity", np.bincount(log.item)[log.item], _MANY_STEPS
+        if log.rating is not None:
+            yield "rating", log.rating, _FEWEST_STEPS
+    for values in log.columns.held:
         if _is_quantity(values, log):
             yield f"column {values.name!r}", try_numbers(values).to_numpy(), _FEWEST_STEPS
 
@@ -49,4 +90,31 @@ def _is_quantity(values: pl.Series, log: Log) -> bool:
     """Ids and row numbers rise with time, so their order says nothing against the file's."""
     if values.name == log.session_column or is_key(values.name):
         return False
-    return share_numeric(values) > 0.9 and not (try_numbers(values).diff() == 1).all()
+    return share_numeric(values.head(200)) > 0.9 and not (try_numbers(values).diff() == 1).all()
+
+
+def _share_one_order(log: Log) -> bool:
+    """Whether any two items come in the same order for everybody, as after a join.
+
+    True sequences can fix the order of neighbours, and trends that of items far apart. Only a sort
+    fixes both.
+    """
+    by_user = np.argsort(log.user, kind="stable")
+    user, item = log.user[by_user], log.item[by_user]
+    half = np.maximum(np.bincount(user)[user] // 2, 2)
+    for lag in 1, half:
+        later = np.arange(len(user)) + lag
+        first = np.flatnonzero(later < len(user))
+        first = first[user[first] == user[later[first]]]
+        if not _agree(item[first], item[later[first]], log.n_items):
+            return False
+    return True
+
+
+def _agree(first: Int32s, second: Int32s, n_items: int) -> bool:
+    """Whether a pair of items that recurs nearly always recurs in the same order."""
+    low, high = np.minimum(first, second).astype(np.int64), np.maximum(first, second)
+    pairs, rises = (low * n_items + high)[low != high], (first < second)[low != high]
+    order = np.argsort(pairs, kind="stable")
+    agrees = ~np.diff(rises[order])[np.diff(pairs[order]) == 0]
+    return len(agrees) >= _FEWEST_PAIRS and bool(agrees.mean() >= _ONE_ORDER_SHARE)

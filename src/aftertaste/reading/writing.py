@@ -12,7 +12,6 @@ from typing import IO, Any
 import numpy as np
 import polars as pl
 from polars.io.plugins import register_io_source
-from zstandard import ZstdCompressor
 
 from aftertaste.log.ids import blocks
 from aftertaste.log.log import NO_TIME, Log
@@ -23,6 +22,7 @@ from aftertaste.reading.columns.roles import looks_like_ratings, settle_roles
 from aftertaste.reading.options import ReadOptions
 from aftertaste.reading.row_order import sorted_by
 from aftertaste.reading.sources.table import SAMPLE_ROWS
+from aftertaste.reading.sources.text import zstd
 from aftertaste.results.tables import check_worksheet_size, write_workbook
 from aftertaste.runtime.errors import InputError
 from aftertaste.runtime.files import check_output, replacing
@@ -119,7 +119,8 @@ def _opened(path: Path, compression: str) -> Iterator[IO[bytes] | gzip.GzipFile]
             with gzip.GzipFile("", "wb", _GZIP_LEVEL, file, mtime=0) as compressed:
                 yield compressed
         elif compression == "zstd":
-            with ZstdCompressor(write_checksum=True).stream_writer(file) as writer:
+            checksum = {zstd.CompressionParameter.checksum_flag: 1}
+            with zstd.open(file, "wb", options=checksum) as writer:
                 yield writer
         else:
             yield file
@@ -132,7 +133,7 @@ def _text(log: Log, kind: str) -> Iterator[bytes]:
     if kind == ".dat":
         _check_needs_no_quotes(log)
         layout["quote_style"] = "never"
-    elif _any_text(log, r"^[\s#%\u{feff}]|\s$"):
+    elif _any_text(log, r"^[\s#%\u{feff}]|\s$|\n"):
         # A reader takes quoted text as it is, without stripping it or seeing a comment.
         layout["quote_style"] = "non_numeric"
     if kind == ".inter":

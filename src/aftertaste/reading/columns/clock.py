@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
+from aftertaste.log.ids import as_text
 from aftertaste.log.names import titled, unit_in
 from aftertaste.reading.columns import dates
 from aftertaste.reading.columns.values import (
+    BadValue,
     mostly,
     number_texts,
     reject,
@@ -22,6 +24,11 @@ _LARGEST = 2**63 - 1
 _DECIMALS = 18
 _EARLIEST_SECOND = 10**8  # March 1973. Smaller numbers are far likelier to count than to date.
 _SPREADSHEET_DAYS = (30_000, 55_000)  # 1982 to 2050
+# What programs write for "no time", beyond the years that nanoseconds can hold.
+_NEVER = (
+    r"9{10}|9{13}|(253402[23]|-621355)\d{5}(\d{3})?|-922337203685477580[78]"
+    r"|(000[01]|1601|2999|3000|9999)[-/.]\d\d[-/.]\d\d.*|\d\d?[-/.]\d\d?[-/.](000[01]|9999).*"
+)
 _OTHER_COLUMN = "Correct it, or choose another column with --time (or --time none)."
 
 
@@ -44,15 +51,22 @@ class Clock:
         """64-bit integers, null where missing."""
         if values.dtype.is_temporal():
             return _from_temporal(values)
-        if self.formats:
-            return self._from_text(values)
-        return self._from_numbers(values)
+        convert = self._from_text if self.formats else self._from_numbers
+        try:
+            return convert(values)
+        except BadValue:  # looking for placeholders costs more than all the rest, and few have any
+            return convert(_dated_only(values, numbers_too=bool(self.formats)))
 
     def _from_text(self, values: pl.Series) -> pl.Series:
-        texts = values.cast(pl.String)
+        texts = as_text(values)
         if self.formats[0].isascii() and self.formats[0].replace("%", "").isalpha():
             texts = texts.str.strip_suffix(".0")  # 20240131, from a table with gaps
-        times = dates.parse_dates(texts, self.formats)
+        try:
+            times = dates.parse_dates(texts, self.formats)
+        except pl.exceptions.PolarsError as error:
+            raise InputError(
+                f"--time-format {self.formats[0]!r} is no whole date. Try '%d/%m/%Y %H:%M'."
+            ) from error
         if times.null_count() > texts.null_count():
             problem = f"is no date of the form {self.formats[0]} in the years 1678 to 2261."
             cure = "Correct it, or give the form with --time-format."
@@ -99,19 +113,28 @@ def settle_clock(sample: pl.Series, whole: WholeColumn, options: ReadOptions) ->
         return Clock("dates")
     if form is not None:
         return _dated((form,))
+    sample = _dated_only(sample)
     if not tidy(sample).count():
-        sample = next((part for part in whole() if tidy(part).count()), sample)
+        sample = next((part for part in map(_dated_only, whole()) if part.count()), sample)
     if not tidy(sample).count():
         return None
-    if unit is None and share_numeric(sample) < 0.5:
-        return _dated(_only_family(sample, whole))
-    if unit is None and (form := dates.digits_format(sample)):
+    nonzero = _dated_only(sample, numbers_too=True)
+    if unit is None and nonzero.count() and share_numeric(nonzero) < 0.5:
+        return _dated(_only_family(nonzero, whole))
+    if unit is None and (form := dates.digits_format(nonzero)):
         return _dated((form,))
     unit = unit or unit_in(sample.name)
     if unit not in (None, "counter"):
         return UNITS[str(unit)]
     clock = None if unit else epoch_clock(try_numbers(sample))
     return clock or _small_numbers(sample.name, whole, certain=unit is not None)
+
+
+def _dated_only(values: pl.Series, numbers_too: bool = False) -> pl.Series:
+    """Text, null where it stands for no time. Among dates, 0 and −1 do so too."""
+    texts = tidy(values)
+    never = _NEVER + "|0+|-1|99991231" * numbers_too
+    return texts.set(texts.str.contains(rf"^({never})(\.0)?$").fill_null(False), None)
 
 
 def epoch_clock(numbers: pl.Series) -> Clock | None:
@@ -123,7 +146,7 @@ def epoch_clock(numbers: pl.Series) -> Clock | None:
         clock = UNITS[unit]
         if max(-low, high) * 10**clock.digits <= _LARGEST:
             break
-    return clock if unit == "s" or low < 0 else replace(clock, floor=_LARGEST // 1000)
+    return clock if unit == "s" or low < -1 else replace(clock, floor=_LARGEST // 1000)
 
 
 def is_plain_counter(low: float, high: float) -> bool:
@@ -208,7 +231,7 @@ def _exact(values: pl.Series) -> pl.Series:
     if values.dtype.is_float():
         values = values.cast(pl.Float64).fill_nan(None)
     elif not values.dtype.is_integer():
-        values = values.cast(pl.String)
+        values = as_text(values)
     whole = values.cast(pl.Int64, strict=False)
     has_fraction = values.dtype.is_float() and (whole != values).any()
     if whole.null_count() == values.null_count() and not has_fraction:
@@ -227,6 +250,9 @@ def _from_temporal(values: pl.Series) -> pl.Series:
     unit = getattr(values.dtype, "time_unit", None)
     step = 10 ** UNITS[unit].digits if unit else 86_400 * 10**9
     ticks = values.to_physical().cast(pl.Int64)
-    outside = ticks.abs() > _LARGEST // step
+    outside = (ticks > _LARGEST // step) | (ticks < -(_LARGEST // step))
+    if outside.any():
+        ticks = ticks.set(outside & ~values.dt.year().is_between(1602, 2998).fill_null(False), None)
+        outside &= ticks.is_not_null()
     reject(outside, values, f"is outside the years 1678 to 2261. {_OTHER_COLUMN}")
     return ticks * step

@@ -1,10 +1,12 @@
 """Which column plays which part. What is not beyond doubt is refused, never guessed."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, field
 
 import polars as pl
 
-from aftertaste.log.names import ROLES, find, is_key, listed, plain, rank
+from aftertaste.log.ids import as_text
+from aftertaste.log.names import PLACEHOLDER, ROLES, find, is_key, listed, plain, rank, unit_in
 from aftertaste.reading.columns import dates
 from aftertaste.reading.columns.clock import looks_like_times
 from aftertaste.reading.columns.values import mostly_match, share_numeric, tidy, try_numbers
@@ -14,6 +16,11 @@ from aftertaste.runtime.errors import InputError
 _RATING_SCALE = 10
 _ASIN, _REVIEWER = r"^(B[0-9A-Z]{9}|\d{9}[\dX])$", r"^A[0-9A-Z]{7,27}$"
 _MAYBE_COUNTERS = ("order", "position", "day")
+_CALENDAR = ("year", "month", "day", "hour", "minute", "second")
+_LABEL = r"(is|was|has)?(label|click|clicked|chosen)"
+_GLANCE = 200
+NOT_CHOSEN = ("0", "0.0", "-1", "-1.0", "false", "False", "FALSE")
+_CHOSEN = ("1", "1.0", "true", "True", "TRUE")
 NAME_THE_COLUMNS = (
     "Name the columns by position with --user, --item, --rating and --time; "
     "give --rating none or --time none for one that the log lacks."
@@ -24,8 +31,16 @@ NAME_THE_COLUMNS = (
 class Roles:
     columns: dict[str, str]  # part played -> column
     unused: tuple[str, ...] = ()  # columns that would play a part that was turned off
-    day: str | None = None  # the column of dates, if the time is only a time of day
+    # The columns of a time that is spread over several: year to second, or a date with either a
+    # time of day or an offset within the session.
+    time_parts: dict[str, str] = field(default_factory=dict)
+    guests: tuple[str, ...] = ()  # ids, the empty one too, under which all guests are logged
+    label: str | None = None  # the column that says whether what was shown was chosen
     guessed_rating: bool = False  # chosen by its first values, which the rest must bear out
+
+    @property
+    def time_columns(self) -> list[str]:
+        return list(self.time_parts.values()) or [self.columns["time"]]
 
 
 def settle_roles(sample: pl.DataFrame, named: bool, options: ReadOptions) -> Roles:
@@ -48,20 +63,24 @@ def settle_roles(sample: pl.DataFrame, named: bool, options: ReadOptions) -> Rol
     return Roles(
         columns={role: chosen[role] for role in ROLES if role in chosen},
         unused=tuple(unused),
-        day=_day_column(sample, chosen),
+        time_parts=_time_parts(sample, chosen),
+        guests=_guests(sample, chosen),
+        label=_label(sample, chosen),
         guessed_rating=not named and "rating" in wanted and "rating" in chosen,
     )
 
 
 def looks_like_ratings(values: pl.Series) -> bool:
-    """Numbers on a short scale that do not fall away from 1, as play counts do."""
+    """Numbers on a short scale that do not die away from 1, as play counts do."""
     numbers = try_numbers(values).drop_nulls()
     if numbers.is_empty() or not (numbers.abs() <= _RATING_SCALE).all():
         return False
-    counts = numbers.alias("value").value_counts().sort("value")
-    falling = len(counts) > 2 and counts["count"].head(3).is_sorted(descending=True)
-    mostly_ones = counts["value"][0] == 1 and counts["count"][0] >= max(0.4 * len(numbers), 10)
-    return not (falling and mostly_ones)
+    scale, counts = numbers.alias("value").value_counts().sort("value")
+    falling = len(counts) > 2 and counts.head(3).is_sorted(descending=True)
+    mostly_ones = scale[0] == 1 and counts[0] >= max(0.4 * len(numbers), 10)
+    if not (falling and mostly_ones):
+        return True
+    return scale[-1] in (5, 10) and counts[-1] >= max(0.75 * counts[-2], 0.03 * len(numbers))
 
 
 def _given(names: list[str], options: ReadOptions) -> tuple[dict[str, str], list[str]]:
@@ -76,7 +95,7 @@ def _given(names: list[str], options: ReadOptions) -> tuple[dict[str, str], list
             continue
         column = find(given, names) if isinstance(given, str | int) else None
         if column is None:
-            raise InputError(f"--{role} {given} is not one of its columns: {listed(names)}.")
+            raise InputError(f"--{role} {given!r} is not one of its columns: {listed(names)}.")
         # Where nobody logs in, the session is the user.
         if twins := [x for x in chosen if chosen[x] == column and (x, role) != ("user", "session")]:
             raise InputError(f"--{twins[0]} and --{role} both name {column!r}. Change one.")
@@ -91,13 +110,13 @@ def _free(sample: pl.DataFrame, chosen: dict[str, str]) -> list[str]:
 
 def _by_name(sample: pl.DataFrame, chosen: dict[str, str], wanted: list[str]) -> None:
     for role in wanted:
-        ranks = {name: rank(name, role) for name in _free(sample, chosen)}
-        surest = min((each for each in ranks.values() if each is not None), default=-1)
-        best = [name for name in ranks if ranks[name] == surest]
-        if len(best) > 1:
-            raise InputError(f"Each of {listed(best)} may be the {role}. Choose with --{role}.")
-        if best:
-            chosen[role] = best[0]
+        if best := _best_named(sample, _free(sample, chosen), role):
+            chosen[role] = best
+    calendar = _calendar(sample)
+    if "time" in wanted and "time" not in chosen and calendar:
+        chosen["time"] = calendar["day"]
+    if "user" not in chosen and "session" in chosen and _is_anonymous(sample, chosen):
+        chosen["user"] = chosen["session"] if "session" not in wanted else chosen.pop("session")
     if absent := [role for role in ("user", "item") if role not in chosen]:
         cures = " and ".join(f"--{role}" for role in absent)
         raise InputError(
@@ -113,20 +132,95 @@ def _by_name(sample: pl.DataFrame, chosen: dict[str, str], wanted: list[str]) ->
                 )
 
 
+def _best_named(sample: pl.DataFrame, names: list[str], role: str) -> str | None:
+    ranks = {name: each for name in names if (each := rank(name, role)) is not None}
+    if role in ("user", "item") and len(ranks) > 1:
+        # An account's id is empty for all who did not log in, where a device's is not.
+        filled = {name: tidy(sample[name]).count() for name in ranks}
+        ranks = {x: each for x, each in ranks.items() if filled[x] >= 0.75 * max(filled.values())}
+    best = [name for name in ranks if ranks[name] == min(ranks.values())]
+    if len(best) > 1:
+        raise InputError(f"Each of {listed(best)} may be the {role}. Choose with --{role}.")
+    return best[0] if best else None
+
+
+def _is_anonymous(sample: pl.DataFrame, chosen: dict[str, str]) -> bool:
+    """Whether no other column could be the user: one that varies, but never within a session."""
+    sessions = sample[chosen["session"]]
+    others = (sample[name] for name in _free(sample, chosen))
+    pairs = ((each, pl.DataFrame([sessions, each]).n_unique()) for each in others)
+    return not any(each.n_unique() > 1 and count == sessions.n_unique() for each, count in pairs)
+
+
 def _could_play(values: pl.Series, role: str) -> bool:
     if rank(values.name, role) is not None:
         return True
     if role != "time" or is_key(values.name):
         return False
-    counts = plain(values.name) in _MAYBE_COUNTERS and share_numeric(values) > 0.9
-    return counts or looks_like_times(values)
+    name, values = plain(values.name), values.drop_nulls().head(_GLANCE)
+    if share_numeric(values) > 0.9:
+        return name in _MAYBE_COUNTERS or looks_like_times(values)
+    dated = name.endswith(("date", "time", "stamp")) and mostly_match(values, r"(19|20)\d\d")
+    return dated or looks_like_times(values)
 
 
-def _day_column(sample: pl.DataFrame, chosen: dict[str, str]) -> str | None:
-    if "time" not in chosen or not dates.is_time_of_day(sample[chosen["time"]]):
-        return None
-    days = [name for name in _free(sample, chosen) if looks_like_times(sample[name])]
-    return days[0] if len(days) == 1 else None
+def _calendar(sample: pl.DataFrame) -> dict[str, str]:
+    """Columns for the year, month and day, and perhaps the hour, minute and second."""
+    found = {}
+    for part in _CALENDAR:
+        names = [x for x in sample.columns if re.fullmatch(f"(date|time|event)?{part}", plain(x))]
+        if len(names) != 1 or sample[names[0]].dtype.is_nested():
+            break
+        found[part] = names[0]
+    return found if "day" in found else {}
+
+
+def _time_parts(sample: pl.DataFrame, chosen: dict[str, str]) -> dict[str, str]:
+    if (time := chosen.get("time")) is None:
+        return {}
+    if time in (calendar := _calendar(sample)).values():
+        return calendar
+    free = _free(sample, chosen)
+    if dates.is_time_of_day(sample[time].head(_GLANCE)):
+        days = [name for name in free if looks_like_times(sample[name].head(_GLANCE))]
+        return {"date": days[0], "time of day": time} if len(days) == 1 else {}
+    offsets = [name for name in free if offset_unit(name) and share_numeric(sample[name]) == 1]
+    if len(offsets) == 1 and "session" in chosen and dates.are_whole_days(sample[time]):
+        return {"date": time, "offset": offsets[0]}
+    return {}
+
+
+def offset_unit(name: str) -> str | None:
+    """The unit of a column that counts from the start of a session, as Diginetica's does."""
+    if plain(name) == "timeframe":
+        return "ms"
+    counts = re.match("(session|time)?(offset|elapsed|frame)", plain(name))
+    return unit if counts and (unit := unit_in(name)) != "counter" else None
+
+
+def _guests(sample: pl.DataFrame, chosen: dict[str, str]) -> tuple[str, ...]:
+    """Placeholders that have several sessions, and no fewer than any real user."""
+    if chosen.get("session") in (None, chosen["user"]):
+        return ()
+    users = as_text(sample[chosen["user"]]).str.strip_chars().fill_null("").alias("user")
+    visits = pl.DataFrame([users, as_text(sample[chosen["session"]]).alias("session")])
+    counts = visits.drop_nulls().unique()["user"].value_counts()
+    user, sessions = pl.col("user"), pl.col("count")
+    named = (user == "") | user.str.contains(PLACEHOLDER)
+    most = sessions.filter(~named & (user != "0")).max().fill_null(1)
+    # Numbering often starts at 0, so that id must stand out.
+    guests = (named & (sessions >= most)) | ((user == "0") & (sessions > 5 * most))
+    return tuple(counts.filter(guests, sessions > 1)["user"].sort())
+
+
+def _label(sample: pl.DataFrame, chosen: dict[str, str]) -> str | None:
+    """Beside ratings, a label marks the liked among the chosen, and so is left alone."""
+    for name in _free(sample, chosen) if "rating" not in chosen else ():
+        if re.fullmatch(_LABEL, plain(name)):
+            values = set(tidy(sample[name]).drop_nulls().unique())
+            if values and values <= {*_CHOSEN, *NOT_CHOSEN}:
+                return name
+    return None
 
 
 def _by_content(sample: pl.DataFrame, chosen: dict[str, str], wanted: list[str]) -> None:
@@ -135,6 +229,8 @@ def _by_content(sample: pl.DataFrame, chosen: dict[str, str], wanted: list[str])
     unclear = InputError(
         f"It has no header, and the parts of its {sample.width} columns are not clear (the first "
         f"row is {listed([str(cell) for cell in sample.row(0)])}). {NAME_THE_COLUMNS}"
+        + " If a line is a user's items, give --layout lists or matrix."
+        * (sample.width > 4)
     )
     ids = [role for role in ("user", "item") if role in wanted]
     wide = len(free) + len(chosen) > 4

@@ -11,6 +11,7 @@ AMBIGUOUS_COMMA = r"^[-+]?\d{1,3},\d{3}$"
 _GROUPED_BY_COMMAS = r"^[-+]?\d{1,3}(,\d{3})+(,\d{3}|\.\d+)$"
 _GROUPED_OTHERWISE = r"^[-+]?\d{1,3}(([.\s]\d{3})+([.\s]\d{3}|,\d+)|\s\d{3})$"
 _DECIMAL_COMMA = r"^([-+]?\d+),(\d{1,2}|\d{4,})$"
+_LARGEST_RATING = 1e15  # so that squares and their sums stay finite
 _EXACT_FLOATS: dict[type, int] = {pl.Float32: 2**24, pl.Float64: 2**53}
 
 
@@ -26,7 +27,7 @@ def reject(bad: pl.Series, values: pl.Series, problem: str) -> None:
     """Raise for the first bad value. The problem is worded to follow "which"."""
     if bad.any():
         position = bad.arg_true()[0]
-        shown = str(values.slice(position, 1).cast(pl.String)[0])[:60]
+        shown = str(as_text(values.slice(position, 1))[0])[:60]
         raise BadValue(position, f"{titled(values.name)} holds {shown!r}, which {problem}")
 
 
@@ -77,19 +78,20 @@ def try_numbers(values: pl.Series) -> pl.Series:
     """Floats, null where a value is missing or is no number."""
     if values.dtype.is_numeric() or values.dtype == pl.Boolean:
         return values.cast(pl.Float64).fill_nan(None)
-    numbers = values.cast(pl.String).cast(pl.Float64, strict=False)
+    numbers = as_text(values).cast(pl.Float64, strict=False)
     if numbers.null_count() > values.null_count():
         numbers = number_texts(values).cast(pl.Float64, strict=False)
     return numbers.fill_nan(None)
 
 
-def as_numbers(values: pl.Series, cure: str) -> pl.Series:
+def as_ratings(values: pl.Series) -> pl.Series:
     """Floats, null where missing. Anything else is rejected."""
+    cure = "Correct it, or choose another column with --rating (or --rating none)."
     numbers = try_numbers(values)
-    bad = numbers.is_infinite().fill_null(False)
     if numbers.null_count() > values.null_count():
-        bad |= numbers.is_null() & tidy(values).is_not_null()
-    reject(bad, values, f"is not a number. {cure}")
+        bad = numbers.is_null() & tidy(values).is_not_null()
+        reject(bad, values, f"is not a number. {cure}")
+    reject(numbers.abs() > _LARGEST_RATING, values, f"is too large for a rating. {cure}")
     return numbers
 
 

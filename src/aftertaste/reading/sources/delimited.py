@@ -1,200 +1,245 @@
-"""Text with one event a line, and a delimiter between fields."""
+"""Text with one event a line, and a delimiter between fields.
+
+Polars does the parsing. It pads a short row, ignores the end of a long one, and lets a stray quote
+swallow the rows after it, so each block is checked first, and its irregular lines are mended,
+counted or refused.
+"""
 
 import csv
 import re
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import islice
-from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
+from functools import cache
 
+import numpy as np
 import polars as pl
 
-from aftertaste.reading.columns.values import starts_blank
 from aftertaste.reading.options import ReadOptions
-from aftertaste.reading.sources.header import TITLE_ROWS, find_heading, named_header
-from aftertaste.reading.sources.table import BATCH_ROWS, Source, Table, streamed, text_frame
-from aftertaste.reading.sources.text import each_line, scan_lines
+from aftertaste.reading.sources.benchmark_forms import has_a_line_a_user, sequences_table
+from aftertaste.reading.sources.header import Heading, find_heading, is_comment
+from aftertaste.reading.sources.table import Batch, Table, first_rows
+from aftertaste.reading.sources.text import Block, Text
+from aftertaste.runtime.arrays import Bools
 from aftertaste.runtime.errors import InputError
 
-if TYPE_CHECKING:
-    from _csv import Reader
+_COLONS = "\x1f"  # stands for `::`, as a delimiter must be one byte
+_DELIMITERS = {"tab": "\t", "'::'": _COLONS, "semicolon": ";", "comma": ",", "pipe": "|"}
+_SPELT = _DELIMITERS | {"\\t": "\t", "::": _COLONS, "space": " "}
+_SNIFFED_LINES = 100
+_LONGEST_QUOTE = 1_000_000  # bytes of a quoted field that spans lines
+_QUOTE, _NEWLINE, _RETURN = b'"\n\r'
 
-_DELIMITERS = {"tab": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "'::'": "::", "space": " "}
-_COMMENT = "# "
-_SNIFFED_LINES = 500
-_LONGEST_FIELD = 2**31 - 1
 
-
-def delimited_table(source: Source, lines: list[str], options: ReadOptions) -> Table:
-    """`lines` are the source's first."""
-    delimiter = _delimiter(lines, options)
-    rows = _split_each(lines[: _SNIFFED_LINES * 2], delimiter)
+def delimited_table(text: Text, options: ReadOptions) -> Table:
+    lines = text.first_lines
+    delimiter = _delimiter(lines, options.get("delimiter"))
+    rows = [_row(line, delimiter) for line in lines]
+    if has_a_line_a_user(lines, rows, options):
+        return sequences_table(text)
     heading = find_heading(rows, options)
-    text = _Text(source, delimiter, heading.names, heading.skipped)
-    names = {mark: name for name, mark in _DELIMITERS.items()}
+    # A program that quotes its header has quoted everything that needs it.
+    quoted = lines[heading.height - heading.named].startswith('"')
+    parser = _Parser(text, delimiter, heading, quoted)
+    words = {mark: word for word, mark in _DELIMITERS.items()} | {" ": "space"}
     return Table(
-        format=f"{names.get(delimiter, repr(delimiter))}-separated text",
-        sample=text.sample(lines),
-        batches=text.batches,
-        locate=text.locate,
+        format=f"{words.get(delimiter, repr(delimiter))}-separated text",
+        sample=first_rows(parser.batches(heading.names), heading.names),
+        batches=parser.batches,
+        small=text.small,
         named=heading.named,
-        padded=not lines[heading.skipped - heading.named].startswith('"'),
-        notes=heading.notes,
+        padded=not quoted,
+        skipped=heading.skipped,
+        field_types=heading.field_types,
     )
 
 
-def _delimiter(lines: list[str], options: ReadOptions) -> str:
-    if (given := options.get("delimiter")) is not None:
-        delimiter = (_DELIMITERS | {"\\t": "\t"}).get(given, given)
-        if delimiter != "::" and (len(delimiter.encode()) != 1 or delimiter in '"\r\n'):
+def _delimiter(lines: list[str], given: str | None) -> str:
+    """One character. A space stands for any run of spaces and tabs."""
+    if given is not None:
+        delimiter = _SPELT.get(given, given)
+        if len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n':
             raise InputError(f"--delimiter must be one character, tab, space or ::; got {given!r}.")
         return delimiter
-    body = [line for line in lines[:_SNIFFED_LINES] if line.strip() and line[0] not in "#%"]
-    body = body or lines[:_SNIFFED_LINES]
-    common = [
-        mark for mark in _DELIMITERS.values() if 2 * sum(mark in x for x in body) >= len(body)
-    ]
-    for mark in common:
-        if named_header(_split_each(lines[: 2 * TITLE_ROWS], mark), options) is not None:
-            return mark
-    # DuckDB knows neither :: nor spaces, and takes a title's commas for delimiters before tabs.
-    if len(set(common) - {" "}) > 1 and not {"::", "\t"} & set(common):
-        return _sniff(body)
-    return "::" if "::" in common else next(iter(common), ",")
-
-
-def _sniff(lines: list[str]) -> str:
-    import duckdb
-
-    with TemporaryDirectory() as folder, duckdb.connect(config={"threads": 1}) as database:
-        sample = Path(folder, "sample.csv")
-        sample.write_text("\n".join(lines), encoding="utf-8")
-        query = "select Delimiter from sniff_csv(?, null_padding = true, strict_mode = false)"
+    body = [line for line in lines if line.strip() and line[0] not in "#%"] or lines
+    body = [re.sub(r'"[^"]*"|["\']', "x", line) for line in body[:_SNIFFED_LINES]]
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(_DELIMITERS.values())
+    # In a short file, a title or one bad row hides the pattern from the sniffer.
+    for some in body, body[len(body) // 2 :], [body[len(body) // 2]]:
         try:
-            return str(database.execute(query, [str(sample)]).fetchall()[0][0])
-        except duckdb.Error as error:
-            raise InputError("Its delimiter is not clear. Name it with --delimiter.") from error
+            sample = "\n".join(some).replace("::", _COLONS)
+            delimiter = sniffer.sniff(sample, "".join(sniffer.preferred)).delimiter
+        except csv.Error:
+            continue
+        return " " if delimiter == "\t" and _mixes_tabs_and_spaces(body) else delimiter
+    return " "
 
 
-def _reader(lines: Iterable[str], delimiter: str, *, strict: bool) -> "Reader":
-    csv.field_size_limit(_LONGEST_FIELD)
-    if delimiter == "::":
-        marked = (line.replace("::", "\x1f") for line in lines)
-        return csv.reader(marked, delimiter="\x1f", quoting=csv.QUOTE_NONE)
-    if delimiter == " ":
-        lines = (line.replace("\t", " ").strip() for line in lines)
-    ended = (line + "\n" for line in lines)
-    return csv.reader(ended, delimiter=delimiter, skipinitialspace=True, strict=strict)
+def _mixes_tabs_and_spaces(lines: list[str]) -> bool:
+    """Whether fields between tabs hold several numbers, and not one such as `1 200 000`."""
+    numbers = r"(?!\d{1,3}( \d{3})+(\t|$))[^\s:]*\d( +[-+\d.eE]+)+ *(\t|$)"
+    several = [bool(re.search(rf"(^|\t) *{numbers}", line[:1000])) for line in lines]
+    first_fits = len(lines[0].split()) == len(lines[-1].split())
+    return first_fits and len(lines[0].split()) <= 5 and 2 * sum(several) >= len(lines)
 
 
-def _split_each(lines: list[str], delimiter: str) -> list[list[str]]:
-    """One row a line, whatever its quotes do."""
-    rows = [next(_reader([x.replace("\r", "")], delimiter, strict=False), []) for x in lines]
-    return [row if "".join(row).strip() else [] for row in rows]
+def _one_byte(data: bytes, delimiter: str) -> bytes:
+    """The same lines, with a single byte between fields."""
+    if delimiter == _COLONS:
+        return data.replace(b"::", _COLONS.encode())
+    if delimiter != " ":
+        return data
+    if b'"' in data:
+        data = re.sub(rb'("[^"\n]*")|[ \t]+', lambda found: found[1] or b" ", data)
+    else:
+        data = data.replace(b"\t", b" ")
+        while b"  " in data:
+            data = data.replace(b"  ", b" ")
+    return data.replace(b"\r\n", b"\n").replace(b" \n", b"\n").replace(b"\n ", b"\n").lstrip(b" ")
+
+
+def _row(line: str, delimiter: str) -> list[str]:
+    """A line's fields, or none if it is blank."""
+    fields, _ = _fields(_one_byte(f"{line}\n".encode(), delimiter), delimiter)
+    return [field.strip() for field in fields] if "".join(fields).strip() else []
+
+
+def _fields(data: bytes, delimiter: str, start: int = 0) -> tuple[list[str], int]:
+    """The row at `start`, and where it ends. A quote that does not enclose a field is text."""
+    fields = []
+    for found in _field_pattern(delimiter).finditer(data, start):
+        quoted, bare, end = found.groups()
+        fields.append((bare if quoted is None else quoted.replace(b'""', b'"')).decode())
+        if end.endswith(b"\n"):
+            break
+    return fields, found.end()
+
+
+@cache
+def _field_pattern(delimiter: str) -> re.Pattern[bytes]:
+    mark = re.escape(delimiter)
+    padding = "" if delimiter == " " else " *+"
+    quoted = "(?!)()" if delimiter == _COLONS else f'{padding}"((?:[^"]++|"")*+)"{padding}'
+    return re.compile(rf"(?:{quoted}|((?:[^{mark}\r\n]++|\r(?!\n))*+))({mark}|\r?\n)".encode())
 
 
 @dataclass(frozen=True)
-class _Text:
-    """Polars reads regular rows fast, but cannot say where a row is irregular, or why.
-
-    From the first batch that holds such a row, the `csv` module takes over. Both leave out the
-    same blank rows and comments, so a row's number means the same to each.
-    """
-
-    source: Source
+class _Parser:
+    text: Text
     delimiter: str
-    names: list[str]
-    skipped: int
+    heading: Heading
+    trusts_quotes: bool
 
-    def sample(self, lines: list[str]) -> pl.DataFrame:
-        # The last of these lines may stop inside a quoted field.
-        rows = (fields for _, fields in self._rows(lines, strict=False))
-        return text_frame(list(rows), self.names).select(pl.all().replace("", None))
+    @property
+    def width(self) -> int:
+        return len(self.heading.names)
 
-    def locate(self, row: int) -> str:
-        line, _ = next(islice(self._rows(each_line(self.source)), row, None))
-        return f"line {line}"
-
-    def batches(self) -> Iterator[pl.DataFrame]:
-        done = 0
-        try:
-            for batch in self._regular_batches():
-                yield batch
-                done += len(batch)
-        except pl.exceptions.PolarsError:
-            rows = islice((fields for _, fields in self._rows(each_line(self.source))), done, None)
-            while some := list(islice(rows, BATCH_ROWS)):
-                yield text_frame(some, self.names).select(pl.all().replace("", None))
-
-    def _regular_batches(self) -> Iterator[pl.DataFrame]:
-        if self.delimiter in ("::", " "):
-            for batch in streamed(self._split_lines()):
-                fields = batch.to_series()
-                if (fields.list.len() != len(self.names)).any():
-                    raise pl.exceptions.ShapeError
-                yield _filled(fields.list.to_struct(fields=self.names).struct.unnest())
-            return
-        query = pl.scan_csv(
-            self.source,
-            has_header=False,
-            separator=self.delimiter,
-            comment_prefix=_COMMENT,
-            skip_lines=self.skipped,
-            schema=dict.fromkeys(self.names, pl.String),
-            raise_if_empty=False,
-            glob=False,
-        )
-        for batch in map(_filled, streamed(query)):
-            # Polars pads a short row, so that it looks like one with missing values.
-            if batch[:, -1].has_nulls() and self._has_short_line:
-                raise pl.exceptions.ShapeError
+    def batches(self, names: Sequence[str]) -> Iterator[Batch]:
+        held = b""  # the end of the last block, if it may have stopped inside a quoted field
+        for lines in self.text.blocks(self.heading.height):
+            data = _one_byte(lines.data, self.delimiter)
+            same = data is lines.data and not held
+            block = lines if same else Block(held + data, lines.first - held.count(b"\n"))
+            batch, rest = self._batch(block, names, last=False)
+            held = rest.data
             yield batch
+        if held:
+            yield self._batch(rest, names, last=True)[0]
 
-    def _event_lines(self) -> pl.LazyFrame:
-        line = pl.col("line")
-        lines = scan_lines(self.source).slice(self.skipped)
-        return lines.filter(line.str.strip_chars() != "", ~line.str.starts_with(_COMMENT))
+    def _batch(self, block: Block, names: Sequence[str], last: bool) -> tuple[Batch, Block]:
+        """The block's rows, and any lines that must wait for the next block."""
+        starts, done, stop = block.starts, 0, len(block)
+        # An opening line keeps Polars from taking the first bytes for a sign of compression.
+        pieces = [b"\n"]
+        is_row = np.ones(len(block), bool)
+        skipped: Counter[str] = Counter()
+        for index in np.flatnonzero(self._irregular(block)).tolist():
+            if index < done:
+                continue
+            fields, _ = _fields(block.line(index), self.delimiter)
+            span = 1
+            if any(field.lstrip().startswith('"') for field in fields):
+                fields, span = self._across_lines(block, index) or (fields, 1)
+                if span == 1 and not last and starts[-1] - starts[index] < _LONGEST_QUOTE:
+                    stop = index
+                    break
+            kind = self._kind(fields)
+            pieces.append(block.data[starts[done] : starts[index]])
+            done = index + span
+            if kind is None:
+                pieces.append(self._regular(fields, block.first + index))
+            is_row[index + (kind is None) : done] = False
+            skipped[kind or "rest of a quoted field"] += span - (kind is None)
+        pieces.append(block.data[starts[done] : starts[stop]])
+        cells = self._parse(b"".join(pieces), names)
+        numbers = block.first + np.flatnonzero(is_row)
+        return Batch(cells, lambda row: f"line {numbers[row]}", +skipped), block.after(stop)
 
-    def _split_lines(self) -> pl.LazyFrame:
-        line = pl.col("line")
-        if self.delimiter == "::":
-            return self._event_lines().select(line.str.split("::"))
-        # A line with quotes is given no fields, and so is left to the `csv` module.
-        unquoted = pl.when(line.str.contains('"', literal=True)).then(pl.lit("")).otherwise(line)
-        return self._event_lines().select(unquoted.str.extract_all(r"[^ \t]+"))
+    def _parse(self, data: bytes, names: Sequence[str]) -> pl.DataFrame:
+        if len(data) == 1:
+            return pl.DataFrame(schema=dict.fromkeys(names, pl.String))
+        rows = pl.scan_csv(
+            data,
+            has_header=False,
+            skip_lines=1,
+            separator=self.delimiter,
+            quote_char=None if self.delimiter == _COLONS else '"',
+            schema=dict.fromkeys(self.heading.names, pl.String),
+        )
+        return rows.select(names).collect()
 
-    @cached_property
-    def _has_short_line(self) -> bool:
-        bare = pl.col("line").str.replace_all('"[^"]*"', "")
-        short = bare.str.count_matches(self.delimiter, literal=True) < len(self.names) - 1
-        return bool(self._event_lines().select(short.any()).collect(engine="streaming").item())
+    def _irregular(self, block: Block) -> Bools:
+        """Lines that are not plainly one row: their width, quotes or first character is odd."""
+        data, starts, mark = block.array, block.starts[:-1], ord(self.delimiter)
+        lengths = np.diff(block.starts)
+        marks = (data == mark).view(np.uint8)
+        counter = np.uint8 if lengths.max(initial=0) < 256 else np.int32  # bytes add up faster
+        delimiters = np.add.reduceat(marks, starts, dtype=counter)
+        odd = (lengths <= self.width + 1) | (data[starts] == ord("#")) | (data[starts] == ord("%"))
+        if self.delimiter != _COLONS and b'"' in block.data:
+            quotes = np.flatnonzero(data == _QUOTE)
+            counts = np.diff(np.searchsorted(quotes, block.starts))
+            odd |= counts % 2 == 1
+            quotes = quotes[np.repeat(counts % 2 == 0, counts)]
+            line = np.repeat(np.arange(len(block)), np.where(counts % 2, 0, counts // 2))
+            opens = np.isin(data[quotes[::2] - 1], (mark, _NEWLINE, _QUOTE))
+            after = data[quotes[1::2] + 1]
+            returns = (after == _RETURN) & (quotes[1::2] + 3 == block.starts[line + 1])
+            odd[line[~(opens & (returns | np.isin(after, (mark, _NEWLINE, _QUOTE))))]] = True
+            inside = np.add.reduceat(marks, quotes, dtype=counter)[::2]
+            delimiters = delimiters - np.bincount(line, inside, len(block))
+        return odd | (delimiters != self.width - 1)
 
-    def _rows(self, lines: Iterable[str], strict: bool = True) -> Iterator[tuple[int, list[str]]]:
-        """Each event's line and fields. Unless strict, malformed rows are passed over."""
-        body = ("" if x.startswith(_COMMENT) else x for x in islice(lines, self.skipped, None))
-        reader = _reader(body, self.delimiter, strict=strict)
-        width, line = len(self.names), self.skipped + 1
-        try:
-            for fields in reader:
-                if not "".join(fields).strip():
-                    pass
-                elif len(fields) >= width and not "".join(fields[width:]).strip():
-                    yield line, fields[:width]
-                elif strict and not re.match("[#%]", fields[0]):
-                    raise csv.Error(f"it has {len(fields)} fields, and the table has {width}")
-                line = self.skipped + reader.line_num + 1
-        except csv.Error as error:
+    def _kind(self, fields: list[str]) -> str | None:
+        """What a line is, if it is no row."""
+        if not "".join(fields).strip():
+            return "blank"
+        return "comment" if is_comment(fields, self.heading.numeric) else None
+
+    def _across_lines(self, block: Block, index: int) -> tuple[list[str], int] | None:
+        """A row with line breaks in quotes, and its lines; unless those are rows of their own."""
+        fields, end = _fields(block.data, self.delimiter, block.starts[index])
+        span = int(np.searchsorted(block.starts, end)) - index
+        if span == 1 or len(fields) < self.width or "".join(fields[self.width :]).strip():
+            return None
+        # Prose has a space after each comma.
+        gap = f"{self.delimiter} ".encode()
+        spaced = gap in block.line(index).partition(b'"')[0]
+        inner = [line for at in range(index + 1, index + span) if (line := block.line(at)).strip()]
+        rows = sum(
+            (spaced or gap not in line) and self.heading.fits(_fields(line, self.delimiter)[0])
+            for line in inner
+        )
+        return (fields, span) if self.trusts_quotes or 2 * rows <= len(inner) else None
+
+    def _regular(self, fields: list[str], number: int) -> bytes:
+        if len(fields) < self.width or "".join(fields[self.width :]).strip():
             raise InputError(
-                f"Line {line} is malformed: {error}. Correct or remove it, or if the table is "
-                "misread, give --delimiter."
-            ) from error
-
-
-def _filled(batch: pl.DataFrame) -> pl.DataFrame:
-    """Without the rows that hold nothing."""
-    if batch[:, -1].has_nulls() or starts_blank(batch[:, -1]):
-        return batch.filter(pl.any_horizontal(pl.all().str.strip_chars() != ""))
-    return batch
+                f"Line {number} is malformed: it has {len(fields)} fields, and the table has "
+                f"{self.width}. Correct or remove it. If the table is misread, give --delimiter, "
+                "or --layout lists for a user and then many items on each line."
+            )
+        if self.delimiter != _COLONS:
+            fields = [field and '"{}"'.format(field.replace('"', '""')) for field in fields]
+        return (self.delimiter.join(fields[: self.width]) + "\n").encode()

@@ -1,50 +1,67 @@
 """Spreadsheets. Every cell is read as its text."""
 
+from typing import Any
+
 import polars as pl
 
 from aftertaste.log.names import find, listed
 from aftertaste.reading.options import ReadOptions
 from aftertaste.reading.sources.header import find_heading, named_header
-from aftertaste.reading.sources.table import SAMPLE_ROWS, Source, Table, in_memory
+from aftertaste.reading.sources.table import SAMPLE_ROWS, Batch, Source, Table
 from aftertaste.runtime.errors import InputError
 
 _DAY_ZERO = "1899-12-31 "  # what a cell with only a time of day is dated
 
 
 def excel_table(source: Source, options: ReadOptions) -> Table:
-    sheet, cells = _chosen_sheet(_sheets(source, options), options)
-    heading = find_heading(_first_rows(cells), options)
-    cells.columns = heading.names
-    body = cells.slice(heading.skipped)
-    filled = body.select(pl.any_horizontal(pl.all().str.strip_chars() != "")).to_series()
-    events = body.filter(filled).select(pl.all().str.strip_prefix(_DAY_ZERO))
-    rows = filled.arg_true() + heading.skipped + 1
-    return Table(
-        format=f"Excel (sheet {sheet!r})",
-        sample=events.head(SAMPLE_ROWS),
-        batches=in_memory(events),
-        locate=lambda row: f"row {rows[row]}",
-        named=heading.named,
-        notes=heading.notes,
-    )
-
-
-def _sheets(source: Source, options: ReadOptions) -> dict[str, pl.DataFrame]:
     import fastexcel
 
     try:
         book = fastexcel.read_excel(source)
-        names = book.sheet_names
-        if (given := options.get("sheet")) is not None:
-            if (name := find(given, names)) is None:
-                raise InputError(f"--sheet {given} is not one of its sheets: {listed(names)}.")
-            names = [name]
-        return {
-            name: book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
-            for name in names
-        }
+        sheets = {name: _cells(book, name, "string") for name in _names(book.sheet_names, options)}
+        sheet, cells = _chosen_sheet(sheets, options)
+        heading = find_heading(_first_rows(cells), options)
+        cells.columns = heading.names
+        rounded = _rounded(book, sheet, cells)
     except fastexcel.FastExcelError as error:
         raise InputError("It is not a readable spreadsheet. Save it again, or as CSV.") from error
+    body = cells.slice(heading.height)
+    filled = body.select(pl.any_horizontal(pl.all().str.strip_chars() != "")).to_series()
+    events = body.filter(filled).select(pl.all().str.strip_prefix(_DAY_ZERO))
+    rows = filled.arg_true() + heading.height + 1
+    blank = {"blank": len(body) - len(events)}
+    return Table(
+        format=f"Excel (sheet {sheet!r})",
+        sample=events.head(SAMPLE_ROWS),
+        batches=lambda names: iter([Batch(events[list(names)], lambda x: f"row {rows[x]}", blank)]),
+        small=True,  # it is all in memory already
+        named=heading.named,
+        skipped=heading.skipped,
+        rounded=rounded,
+    )
+
+
+def _names(names: list[str], options: ReadOptions) -> list[str]:
+    if (given := options.get("sheet")) is None:
+        return names
+    if (name := find(given, names)) is None:
+        raise InputError(f"--sheet {given!r} is not one of its sheets: {listed(names)}.")
+    return [name]
+
+
+def _cells(book: Any, sheet: str, dtype: str) -> pl.DataFrame:
+    return book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
+
+
+def _rounded(book: Any, sheet: str, cells: pl.DataFrame) -> dict[str, str]:
+    """The first place in each column where a number, and not a text, is too long for a cell."""
+    long = [values.str.contains(r"^-?\d{16,}$") for values in cells]
+    if not any(marks.any() for marks in long):
+        return {}
+    numbers = _cells(book, sheet, "boolean")  # text cannot be read so, and is left empty
+    pairs = zip(long, numbers, strict=True)
+    places = ((marks.name, (marks & cell.is_not_null()).arg_true()) for marks, cell in pairs)
+    return {name: f"row {rows[0] + 1}" for name, rows in places if len(rows)}
 
 
 def _chosen_sheet(
@@ -61,5 +78,5 @@ def _chosen_sheet(
 
 
 def _first_rows(cells: pl.DataFrame) -> list[list[str]]:
-    rows = cells.head(SAMPLE_ROWS).fill_null("").iter_rows()
+    rows = cells.head(1000).fill_null("").iter_rows()
     return [list(row) if any(row) else [] for row in rows]

@@ -2,109 +2,135 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from aftertaste.log.names import is_known, listed, plain, rank
+from aftertaste.log.names import is_known, listed, plain, rank, untyped
 from aftertaste.reading.options import ReadOptions
 from aftertaste.reading.sources.table import column_names
 from aftertaste.runtime.errors import InputError
 
-TITLE_ROWS = 50
-_COMPARED_ROWS = 1000
+_TITLE_ROWS = 50
+_COMPARED_ROWS = 100
 _TITLE = re.compile(r"[^\W\d]{2}.* |^sep=")  # words, or the delimiter as declared for Excel
 
-Row = Sequence[str]
+Row = Sequence[str]  # a field for each cell, and none if the row is blank
 
 
 @dataclass(frozen=True)
 class Heading:
     names: list[str]
     named: bool
-    skipped: int  # rows before the first event
-    titles: int  # those of them that were neither the header nor a comment
+    numeric: list[bool]  # whether each column's first values are numbers or dates
+    skipped: Mapping[str, int]  # the rows above the first event, by kind
+    field_types: dict[str, str]  # RecBole's, such as `token` for `user_id:token`
 
     @property
-    def notes(self) -> tuple[str, ...]:
-        return (f"Lines skipped as a title above the table: {self.titles}.",) * bool(self.titles)
+    def height(self) -> int:
+        return sum(self.skipped.values())
+
+    def fits(self, row: Row) -> bool:
+        return _fits(row, self.numeric)
 
 
-def is_header(fields: Sequence[str], options: ReadOptions) -> bool:
-    """Whether a row names both the user's and the item's column."""
-
-    def names(role: str) -> bool:
-        given = options.get(role)
-        if isinstance(given, str) and not given.isdecimal():
-            return plain(given) in map(plain, fields)
-        return any(rank(field, role) is not None for field in fields)
-
-    return names("user") and names("item")
+def find_heading(rows: Sequence[Row], options: ReadOptions) -> Heading:
+    start = named_header(rows, options)
+    named = start is not None
+    if start is None:
+        start = _first_row(rows)
+        named = _has_header(rows[start], _columns(rows[start + 1 :], len(rows[start])), options)
+    first = list(rows[start])
+    if named and _is_marked(first) and is_known(first[0]):
+        first[0] = first[0].lstrip("#% ")
+    above = ("blank" if not x else "comment" if _is_marked(x) else "title" for x in rows[:start])
+    names = column_names(first if named else [""] * len(first))
+    types = (title.removeprefix(untyped(title))[1:] for title in first)
+    return Heading(
+        names=names,
+        field_types={name: kind for name, kind in zip(names, types, strict=True) if kind and named},
+        named=named,
+        numeric=_numeric(rows[start + named :], len(first)),
+        skipped=Counter([*above, *["header"] * named]),
+    )
 
 
 def named_header(rows: Sequence[Row], options: ReadOptions) -> int | None:
     """The row that names the user's and the item's columns. A title may do so too, in passing."""
     if options.get("header") is False:
         return None
-    top = rows[:TITLE_ROWS]
+    top = rows[:_TITLE_ROWS]
     width = _usual_width(rows)
-    found = [index for index, row in enumerate(top) if len(row) > 1 and is_header(row, options)]
+    found = [index for index, row in enumerate(top) if len(row) > 1 and _names_ids(row, options)]
     fitting = [index for index in found if len(top[index]) == width]
-    return next(iter(fitting or [index for index in found if not _is_comment(top[index])]), None)
+    return next(iter(fitting or [index for index in found if not _is_marked(top[index])]), None)
 
 
-def find_heading(rows: Sequence[Row], options: ReadOptions) -> Heading:
-    """Rows hold a field for each cell, and none if they are blank."""
-    start = named_header(rows, options)
-    named = start is not None
-    if start is None:
-        start = _first_row(rows)
-        named = _has_header(rows[start], rows[start + 1 : start + _COMPARED_ROWS], options)
-    first = list(rows[start])
-    if named and _is_comment(first) and is_known(first[0]):
-        first[0] = first[0].lstrip("#% ")
-    titles = sum(bool(row) and not _is_comment(row) for row in rows[:start])
-    return Heading(
-        column_names(first if named else [""] * len(first)), named, start + named, titles
-    )
+def is_comment(row: Row, numeric: Sequence[bool]) -> bool:
+    """Ids may start with # or % too, but then the rest of the row is like other rows."""
+    return _is_marked(row) and (row[0] in ("#", "%") or not _fits(row[1:], numeric[1:]))
 
 
-def _is_comment(row: Row) -> bool:
+def _is_marked(row: Row) -> bool:
     return bool(row) and row[0].startswith(("#", "%"))
 
 
+def _fits(row: Row, numeric: Sequence[bool]) -> bool:
+    cells = (field.strip(' "') for field, number in zip(row, numeric, strict=False) if number)
+    return len(row) == len(numeric) and all(not cell or _is_value(cell) for cell in cells)
+
+
+def _names_ids(row: Row, options: ReadOptions) -> bool:
+    words = [field for field in row[:1000] if not field.isdecimal()]
+
+    def names(role: str) -> bool:
+        given = options.get(role)
+        if isinstance(given, str) and not given.isdecimal():
+            return plain(given) in map(plain, words)
+        return any(rank(word, role) is not None for word in words)
+
+    return names("item") and (names("user") or names("session"))
+
+
 def _usual_width(rows: Sequence[Row]) -> int:
-    widths = Counter(len(row) for row in rows[:_COMPARED_ROWS] if row and not _is_comment(row))
+    widths = Counter(len(row) for row in rows if row and not _is_marked(row))
     return max(widths, key=lambda width: (widths[width], width), default=0)
+
+
+def _columns(rows: Sequence[Row], width: int) -> list[Row]:
+    regular = [row for row in rows if len(row) == width and not _is_marked(row)]
+    return list(zip(*regular[:_COMPARED_ROWS], strict=True)) or [()] * width
+
+
+def _numeric(rows: Sequence[Row], width: int) -> list[bool]:
+    filled = (list(filter(None, column)) for column in _columns(rows, width))
+    return [bool(cells) and all(map(_is_value, cells)) for cells in filled]
 
 
 def _first_row(rows: Sequence[Row]) -> int:
     """Past comments and titles. A row that may be a damaged event is no title."""
     width = _usual_width(rows)
+    numeric = _numeric(rows[len(rows) // 2 :], width)
     for index, row in enumerate(rows):
         filled = [field for field in row if field]
-        # Ids may start with a hash, but then no space follows it.
-        comment = _is_comment(row) and (len(row) != width or row[0][1:2] in ("", " "))
-        title = len(filled) == 1 and width > 1 and bool(_TITLE.search(filled[0]))
-        if filled and not comment and not title:
+        title = len(filled) == 1 and width > 1 and bool(_TITLE.search(filled[0][:200]))
+        if filled and not title and not (width and is_comment(row, numeric)):
             return index
     raise InputError("It holds no events.")
 
 
-def _has_header(first: Row, rest: Sequence[Row], options: ReadOptions) -> bool:
+def _has_header(first: Row, columns: Sequence[Row], options: ReadOptions) -> bool:
     if (given := options.get("header")) is not None:
         return given
-    rest = [row for row in rest if len(row) == len(first)]
-    if any(_is_value(field) for field in first):
+    if any(map(_is_value, first)):
         return False
-    columns = list(zip(*rest, strict=True))
-    if any(field in column for field, column in zip(first, columns, strict=False) if field):
+    pairs = [(field, column) for field, column in zip(first, columns, strict=True) if field]
+    if any(field in column for field, column in pairs):
         return False
-    for field, column in zip(first, columns, strict=False):
-        if field and sum(map(_is_value, column)) > len(column) / 2:
-            return True
+    if any(sum(map(_is_value, column)) > len(column) / 2 for _, column in pairs):
+        return True
     if any(map(is_known, first)):
         return True
-    if all(re.search(r"\d", field) for field in first if field):
+    if all(re.search(r"\d", field) for field, _ in pairs):
         return False
     raise InputError(
         f"Its first row ({listed(first)}) may be a header or an event. "

@@ -3,10 +3,10 @@
 import os
 import re
 import zipfile
-import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -15,24 +15,32 @@ import polars as pl
 from aftertaste.log.names import listed
 from aftertaste.reading.options import ReadOptions
 from aftertaste.reading.sources import datasets, parquet
+from aftertaste.reading.sources.benchmark_forms import is_netflix, netflix_table
 from aftertaste.reading.sources.delimited import delimited_table
 from aftertaste.reading.sources.excel import excel_table
-from aftertaste.reading.sources.frames import frame_table
-from aftertaste.reading.sources.netflix import is_netflix, netflix_table
-from aftertaste.reading.sources.records import COMMENTS, json_array_table, json_lines_table
-from aftertaste.reading.sources.sequences import has_a_line_a_user, sequences_table
+from aftertaste.reading.sources.frames import as_frame, frame_table, matrix_market_table
+from aftertaste.reading.sources.records import json_table
 from aftertaste.reading.sources.table import Source, Table
-from aftertaste.reading.sources.text import NOT_UTF8, as_utf8, first_lines
+from aftertaste.reading.sources.text import DAMAGE, NOT_UTF8, Text
 from aftertaste.runtime.errors import InputError
 from aftertaste.runtime.options import require_memory
 
 _SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_UNREADABLE = (
+    OSError,
+    UnicodeError,
+    zipfile.BadZipFile,
+    pl.exceptions.PolarsError,
+    pl.exceptions.PanicException,
+)
 _RATINGS_FILE = r"(u\.data|ratings\.(dat|csv)|.*\.inter)(\.gz|\.zst)?"
 
 
 @dataclass(frozen=True)
-class Opened:
-    table: Table
+class Located:
+    """A source that has been found. It can be opened again later, or in another process."""
+
+    open: Callable[[], Table]
     files: tuple[Path, ...] = ()
 
 
@@ -50,36 +58,35 @@ def explained(source: Any) -> Iterator[None]:
         yield
     except InputError as error:
         raise error.about(name_of(source)) from error.__cause__
-    except (pl.exceptions.PolarsError, OSError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+    except (*_UNREADABLE, *DAMAGE) as error:
         cause = getattr(error, "strerror", None) or str(error).partition("\n")[0].rstrip(".")
-        if re.search("invalid utf-?8", cause, re.IGNORECASE):
-            raise InputError(f"{name_of(source)}: {NOT_UTF8}") from error
+        if isinstance(error, UnicodeError) or re.search("invalid utf-?8", cause, re.IGNORECASE):
+            raise InputError(NOT_UTF8).about(name_of(source)) from error
         raise InputError(
-            f"{name_of(source)}: It could not be read ({cause}). Check that it is whole, readable, "
-            "and in the format that its name suggests."
-        ) from error
+            f"It could not be read ({cause!r}). Check that it is whole, readable, and in the "
+            "format that its name suggests."
+        ).about(name_of(source)) from error
 
 
-def open_source(source: Any, options: ReadOptions) -> Opened:
+def locate(source: Any, options: ReadOptions) -> Located:
     if not isinstance(source, str | os.PathLike):
-        return Opened(frame_table(source))
-    path = Path(source).expanduser()
+        return Located(partial(frame_table, as_frame(source)))
+    path = Path(source).expanduser().absolute()
     if str(source) in datasets.CHECKSUMS and not path.exists():
-        path = datasets.fetch(str(source))
+        path = datasets.fetch(str(source)).absolute()
     if path.is_dir():
-        return _open_folder(path, options)
-    archive = next((each for each in (path, *path.parents) if _is_archive(each)), None)
-    if archive is not None:
-        name, content = _member(archive, path.relative_to(archive).as_posix())
-        return Opened(_open_file(content, name, options), (archive.absolute(),))
+        return _in_folder(path, options)
+    if archive := next((each for each in (path, *path.parents) if _is_archive(each)), None):
+        member = path.relative_to(archive).as_posix()
+        return Located(partial(_open_member, archive, member, options), (archive,))
     if not path.exists():
         raise InputError(
-            f"There is no file {source}. Check the path, or name a data set to download: "
+            f"There is no file {str(source)!r}. Check the path, or name a data set to download: "
             f"{', '.join(datasets.CHECKSUMS)}."
         )
     # A pipe can be read only once.
-    readable = path.absolute() if path.is_file() else path.read_bytes()
-    return Opened(_open_file(readable, path.name, options), (path.absolute(),))
+    readable = path if path.is_file() else path.read_bytes()
+    return Located(partial(_open_file, readable, path.name, options), (path,))
 
 
 def _open_file(source: Source, name: str, options: ReadOptions) -> Table:
@@ -88,40 +95,34 @@ def _open_file(source: Source, name: str, options: ReadOptions) -> Table:
         return parquet.parquet_table([source])
     if suffix in _SPREADSHEETS:
         return excel_table(source, options)
-    source = as_utf8(source, options.get("encoding"))
-    lines = first_lines(source)
-    if len(lines) == 1 and "\r" in lines[0]:  # the line ends of Excel's "CSV (Macintosh)"
-        source = lines[0].replace("\r", "\n").encode()
-        lines = first_lines(source)
-    start = "".join(line.strip() for line in lines[:20] if not line.startswith(COMMENTS))
-    if not any(map(str.strip, lines)):
+    text = Text(source, options.get("encoding"))
+    if text.start.startswith(b"%%MatrixMarket"):
+        return matrix_market_table(text.whole(copies=5))
+    if (table := json_table(text)) is not None:
+        return table
+    if not any(map(str.strip, text.first_lines)):
         raise InputError("It holds no events.")
-    if re.match(r"\[\s*[{\]]", start):
-        return json_array_table(source)
-    if re.match(r"\{\s*[\"'}]", start):
-        return json_lines_table(source, lines)
-    if is_netflix(lines):
-        return netflix_table([source])
-    if has_a_line_a_user(lines):
-        return sequences_table(source)
-    return delimited_table(source, lines, options)
+    return netflix_table([text]) if is_netflix(text.first_lines) else delimited_table(text, options)
 
 
-def _open_folder(folder: Path, options: ReadOptions) -> Opened:
-    folder = folder.absolute()
+def _in_folder(folder: Path, options: ReadOptions) -> Located:
     if parts := parquet.parquet_parts(folder):
-        return Opened(parquet.parquet_table(parts, folder), (*parts, folder))
+        return Located(partial(parquet.parquet_table, parts, folder), (*parts, folder))
     if movies := sorted([*folder.glob("mv_*.txt*"), *folder.glob("combined_data_*.txt*")]):
-        return Opened(netflix_table(movies), (*movies, folder))
+        return Located(partial(_open_movies, movies), (*movies, folder))
     names = sorted(path.name for path in folder.iterdir() if path.is_file())
-    return open_source(folder / _log_among(names, "folder"), options)
+    return locate(folder / _log_among(names, "folder"), options)
+
+
+def _open_movies(paths: Sequence[Path]) -> Table:
+    return netflix_table([Text(path, None) for path in paths])
 
 
 def _is_archive(path: Path) -> bool:
     return path.suffix.lower() == ".zip" and path.is_file()
 
 
-def _member(archive: Path, wanted: str) -> tuple[str, bytes]:
+def _open_member(archive: Path, wanted: str, options: ReadOptions) -> Table:
     """`wanted` is the end of a path inside the archive, or "." for whichever file is the log."""
     with zipfile.ZipFile(archive) as zipped:
         names = [each.filename for each in zipped.infolist() if not each.is_dir()]
@@ -134,9 +135,10 @@ def _member(archive: Path, wanted: str) -> tuple[str, bytes]:
         member = zipped.getinfo(_log_among(names, "archive"))
         require_memory(member.file_size, "Unpacking it", "unpack it first")
         try:
-            return member.filename, zipped.read(member)
+            content = zipped.read(member)
         except RuntimeError as error:  # a password, or a rare compression
             raise InputError(f"It could not be unpacked ({error}). Unpack it first.") from error
+    return _open_file(content, member.filename, options)
 
 
 def _log_among(names: Sequence[str], container: str) -> str:

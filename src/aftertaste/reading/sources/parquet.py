@@ -7,7 +7,16 @@ from urllib.parse import unquote
 
 import polars as pl
 
-from aftertaste.reading.sources.table import SAMPLE_ROWS, Source, Table, streamed
+from aftertaste.reading.sources.frames import allow_any_time_zone, simplified, slices
+from aftertaste.reading.sources.table import (
+    SAMPLE_ROWS,
+    Batch,
+    Source,
+    Table,
+    column_names,
+    is_small,
+    numbered,
+)
 
 SUFFIXES = (".parquet", ".parq", ".pq")
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
@@ -35,33 +44,34 @@ def parquet_table(
     expected: Mapping[str, pl.DataType] | None = None,
 ) -> Table:
     """Each part keeps its own types, and may lack columns that others have."""
+    allow_any_time_zone()
     queries = [_scan(part, folder) for part in parts]
     lengths = [query.select(pl.len()).collect().item() for query in queries]
+    columns = [column_names(query.collect_schema().names()) for query in queries]
+
+    def frames(part: int, names: Sequence[str], most: int | None = None) -> Iterator[pl.DataFrame]:
+        own = [name for name in names if name in columns[part]] or columns[part][:1]
+        return slices(queries[part], {name: columns[part].index(name) for name in own}, most)
+
     schema = dict(expected or {})
-    for query in queries:
-        for name, dtype in query.collect_schema().items():
+    for query, names in zip(queries, columns, strict=True):
+        for name, dtype in zip(names, query.collect_schema().dtypes(), strict=True):
             if schema.get(name, pl.Null) == pl.Null:
-                schema[name] = dtype
+                schema[name] = simplified(pl.Series(dtype=dtype)).dtype
 
-    def complete(batch: pl.DataFrame) -> pl.DataFrame:
-        absent = [name for name in schema if batch.schema.get(name, pl.Null) == pl.Null]
-        return batch.with_columns(pl.lit(None, schema[name]).alias(name) for name in absent)
+    def complete(frame: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
+        absent = [name for name in names if frame.schema.get(name, pl.Null) == pl.Null]
+        return frame.with_columns(pl.lit(None, schema[x]).alias(x) for x in absent)[list(names)]
 
-    def batches() -> Iterator[pl.DataFrame]:
-        return (complete(batch) for query in queries for batch in streamed(query))
+    def batches(names: Sequence[str]) -> Iterator[Batch]:
+        for index, part in enumerate(parts):
+            file = f" of {part.name!r}" if folder and isinstance(part, Path) else ""
+            yield from numbered((complete(frame, names) for frame in frames(index, names)), file)
 
-    def locate(row: int) -> str:
-        index = 0
-        while row >= lengths[index]:
-            row, index = row - lengths[index], index + 1
-        part = parts[index]
-        return f"row {row + 1:,}" + (
-            f" of {part.name}" if folder and isinstance(part, Path) else ""
-        )
-
-    first = next((query for query, rows in zip(queries, lengths, strict=True) if rows), queries[0])
-    sample = complete(first.head(SAMPLE_ROWS).collect())[list(schema)]
-    return Table("Parquet", sample, batches, locate, rows=sum(lengths))
+    first = next((index for index, rows in enumerate(lengths) if rows), 0)
+    sample = complete(next(frames(first, list(schema), SAMPLE_ROWS)), list(schema))
+    rows = sum(lengths)
+    return Table("Parquet", sample, batches, is_small(rows, len(schema)), rows=rows)
 
 
 def _scan(part: Source, folder: Path | None) -> pl.LazyFrame:

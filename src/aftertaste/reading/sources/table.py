@@ -1,17 +1,30 @@
 """Rows and columns, before any column has a meaning."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import polars as pl
 
 from aftertaste.log.names import untyped
+from aftertaste.runtime.errors import InputError
 
 SAMPLE_ROWS = 10_000
 BATCH_ROWS = 250_000
+MOST_COLUMNS = 10_000
+_FEW_CELLS = 1_000_000
 
 Source = Path | bytes  # a file, or its content
+
+
+@dataclass(frozen=True)
+class Batch:
+    cells: pl.DataFrame
+    place: Callable[[int], str]  # where a row is in the source, such as "line 12"
+    skipped: Mapping[str, int] = field(default_factory=dict)  # lines that are no rows, by kind
+
+
+Batches = Callable[[Sequence[str]], Iterator[Batch]]
 
 
 @dataclass(frozen=True)
@@ -19,34 +32,55 @@ class Table:
     """Rows come in batches, as often as asked, so that a source need not fit in memory."""
 
     format: str
-    sample: pl.DataFrame  # the first rows
-    batches: Callable[[], Iterator[pl.DataFrame]]
-    locate: Callable[[int], str] = lambda row: f"row {row + 1:,}"
+    sample: pl.DataFrame  # the first rows, with all columns
+    batches: Batches  # takes the names of the columns to read
+    small: bool  # whether reading every column costs next to nothing
     named: bool = True  # False if the columns have only positions
     rows: int | None = None  # if known without reading them
     padded: bool = False  # whether spaces round a value are layout, and not part of it
-    notes: tuple[str, ...] = ()
+    skipped: Mapping[str, int] = field(default_factory=dict)  # lines above the first batch
+    rounded: Mapping[str, str] = field(default_factory=dict)  # column -> where it has lost digits
+    field_types: Mapping[str, str] = field(default_factory=dict)  # as RecBole's headers declare
     no_order: str | None = None  # why the order of rows means nothing
 
+    def check_ids(self, column: str) -> None:
+        if column in self.rounded:
+            raise InputError(
+                f"At {self.rounded[column]}, column {column!r} holds a number of over 15 digits, "
+                "which a spreadsheet rounds, so ids may have merged. Export the ids as text."
+            )
 
-def in_memory(frame: pl.DataFrame) -> Callable[[], Iterator[pl.DataFrame]]:
-    return lambda: frame.iter_slices(BATCH_ROWS)
+
+def is_small(rows: int, columns: int) -> bool:
+    return rows * columns <= _FEW_CELLS
 
 
-def streamed(query: pl.LazyFrame) -> Iterator[pl.DataFrame]:
-    return iter(query.collect_batches(chunk_size=BATCH_ROWS))
+def numbered(frames: Iterable[pl.DataFrame], file: str = "") -> Iterator[Batch]:
+    """Batches whose rows are known by their number, from 1."""
+    first = 1
+    for frame in frames:
+        yield Batch(frame, lambda row, first=first: f"row {first + row:,}{file}")  # type: ignore[misc]
+        first += len(frame)
+
+
+def first_rows(batches: Iterable[Batch], names: Sequence[str]) -> pl.DataFrame:
+    """The sample of a table of text."""
+    filled = (batch.cells.head(SAMPLE_ROWS) for batch in batches if len(batch.cells))
+    return next(filled, pl.DataFrame(schema=dict.fromkeys(names, pl.String)))
 
 
 def column_names(header: Sequence[str | None]) -> list[str]:
     """Distinct names, with the position standing in for one that is missing."""
-    names: list[str] = []
-    for position, field in enumerate(header, start=1):
-        name = untyped((field or "").strip()) or f"column {position}"
-        names.append(f"{name} ({position})" if name in names else name)
-    return names
-
-
-def text_frame(rows: Sequence[Sequence[str | None]], names: Sequence[str]) -> pl.DataFrame:
-    columns = zip(*rows, strict=True) if rows else [()] * len(names)
-    named = zip(names, columns, strict=True)
-    return pl.DataFrame([pl.Series(name, column, pl.String) for name, column in named])
+    if len(header) > MOST_COLUMNS:
+        raise InputError(
+            f"It has {len(header):,} columns, and the limit is {MOST_COLUMNS:,}. Save the ones "
+            "that you need. If a line holds a user and then many items, give --layout lists."
+        )
+    names: dict[str, None] = {}
+    for position, title in enumerate(header, start=1):
+        name = untyped((title or "").strip()) or f"column {position}"
+        # Polars would take `*` and `^a.*$` for patterns.
+        while name in names or name == "*" or (name[0], name[-1]) == ("^", "$"):
+            name = f"{name} ({position})"
+        names[name] = None
+    return list(names)

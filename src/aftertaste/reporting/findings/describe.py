@@ -5,10 +5,12 @@ from typing import Any
 
 import polars as pl
 
+from aftertaste.log.names import listed
 from aftertaste.results.finding import Finding, counted
 from aftertaste.results.result import Result
 
 _NOTABLE = 0.05
+_LISTED_COLUMNS = 25
 _MANY = 0.25
 _FEW_LONG_HISTORIES = 30
 
@@ -21,13 +23,15 @@ def findings(result: Result) -> Iterator[Finding]:
     if not facts["events"]:
         return
     yield Finding("What does it hold?", " ".join(_contents(result, facts)))
-    for question, answer, advice in (
-        *_about_rows(result, facts),
-        *_about_order(result, facts),
-        *_about_ratings(facts),
-        *_about_network(facts),
-    ):
-        yield Finding(question, answer, "caution", advice, topic="caution")
+    yield from _about_rows(result, facts)
+    yield from _about_repeats(facts)
+    yield from _about_order(result, facts)
+    yield from _about_ratings(facts)
+    yield from _about_network(facts)
+
+
+def _caution(question: str, answer: str, advice: str, short: str) -> Finding:
+    return Finding(question, answer, "caution", advice, topic="caution", short=short)
 
 
 def _percent(share: float) -> str:
@@ -51,7 +55,10 @@ def _reading(result: Result) -> Iterator[str]:
     }[log["order"]]
     for (describes,), table in result.tables["columns"].group_by("describes", maintain_order=True):
         title = "Other columns" if describes == "event" else "Item attributes"
-        yield f"{title}: {', '.join(map(repr, table['column']))}."
+        yield f"{title}: {listed(table['column'].to_list(), _LISTED_COLUMNS)}."
+    if skipped := log.get("skipped"):
+        counts = (f"{kind}, {lines:,}" for kind, lines in skipped.items())
+        yield f"Lines that hold no event: {'; '.join(counts)}."
     left_out = [f"{rows:,} for {reason}" for reason, rows in log["left_out"].items()]
     yield f"Rows left out: {'; '.join(left_out)}." if left_out else "No row was left out."
     yield from log["notes"]
@@ -78,103 +85,126 @@ def _contents(result: Result, facts: Facts) -> Iterator[str]:
         yield f"Ratings run from {scale}, with a mean of {facts['rating_mean']:.2f}."
 
 
-def _about_rows(result: Result, facts: Facts) -> Iterator[tuple[str, str, str]]:
+def _about_rows(result: Result, facts: Facts) -> Iterator[Finding]:
     flagged = result.tables["flagged"]
     for side, question in ("user", "Is every user one person?"), ("item", "Is every item real?"):
         if len(ids := flagged.filter(pl.col(side).is_not_null())):
             reasons = ids["reason"].value_counts().sort("reason").iter_rows()
             why = "; ".join(f"{number:,} where it {reason}" for reason, number in reasons)
-            yield (
+            yield _caution(
                 question,
                 f"Perhaps not. Flagged: {counted(len(ids), f'{side} id')} ({why}), with "
                 f"{_percent(ids['events'].sum() / facts['events'])} of the events.",
                 f"See the table `flagged`, and leave an id out with --where '{side}!=ID'"
                 + (", or the busiest users with --max-events." if side == "user" else "."),
+                f"{counted(len(ids), side)} may not be real.",
             )
     for (name,), types in result.tables["event_types"].group_by("column", maintain_order=True):
         if len(types) > 1:
             shares = (
                 f"{kind!r} {_percent(n / facts['events'])}" for _, kind, n in types.iter_rows()
             )
-            yield (
+            yield _caution(
                 "Are all events of one kind?",
                 f"No. Column {name!r} holds {', '.join(shares)}, and all count alike.",
                 f"To study one kind, give --where '{name}=VALUE'.",
+                f"Events of {len(types)} kinds count alike.",
             )
-    if facts["repeat_share"] >= _NOTABLE:
-        yield (
-            "Do users come back to the same items?",
-            f"Yes: {_percent(facts['repeat_share'])} of events repeat a user-item pair. Repeats "
-            "stay events in histories, and make one link in the network.",
-            "If they are duplicates rather than choices, give --drop-repeats.",
-        )
 
 
-def _about_order(result: Result, facts: Facts) -> Iterator[tuple[str, str, str]]:
+def _about_repeats(facts: Facts) -> Iterator[Finding]:
+    if facts["repeat_share"] < _NOTABLE:
+        return
+    question, share = "Do users come back to the same items?", _percent(facts["repeat_share"])
+    answer = (
+        f"Yes: {share} of events repeat a user-item pair. Repeats stay events in histories, and "
+        "make one link in the network."
+    )
+    if facts.get("baskets"):  # buying again is what a shop's customers do
+        yield Finding(question, answer)
+    else:
+        advice = "If they are duplicates rather than choices, give --drop-repeats."
+        yield _caution(question, answer, advice, f"{share} of events are repeats.")
+
+
+def _about_order(result: Result, facts: Facts) -> Iterator[Finding]:
     question, order = "Is the order of events known?", result.log["order"]
     if order == "none":
         reason = result.log["no_order"] or "The log does not record it."
-        yield question, f"No. {reason}", "Results on the network do not need an order."
+        advice = "Results on the network do not need an order."
+        yield _caution(question, f"No. {reason}", advice, "The order of events is unknown.")
         return
     if order == "file":
-        answer = "Only if the rows are in order: the log has no times."
-        yield question, answer, "Check that nothing sorted the file, or name a column with --time."
-    tied = f"{_percent(facts['tied_share'] or 0)} of a user's consecutive events share a"
-    ties = "Tied events are put in random order; give --ties file if the rows are in true order."
-    if facts["whole_days"]:
-        yield question, f"Only from day to day: times are whole days, and {tied} day.", ties
-    elif (facts["tied_share"] or 0) >= _MANY:
-        yield question, f"Not wholly: {tied} time, as when events are logged in batches.", ties
-    if facts["missing_times"]:
-        yield (
-            "Does every event have a time?",
-            f"No: the time is missing from {counted(facts['missing_times'], 'event')}.",
-            "Such events still make links, but are left out of histories.",
+        yield _caution(
+            question,
+            "Only if the rows are in order: the log has no times.",
+            "Check that nothing sorted the file, or name a column with --time.",
+            "No times: the order of rows is trusted.",
         )
-    if facts["zero_times"] and facts["first_time"] >= "1970" and facts["last_time"] >= "1980":
-        yield (
-            "Are all times real?",
-            f"Probably not: the time of {counted(facts['zero_times'], 'event')} is the first "
-            "instant of 1970, which often stands for an unknown time.",
-            "Leave them out with --since 1971, or blank those times.",
+    share = _percent(facts["tied_share"] or 0)
+    tied = f"{share} of a user's consecutive events share a"
+    ties = "Tied events are put in random order; give --ties file if the rows are in true order."
+    if facts.get("baskets"):
+        answer = f"From basket to basket. A basket's items are chosen together, so {tied} time."
+        yield Finding(question, answer)
+    elif facts["whole_days"]:
+        answer = f"Only from day to day: times are whole days, and {tied} day."
+        yield _caution(question, answer, ties, "Order within a day is unknown.")
+    elif (facts["tied_share"] or 0) >= _MANY:
+        answer = f"Not wholly: {tied} time, as when events are logged in batches."
+        yield _caution(question, answer, ties, f"{share} of consecutive events share a time.")
+    if facts["missing_times"]:
+        events = counted(facts["missing_times"], "event")
+        yield _caution(
+            "Does every event have a time?",
+            f"No: the time is missing from {events}.",
+            "Such events still make links, but are left out of histories.",
+            f"The time is missing from {events}.",
         )
     long = facts["long_histories"]
     if long < max(_NOTABLE * facts["users"], min(_FEW_LONG_HISTORIES, facts["users"] / 2)):
-        yield (
+        yield _caution(
             "Are histories long enough to study?",
             f"{'Few' if long else 'None'} are. Users with {facts['long_history']} events or more: "
             f"{long:,} of {facts['users']:,}.",
-            "Results on order describe only the users with long histories, who may not be typical. "
-            "--min-events sets the length.",
+            "Short histories say little about any one user. --min-events sets the shortest that "
+            "results on order use.",
+            "Histories are short.",
         )
 
 
-def _about_ratings(facts: Facts) -> Iterator[tuple[str, str, str]]:
+def _about_ratings(facts: Facts) -> Iterator[Finding]:
     if facts["rating_mean"] is not None and facts["rating_low"] == facts["rating_high"]:
-        yield (
+        yield _caution(
             "Do ratings vary?",
             f"No: every rating is {facts['rating_low']:g}, so ratings can show no pattern.",
             "Give --rating none, or name another column with --rating.",
+            "All ratings are equal.",
         )
     if (facts["missing_ratings"] or 0) >= _NOTABLE * facts["events"]:
-        yield (
+        share = _percent(facts["missing_ratings"] / facts["events"])
+        yield _caution(
             "Does every event have a rating?",
-            f"No: {_percent(facts['missing_ratings'] / facts['events'])} have none.",
+            f"No: {share} have none.",
             "Such events still make links, whatever --min-rating is.",
+            f"{share} of events have no rating.",
         )
 
 
-def _about_network(facts: Facts) -> Iterator[tuple[str, str, str]]:
+def _about_network(facts: Facts) -> Iterator[Finding]:
     if facts["sparsity"] == 1:
-        yield (
+        yield _caution(
             "Do users choose among the items?",
             "No: every user has every item, so there is no taste to find and nothing to recommend.",
             "If there are ratings, --min-rating keeps only the items that users liked.",
+            "Every user has every item.",
         )
     elif facts["rare_item_share"] >= 2 * _MANY:
-        yield (
+        share = _percent(facts["rare_item_share"])
+        yield _caution(
             "Is there enough evidence on each item?",
-            f"Often not: {_percent(facts['rare_item_share'])} of items have only one or two links.",
+            f"Often not: {share} of items have only one or two links.",
             "Expect any recommender to rank them poorly. --k-core leaves them out, and so flatters "
             "every method.",
+            f"{share} of items have only one or two users.",
         )

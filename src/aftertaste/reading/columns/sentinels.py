@@ -1,0 +1,94 @@
+"""Values that stand for "not known": a rating of 0 or 99, a time of 1970 or 2200."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from aftertaste.log.log import DAY, NO_TIME
+from aftertaste.runtime.arrays import Bools, Float64s, Int64s
+from aftertaste.runtime.errors import InputError
+
+_NINES = [sign * (10.0**digits - 1) for digits in range(1, 7) for sign in (1, -1)]
+_FEWEST_ZEROS = 5
+_RARE_SHARE = 0.02
+_MOST_SCALE_POINTS = 101
+
+# The first and last days of common clocks and databases, and the usual ways to write "never".
+_PLACEHOLDER_DAYS = (
+    "1753-01-01", "1800-01-01", "1899-12-30", "1900-01-01", "1901-12-14", "1904-01-01",
+    "1970-01-01", "2038-01-19", "2099-01-01", "2100-01-01", "2106-02-07", "2200-01-01",
+)  # fmt: skip
+_PLACEHOLDER_TIMES = np.array(_PLACEHOLDER_DAYS, "datetime64[ns]").astype(np.int64).tolist()
+_FAR = 5 * 365 * DAY
+
+
+def unrated_option(given: str | float | Iterable[str | float] | None) -> tuple[float, ...] | None:
+    """The ratings that `--unrated` names. None leaves them to be found."""
+    if given is None:
+        return None
+    values = [given] if isinstance(given, str) or not isinstance(given, Iterable) else given
+    try:
+        return tuple(float(value) for value in values if str(value).lower() != "none")
+    except (TypeError, ValueError):
+        raise InputError(f"--unrated must be a number, or none; got {given!r}.") from None
+
+
+def unrated_values(ratings: Float64s) -> tuple[float, ...]:
+    """The values that lie off the scale of the other ratings, and are known to mean "not rated"."""
+    ends = np.fmin.reduce(ratings, initial=np.inf), np.fmax.reduce(ratings, initial=-np.inf)
+    if not np.isin(ends, [0, -1, *_NINES]).any():
+        return ()
+    values, counts = np.unique(ratings[~np.isnan(ratings)], return_counts=True)
+    is_nines = np.isin(values, _NINES)
+    reach = np.abs(values[~is_nines]).max(initial=0)
+    # A 9 is on many scales, and a −9 on few.
+    unrated = is_nines & (reach > 0) & ((np.abs(values) > 10) | (values < 0))
+    unrated &= (np.abs(values) > 5 * reach) | ((values == -9) & (values[~is_nines] >= 0).all())
+    scale = values[~unrated]
+    if len(scale) > 2 and scale[0] == -1 and scale[1] >= 0 and scale[-1] >= 4:
+        unrated |= values == -1
+    if _zero_is_unrated(values[~unrated], counts[~unrated]):
+        unrated |= values == 0
+    return tuple(values[unrated].tolist())
+
+
+def _zero_is_unrated(scale: Float64s, counts: Int64s) -> bool:
+    """A true 0 continues the ratings above it. One that means "not rated" towers over them."""
+    if not 3 <= len(scale) <= _MOST_SCALE_POINTS or scale[0] != 0 or scale[-1] < 4:
+        return False
+    zeros, step = counts[0], np.diff(scale[1:]).min()
+    share = zeros / counts.sum()
+    leans_high = np.average(scale[1:], weights=counts[1:]) > 0.45 * scale[-1]
+    if zeros < _FEWEST_ZEROS or share < _RARE_SHARE or not leans_high:
+        return False  # counts and grades fall away from 0
+    neighbours = counts[1] if scale[1] <= 1.5 * step else 0
+    if zeros < 1.5 * neighbours + 3 * np.sqrt(neighbours):
+        return False
+    if scale[1] > 2.5 * step or (share > 0.25 and zeros > 5 * neighbours):
+        return True
+    raise InputError(
+        f"{share:.0%} of its ratings are 0, far more than the next lowest. If 0 means that the "
+        "user gave no rating, give --unrated 0. If it is the worst rating, give --unrated none."
+    )
+
+
+def placeholder_times(times: Int64s) -> Bools | None:
+    """The times that fall on a placeholder's day, years away from all others. None if none does."""
+    known = times != NO_TIME
+    ends = times.min(initial=2**62, where=known), times.max(initial=-(2**62), where=known)
+    if not _on_placeholder_day(np.array(ends)).any():
+        return None
+    suspects = _on_placeholder_day(times)
+    if not (others := known & ~suspects).any():
+        return None
+    first, last = int(times[others].min()), int(times[others].max())
+    far = suspects & ((times < first - _FAR) | (times > last + _FAR))
+    return far if far.any() else None
+
+
+def _on_placeholder_day(times: Int64s) -> Bools:
+    """Give or take a time zone."""
+    found = np.zeros(len(times), bool)
+    for midnight in _PLACEHOLDER_TIMES:
+        found |= (times >= midnight - DAY) & (times < midnight + DAY)
+    return found

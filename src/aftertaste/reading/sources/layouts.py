@@ -1,0 +1,208 @@
+"""Tables whose rows hold several events: a list of items, or a matrix's row of ratings."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from aftertaste.log.names import find, plain, rank, titled
+from aftertaste.reading.columns.values import mostly, share_numeric, tidy, try_numbers
+from aftertaste.reading.options import ReadOptions
+from aftertaste.reading.sources.table import SAMPLE_ROWS, Batch, Table, column_names
+from aftertaste.runtime.errors import InputError, check_choice
+
+LAYOUTS = ("events", "lists", "matrix")
+_LISTED = r"""[^\s,;|\[\]()'"]+"""
+_LIST_OF_IDS = r"^\[.*\]$|^[A-Za-z_]*\d+(-[01])?([ ,;|]+[A-Za-z_]*\d+(-[01])?)*$"
+_GLANCE = 200
+
+
+def as_events(table: Table, options: ReadOptions) -> Table:
+    """The table with one event a row."""
+    layout, sample = options.get("layout"), table.sample
+    if layout is not None:
+        check_choice("--layout", layout, LAYOUTS)
+    if layout == "events" or sample.is_empty():
+        return table
+    if layout == "matrix":
+        return _from_matrix(table)
+    item = _item_column(table, options)
+    if item is None:
+        if layout == "lists":
+            raise InputError("--layout lists needs the column of lists. Name it with --item.")
+        _refuse_matrix(table)
+    elif layout == "lists" or _is_meant_as_lists(sample[item]):
+        return _from_lists(table, item, options)
+    for name in [item] if item else sample.columns[:12]:
+        if _holds_lists(sample[name]):
+            raise InputError(
+                f"Its {titled(name)} seems to hold a list of items in each cell, such as "
+                f"{str(sample[name].drop_nulls()[0])[:40]!r}. To make each an event, name the "
+                "column with --item and give --layout lists. If each is one id: --layout events."
+            )
+    return table
+
+
+def _is_meant_as_lists(values: pl.Series) -> bool:
+    """Whether the column's type says so, or both its name and its texts."""
+    if isinstance(values.dtype, pl.List | pl.Array):
+        return True
+    return _singular(values.name) != values.name and _holds_lists(values)
+
+
+def _singular(name: str) -> str:
+    """What one value of a list is called: `item_id` for `item_ids`, `item` for `history`."""
+    if plain(name) in ("history", "sequence", "seq", "basket"):
+        return "item"
+    return re.sub(r"(?i)(?<=..)(s|[\W_]?(list|seq|sequence|history))$", "", name)
+
+
+def _item_column(table: Table, options: ReadOptions) -> str | None:
+    """The column that holds the items, by themselves, in lists or in lists of records."""
+    schema, given = table.sample.schema, options.get("item")
+    if isinstance(given, str | int) and (name := find(given, list(schema))):
+        return name
+    flat = [name for name in schema if rank(name, "item") is not None]
+    if given is None and flat:
+        return min(flat, key=lambda name: rank(name, "item") or 0)
+    for name, dtype in schema.items():
+        fields = _fields(dtype)
+        if given is not None and fields and find(str(given), fields):
+            return name
+        if given is None and any(rank(x, "item") is not None for x in fields or [_singular(name)]):
+            return name
+    return None
+
+
+def _fields(dtype: pl.DataType) -> list[str]:
+    inner = getattr(dtype, "inner", None)
+    return [field.name for field in inner.fields] if isinstance(inner, pl.Struct) else []
+
+
+def _holds_lists(values: pl.Series) -> bool:
+    """Whether texts are lists of ids. An ISBN has a constant number of groups, and no letters."""
+    if values.dtype != pl.String:
+        return False
+    texts = tidy(values.head(_GLANCE)).drop_nulls()
+    if not mostly(texts.str.contains(_LIST_OF_IDS)):
+        return False
+    lengths = texts.str.count_matches(_LISTED)
+    if texts.str.starts_with("[").all():
+        return bool((lengths > 1).any())
+    lettered = texts.str.contains(r"^[A-Za-z_]+\d\S*( [A-Za-z_]+\d\S*){2}").any()
+    return bool(2 * (lengths > 1).sum() > len(texts) and (lettered or lengths.n_unique() > 2))
+
+
+def _from_lists(table: Table, item: str, options: ReadOptions) -> Table:
+    """Each of a row's items is an event. Lists of the same lengths, such as times, go along."""
+    first = table.sample.head(_GLANCE)
+    lengths = _lists(first[item]).list.len()
+    typed = first[item].dtype.is_nested()
+    along = [
+        values.name
+        for values in first
+        if (values.dtype.is_nested() or (not typed and _singular(values.name) != values.name))
+        and not isinstance(values.dtype, pl.Struct)
+        and _lists(values).list.len().equals(lengths)
+    ]
+    # Each column of the new table, as a column of the old one and perhaps a field of its records.
+    sources: list[tuple[str, str | None]] = [
+        (name, field)
+        for name, dtype in first.schema.items()
+        for field in (_fields(dtype) if name in (item, *along) else None) or [None]
+    ]
+    given = {str(value) for value in options.values() if isinstance(value, str)}
+    singular = {name: _singular(name) for name in (item, *along) if name not in given}
+    titles = [field or singular.get(name, name) for name, field in sources]
+    columns = dict(zip(column_names(titles), sources, strict=True))
+
+    def spread(batch: Batch, names: Sequence[str]) -> Batch:
+        counts = _lists(batch.cells[item]).list.len().fill_null(0)
+        rows = np.repeat(np.arange(len(counts)), counts.to_numpy())
+        cells = []
+        for name in names:
+            source, field = columns[name]
+            values = batch.cells[source]
+            if source in (item, *along):
+                values = _lists(values)
+                if (differs := values.list.len().fill_null(0) != counts).any():
+                    raise InputError(
+                        f"At {batch.place(differs.arg_true()[0])}, the lists in {source!r} and "
+                        f"{item!r} differ in length. Correct or remove the row."
+                    )
+                values = values.filter(counts > 0).explode()[: len(rows)]
+            else:
+                values = values.gather(rows)
+            cells.append((values.struct.field(field) if field else values).alias(name))
+        skipped = {**batch.skipped, "empty list": int((counts == 0).sum())}
+        return Batch(pl.DataFrame(cells), lambda row: batch.place(int(rows[row])), skipped)
+
+    def batches(names: Sequence[str]) -> Iterator[Batch]:
+        needed = list(dict.fromkeys([item, *(columns[name][0] for name in names)]))
+        return (spread(batch, names) for batch in table.batches(needed))
+
+    opening = (batch.cells for batch in batches(list(columns)) if len(batch.cells))
+    sample = next(opening, pl.DataFrame()).head(SAMPLE_ROWS)
+    return replace(table, sample=sample, batches=batches, rows=None)
+
+
+def _lists(values: pl.Series) -> pl.Series:
+    if isinstance(values.dtype, pl.Array):
+        return values.arr.to_list()
+    return values if values.dtype.is_nested() else tidy(values).str.extract_all(_LISTED)
+
+
+def _refuse_matrix(table: Table) -> None:
+    cells = table.sample.head(_GLANCE)[:, 1:50]
+    numeric = (not x.dtype.is_nested() and not (try_numbers(x).abs() > 10).any() for x in cells)
+    if cells.width > 3 and all(numeric) and all(map(_is_numeric_or_empty, cells)):
+        raise InputError(
+            "It seems to be a matrix, with a row a user and a column an item. If so, give "
+            "--layout matrix. If a row is one event, name its columns with --user and --item."
+        )
+
+
+def _is_numeric_or_empty(values: pl.Series) -> bool:
+    return share_numeric(values) == 1 or not tidy(values).count()
+
+
+def _from_matrix(table: Table) -> Table:
+    """A cell that holds a number other than zero is an event.
+
+    With a header, the first column names the users. Without one, rows and columns count from 0.
+    """
+    everything = table.sample.columns
+    items = everything[table.named :]
+    ids = pl.Series("item", items if table.named else map(str, range(len(items))), pl.String)
+    if not items or any(dtype.is_nested() for dtype in table.sample.dtypes):
+        raise InputError("--layout matrix needs a column of numbers for each item.")
+
+    def melt(batch: Batch, first: int) -> Batch:
+        numbers = pl.int_range(first, first + len(batch.cells), eager=True).cast(pl.String)
+        users = batch.cells[everything[0]] if table.named else numbers
+        texts = pl.concat([tidy(batch.cells[name]) for name in items])
+        chosen = (texts.is_not_null() & try_numbers(texts).ne_missing(0)).arg_true().to_numpy()
+        chosen = chosen[np.argsort(chosen % len(users), kind="stable")]
+        column, row = np.divmod(chosen, len(users))
+        cells = {"user": users.gather(row), "item": ids.gather(column), "rating": texts[chosen]}
+        return Batch(pl.DataFrame(cells), lambda at: batch.place(int(row[at])), batch.skipped)
+
+    def batches(names: Sequence[str]) -> Iterator[Batch]:
+        first = 0
+        for batch in table.batches(everything):
+            melted = melt(batch, first)
+            yield replace(melted, cells=melted.cells[list(names)])
+            first += len(batch.cells)
+
+    sample = next(batches(["user", "item", "rating"])).cells.head(SAMPLE_ROWS)
+    return replace(
+        table,
+        format=f"a matrix in {table.format}",
+        sample=sample,
+        batches=batches,
+        named=True,
+        rows=None,
+        no_order="A matrix does not record the order of events.",
+    )

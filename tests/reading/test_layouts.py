@@ -1,0 +1,91 @@
+"""Files whose lines hold something other than one event each."""
+
+import json
+
+import polars as pl
+import pytest
+
+import aftertaste as at
+
+HISTORIES = {"1": ["19", "8", "26", "3"], "2": ["16", "25"], "3": ["4", "1", "16"], "4": []}
+PAIRS = [(user, item) for user, items in HISTORIES.items() for item in items]
+
+
+def pairs(log):
+    return log.to_frame().select("user", "item").rows()
+
+
+@pytest.mark.parametrize(("after_user", "between"), ["  ", ",,", "\t ", "\t,", "\t\t"])
+def test_a_line_a_user(read, after_user, between):
+    log = read(
+        "".join(f"{u}{after_user}{between.join(items)}\r\n" for u, items in HISTORIES.items())
+    )
+    assert (pairs(log), log.order, log.origin.skipped) == (PAIRS, "file", {"empty list": 1})
+
+
+def test_lines_of_sorted_items_have_no_order(read):
+    assert read("0 18 27\n1 1 7 15 23\n2 12\n").order == "none"
+
+
+def test_lines_of_one_length_need_their_layout_named(read):
+    content = "1 9 4 7 3 2\n2 5 8 1 6 4\n"
+    with pytest.raises(at.InputError, match="layout"):
+        read(content)
+    assert len(read(content, layout="lists")) == 10
+
+
+def test_rows_with_empty_cells_are_no_lists(read):
+    assert len(read("1,7,4,1700000000\n2,8,,\n3,9,5,\n")) == 3
+
+
+def test_nested_events(read):
+    lines = (
+        {"session": user, "events": [{"aid": x, "ts": 1_650_000_000_000 + int(x)} for x in items]}
+        for user, items in HISTORIES.items()
+    )
+    log = read("\n".join(map(json.dumps, lines)), "log.jsonl")
+    assert pairs(log) == PAIRS
+    assert log.time[0] == 1_650_000_000_019 * 10**6
+
+
+def test_lists_in_columns_of_their_own(read):
+    items = list(HISTORIES.values())
+    table = pl.DataFrame({"user": list(HISTORIES), "item_ids": items, "ratings": items})
+    as_text = table.with_columns(pl.col("item_ids", "ratings").list.join(" ")).write_csv()
+    for log in at.read(table), read(table.write_ndjson()), read(as_text, layout="lists"):
+        assert pairs(log) == PAIRS
+        assert log.rating.tolist() == [float(item) for _, item in PAIRS]
+
+
+def test_a_list_in_a_cell_is_never_one_item(read):
+    content = "".join(
+        f"{n}\tU{n % 2}\t2021-11-1{n}\tN1 N{n + 2} N17\tN1-1 N2-0\n" for n in range(4)
+    )
+    for options in {}, {"user": 2, "item": 4, "time": 3}:
+        with pytest.raises(at.InputError, match="list of items"):
+            read(content, **options)
+    assert len(read(content, user=2, item=4, time=3, rating="none", layout="lists")) == 12
+
+
+def test_a_dense_matrix_is_refused_with_a_cure(read):
+    content = "user,a,b,c,d\nu0,,3,,0\nu1,5,4,1,\n"
+    with pytest.raises(at.InputError, match="matrix"):
+        read(content)
+    log = read(content, layout="matrix")
+    assert log.to_frame().rows() == [("u0", "b", 3), ("u1", "a", 5), ("u1", "b", 4), ("u1", "c", 1)]
+    assert log.order == "none"
+
+
+def test_matrix_market(read):
+    heading = "%%MatrixMarket matrix coordinate real general\n%\n"
+    log = read(heading + "2 3 3\n1 2 3\n2 1 4\n2 3 5\n", "log.mtx")
+    assert log.to_frame().rows() == [(1, 2, 3), (2, 1, 4), (2, 3, 5)]
+    for damaged in "2 3 3\n1 2 3\n", "2 3 99999999999\n1 2 3\n":
+        with pytest.raises(at.InputError, match="MatrixMarket"):
+            read(heading + damaged, "log.mtx")
+
+
+def test_a_single_netflix_file(read):
+    log = read("7:\n11,3,2005-09-06\n12,5,2005-05-13\n8:\n11,4,2004-01-02\n", "combined.txt")
+    assert log.to_frame().drop("time").rows() == [("11", "7", 3), ("12", "7", 5), ("11", "8", 4)]
+    assert log.origin.skipped == {"item heading": 2}
