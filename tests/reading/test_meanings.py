@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 import aftertaste as at
+from aftertaste.reporting.findings.describe import findings
 
 
 def rated(counts, **options):
@@ -124,7 +125,7 @@ def test_baskets_are_no_fault_but_batches_are():
     events = {"user": baskets % 4, "item": np.arange(600) % 47, "time": 10**9 + 1000 * baskets}
 
     def cautions(table):
-        return [each.short for each in at.describe(table).findings if each.verdict == "caution"]
+        return [each.short for each in findings(at.describe(table)) if each.verdict == "caution"]
 
     assert {"81% of consecutive events share a time.", "69% of events are repeats."} <= set(
         cautions(events)

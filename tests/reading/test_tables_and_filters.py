@@ -173,3 +173,14 @@ def test_a_spreadsheets_long_number_is_no_id_but_its_long_text_is(tmp_path):
     assert at.read(saved(str(2**53 + 1))).user_ids[0] == str(2**53 + 1)
     with pytest.raises(at.InputError, match="row 2, column 'user'"):
         at.read(saved(2**53 + 1))
+
+
+def test_user_attributes_join_the_events_and_can_filter_them():
+    people = {"age": ["old", "young"], "user_id": ["c", "a"], "event_type": ["p", "q"]}
+    events = at.read(SHOP, user_attributes=people).to_frame()
+    assert events["age"].to_list() == ["young"] * 3 + [None, None, "old"]
+    assert events.columns[3:] == ["event_type", "age", "user event_type"]
+    assert at.read(SHOP, user_attributes=people, where="age!=young").user_ids.to_list() == [
+        "b",
+        "c",
+    ]

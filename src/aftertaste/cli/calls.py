@@ -54,7 +54,8 @@ def command(
         def run(**values: Any) -> None:
             shown, options, read, run_options = (_given(values, group) for group in groups)
             files = [values[argument.name] for argument in arguments]
-            inputs = _paths(*files, read.get("attributes"), *map(options.get, _INPUT_OPTIONS))
+            tables = read.get("attributes"), read.get("user_attributes")
+            inputs = _paths(*files, *tables, *map(options.get, _INPUT_OPTIONS))
             call = Call(options, read, shown.get("output"), inputs)
             _execute(function, call, files, shown, run_options, saves="export" in showing)
 

@@ -45,6 +45,7 @@ READING: Options = {
     "time": Option(str, "COLUMN", "The times' column, or none."),
     "session": Option(str, "COLUMN", "The column of session or basket ids."),
     "attributes": Option(str, "FILE", "A second file of item attributes, such as title and genre."),
+    "user_attributes": Option(str, "FILE", "A file of user attributes, such as age."),
     "encoding": Option(str, "NAME", "The text's encoding, if not UTF-8."),
     "delimiter": Option(str, "TEXT", "What separates columns, if that is not detected."),
     "header": flag("Whether the first row names the columns.", "--header/--no-header"),

@@ -14,7 +14,7 @@ from aftertaste.serving.storage import savable_name
 from aftertaste.serving.training import is_model_file
 
 # These choose among the training log's events, and would empty a file of a few new ones.
-_TRAINING_ONLY = ("since", "until", "k_core", "max_events", "attributes")
+_TRAINING_ONLY = ("since", "until", "k_core", "max_events", "attributes", "user_attributes")
 
 
 def train(call: Call, file: str) -> Result:

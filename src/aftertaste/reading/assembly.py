@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -32,7 +33,8 @@ def assemble(table: Table, plan: ReadingPlan) -> Log:
     if table.rows is not None and not plan.filters:
         _check_size(table.rows, plan)
     builder = _Builder(table, plan)
-    for batch in table.batches(plan.columns):
+    batches = table.batches(plan.columns)
+    for batch in batches if table.small else _ahead(batches):
         rows = _Rows(batch, builder.left_out)
         try:
             builder.add(rows)
@@ -48,6 +50,15 @@ def assemble_sample(table: Table, plan: ReadingPlan) -> Log:
     """The first rows, with all their columns."""
     first = replace(table, batches=lambda _: numbered([table.sample]), rows=None)
     return assemble(first, replace(plan, held=plan.others))
+
+
+def _ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
+    """The same batches, each read while the one before is at work."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = pool.submit(next, batches, None)
+            yield batch
 
 
 def _check_size(events: int, plan: ReadingPlan) -> None:

@@ -1,12 +1,13 @@
-"""A second table that describes the items."""
+"""A second table that describes the items, or the users."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from aftertaste.log.ids import positions
+from aftertaste.log.log import Log
 from aftertaste.log.names import find, is_key, plain, rank
 from aftertaste.reading.columns.values import BadValue, as_ids, share_numeric, unpadded
 from aftertaste.reading.options import ReadOptions
@@ -15,50 +16,69 @@ from aftertaste.reading.sources.table import Batch, Table
 from aftertaste.runtime.errors import InputError
 
 _SEVERAL = "|"  # between an item's genres, as in MovieLens
-# MovieLens' lists of films have no header, and are known by their delimiter and width.
+# MovieLens' lists of films and people have no header, and are known by delimiter and width.
 _MOVIELENS_NAMES = {
-    ("'::'-separated text", 3): ("title", "genres"),
-    ("pipe-separated text", 24): ("title",),
+    ("item", "'::'-separated text", 3): ("title", "genres"),
+    ("item", "pipe-separated text", 24): ("title",),
+    ("user", "'::'-separated text", 5): ("gender", "age", "occupation", "zip"),
+    ("user", "pipe-separated text", 5): ("age", "gender", "occupation", "zip"),
 }
 
 
 @dataclass(frozen=True)
 class Attributes:
-    items: pl.Series
-    values: pl.DataFrame  # one row for each of `items`
+    role: str  # "item" or "user"
+    ids: pl.Series
+    values: pl.DataFrame  # one row for each of `ids`
     files: tuple[Path, ...]
 
-    def of(self, item_ids: pl.Series) -> pl.DataFrame:
-        """A row for each of these items, empty for those that the table lacks."""
-        rows = pl.Series(positions(item_ids, self.items)).replace(-1, None)
-        return self.values.select(pl.all().gather(rows))
+    def joined(self, log: Log) -> Log:
+        """Those of items get a row an item. Those of users join the events' other columns."""
+        ids = log.item_ids if self.role == "item" else log.user_ids
+        rows = pl.Series(positions(ids, self.ids)).replace(-1, None)
+        values = self.values.select(pl.all().gather(rows))
+        if self.role == "item":
+            return replace(log, item_attributes=values)
+        taken = {*log.columns.columns, *log.item_attributes.columns}
+        named = (x.alias(f"user {x.name}" if x.name in taken else x.name) for x in values)
+        columns = (_compact(each).gather(log.user) for each in named)
+        return replace(log, columns=log.columns.with_columns(*columns))
 
-    def count_lacking(self, item_ids: pl.Series) -> int:
-        lacking = int((positions(item_ids, self.items) < 0).sum())
-        if lacking == len(item_ids):
+    def count_lacking(self, log: Log) -> int:
+        ids = log.item_ids if self.role == "item" else log.user_ids
+        lacking = int((positions(ids, self.ids) < 0).sum())
+        if lacking == len(ids):
+            option = "--attributes" if self.role == "item" else "--user-attributes"
             raise InputError(
-                f"No item of the log is in the --attributes table: the log has ids such as "
-                f"{item_ids[0]!r}, and the table such as {self.items.first()!r}. Ids must be "
-                "spelt alike, in the table's first column or one named as the log's is."
+                f"No {self.role} of the log is in the {option} table: the log has ids such as "
+                f"{ids[0]!r}, and the table such as {self.ids.first()!r}. Ids must be spelt "
+                "alike, in the table's first column or one named as the log's is."
             )
         return lacking
 
 
-def read_attributes(source: Any, item_column: str, encoding: str | None) -> Attributes:
+def _compact(values: pl.Series) -> pl.Series:
+    if values.dtype != pl.String:
+        return values
+    return values.cast(pl.Enum(values.drop_nulls().unique().sort()))
+
+
+def read_attributes(source: Any, role: str, column: str, encoding: str | None) -> Attributes:
+    """`column` is the log's name for the items, or the users."""
     with explained(source):
         located = locate(source, ReadOptions(encoding=encoding, layout="events"))
         table = located.open()
-        key = _key(table, item_column)
+        key = _key(table, role, column)
         names = [name for name, dtype in table.sample.schema.items() if _is_flat(dtype)]
         frames = [_tidied(batch, table, key) for batch in table.batches(names)]
         if not sum(frame[key].count() for frame in frames):
-            raise InputError("It lists no item.")
-        frame = _a_row_an_item(pl.concat(frames, how="vertical_relaxed").drop_nulls(key), key)
+            raise InputError(f"It lists no {role}.")
+        frame = _a_row_an_id(pl.concat(frames, how="vertical_relaxed").drop_nulls(key), key)
         values = frame.drop(key)
         if not table.named:
-            titles = _MOVIELENS_NAMES.get((table.format, frame.width), ())
+            titles = _MOVIELENS_NAMES.get((role, table.format, frame.width), ())
             values = values.rename(dict(zip(values.columns, titles, strict=False)))
-        return Attributes(frame[key], values, located.files)
+        return Attributes(role, frame[key], values, located.files)
 
 
 def _is_flat(dtype: pl.DataType) -> bool:
@@ -76,7 +96,7 @@ def _tidied(batch: Batch, table: Table, key: str) -> pl.DataFrame:
         raise InputError(f"At {batch.place(bad.position)}, {bad.problem}") from None
 
 
-def _a_row_an_item(frame: pl.DataFrame, key: str) -> pl.DataFrame:
+def _a_row_an_id(frame: pl.DataFrame, key: str) -> pl.DataFrame:
     """An item on several rows has all their labels. Its numbers must agree."""
     if frame[key].is_unique().all():
         return frame
@@ -86,8 +106,8 @@ def _a_row_an_item(frame: pl.DataFrame, key: str) -> pl.DataFrame:
             values = lists.list.first()
         elif share_numeric(frame[lists.name]) > 0.9 and not is_key(lists.name):
             raise InputError(
-                f"Item {grouped[key].filter(several)[0]!r} has rows that differ in "
-                f"{lists.name!r}. Keep one number an item, or remove that column."
+                f"The id {grouped[key].filter(several)[0]!r} has rows that differ in "
+                f"{lists.name!r}. Keep one number for each id, or remove that column."
             )
         else:
             values = lists.cast(pl.List(pl.String)).list.join(_SEVERAL).replace("", None)
@@ -95,14 +115,14 @@ def _a_row_an_item(frame: pl.DataFrame, key: str) -> pl.DataFrame:
     return grouped
 
 
-def _key(table: Table, item_column: str) -> str:
+def _key(table: Table, role: str, column: str) -> str:
     names = [name for name, dtype in table.sample.schema.items() if not dtype.is_nested()]
     if not names or sum(map(_is_flat, table.sample.dtypes)) < 2:
-        raise InputError("It needs a column of items, and at least one attribute.")
-    ranks = {name: each for name in names if (each := rank(name, "item")) is not None}
+        raise InputError(f"It needs a column of {role}s, and at least one attribute.")
+    ranks = {name: each for name in names if (each := rank(name, role)) is not None}
     usual = sorted(ranks, key=ranks.__getitem__)
     bare = [name for name in names if plain(name) == "id"]
     likely = usual[:1] if usual and is_key(usual[0]) else bare + usual + names
-    key = (find(item_column, names) or likely[0]) if table.named else names[0]
+    key = (find(column, names) or likely[0]) if table.named else names[0]
     table.check_ids(key)
     return key

@@ -3,7 +3,7 @@
 import operator
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import reduce
@@ -47,11 +47,15 @@ class Condition:
 
 
 def conditions_of(
-    where: Where | None, names: list[str], roles: Mapping[str, str], attributes: Attributes | None
+    where: Where | None,
+    names: list[str],
+    roles: Mapping[str, str],
+    attributes: Sequence[Attributes] | None = None,
 ) -> tuple[Condition, ...]:
     """Values that one column may equal are alternatives. All else must hold at once."""
     grouped: dict[tuple[str, str], list[str]] = defaultdict(list)
-    described = attributes.values.columns if attributes else []
+    tables = {name: table for table in (attributes or ())[::-1] for name in table.values.columns}
+    described = list(tables)
     for name, relation, value in _clauses(where or ()):
         column = find(name, names) or roles.get(name) or find(name, described)
         if column is None:
@@ -61,12 +65,12 @@ def conditions_of(
     for (column, relation), values in grouped.items():
         numeric = column == roles.get("rating")
         condition = Condition(column, column, tuple(values), relation, numeric)
-        if attributes and column not in names:
-            # An item that the table lacks differs from every value, and passes no other test.
+        if column not in names and (table := tables.get(column)):
+            # An id that the table lacks differs from every value, and passes no other test.
             negated = relation == "!="
-            items = attributes.items.filter(condition.holds(attributes.values[column]) != negated)
-            spellings = (*items, *items.str.strip_suffix(".0"))
-            condition = Condition(column, roles["item"], spellings, "!=" if negated else "=")
+            ids = table.ids.filter(condition.holds(table.values[column]) != negated)
+            spellings = (*ids, *ids.str.strip_suffix(".0"))
+            condition = Condition(column, roles[table.role], spellings, "!=" if negated else "=")
         conditions.append(condition)
     return tuple(conditions)
 

@@ -24,6 +24,7 @@ class ReadOptions(TypedDict, total=False):
     max_events: int | None
     drop_repeats: bool
     attributes: Any
+    user_attributes: Any
     encoding: str | None
     delimiter: str | None
     header: bool | None

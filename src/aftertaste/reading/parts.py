@@ -41,8 +41,8 @@ class Parts:
             table = as_events(source.open(), self.options)
             log = read_events(source, table, self.plan, self.options)
         origin = replace(self.origin, left_out=log.origin.left_out)
-        if self.plan.attributes is not None:
-            log = replace(log, item_attributes=self.plan.attributes.of(log.item_ids))
+        for attributes in self.plan.attributes:
+            log = attributes.joined(log)
         return replace(log, order=self.order, origin=origin)
 
 

@@ -29,7 +29,7 @@ class ReadingPlan:
     until: int | None
     unrated: tuple[float, ...] | None  # None leaves them to be found
     numbered_users: bool  # whether `NA` can only be a missing user
-    attributes: Attributes | None
+    attributes: tuple[Attributes, ...]
     notes: tuple[str, ...]
 
     @property
@@ -59,9 +59,12 @@ def plan_reading(table: Table, options: ReadOptions) -> ReadingPlan:
     for role in ("user", "item", "session"):
         table.check_ids(roles.columns.get(role, ""))
     clock = _clock(table, roles, options)
-    attributes = None
-    if (source := options.get("attributes")) is not None:
-        attributes = read_attributes(source, roles.columns["item"], options.get("encoding"))
+    sources = {"item": options.get("attributes"), "user": options.get("user_attributes")}
+    attributes = tuple(
+        read_attributes(source, role, roles.columns[role], options.get("encoding"))
+        for role, source in sources.items()
+        if source is not None
+    )
     session = roles.columns.get("session")
     taken = {*roles.columns.values(), *roles.unused, *roles.time_parts.values()} - {session}
     nested = [name for name, dtype in sample.schema.items() if dtype.is_nested()]

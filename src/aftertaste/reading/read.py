@@ -46,6 +46,7 @@ def read(
     max_events: int | None = None,
     drop_repeats: bool = False,
     attributes: Any = None,
+    user_attributes: Any = None,
     encoding: str | None = None,
     delimiter: str | None = None,
     header: bool | None = None,
@@ -71,6 +72,7 @@ def read(
         max_events: Leave out the users who have more events than this.
         drop_repeats: Keep only the earliest event of each user-item pair.
         attributes: A second file or table that describes the items.
+        user_attributes: One that describes the users. Its columns join those of the events.
         encoding, delimiter, header, sheet: How the file was saved.
         layout: What a row holds: one of the `events`, one of the users' `lists` of items, or a row
             of a `matrix` of users and items.
@@ -142,9 +144,9 @@ def _why_empty(log: Log, table: Table, plan: ReadingPlan) -> str:
 
 
 def _join_attributes(log: Log, plan: ReadingPlan) -> Log:
-    if plan.attributes is None:
-        return log
-    values, lacking = plan.attributes.of(log.item_ids), plan.attributes.count_lacking(log.item_ids)
-    notes = [f"Items that the table of attributes lacks: {lacking:,}."] * bool(lacking)
-    files = log.origin.files + plan.attributes.files
-    return with_origin(replace(log, item_attributes=values), *notes, files=files)
+    for table in plan.attributes:
+        lacking = table.count_lacking(log)
+        note = f"{table.role.capitalize()}s that the table of attributes lacks: {lacking:,}."
+        files = log.origin.files + table.files
+        log = with_origin(table.joined(log), *[note] * bool(lacking), files=files)
+    return log

@@ -194,8 +194,9 @@ class _Parser:
         data, starts, mark = block.array, block.starts[:-1], ord(self.delimiter)
         lengths = np.diff(block.starts)
         marks = (data == mark).view(np.uint8)
-        counter = np.uint8 if lengths.max(initial=0) < 256 else np.int32  # bytes add up faster
-        delimiters = np.add.reduceat(marks, starts, dtype=counter)
+        delimiters = np.add.reduceat(marks, starts, dtype=np.uint8)
+        if delimiters.sum() != np.count_nonzero(marks):  # bytes add up faster, but may overflow
+            delimiters = np.add.reduceat(marks, starts, dtype=np.int32)
         odd = (lengths <= self.width + 1) | (data[starts] == ord("#")) | (data[starts] == ord("%"))
         if self.delimiter != _COLONS and b'"' in block.data:
             quotes = np.flatnonzero(data == _QUOTE)
@@ -207,7 +208,7 @@ class _Parser:
             after = data[quotes[1::2] + 1]
             returns = (after == _RETURN) & (quotes[1::2] + 3 == block.starts[line + 1])
             odd[line[~(opens & (returns | np.isin(after, (mark, _NEWLINE, _QUOTE))))]] = True
-            inside = np.add.reduceat(marks, quotes, dtype=counter)[::2]
+            inside = np.add.reduceat(marks, quotes, dtype=delimiters.dtype)[::2]
             delimiters = delimiters - np.bincount(line, inside, len(block))
         return odd | (delimiters != self.width - 1)
 

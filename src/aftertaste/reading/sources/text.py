@@ -29,7 +29,7 @@ DAMAGE = (EOFError, zlib.error, zstd.ZstdError)  # what a broken archive raises,
 LONGEST_LINE = 16_000_000  # bytes
 BLOCK_BYTES = 4_000_000
 NOT_UTF8 = "the text is not UTF-8. Name its encoding, as in --encoding latin-1 or utf-16."
-_FIRST_LINES = 1000
+_FIRST_LINES, _FIRST_BYTES = 1000, 50_000
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,8 @@ class Text:
     @cached_property
     def first_lines(self) -> list[str]:
         block = next(self.blocks(), Block(b"", 1))
-        count = min(len(block), _FIRST_LINES)
+        within = int(np.searchsorted(block.starts, _FIRST_BYTES))
+        count = min(len(block), _FIRST_LINES, max(within, _FIRST_LINES // 10))
         return [block.line(index).decode().rstrip("\r\n") for index in range(count)]
 
     def blocks(self, skip: int = 0) -> Iterator[Block]:
