@@ -170,7 +170,7 @@ def test_every_line_is_an_event_or_is_counted(read, monkeypatch, block):
         "title": 1, "comment": 2, "blank": 3, "header": 1, "rest of a quoted field": 2,
     }  # fmt: skip
     assert "comment, 2; blank, 3" in at.describe(log).answers["answer"][0]
-    with pytest.raises(at.InputError, match="Line 18 is malformed"):
+    with pytest.raises(at.InputError, match="Line 19 is malformed"):
         read(content + "c,1,ok\nshort,1\n")
 
 

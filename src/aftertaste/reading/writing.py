@@ -119,7 +119,7 @@ def _opened(path: Path, compression: str) -> Iterator[IO[bytes] | gzip.GzipFile]
             with gzip.GzipFile("", "wb", _GZIP_LEVEL, file, mtime=0) as compressed:
                 yield compressed
         elif compression == "zstd":
-            checksum = {zstd.CompressionParameter.checksum_flag: 1}
+            checksum: dict[int, int] = {zstd.CompressionParameter.checksum_flag: 1}
             with zstd.open(file, "wb", options=checksum) as writer:
                 yield writer
         else:

@@ -108,10 +108,10 @@ def _from_lists(table: Table, item: str, options: ReadOptions) -> Table:
         and _lists(values).list.len().equals(lengths)
     ]
     # Each column of the new table, as a column of the old one and perhaps a field of its records.
-    sources: list[tuple[str, str | None]] = [
+    sources = [
         (name, field)
         for name, dtype in first.schema.items()
-        for field in (_fields(dtype) if name in (item, *along) else None) or [None]
+        for field in (_fields(dtype) if name in (item, *along) else None) or [""]
     ]
     given = {str(value) for value in options.values() if isinstance(value, str)}
     singular = {name: _singular(name) for name in (item, *along) if name not in given}

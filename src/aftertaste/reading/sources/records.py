@@ -79,7 +79,9 @@ def _rows(block: Block) -> pl.DataFrame:
     """The lines that should hold a record, with their numbers."""
     # Deep nesting overflows the stack of any parser, and needs many brackets.
     brackets = np.flatnonzero((block.array | 0x20) == ord("{"))
-    for index in np.flatnonzero(np.diff(np.searchsorted(brackets, block.starts)) > DEEPEST):
+    for index in np.flatnonzero(
+        np.diff(np.searchsorted(brackets, block.starts)) > DEEPEST
+    ).tolist():
         _check_depth(block.line(index).decode(), block.first + index)
     return block.lines().filter(~_text.str.contains("^($|#|//)"))
 
