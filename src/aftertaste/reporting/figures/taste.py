@@ -18,33 +18,34 @@ _NOT_TASTE = "#B5B5B5"
 
 
 def charts(result: Result) -> Iterator[Chart]:
-    if TABLE not in result.tables:
+    if TABLE not in result.tables or not result.tables[TABLE]["rate"].count():
         return
-    rows = result.tables[TABLE].drop_nulls("rate")
     # A check that changed nothing would only repeat the bar above it.
     shown = (pl.col("test") == "lasting") | (pl.col("verdict") == "present")
-    rest = pl.col("test") == "without-largest"
-    rows = rows.filter(pl.when(rest).then(pl.col("reason").is_not_null()).otherwise(shown))
-    if len(rows):
-        yield Chart(
-            CHART,
-            "Can a user be told from a comparable one?",
-            "How often one part of a history picks out its own other part. Blue bars test lasting "
-            "taste, and must pass the shaded band. Whiskers are 95% intervals.",
-            partial(_rates, rows),
-        )
+    rest, failed = pl.col("test") == "without-largest", pl.col("reason").is_not_null()
+    rows = result.tables[TABLE].filter(pl.when(rest).then(failed).otherwise(shown))
+    yield Chart(
+        CHART,
+        "Can a user be told from a comparable one?",
+        "How often one part of a history picks out its own other part. Blue bars test lasting "
+        "taste, and must pass the shaded band; grey ones are no taste. Whiskers are 95% intervals.",
+        partial(_rates, rows),
+    )
 
 
 def _rates(rows: pl.DataFrame, ax: "Axes") -> None:
-    left = min(45.0, 100 * rows["low"].to_numpy().min() - 1)
+    left = min(45.0, 100 * rows["low"].fill_null(1).to_numpy().min() - 1)
     for place, row in enumerate(rows.iter_rows(named=True)):
+        ax.annotate(_label(row), (50, place - 0.17), (4, 4), textcoords="offset points")
+        if row["rate"] is None:
+            ax.text(56, place, "cannot be tested", color=GUIDE, style="italic", va="center")
+            continue
         rate, low, high = (100 * row[name] for name in ("rate", "low", "high"))
         colour = OBSERVED if row["test"] == "lasting" else _NOT_TASTE
         ax.barh(place, rate - 50, 0.34, 50, color=colour, zorder=2)
         ax.plot([low, high], [place, place], color="black", linewidth=1.2, marker="|", zorder=3)
         text = {"textcoords": "offset points", "fontweight": "bold", "fontsize": "x-large"}
         ax.annotate(f"{rate:.0f}%", (max(high, 55), place), (6, 0), va="center", **text)
-        ax.annotate(_label(row), (50, place - 0.17), (4, 4), textcoords="offset points")
     ax.axvspan(50, 50 + 100 * rows["band"][0], color=GUIDE, alpha=0.12, linewidth=0)
     ax.axvline(50, color=GUIDE, linewidth=1)
     ax.set_xticks([50, 75, 100], ["50%\na coin", "75%", "100%\nalways"])
@@ -56,10 +57,10 @@ def _rates(rows: pl.DataFrame, ax: "Axes") -> None:
 
 
 def _label(row: Mapping[str, Any]) -> str:
-    series = row["series"]
+    series, divided = row["series"], row["within"] or row["parts"]
     return {
-        "lasting": f"Lasting taste in {series}",
-        "pooled": f"{series.capitalize()}, across the log's divisions",
+        "lasting": f"Lasting taste in {series}" + (", within groups" if divided else ""),
+        "pooled": f"{series.capitalize()}, with all users pooled",
         "without-largest": f"{series.capitalize()}, without a few items and users",
         "with-trends": f"{series.capitalize()}, with trends left in",
         "adjacent": "Items chosen close together",

@@ -13,6 +13,7 @@ QUESTION = "Do users have a lasting taste?"
 CHART = "lasting-taste"
 
 _SIZES = ((0.75, "strong"), (0.6, "moderate"), (0.0, "weak"))  # from these rates up
+_MANY_REPEATS = 0.1
 # Why there is no rate: in short, in full, and what would give one.
 _BLIND = {
     "one-visit": (
@@ -70,7 +71,7 @@ class _Words:
     def __init__(self, result: Result) -> None:
         self.table = result.tables[TABLE]
         self.order = result.log["order"]
-        self.marks_visits = self.order in ("time", "counter") or "session" in result.log["roles"]
+        self.marks_visits = self.order == "time" or "session" in result.log["roles"]
         self.strata = within_strata(result.settings)
 
     def rows(self, test: str, **equal: str) -> list[_Row]:
@@ -82,8 +83,7 @@ class _Words:
         sentences = [f"Yes, {kind}.", self._rate(row)]
         for pooled in self.rows("pooled", series=row["series"]):
             sentences.append(
-                f"That is beyond {_division(row)}: without allowing for it, the rate is "
-                f"{pooled['rate']:.1%}."
+                f"That allows for {_division(row)}; ignoring it gives {pooled['rate']:.1%}."
             )
         sentences += [*_others(row, measured), self._ruled_out()]
         short = f"Yes, {kind}: {self._claim(row)} {row['rate']:.0%} of the time (chance: 50%)."
@@ -94,18 +94,25 @@ class _Words:
 
     def divided(self, row: _Row) -> Finding:
         (pooled,) = self.rows("pooled", series=row["series"])
-        sentences = [f"Cannot tell taste from {_division(row)}.", self._rate(pooled)]
-        side = "on the same side of it" if row["parts"] else "who agree in it"
-        if row["rate"] is None:
-            sentences.append(f"There are too few users {side} to compare them with each other.")
+        if row["parts"]:
+            side = "on the same side of the break"
+            short = (
+                "Cannot tell: a break in the network splits users into groups with their own items."
+            )
+            opening = (
+                f"Cannot tell taste from {_division(row)}. The parts may be separate stores, or "
+                "tastes with nothing in common."
+            )
+        elif row["verdict"] == "negligible":
+            side = "with the same value"
+            short = f"No, not beyond {_division(row)}, which explains what looks like taste."
+            opening = short
         else:
-            sentences.append(f"Among users {side}, the rate is {_percent(row)}.")
-        short = (
-            f"Cannot tell taste from {_division(row)}: users differ, but not clearly beyond that."
-        )
-        if row["verdict"] == "negligible":
-            sentences[0] = f"No. What looks like taste is explained by {_division(row)}."
-            short = f"No: what looks like taste is explained by {_division(row)}."
+            side = "with the same value"
+            short = f"Cannot tell: users differ with {_division(row)}, but not clearly beyond it."
+            opening = short
+        inside = "too few are left to test" if row["rate"] is None else f"it is {_percent(row)}"
+        sentences = [opening, self._rate(pooled), f"Among users {side}, {inside}."]
         return self._finding(sentences, "caution", short)
 
     def blind(self, row: _Row) -> Finding:
@@ -173,7 +180,7 @@ class _Words:
     def _ruled_out(self) -> str:
         """What the test allows for, and what this log gives it no means to."""
         allowed = {
-            "trends": self.order in ("time", "counter"),
+            "trends": self.order == "time",
             "single visits": self.marks_visits,
             "chains of items": self.order != "none",
             "repeats": True,
@@ -181,22 +188,24 @@ class _Words:
         }
         text = f"The test allows for {listed(name for name, can in allowed.items() if can)}."
         if lacking := [name for name, can in allowed.items() if not can]:
-            absent = "order" if self.order == "none" else "times"
+            absent = "order" if self.order == "none" else "real times"
             text += f" The log has no {absent}, so {listed(lacking)} may be part of it."
         return text
 
     def _instead(self) -> Iterator[str]:
         """What sets users apart, and is no taste."""
-        for row in self.rows("with-trends", verdict="present")[:1]:
+        for row in self.rows("with-trends", verdict="present"):
             yield (
-                f"With trends left in, the rate for {row['series']} is {row['rate']:.1%}: what "
-                "everybody does changes with time, and users come at different times."
+                f"With trends left in, the rate for choices is {row['rate']:.1%}: what "
+                "everybody chooses changes with time, and users come at different times."
             )
         for row in self.rows("adjacent", verdict="present"):
             which = "a few of a user's choices pick out the next few"
             if self.order == "none":
                 which = "a few of a user's items pick out a few others"
             yield f"Items do go together: {which} {_percent(row)} of the time."
+        if (repeats := self.table["repeats"][0]) >= _MANY_REPEATS:
+            yield f"Repeats of a user's own items, {repeats:.0%} of events, do not count as taste."
 
 
 def _others(row: _Row, measured: list[_Row]) -> Iterator[str]:
@@ -217,7 +226,7 @@ def _division(row: _Row) -> str:
     named = [f"the column {row['within']}"] if row["within"] else []
     if row["parts"]:
         named.append(f"a break in the network ({row['parts']:,} parts that share hardly any items)")
-    return " with ".join(named)
+    return " together with ".join(named)
 
 
 def methods_text(result: Result) -> Iterator[str]:

@@ -13,7 +13,6 @@ from aftertaste.inference.statistic import Answer
 from aftertaste.inference.verdicts import ALPHA, verdict
 from aftertaste.log.grouping import count
 from aftertaste.log.log import Log
-from aftertaste.nulls.strata import cross_strata
 from aftertaste.results.finding import Verdict
 from aftertaste.runtime.arrays import Float64s
 from aftertaste.runtime.blas import serial_blas
@@ -45,7 +44,7 @@ _SCHEMA = pl.Schema(
     | dict.fromkeys(["rate", "low", "high", "p_value"], pl.Float64)
     | dict.fromkeys(["verdict", "reason"], pl.String)
     | dict.fromkeys(["users", "gap", "window"], pl.Int64)
-    | {"within": pl.String, "parts": pl.Int64, "band": pl.Float64}
+    | {"within": pl.String, "parts": pl.Int64, "repeats": pl.Float64, "band": pl.Float64}
 )
 
 
@@ -61,6 +60,7 @@ class Test:
     reason: str | None = None  # why it cannot count as taste, whatever its rate
     columns: tuple[str, ...] = ()  # that were found to matter, and are held equal
     parts: int | None = None  # of the network, if a break matters
+    repeats: float | None = None  # the share of events that are left out as repeats
 
     @property
     def users(self) -> int:
@@ -96,7 +96,7 @@ class Test:
             "test": self.test, "series": self.series, "p_value": p_value, "verdict": judged,
             "reason": reason, "users": self.users, "gap": self.gap, "window": self.window,
             "within": " and ".join(map(repr, self.columns)) or None, "parts": self.parts,
-            "band": BAND,
+            "repeats": self.repeats, "band": BAND,
         }  # fmt: skip
 
 
@@ -137,9 +137,10 @@ def measure(
         notes.append(f"The test of lasting taste read a seeded sample of {chosen.sum():,} users.")
     choices = Choices.of(log, seed)
     if strata is not None:
-        choices = replace(choices, stratum=log.categories(strata)[0][choices.event])
+        choices = choices.divided(log.categories(strata)[0][choices.event])
     with serial_blas():
-        tests = list(_Run(log, alpha, seed, everyone).tests(choices))
+        tests = _Run(log, alpha, seed, everyone).tests(choices)
+    tests = [replace(test, repeats=choices.repeats) for test in tests]
     others = set(log.columns.columns) - {log.session_column, strata}
     if any(test.is_high(alpha) for test in tests if test.test == "lasting") and (
         others - set(divisions.searched_columns(log))
@@ -152,14 +153,24 @@ def measure(
 
 
 @dataclass(frozen=True, eq=False)
+class _Lasting:
+    """The main test of one series, with what its checks need."""
+
+    test: Test
+    choices: Choices
+    halves: Halves
+    parts: Parts
+
+
+@dataclass(frozen=True, eq=False)
 class _Run:
     log: Log
     alpha: float
     seed: int
     everyone: bool
 
-    def tests(self, choices: Choices) -> Iterator[Test]:
-        tests = []
+    def tests(self, choices: Choices) -> list[Test]:
+        tests: list[Test] = []
         if reason := self._why_blind(choices):
             tests.append(Test("lasting", "choices", reason=reason))
         else:
@@ -170,14 +181,22 @@ class _Run:
                     series["ratings"] = rated
             for name, own in series.items():
                 tests += self._series(name, own, self.alpha / len(series))
-        yield from tests
+        explained = any(test.test == "pooled" for test in tests)
         found = any(test.test == "without-largest" and not test.reason for test in tests)
-        divided = any(test.test == "pooled" for test in tests)
-        if not (found or divided) and choices.n_users >= FEWEST_USERS:
-            halves = Halves.of(choices, self.seed, lasting=False)
-            yield self._test(
-                "adjacent", "choices", halves, Parts.adjacent(halves.choices, _ADJACENT)
-            )
+        if not (found or explained) and choices.n_users >= FEWEST_USERS:
+            tests += self._other_patterns(choices, tests[0].gap)
+        return tests
+
+    def _other_patterns(self, choices: Choices, gap: int | None) -> Iterator[Test]:
+        """What sets users apart, and is no taste: items that go together, and trends."""
+        halves = Halves.of(choices, self.seed, lasting=False)
+        yield self._test("adjacent", "choices", halves, Parts.adjacent(halves.choices, _ADJACENT))
+        if gap is not None and choices.clock is not None:
+            parts = Parts.apart(halves.choices, gap)
+            without = self._test("lasting", "choices", halves, parts)
+            with_trends = self._test("with-trends", "choices", halves, parts, trends=True)
+            if with_trends.effect.value > without.effect.value + BAND:
+                yield with_trends
 
     def _why_blind(self, choices: Choices) -> str | None:
         if choices.n_users < FEWEST_USERS:
@@ -193,74 +212,64 @@ class _Run:
                 return "like-one-visit"
         return "few-users" if can_be_split(choices, SHORTEST_GAP).sum() < FEWEST_USERS else None
 
-    def _series(self, series: str, choices: Choices, alpha: float) -> Iterator[Test]:
-        """The `lasting` test, and those that say what its rate does or does not rest on."""
-        lasting, halves, parts = self._lasting(series, choices)
-        if not lasting.is_high(alpha):
-            yield lasting
-            if choices.clock is not None:
-                yield self._test("with-trends", series, halves, parts, trends=True)
-            return
-        pooled = lasting
-        for division in self._divisions(series, choices, halves):
-            stratum = cross_strata(choices.stratum, division.label)
-            assert stratum is not None
-            divided = replace(
-                choices, stratum=np.unique(stratum, return_inverse=True)[1].astype(np.int32)
-            )
-            if len(np.unique(divided.home)) == len(np.unique(choices.home)):
-                continue
-            inside, *measured = self._lasting(series, divided)
-            if inside.effect.value > lasting.effect.value - _EXPLAINED:
-                continue
-            if division.column is None:
-                named = replace(
-                    inside, columns=lasting.columns, parts=len(np.unique(division.label))
-                )
-            else:
-                named = replace(inside, columns=(*lasting.columns, division.column))
-            lasting, choices, (halves, parts) = named, divided, measured
-            if not lasting.is_high(alpha):
+    def _series(self, series: str, choices: Choices, alpha: float) -> list[Test]:
+        """The `lasting` test and, if it is high, those that say what its rate rests on."""
+        pooled = best = self._lasting(series, choices)
+        if not pooled.test.is_high(alpha):
+            return [pooled.test]
+        for division in self._divisions(pooled):
+            best = self._inside(best, division)
+            if not best.test.is_high(alpha):
                 break
-        checks = [] if lasting is pooled else [replace(pooled, test="pooled", reason=None)]
-        if not lasting.is_high(alpha):
-            lasting = replace(lasting, reason="divided")
-        elif not lasting.reason:
-            rest = self._without_largest(series, halves, parts)
-            if not (rest.is_high(alpha) or rest.effect.value > _SURVIVING * lasting.effect.value):
-                lasting, rest = (
-                    replace(each, reason="few-contributors") for each in (lasting, rest)
-                )
+        test = best.test
+        checks = [] if best is pooled else [replace(pooled.test, test="pooled", reason=None)]
+        if not test.is_high(alpha):
+            test = replace(test, reason="divided")
+        elif not test.reason:
+            rest = self._without_largest(best)
+            if not (rest.is_high(alpha) or rest.effect.value > _SURVIVING * test.effect.value):
+                test, rest = (replace(each, reason="few-contributors") for each in (test, rest))
             checks.append(rest)
-        yield lasting
-        yield from checks
+        return [test, *checks]
 
-    def _lasting(self, series: str, choices: Choices) -> tuple[Test, Halves, Parts]:
+    def _lasting(self, series: str, choices: Choices) -> _Lasting:
         ratings = self.log.rating
         rating = ratings[choices.event] if ratings is not None and series == "ratings" else None
         halves = Halves.of(choices, self.seed, rating=rating, everyone=self.everyone)
         gap, level = halves.gap()
+        if gap > SHORTEST_GAP:
+            halves = halves.without_returns(gap)
         parts = Parts.apart(halves.choices, gap)
         test = self._test("lasting", series, halves, parts)
-        return replace(test, gap=gap, reason=None if level else "fades"), halves, parts
+        test = replace(test, gap=gap, reason=None if level else "fades")
+        return _Lasting(test, choices, halves, parts)
 
-    def _divisions(
-        self, series: str, choices: Choices, halves: Halves
-    ) -> Iterator[divisions.Division]:
+    def _divisions(self, pooled: _Lasting) -> Iterator[divisions.Division]:
+        choices, in_ratings = pooled.choices, pooled.test.series == "ratings"
         for division in divisions.by_columns(self.log, choices)[:_MOST_COLUMNS]:
-            if series == "ratings" or division.item_agreement > _TELLING:
+            if in_ratings or division.item_agreement > _TELLING:
                 yield division
-        if series == "choices" and (found := divisions.by_break(choices, halves.profiles)):
+        if not in_ratings and (found := divisions.by_break(choices, pooled.halves.profiles)):
             yield found
 
-    def _without_largest(self, series: str, halves: Halves, parts: Parts) -> Test:
-        items = min(_LARGEST_ITEMS, halves.choices.n_items // 10)
-        test = self._test("without-largest", series, halves.without_largest(parts, items), parts)
-        rates = test.rates.copy()
-        rates[np.argsort(-rates, kind="stable")[: int(np.ceil(_LARGEST_USERS * test.users))]] = (
-            np.nan
-        )
-        return replace(test, rates=rates)
+    def _inside(self, before: _Lasting, division: divisions.Division) -> _Lasting:
+        """The test among users who agree in the division; as it was, if that changes little."""
+        choices = before.choices.divided(division.label)
+        if len(np.unique(choices.home)) == len(np.unique(before.choices.home)):
+            return before
+        inside = self._lasting(before.test.series, choices)
+        if inside.test.effect.value > before.test.effect.value - _EXPLAINED:
+            return before
+        test = replace(inside.test, columns=before.test.columns)
+        if division.column is None:
+            return replace(inside, test=replace(test, parts=len(np.unique(division.label))))
+        return replace(inside, test=replace(test, columns=(*test.columns, division.column)))
+
+    def _without_largest(self, lasting: _Lasting) -> Test:
+        items = min(_LARGEST_ITEMS, lasting.choices.n_items // 10)
+        users = int(np.ceil(_LARGEST_USERS * lasting.test.users))
+        rest = lasting.halves.without_largest(lasting.parts, items, users)
+        return self._test("without-largest", lasting.test.series, *rest)
 
     def _test(
         self, name: str, series: str, halves: Halves, parts: Parts, trends: bool = False

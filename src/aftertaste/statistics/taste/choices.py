@@ -28,11 +28,13 @@ class Choices:
     indptr: Int64s
     item: Int32s
     event: Int32s  # the row of the log
+    since_return: Int64s  # events since the user went back to an item, other than the last
     opens_visit: Bools  # true throughout, if the log does not show visits
     clock: Int64s | None  # what orders the choices of different users, if anything does
     timed: bool  # whether the clock holds real times
     stratum: Int32s  # users are compared only with others in the same one
     activity: Int64s  # each user's number of choices, before the cut at `LONGEST`
+    repeats: float  # the share of the log's events that are no choices
 
     @classmethod
     def of(cls, log: Log, seed: int) -> "Choices":
@@ -40,6 +42,7 @@ class Choices:
         events, opens = _in_order(log, seed)
         pair = log.user[events].astype(np.int64) * log.n_items + log.item[events]
         first = pl.Series(pair).is_first_distinct().to_numpy()
+        since_return = _since(~first & (np.diff(pair, prepend=-1) != 0), log.user[events])[first]
         events, visit = events[first], np.cumsum(opens)[first]
         lengths = count(log.user[events], log.n_users)
         users = generator(seed, "taste", "users").permutation(np.flatnonzero(lengths > 1))
@@ -50,11 +53,13 @@ class Choices:
             indptr=starts_of(kept),
             item=np.unique(log.item[events], return_inverse=True)[1].astype(np.int32),
             event=events,
+            since_return=since_return[positions],
             opens_visit=np.diff(visit[positions], prepend=-1) != 0,
             clock=None if clock is None else clock[events],
             timed=log.order == "time",
             stratum=np.zeros(len(events), np.int32),
             activity=lengths[users],
+            repeats=np.count_nonzero(~first) / max(len(first), 1),
         )
 
     def __len__(self) -> int:
@@ -121,6 +126,11 @@ class Choices:
             else self.stratum[self.indptr[:-1]]
         )
 
+    def divided(self, label: Int32s) -> "Choices":
+        """With strata whose choices also agree in this label."""
+        crossed = self.stratum.astype(np.int64) * (int(label.max(initial=0)) + 1) + label
+        return replace(self, stratum=np.unique(crossed, return_inverse=True)[1].astype(np.int32))
+
     def where(self, kept: Bools) -> "Choices":
         """Some of the choices, without the users who are left with fewer than two."""
         lengths = count(self.user[kept], self.n_users)
@@ -130,6 +140,7 @@ class Choices:
             indptr=starts_of(lengths[lengths > 1]),
             item=self.item[kept],
             event=self.event[kept],
+            since_return=self.since_return[kept],
             opens_visit=np.diff(self.visit_start[kept], prepend=-1) != 0,
             clock=None if self.clock is None else self.clock[kept],
             stratum=self.stratum[kept],
@@ -142,6 +153,14 @@ def ranges(starts: Int64s, lengths: Int64s) -> Int64s:
     return np.arange(lengths.sum()) + np.repeat(starts - starts_of(lengths)[:-1], lengths)
 
 
+def even_runs(labels: Int64s, size: int) -> Int64s:
+    """Numbers that cut each run of equal labels into even pieces of at least `size`, or one."""
+    _, starts, run, lengths = np.unique(labels, True, True, True)
+    pieces = np.maximum(lengths // size, 1)
+    place = np.arange(len(labels)) - starts[run]
+    return starts_of(pieces)[run] + place * pieces[run] // lengths[run]
+
+
 def commonest(owner: Int32s, label: Int32s) -> Int32s:
     """Each owner's commonest label, the lowest of equals. Owners are numbered without gaps."""
     width = int(label.max()) + 1
@@ -151,7 +170,7 @@ def commonest(owner: Int32s, label: Int32s) -> Int32s:
 
 
 def shows_visits(log: Log) -> bool:
-    return log.time is not None or log.session_column is not None
+    return log.order == "time" or log.session_column is not None
 
 
 def users_are_sessions(log: Log) -> bool:
@@ -188,6 +207,13 @@ def _in_random_order(log: Log, seed: int) -> tuple[Int32s, Bools]:
     events = np.lexsort((place, visit, log.user)).astype(np.int32)
     opens = np.diff(visit[events], prepend=-1) != 0
     return events, opens | (np.diff(log.user[events], prepend=-1) != 0)
+
+
+def _since(marked: Bools, user: Int32s) -> Int64s:
+    """The steps since the same user's last marked event; `LONGEST` without one."""
+    place = np.arange(len(user))
+    last = np.maximum.accumulate(place * marked)
+    return np.where(marked[last] & (user[last] == user), place - last, LONGEST)
 
 
 def _clock(log: Log) -> Int64s | None:

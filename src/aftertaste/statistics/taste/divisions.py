@@ -17,7 +17,7 @@ _USERS_A_VALUE = 10  # with fewer, a column is an id and leaves nobody to compar
 _FIXED, _HABIT = 0.95, 0.3  # agreements beyond chance
 _SEEDS = 64
 _CROSSING = 0.02  # the most that a part of the network shares with the rest
-_SMALL = 0.05  # a break must set this share of the users apart
+_SMALL = 0.01  # a break must set this share of the users apart
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,10 +38,10 @@ def searched_columns(log: Log) -> list[str]:
 def by_columns(log: Log, choices: Choices) -> list[Division]:
     """The columns that say where users are, those that tell most about the items first.
 
-    Such a column is fixed for a user, or it is fixed for a visit and a habit of the user's. A
-    genre may be a habit too, but that is taste: so the second kind must not be the item's own.
+    Such a column is fixed for a user, or it is a habit of the user's and fixed for a visit. A
+    genre is a habit too, but it varies inside a visit or, in visits of one item, is the item's own.
     """
-    found = []
+    found, has_baskets = [], choices.opens_visit.mean() < 0.5
     for values in log.columns.select(searched_columns(log)):
         if values.dtype.is_nested() or values.dtype == pl.Object:
             continue
@@ -50,7 +50,7 @@ def by_columns(log: Log, choices: Choices) -> list[Division]:
             continue
         label = encode(values)[0]
         of_users, of_items = _agreement(choices.user, label), _agreement(choices.item, label)
-        habit = of_users > _HABIT and of_items < _FIXED
+        habit = of_users > _HABIT and (has_baskets or of_items < _FIXED)
         if of_users > _FIXED or (habit and _agreement(choices.visit_start, label) > _FIXED):
             found.append(Division(values.name, label, of_items))
     return sorted(found, key=lambda division: -division.item_agreement)

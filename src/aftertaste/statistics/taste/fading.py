@@ -36,7 +36,7 @@ def choose_gap(sums: Float64s) -> tuple[int, bool]:
         falls = min(z_score(near), z_score(near - far)) > _FADING_Z
         slow |= lag >= _LONG and z_score(far) > _FADING_Z and far.sum() > near.sum() / 2
         if falls and far.mean() < _KEPT * near.mean() and len(of_users) >= common:
-            gap, level = 2 * lag, False
+            gap, level = max(2 * lag, SHORTEST_GAP + 1), False
         elif z_score(far - near / 2) > _LEVEL_Z:
             level = True
     return gap, bool(level or slow)

@@ -49,7 +49,7 @@ class Halves:
         """
         fold = np.arange(choices.n_users) * FOLDS // choices.n_users
         edges = _fold_edges(choices, fold, lasting, everyone)
-        blocks = vectors.quarters(choices) if lasting else np.arange(len(choices))
+        blocks = (vectors.Blocks.quarters if lasting else vectors.Blocks.single)(choices)
         surprise, quality = (None, None) if rating is None else rating_surprises(choices, rating)
         quality_terms = None if quality is None else crowd.Terms.of(np.vander(quality, 3))
         timeline = crowd.Timeline.of(choices)
@@ -96,8 +96,19 @@ class Halves:
         rates[parts.user] = matching.win_rates(self.choices, parts, groups, forms[0], forms[1])
         return rates
 
-    def without_largest(self, parts: matching.Parts, items: int) -> "Halves":
-        """Without the items that add most to the cosines between earlier and later parts."""
+    def without_returns(self, gap: int) -> "Halves":
+        """Without the later choices just after a repeat, from which a chain would start again.
+
+        Where most events are repeats, the reach is cut so that a quarter of the choices stay.
+        """
+        since = self.choices.since_return
+        kept = since > min(gap, np.quantile(since, 0.75) - 1)
+        return self if kept.all() else replace(self, later=self.later * kept[:, None])
+
+    def without_largest(
+        self, parts: matching.Parts, items: int, users: int
+    ) -> tuple["Halves", matching.Parts]:
+        """Without the items and users that add most to the likeness of earlier and later parts."""
         sides = [
             (self.earlier, parts.earlier_start, parts.earlier_stop),
             (self.later, parts.later_start, parts.later_stop),
@@ -110,7 +121,10 @@ class Halves:
             fit = np.einsum("ij,ij->i", features[positions], other[row]) / scale[row]
             added += bin_sums(self.choices.item[positions], fit, len(added))
         kept = ~np.isin(self.choices.item, np.argsort(-added, kind="stable")[:items])[:, None]
-        return replace(self, earlier=self.earlier * kept, later=self.later * kept)
+        likeness = np.einsum("ij,ij->i", *sums)
+        rank = np.argsort(np.argsort(-likeness, kind="stable"))
+        rest = replace(self, earlier=self.earlier * kept, later=self.later * kept)
+        return rest, parts.where(rank >= users)
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,7 +16,7 @@ from aftertaste.runtime.arrays import (
     starts_of,
 )
 from aftertaste.runtime.jit import kernel
-from aftertaste.statistics.taste.choices import Choices, ranges
+from aftertaste.statistics.taste.choices import Choices, even_runs, ranges
 
 _GROUP = 8  # users who are all compared with each other
 _ALIKE = 32  # users of like activity, among whom a group is found by time
@@ -48,6 +48,9 @@ class Parts:
         first, last = np.maximum(middle - most, start), np.minimum(middle + most, stop)
         return cls(np.arange(choices.n_users), first, middle, middle, last)
 
+    def where(self, kept: Bools) -> "Parts":
+        return Parts(*(array[kept] for array in vars(self).values()))
+
 
 def can_be_split(choices: Choices, gap: int) -> Bools:
     """Whether each user has choices from different visits on both sides of such a gap."""
@@ -61,18 +64,10 @@ def groups(choices: Choices, parts: Parts, fold: Int64s, by_time: bool) -> tuple
     """
     pool = fold[parts.user] * (int(choices.home.max()) + 1) + choices.home[parts.user]
     members = np.lexsort((choices.activity[parts.user], pool))
-    alike = _runs(pool[members], _ALIKE)
+    alike = even_runs(pool[members], _ALIKE)
     if by_time and choices.clock is not None:
         members = members[np.lexsort((choices.clock[parts.later_start[members]], alike))]
-    return starts_of(np.bincount(_runs(alike, _GROUP))), members
-
-
-def _runs(labels: Int64s, size: int) -> Int64s:
-    """Numbers that cut each run of equal labels into even pieces of at least `size`, or one."""
-    _, starts, run, lengths = np.unique(labels, True, True, True)
-    pieces = np.maximum(lengths // size, 1)
-    place = np.arange(len(labels)) - starts[run]
-    return starts_of(pieces)[run] + place * pieces[run] // lengths[run]
+    return starts_of(np.bincount(even_runs(alike, _GROUP))), members
 
 
 def part_sums(features: Float32s, start: Int64s, stop: Int64s) -> Float32s:
