@@ -1,4 +1,4 @@
-"""How often `memory` errs on simulated logs: `python -m benchmarks.calibration.memory`."""
+"""How often the rows of `memory`'s summary err: `python -m benchmarks.calibration.memory`."""
 
 import argparse
 from collections import Counter
@@ -6,7 +6,6 @@ from collections import Counter
 import polars as pl
 
 import aftertaste as at
-from aftertaste.reporting.findings.memory_headline import anchoring_alone
 from benchmarks.tables import show
 
 SHAPES = {
@@ -47,7 +46,19 @@ def named_sources(dials, seed):
     result = at.memory(at.planted(seed=seed, **PLANTED_SHAPE, **dials), seed=seed)
     found = result.summary.filter(verdict="present")["statistic", "null"].rows()
     named = {source for source, test in SOURCES.items() if test in found}
-    return named - {"within sessions"} if anchoring_alone(result) else named
+    return named - {"within sessions"} if anchoring_alone(result.summary) else named
+
+
+def anchoring_alone(tests):
+    """Anchoring itself makes consecutive ratings alike, so that is no second finding."""
+    found = tests.filter(verdict="present")
+    others = found.filter(
+        ~pl.col("statistic").is_in(["anchoring", "drift", "partial_memory", "repeats"]),
+        (pl.col("statistic") != "memory")
+        | ~pl.col("series").is_in(["rating", "residual"])
+        | (pl.col("null") == "session-order"),
+    )
+    return "anchoring" in found["statistic"] and others.is_empty()
 
 
 def weak_memory(seed):

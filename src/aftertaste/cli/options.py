@@ -88,7 +88,11 @@ ANALYSIS: Options = {
     "seed": Option(int, "N", "Seeds everything random. Default: 0."),
     "paper": flag("Use the papers' own settings."),
     "min_rating": Option(float, "X", "The lowest rating that makes a link. Default: none."),
-    "min_events": Option(int, "N", "The shortest history to analyse as a sequence. Default: 20."),
+    "min_events": Option(
+        int,
+        "N",
+        "The shortest history to analyse as a sequence. Default: 20, or fewer to suit the log.",
+    ),
     "ties": Option(str, "random|file", "The order of events that share a time. Default: random."),
     "replicates": Option(int, "N", "Null logs to draw."),
     "strata": Option(str, "COLUMN", "Shuffle and rewire only within this column's values."),

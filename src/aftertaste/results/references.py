@@ -14,6 +14,10 @@ PATTERNS_PAPER = (
     "filtering, Physica A 391, 1822–1830 (2012)."
 )
 MAX_T = "P. H. Westfall and S. S. Young, Resampling-Based Multiple Testing, Wiley (1993)."
+HOLM = (
+    "S. Holm, A simple sequentially rejective multiple test procedure, Scandinavian Journal of "
+    "Statistics 6, 65–70 (1979)."
+)
 POWER_LAWS = (
     "A. Clauset, C. R. Shalizi and M. E. J. Newman, Power-law distributions in empirical data, "
     "SIAM Review 51, 661–703 (2009)."

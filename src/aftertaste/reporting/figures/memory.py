@@ -1,4 +1,4 @@
-"""Charts of the memory analysis: first where memory comes from, then the paper's figures."""
+"""Charts of the memory analysis: first order, then the memory M, and then the paper's figures."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from aftertaste.reporting.figures import memory_paper, null_test
+from aftertaste.reporting.figures import memory_paper, null_test, order
 from aftertaste.reporting.figures.accuracy import label, style
 from aftertaste.reporting.figures.chart import GUIDE, Chart
 from aftertaste.reporting.figures.memory_lines import (
@@ -31,14 +31,17 @@ _FEWEST_PAIRS = 200
 
 
 def charts(result: Result) -> Iterator[Chart]:
+    yield from order.charts(result)
     tests = result.summary.filter(pl.col("null").is_in(list(_SOURCES)), statistic="memory")
     tests = tests.drop_nulls(["effect", "p_value"])
     if len(tests):
+        means = "; between sessions, M is that of session means"
         yield Chart(
             "sources",
-            "Where the memory comes from",
-            "M above each shuffle, with its 95% interval; between sessions, M is that of session "
-            "means. Within the grey band an effect is too small to matter.",
+            "Memory M against each shuffle",
+            "M above each shuffle, with its 95% interval"
+            + (means if "session-order" in tests["null"] else "")
+            + ". Within the grey band an effect is too small to matter.",
             partial(_sources, tests),
         )
     by_gap = of_main_series(result, "gap_correlations", "mean_gap", "low")

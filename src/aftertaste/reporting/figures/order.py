@@ -23,7 +23,11 @@ _PLACES = {
     "across-sessions": " between sessions",
     "history": "",
 }
-_CAUSES = {"date": "trends", "hour": "the hour", "sorting": "one ranking"} | {
+_CAUSES = {
+    "date": "trends",
+    "community": "trends",
+    "hour": "the hour",
+    "sorting": "one ranking",
     "items": "a few items",
     "users": "a few users",
 }
@@ -62,8 +66,11 @@ def _draw(bars: dict[str, Row], ax: "Axes") -> None:
         )  # fmt: skip
     reach = max(4, *(100 * row["high"] - 50 for row in bars.values()))
     least = min(50, *(100 * row["low"] for row in bars.values()))
+    spare = max(3 - len(bars), 0) / 2
     ax.axvline(50, color=GUIDE, linewidth=0.8)
-    ax.set(xlim=(least - 0.03 * reach, 50 + 1.9 * reach), ylim=(max(len(bars), 2) - 0.5, -0.6))
+    ax.set(
+        xlim=(least - 0.03 * reach, 50 + 1.9 * reach), ylim=(len(bars) - 0.5 + spare, -0.6 - spare)
+    )
     ax.set_xticks(
         [tick for tick in ax.get_xticks() if ax.get_xlim()[0] <= tick <= min(ax.get_xlim()[1], 100)]
     )

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from aftertaste.reporting.findings.memory_headline import headline
+from aftertaste.reporting.findings import memory_headline
 from aftertaste.reporting.findings.memory_words import (
     GRAMS,
     Test,
@@ -27,6 +27,10 @@ _OPENINGS = {
     "negligible": "No, or too little to matter.",
     "undecided": "Undecided.",
 }
+_NOT_YET_ORDER = (
+    "Trends, a sorted export or using up the hits can do this too. Only the answer on order "
+    "allows for them."
+)
 _MANY_TIES = 0.1
 _GAUSSIAN_DISTANCE = 0.02
 _FEWEST_PAIRS = 200
@@ -40,7 +44,7 @@ _TAIL_VERDICTS = {
 
 @with_listed
 def findings(result: Result) -> Iterator[Finding]:
-    yield headline(result)
+    yield memory_headline.headline(result)
     for question in (
         _sources, _fading, _drift, _repeats, _ties, _reach, _categories, _transitions, _anchoring,
         _activity, _burstiness, _durations, _biases,
@@ -62,16 +66,16 @@ def _by_verdict(rows: list[Test]) -> str:
 
 def _sources(result: Result) -> Iterator[Finding]:
     for null, question, meaning in (
-        ("user", "Does one value predict the next?", "M against shuffled histories."),
-        ("session", "Does order inside a session matter?", "M against shuffled sessions."),
+        ("user", "Does memory M differ from that of shuffled histories?", "M less the null's."),
+        ("session", "Does M differ from that of shuffled sessions?", "M less the null's."),
         (
             "session-order",
-            "Does one session predict the next?",
-            "M of session means, against sessions put in random order.",
+            "Does M differ from that of sessions put in random order?",
+            "M of session means, less the null's.",
         ),
     ):
         if rows := tests(result, "memory", null=null):
-            yield _tested(question, rows, f"{meaning} {_by_verdict(rows)}")
+            yield _tested(question, rows, f"{meaning} {_by_verdict(rows)}", _NOT_YET_ORDER)
         elif reason := why_untested(result, "memory", null=null):
             yield Finding(question, f"This log cannot say. {reason}", "undecided")
 
@@ -161,15 +165,15 @@ def _reach(result: Result) -> Iterator[Finding]:
     if len(lags) > 1:
         first, last = (interval(lags["autocorrelation"][at], None, None, ".2f") for at in (0, -1))
         detail += f" The autocorrelation is {first} at one step and {last} at {lags['lag'][-1]}."
-    advice = "A first-order Markov model misses this: use several recent events, or a hidden state."
-    yield _tested("Does memory reach beyond one step?", rows, detail, advice)
+    yield _tested("Does memory M reach beyond one step?", rows, detail)
 
 
 def _categories(result: Result) -> Iterator[Finding]:
     for name in result.settings["categories"]:
         if rows := tests(result, "same_category", series=name):
             detail = " ".join(map(stated, [rows[0], *present(rows[1:])]))
-            yield _tested(f"Does one event's {noun(name)} predict the next one's?", rows, detail)
+            question = f"Does the share of steps within one {noun(name)} differ from chance?"
+            yield _tested(question, rows, detail, _NOT_YET_ORDER)
 
 
 def _transitions(result: Result) -> Iterator[Finding]:
@@ -177,17 +181,21 @@ def _transitions(result: Result) -> Iterator[Finding]:
     if rows := tests(result, *GRAMS):
         shown = [row for row in present(rows) if row["null"] != "session-order"] or present(rows)
         detail = " ".join(map(stated, shown or rows[:1]))
-        advice = "A page that shows everyone the same list does this too, so check the interface."
-        yield _tested(question, rows, detail, advice if any(r["effect"] > 0 for r in shown) else "")
+        if shown and all(row["effect"] < 0 for row in present(rows)):
+            yield Finding(question, f"No, less often than by chance. {detail}", "present")
+        else:
+            advice = "One pair of items, or a page that shows everyone one list, can do this too."
+            yield _tested(question, rows, detail, advice)
     elif reason := why_untested(result, *GRAMS, null="user"):
         yield Finding(question, f"This log cannot say. {reason}", "undecided")
 
 
 def _anchoring(result: Result) -> Iterator[Finding]:
     question = "Does the previous item's quality pull a rating?"
+    span = "session" if result.settings["has_sessions"] else "history"
     for row in tests(result, "anchoring"):
         detail = (
-            f"With item and session accounted for, a rating moves by {effect(row)} for each point "
+            f"With item and {span} accounted for, a rating moves by {effect(row)} for each point "
             "of the previous item's quality."
         )
         advice = "This is a correlation: vary the order in which items are shown to prove a cause."
@@ -196,11 +204,11 @@ def _anchoring(result: Result) -> Iterator[Finding]:
         yield Finding(question, f"This log cannot say. {reason}", "undecided")
     for row in tests(result, "carry_over"):
         detail = (
-            f"With items and session accounted for, a rating moves by {effect(row)} for each "
+            f"With items and {span} accounted for, a rating moves by {effect(row)} for each "
             "point of the previous one."
         )
         advice = (
-            "A log cannot tell anchoring on that rating from a mood that moves within a session."
+            f"A log cannot tell anchoring on that rating from a mood that moves within a {span}."
         )
         yield _tested("Does the previous rating pull this one?", [row], detail, advice)
 
@@ -302,6 +310,7 @@ def methods_text(result: Result, cite: references.Cite) -> Iterator[str]:
         )
     yield from listed_methods(result)
     yield f"These tests share one max-T correction {cite(references.MAX_T)}."
+    yield from memory_headline.methods_text(result, cite)
     if settings["has_sessions"]:
         named = "session" in result.log["roles"]
         yield "Sessions " + ("were given." if named else "end at a gap of over 30 minutes.")

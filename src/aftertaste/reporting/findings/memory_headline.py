@@ -1,143 +1,232 @@
-"""The one answer that opens a report: does order matter, and on what time scale?"""
+"""The answer that opens a memory result: does order matter, on what time scale, and how much?"""
+
+from collections.abc import Iterator
 
 from aftertaste.reporting.findings.memory_words import (
     GRAMS,
-    Test,
-    noun,
-    overall,
     present,
     stated,
     strongest,
     tests,
-    why_untested,
 )
-from aftertaste.results.finding import Finding, effect, listed
+from aftertaste.reporting.findings.order_words import (
+    CAUSES,
+    SCALES,
+    Row,
+    cue_rows,
+    in_ratings,
+    leading,
+    pattern,
+    percent,
+    upright,
+)
+from aftertaste.results import references
+from aftertaste.results.finding import Finding, Verdict, interval, listed
 from aftertaste.results.result import Result
 
 QUESTION = "Does order matter, and on what time scale?"
 
-_ORDER = ("memory", "same_category", *GRAMS)
-_WITHIN = (
-    "Use the current session's last events, and split tests by session: accuracy on a session's "
-    "next event says little about the next visit."
-)
-_UNSETTLED = "Before building on it, test a sequential model on each user's next session."
-_NO_ORDER = "A model that ignores order should lose little; confirm that with `attribute`."
-_MORE_DATA = "Do not build on order yet: more users or longer histories would settle it."
+_WHETHER_IT_PAYS = "A pattern can be real and not pay: `advise` measures what order gains."
+_SIZES = {0.03: "a little", 0.1: "moderately", 1.0: "strongly"}  # by the edge that they stay under
+_NAMED_STEPS = 3
+_STANDS_OUT = 5  # times the expected count
+_LONGEST_NAME = 60
 
 
 def headline(result: Result) -> Finding:
-    whole, within, across = (
-        tests(result, *_ORDER, null=null) for null in ("user", "session", "session-order")
+    if "order" not in result.tables:
+        return _from_shuffles_alone(result)
+    rows = cue_rows(result)
+    verdict = _verdict(result, rows)
+    opening, short = _yes(rows) if verdict == "present" else _not_found(result, rows, verdict)
+    answer = " ".join([opening, *_by_scale(result), *_repeats(result)])
+    advice = _WHETHER_IT_PAYS if verdict == "present" else ""
+    chart = "order" if rows else ""
+    return Finding(QUESTION, answer, verdict, advice, topic="order", short=short, chart=chart)
+
+
+def methods_text(result: Result, cite: references.Cite) -> Iterator[str]:
+    if "order" not in result.tables or not cue_rows(result):
+        return
+    unit = "event or session" if result.settings["has_sessions"] else "event"
+    yield (
+        f"Order was tested by how often cues from one {unit} told its neighbour from a decoy two "
+        "to four steps away, with users as the independent units and Holm's correction "
+        f"{cite(references.HOLM)}. An edge counted only if it exceeded what other users' events "
+        "matched in time or position, or one ranking of the items, could give, and survived "
+        "dropping the items and the users that contributed most."
     )
-    if pull := anchoring_alone(result):
-        answer = (
-            f"Yes, by anchoring. A rating moves by {effect(pull)} for each point of the previous "
-            "item's quality, and no other memory shows within or between sessions."
-        )
-        advice = "Allow for what was shown just before, when you read or predict a rating."
-        return Finding(QUESTION, answer, "present", advice, topic="order")
-    found = present(whole) or present(within) or present(across)
-    if not found:
-        return _without_memory(result, whole or within or across)
-    lead = _lead(found)
-    inside = next((t for t in within if _name(t) == _name(lead)), None)
-    share = inside["effect"] / lead["effect"] if inside and lead["null"] == "user" else None
-    opening, advice = _time_scale(result, within, across, share)
-    sentences = [opening, stated(lead)]
-    if inside and share is not None and inside["verdict"] == "present" and 0 < share <= 1.05:
-        sentences.append(f"Order inside sessions gives {min(share, 1):.0%} of that.")
-    elif present(within) and lead["null"] != "session":
-        sentences.append(stated(_lead(present(within))))
-    elif reason := why_untested(result, *_ORDER, null="session"):
-        sentences.append(reason)
-    if across and lead["null"] != "session-order":
-        sentences.append(_across(across, lead))
-    return Finding(QUESTION, " ".join(sentences), "present", advice, topic="order")
 
 
-def anchoring_alone(result: Result) -> Test | None:
-    """Anchoring itself makes consecutive ratings alike, so that is no second finding."""
-    pulls = present(tests(result, "anchoring"))
-    others = [
-        test
-        for test in present(tests(result, *_ORDER, "carry_over"))
-        if test["statistic"] != "memory"
-        or test["series"] not in ("rating", "residual")
-        or test["null"] == "session-order"
-    ]
-    return pulls[0] if pulls and not others else None
+def _verdict(result: Result, rows: list[Row]) -> Verdict:
+    if present(rows):
+        return "present"
+    unrecorded = any("not recorded" in note for note in _blind_notes(result))
+    ruled_out = rows and all(row["verdict"] == "negligible" for row in rows)
+    return "negligible" if ruled_out and not unrecorded else "undecided"
 
 
-def _name(test: Test) -> tuple[str, str]:
-    return test["statistic"], test["series"]
+def _yes(rows: list[Row]) -> tuple[str, str]:
+    lead = upright(leading(rows))
+    size = next(word for limit, word in _SIZES.items() if abs(lead["effect"]) < limit)
+    scales = list(dict.fromkeys(row["scale"] for row in present(rows)))
+    where = SCALES[scales[0]] if len(scales) == 1 else "within sessions and between them"
+    unit = "session" if lead["scale"] == "across-sessions" else "event"
+    baseline = _baseline(lead)
+    short = (
+        f"Yes, {size}, {where}. The last {unit} picks out the next "
+        f"{percent(lead['observed'], baseline)} of the time, against "
+        f"{percent(baseline, lead['observed'])} without order."
+    )
+    return f"Yes, {size}, {where}.", short
 
 
-def _lead(rows: list[Test]) -> Test:
-    """The strongest test of the first statistic that has any: their scales differ."""
-    first = min(_ORDER.index(row["statistic"]) for row in rows)
-    return strongest(row for row in rows if row["statistic"] == _ORDER[first])
-
-
-def _time_scale(
-    result: Result, within: list[Test], across: list[Test], share: float | None
-) -> tuple[str, str]:
-    if present(within) and present(across):
-        if share is not None and share > 0.5:
-            return "Yes, mostly within sessions.", _WITHIN
-        return "Yes, within sessions and from one to the next.", _UNSETTLED
-    if present(within):
-        return "Yes, within sessions.", _WITHIN
-    if present(across):
-        return "Yes, from one session to the next.", "Weight a user's recent sessions more."
-    if not result.settings["has_sessions"]:
-        return "Yes, on a time scale that a log without times or sessions cannot show.", _UNSETTLED
-    if drifting := present(tests(result, "drift")):
-        return (
-            f"Not shown within or between sessions, but the whole site drifts in "
-            f"{listed(noun(row['series']) for row in drifting)}, which looks like memory.",
-            "Model the trend over time before any user's sequence, and split tests by time.",
-        )
-    if overall([row for row in within if row["statistic"] == "memory"]) == "negligible":
-        return (
-            "Events close in time are alike, but their order inside a session adds nothing.",
-            "Use what the current session holds, as a set rather than a sequence.",
-        )
-    return "Events close in time are related, on a time scale that is not settled.", _UNSETTLED
-
-
-def _across(rows: list[Test], lead: Test) -> str:
-    if shown := present(rows):
-        return stated(_lead(shown))
-    for row in rows:
-        if _name(row) == _name(lead):
-            return f"From one session to the next it is {row['verdict']}, at {effect(row)}."
-    return stated(_lead(rows))
-
-
-def _without_memory(result: Result, rows: list[Test]) -> Finding:
-    if repeats := present(tests(result, "repeats")):
-        answer = f"Repeats are the only sign of it. {stated(repeats[0])}"
-        advice = "Compare any sequential model with one that just repeats the last item."
-        return Finding(QUESTION, answer, "present", advice, topic="order")
+def _not_found(result: Result, rows: list[Row], verdict: Verdict) -> tuple[str, str]:
+    opening = "No." if verdict == "negligible" else "Cannot tell."
     if not rows:
-        answer = f"This log cannot say. {result.summary['note'][0]}"
-        advice = "Use a log with longer histories, distinct times and values that vary."
-        return Finding(QUESTION, answer, "undecided", advice, topic="order")
-    lead = _lead(rows)
-    verdict = overall([row for row in rows if row["statistic"] == lead["statistic"]])
-    blind = why_untested(result, *_ORDER, null="session")
-    if verdict == "negligible":
-        opening, advice = "No memory large enough to matter shows.", _NO_ORDER
+        unrecorded = any("not recorded" in note for note in _blind_notes(result))
+        why = "the log does not record it" if unrecorded else "too few histories are long enough"
+        return opening, f"{opening} Order cannot be tested: {why}."
+    lead = leading(rows)
+    if lead["explained_by"]:
+        reason = f"What looks like order comes from {CAUSES[lead['explained_by']]}"
+        reason += "." if verdict == "negligible" else ", and none shows beyond that."
+    elif verdict == "negligible":
+        reason = "What came just before tells next to nothing about what comes next."
+    elif all(row["verdict"] == "negligible" for row in rows):
+        reason = "No order shows between sessions, and the order inside them is not recorded."
     else:
-        opening, advice = (
-            "Undecided: no memory shows, but a small one is not ruled out.",
-            _MORE_DATA,
+        reason = "No order shows clearly, but the log is too small or sparse to rule it out."
+    return f"{opening} {reason}", f"{opening} {reason}"
+
+
+def _by_scale(result: Result) -> Iterator[str]:
+    """The scale with the leading edge comes first, and its steps are the ones named."""
+    everywhere = cue_rows(result)
+    first = leading(everywhere)["scale"] if everywhere else None
+    for scale in sorted(SCALES, key=lambda name: name != first):
+        if not (rows := cue_rows(result, scale)):
+            continue
+        lead, where = leading(rows), SCALES[scale].capitalize()
+        if lead["verdict"] == "present":
+            yield from _order(result, where, lead, rows, in_full=scale == first)
+        elif lead["explained_by"]:
+            yield _something_else(result, where, lead)
+        else:
+            bound = max(abs(row[end]) for row in rows for end in ("effect_low", "effect_high"))
+            yield f"{where}, no cue beats a coin by more than {100 * bound:.1f} points in 100."
+            yield from _lone_step(result, scale)
+    yield from _blind_notes(result)
+    if first == "history" and present(everywhere):
+        yield (
+            "Without a clock, the log cannot show the time scale, nor rule out that these items "
+            "were in fashion, or chosen, together."
         )
-    answer = " ".join(filter(None, [opening, stated(lead), blind]))
-    if blind and "not recorded" in blind:
-        verdict, advice = (
-            "undecided",
-            "Record finer times, if order inside sessions is of interest.",
+
+
+def _order(result: Result, where: str, lead: Row, rows: list[Row], in_full: bool) -> Iterator[str]:
+    row, others = upright(lead), ""
+    if _baseline(row) != 0.5:
+        others = f", and other users' events from the same time or position {row['baseline']:.1%}"
+    # The opening has named the scale already, if there is only one.
+    alone = len({each["scale"] for each in present(cue_rows(result))}) == 1
+    what = pattern(lead)[0].upper() + pattern(lead)[1:] if alone else f"{where}, {pattern(lead)}"
+    yield f"{what}: {_wins(row)}, where a coin gives 50%{others}."
+    if not in_full:
+        return
+    if also := [each for each in present(rows) if in_ratings(each) != in_ratings(lead)]:
+        yield f"Also, {pattern(leading(also))} ({upright(leading(also))['observed']:.1%})."
+    yield (
+        f"Without the items that contribute most it is {row['without_items']:.1%}, and without "
+        f"the users who do, {row['without_users']:.1%}."
+    )
+    if any(not in_ratings(each) for each in present(rows)):
+        steps = listed(map(_step, _steps(result, lead["scale"])[:_NAMED_STEPS]))
+        yield f"The steps that contribute most: {steps}." if steps else "No one step stands out."
+
+
+def _something_else(result: Result, where: str, lead: Row) -> str:
+    row, cause = upright(lead), lead["explained_by"]
+    if cause == "sorting":
+        why = (
+            f"one ranking of the items explains {row['ranked_share']:.0%} of the steps, as after "
+            "an export's sorting, or where everybody takes one route"
         )
-    return Finding(QUESTION, answer, verdict, advice, topic="order")
+    elif cause in ("items", "users"):
+        rest = row[f"without_{cause}"]
+        why = f"that rests on a few {cause}"
+        why += "" if rest is None else f", without which it is {rest:.1%}"
+        if cause == "items" and (steps := _steps(result, lead["scale"])):
+            why += f"; the largest step is {_step(steps[0])}"
+    else:
+        why = (
+            f"other users' events give {row['baseline']:.1%} when they are matched on "
+            f"{'the time' if CAUSES[cause] == 'trends' else CAUSES[cause]}"
+        )
+    return f"{where}, {_wins(row, 'the best cue')}, but {why}."
+
+
+def _lone_step(result: Result, scale: str) -> Iterator[str]:
+    """A till's or a site's own pair of lines is too rare to move a cue, yet fools other tests."""
+    for step in _steps(result, scale)[:1]:
+        if step["steps"] >= _STANDS_OUT * step["expected"]:
+            yield (
+                f"One step stands out, {_step(step)}, but it is {step['share']:.2%} of all steps, "
+                "and no verdict should rest on it."
+            )
+
+
+def _wins(row: Row, cue: str = "that") -> str:
+    rate = interval(row["observed"], row["low"], row["high"], ".1%")
+    return f"{cue} tells what came next from what came a few steps later {rate} of the time"
+
+
+def _baseline(row: Row) -> float:
+    return row["baseline"] if row["baseline"] >= 0.505 else 0.5
+
+
+def _steps(result: Result, scale: str) -> list[Row]:
+    steps = result.tables.get("transitions")
+    return [] if steps is None else steps.filter(scale=scale, beyond_chance=True).to_dicts()
+
+
+def _step(step: Row) -> str:
+    def name(side: str) -> str:
+        title = step.get(f"{side}title")
+        if not title or step.get("title") == step.get("next_title"):
+            title = f"{title} [{step[f'{side}item']}]" if title else str(step[f"{side}item"])
+        return f"“{title if len(title) <= _LONGEST_NAME else title[: _LONGEST_NAME - 1] + '…'}”"
+
+    counts = f"{step['steps']:,} times, against {step['expected']:,.0f} expected"
+    return f"{name('')} then {name('next_')} ({counts})"
+
+
+def _blind_notes(result: Result) -> list[str]:
+    table = result.tables["order"]
+    return table.filter(table["statistic"].is_null())["note"].to_list()
+
+
+def _repeats(result: Result) -> Iterator[str]:
+    """A trend makes users meet the same item again too, so a scale with one is left out."""
+    explained = {row["scale"] for row in cue_rows(result) if row["explained_by"]}
+    found = result.tables["order"].filter(statistic="repeats", verdict="present").to_dicts()
+    if any(row["effect"] > 0 and row["scale"] not in explained for row in found):
+        yield "Users return to the items that they chose last, which is repeats and not order."
+
+
+def _from_shuffles_alone(result: Result) -> Finding:
+    """For `core`, and for results that were saved before there was a test of order."""
+    again = "leave out --core" if result.settings.get("core") else "run `memory` again"
+    rows = tests(result, "memory") or tests(result, "same_category", *GRAMS)
+    if found := present(rows) or present(tests(result, "same_category", *GRAMS)):
+        reason = "Histories differ from shuffled ones, but trends or a sorted export can do that."
+    else:
+        reason = "Histories were only compared with shuffled ones, and no difference showed."
+    sentences = ["Cannot tell.", reason]
+    if found or rows:
+        sentences.append(stated(strongest(found or rows)))
+    else:
+        sentences[1] = "Nothing in this log could be compared with its shuffles."
+    advice = f"For the test of order, {again}."
+    short = " ".join(sentences[:2])
+    return Finding(QUESTION, " ".join(sentences), "undecided", advice, topic="order", short=short)

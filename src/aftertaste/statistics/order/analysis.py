@@ -26,9 +26,9 @@ _BYTES_AN_EVENT = 250  # of one cue's scores
 _IN_BASKETS = 0.1  # with a larger share of events in units of several, repeats can pass for order
 _FEWEST_DECIDED = 0.05
 _TOO_FEW = {
-    WITHIN: f"Fewer than {FEWEST_USERS} users have a session with three distinct times.",
-    ACROSS: f"Fewer than {FEWEST_USERS} users have three sessions.",
-    HISTORY: f"Fewer than {FEWEST_USERS} users have three events in order.",
+    WITHIN: "Order inside sessions cannot be tested: too few users have one with three times.",
+    ACROSS: "Order between sessions cannot be tested: too few users have three.",
+    HISTORY: "Too few users have three different items in order.",
 }
 _SCHEMA = pl.Schema(
     dict.fromkeys(["scale", "statistic", "series"], pl.String)

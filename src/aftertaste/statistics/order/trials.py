@@ -22,12 +22,12 @@ from aftertaste.statistics.order.scales import ACROSS, Scale
 from aftertaste.statistics.order.sorting import ranking_agreement
 from aftertaste.statistics.order.stand_ins import OF_LIKE_TASTE, stand_ins
 
-DROPPED_ITEMS, DROPPED_USERS = 6, 3
+_DROPPED_ITEMS, _DROPPED_USERS, _DROPPED_OUTLIERS = 6, 3, 25
 # Matches that measure much the same thing. The edges of different things add up.
 _ALIKE = ("date", "community"), ("hour",), ("tenure", "experience", "place")
 _OUTLYING = 8  # times the median user's lead
 _SORTING = 6  # on simulated sorts, the edge stays under this times (agreement − ½)²
-_LEAST_KEPT = 1 / 3  # of the edge, without its largest contributors
+_LEAST_KEPT = 1 / 3  # of the edge beyond trends, without its largest contributors
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +91,7 @@ class Checks:
             self.net(edge).low > 0
             and edge.value - allowed > cue.band
             and all(
-                rest.low > 0 and rest.value > _LEAST_KEPT * edge.value
+                rest.low > 0 and self._keeps(edge, rest)
                 for rest in (self.without_items, self.without_users)
             )
         )
@@ -101,10 +101,13 @@ class Checks:
         causes = {
             self.strongest_match: max(self._trends.values()) > edge.value / 2,
             "sorting": self._from_sorting > edge.value / 2,
-            "items": not self.without_items.value > _LEAST_KEPT * edge.value,
-            "users": not self.without_users.value > _LEAST_KEPT * edge.value,
+            "items": not self._keeps(edge, self.without_items),
+            "users": not self._keeps(edge, self.without_users),
         }
         return next((name for name, holds in causes.items() if holds), None)
+
+    def _keeps(self, edge: Estimate, rest: Estimate) -> bool:
+        return self.net(rest).value > _LEAST_KEPT * self.net(edge).value
 
     @property
     def _trends(self) -> dict[str, float]:
@@ -174,18 +177,19 @@ class Trial:
         record = play(scores, self.setting.held, anchors, len(scale))
         excess = sign * (record.lead - 2 * self.edge.value * record.held) / scale.sizes
         by_item = bin_sums(scale.item, excess[scale.unit], scale.sequences.n_items)
-        dropped = np.zeros(len(by_item), bool)
-        dropped[np.argsort(-by_item, kind="stable")[: min(DROPPED_ITEMS, len(by_item) // 10)]] = (
-            True
-        )
+        dropped = _largest(by_item, min(_DROPPED_ITEMS, (len(by_item) + 4) // 10))
         return bin_sums(scale.unit, dropped[scale.item]) > 0
 
 
 def _largest_users(lead: Float64s, held: Float64s) -> Bools:
-    """The few users with the largest leads, and up to one in twenty if theirs are outliers."""
+    """The few users with the largest leads, and more if theirs are outliers, as bots' are."""
     users = np.count_nonzero(held)
     outliers = np.count_nonzero(lead > _OUTLYING * np.median(np.abs(lead[lead != 0])))
-    number = max(min(DROPPED_USERS, users // 8), min(outliers, users // 20))
-    dropped = np.zeros(len(lead), bool)
-    dropped[np.argsort(-lead, kind="stable")[:number]] = True
-    return dropped
+    few = min(_DROPPED_USERS, users // 8)
+    return _largest(lead, max(few, min(int(outliers), _DROPPED_OUTLIERS, users // 20)))
+
+
+def _largest(values: Float64s, number: int) -> Bools:
+    chosen = np.zeros(len(values), bool)
+    chosen[np.argsort(-values, kind="stable")[:number]] = True
+    return chosen

@@ -1,6 +1,5 @@
 """The significant pairs of a log, at a stated false discovery rate."""
 
-import re
 from typing import Unpack, get_args
 
 import numpy as np
@@ -9,6 +8,7 @@ import polars as pl
 from aftertaste.inference.estimates import Estimate
 from aftertaste.log.histories import Ties
 from aftertaste.log.log import Log
+from aftertaste.log.titles import item_titles
 from aftertaste.reading.read import LogLike, as_log
 from aftertaste.results.result import Result
 from aftertaste.runtime.arrays import Arrays, Bools, Float64s
@@ -17,8 +17,6 @@ from aftertaste.runtime.options import RunOptions, running
 from aftertaste.statistics.pairs.counting import FEWEST_OCCASIONS, candidate_pairs
 from aftertaste.statistics.pairs.expectation import trends
 from aftertaste.statistics.pairs.occasions import Occasions, Relation, occasions_of
-
-_TITLES = ("title", "name", "description", "type$")  # attributes' names, the likeliest first
 
 
 def pairs(
@@ -130,17 +128,11 @@ def _table(log: Log, relation: Relation, found: Arrays) -> pl.DataFrame:
         "p_value": found["p_value"],
         "q_value": found["q_value"],
     })  # fmt: skip
-    if node == "user" or (titles := _titles(log)) is None:
+    if node == "user" or (titles := item_titles(log)) is None:
         return table
     return table.with_columns(
         title=titles.gather(found["first"]), other_title=titles.gather(found["second"])
     )
-
-
-def _titles(log: Log) -> pl.Series | None:
-    attributes = log.item_attributes
-    named = (name for word in _TITLES for name in attributes.columns if re.search(word, name, re.I))
-    return next((attributes[name].cast(pl.String) for name in named), None)
 
 
 def _giants_note(giants: int, relation: Relation) -> list[str]:

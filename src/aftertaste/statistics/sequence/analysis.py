@@ -16,7 +16,7 @@ from aftertaste.reading.options import ReadOptions
 from aftertaste.reading.parts import open_parts
 from aftertaste.reading.read import LogLike, as_log
 from aftertaste.results.result import Result
-from aftertaste.runtime.arrays import Arrays
+from aftertaste.runtime.arrays import Arrays, Int64s
 from aftertaste.runtime.errors import InputError, check_between
 from aftertaste.runtime.options import RunOptions, running
 from aftertaste.statistics.sequence import (
@@ -24,6 +24,7 @@ from aftertaste.statistics.sequence import (
     distributions,
     examples,
     gaps,
+    order,
     power_laws,
     reach,
     sampling,
@@ -32,7 +33,7 @@ from aftertaste.statistics.sequence import (
 from aftertaste.statistics.sequence import ties as tied_times
 from aftertaste.statistics.sequence.blocks import Block, Context, SequenceStatistic, Survey, Users
 from aftertaste.statistics.sequence.folders import Folder
-from aftertaste.statistics.sequence.plan import Names, Plan, make_plan
+from aftertaste.statistics.sequence.plan import Names, Plan, make_plan, shortest_history
 from aftertaste.statistics.sequence.registry import STATISTICS
 from aftertaste.statistics.sequence.sources import ByUser, Source, summarise
 from aftertaste.statistics.sequence.survey import survey_log
@@ -71,18 +72,21 @@ def memory(
         categories: Columns or attributes to take as labels. Those of text are, in any case.
         nulls: Names or `Null` objects. By default, those of `user`, `session` and `session-order`
             that the log allows.
-        min_events: The shortest history analysed: 20, or 100 under `paper`.
+        min_events: The shortest history analysed: 20, or as few as 3 where most events lie in
+            shorter ones; 100 under `paper`.
         ties: The order of events that share a time: `random`, or the `file`'s.
         replicates: Shuffles for each null; 99 by default.
         strata: A column or item attribute, within whose values every shuffle stays.
         paper: Count a user's own rating in an item's quality, and keep repeats in M.
         core: Only M and durations: by default, of one series against the `user` null.
-        exact: Count every user's item transitions and gaps, where a large log would be sampled.
+        exact: Use every user for order, transitions and gaps, where a large log would be sampled.
         alpha: The chance of any false `present` among all the tests.
         seed: Fixes the order of ties, the shuffles and the sample.
 
     Returns:
-        The summary has one row a test. Its `statistic` is `memory`, `drift`, `partial_memory`,
+        The headline comes from the table `order`, with `transitions` for its largest steps.
+        The summary has one row a test against a shuffle, which trends can pass too.
+        Its `statistic` is `memory`, `drift`, `partial_memory`,
         `same_category`, `repeats`, `anchoring`, `carry_over`, `repeated_2grams` or
         `repeated_3grams`. Under the `session-order` null, `memory` is that of session means.
         Tables: `series`, `histories`, `users`, `user_memory`, `memory_distribution`, `durations`,
@@ -101,7 +105,9 @@ def memory(
     """
     check_between("alpha", alpha, 0, 1)
     with running(**run):
-        source, shown, outline = _opened(log, reading)
+        source, shown, outline, lengths = _opened(log, reading)
+        if min_events is None and not paper:
+            min_events = shortest_history(lengths)
         plan, skipped = make_plan(
             shown, series=series, categories=categories, nulls=nulls, min_events=min_events,
             ties=ties, replicates=replicates, strata=strata, paper=paper, core=core, exact=exact,
@@ -111,6 +117,8 @@ def memory(
         context = _measured(source, shown, plan, statistics)
         found = _described(context, shown)
         found.add(answer_all(context.totals, statistics, plan.nulls, context))
+        if context.sample is not None:
+            found.add(order.answer(context.sample, alpha))
     comparisons = _arranged(found.comparisons, context)
     return Result(
         kind="memory",
@@ -125,8 +133,10 @@ def memory(
     )
 
 
-def _opened(log: LogLike, reading: ReadOptions | None) -> tuple[Source, Log, dict[str, Any]]:
-    """The source of blocks, a log that shows its columns, and the outline of all of it."""
+def _opened(
+    log: LogLike, reading: ReadOptions | None
+) -> tuple[Source, Log, dict[str, Any], Int64s]:
+    """The source of blocks, a log that shows its columns, its outline and histories' lengths."""
     if isinstance(log, str | Path) and Path(log).expanduser().is_dir():
         folder = Folder.of(open_parts(log, **(reading or {})))
         return folder, *folder.census()
@@ -136,7 +146,8 @@ def _opened(log: LogLike, reading: ReadOptions | None) -> tuple[Source, Log, dic
             "else whole."
         )
     whole = as_log(log)
-    return ByUser.of(whole), whole, whole.outline()
+    by_user = ByUser.of(whole)
+    return by_user, whole, whole.outline(), by_user.lengths
 
 
 def _measured(
@@ -209,8 +220,8 @@ def _notes(context: Context, outline: dict[str, Any], alpha: float) -> Iterator[
         yield "The log has no times, so the order of its rows is taken as the order of events."
     if context.sample is not None and (sampled := context.sample.n_users) < eligible:
         yield (
-            f"Item transitions and the power law of gaps use a seeded sample of {sampled:,} "
-            "users; --exact uses all. Everything else uses every user's history."
+            "The test of order, item transitions and the power law of gaps use a seeded sample of "
+            f"{sampled:,} users; --exact uses all. Everything else uses every user's history."
         )
     if 1 / (plan.replicates + 1) > alpha:
         yield (

@@ -12,11 +12,11 @@ import polars as pl
 from aftertaste.inference.sums import Keyed, merge
 from aftertaste.log.log import Log
 from aftertaste.reading.parts import Parts
-from aftertaste.runtime.arrays import Arrays, UInt64s
+from aftertaste.runtime.arrays import Arrays, Int64s, UInt64s
 from aftertaste.runtime.errors import InputError
 from aftertaste.runtime.streams import hash_ids
 from aftertaste.runtime.tasks import map_tasks
-from aftertaste.statistics.sequence.sources import BLOCK_EVENTS, WORK_BYTES, ByUser
+from aftertaste.statistics.sequence.sources import BLOCK_EVENTS, WORK_BYTES, ByUser, history_lengths
 
 _READING_BYTES = 150  # for each row of a part
 
@@ -42,8 +42,8 @@ class Folder:
         by_user = ByUser.of(log, hash_ids(log.item_ids))
         return by_user, by_user.pieces
 
-    def census(self) -> tuple[Log, dict[str, Any]]:
-        """A part that shows what columns there are, and the whole log's outline."""
+    def census(self) -> tuple[Log, dict[str, Any], Int64s]:
+        """A part that shows the columns, the whole log's outline, and its histories' lengths."""
         counted = map_tasks(
             _count_part, self.parts, self.pieces, label="Reading parts", task_bytes=self.task_bytes
         )
@@ -54,12 +54,13 @@ class Folder:
         for line in totals["each.left_out"].tobytes().splitlines():
             left_out.update(json.loads(line))
         first = self.parts.read(int(np.argmax(events > 0)))
-        return first, first.outline() | {
+        outline = first.outline() | {
             "events": int(events.sum()),
             "users": int(users.sum()),
             "items": len(totals["keys.items"]),
             "left_out": dict(left_out),
         }
+        return first, outline, totals["each.length"]
 
     def _check_users(self, hashes: UInt64s, part_of: np.ndarray) -> None:
         rising = np.argsort(hashes, kind="stable")
@@ -88,5 +89,6 @@ def _count_part(parts: Parts, piece: _Piece) -> Arrays:
     return Keyed.of(hash_ids(log.item_ids), [np.ones(log.n_items)]).named("items") | {
         "each.size": np.array([[len(log), log.n_users]]),
         "each.user_hash": hash_ids(log.user_ids),
+        "each.length": history_lengths(log),
         "each.left_out": np.frombuffer(left_out.encode(), np.uint8),
     }

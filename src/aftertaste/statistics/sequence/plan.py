@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias, get_args
 
+import numpy as np
 import polars as pl
 
 from aftertaste.inference.loop import why_unsupported
@@ -12,6 +13,7 @@ from aftertaste.log.log import Log
 from aftertaste.nulls.null import Data, Null
 from aftertaste.nulls.registry import ORDER_NULLS, NullLike, as_nulls
 from aftertaste.nulls.shuffle import NO_SESSIONS
+from aftertaste.runtime.arrays import Int64s
 from aftertaste.runtime.errors import InputError, Unsupported, check_choice, check_count
 from aftertaste.statistics.sequence.numeric_columns import ambiguity, is_numeric
 
@@ -25,6 +27,8 @@ _NO_RATINGS = "The log has no ratings. If it should have, name their column with
 
 _MOST_ATTRIBUTES = 4
 _MOSTLY = 0.9
+_FEWEST_EVENTS = 3  # for a correlation, or a neighbour and a decoy
+_LONGEST_COUNTED = 1000  # events of one history, so that a bot cannot set the default
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -123,6 +127,16 @@ def make_plan(
         paper=bool(paper), core=bool(core), exact=bool(exact), seed=int(seed),
     )  # fmt: skip
     return plan, skipped
+
+
+def shortest_history(lengths: Int64s) -> int:
+    """The default of --min-events: 20 if that keeps half of the events, or what keeps 90%."""
+    usable = np.sort(np.minimum(lengths[lengths >= _FEWEST_EVENTS], _LONGEST_COUNTED))[::-1]
+    if not len(usable):
+        return _FEWEST_EVENTS
+    if 2 * usable[usable >= MIN_EVENTS].sum() >= usable.sum():
+        return MIN_EVENTS
+    return int(usable[np.searchsorted(np.cumsum(usable), _MOSTLY * usable.sum())])
 
 
 def _choose_series(

@@ -45,11 +45,8 @@ class ByUser:
     @classmethod
     def of(cls, log: Log, item_keys: UInt64s | None = None) -> "ByUser":
         starts, events = group(log.user, log.n_users)
-        lengths = np.diff(starts)
-        if log.time is not None and log.time.min(initial=0) == NO_TIME:
-            lengths -= count(log.user[log.time == NO_TIME], log.n_users)
         keys = np.arange(log.n_items, dtype=np.uint64) if item_keys is None else item_keys
-        return cls(log, keys, starts, events, lengths)
+        return cls(log, keys, starts, events, history_lengths(log))
 
     @property
     def pieces(self) -> list[tuple[int, int]]:
@@ -76,6 +73,14 @@ class ByUser:
             user_ids=self.log.user_ids[first:last].filter(kept),
         )
         return Users(log, self.item_keys)
+
+
+def history_lengths(log: Log) -> Int64s:
+    """Events without a time have no place in a history."""
+    lengths = count(log.user, log.n_users)
+    if log.time is not None and log.time.min(initial=0) == NO_TIME:
+        lengths -= count(log.user[log.time == NO_TIME], log.n_users)
+    return lengths
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from aftertaste.inference.sums import Keyed
-from aftertaste.log.grouping import count
 from aftertaste.log.log import HOUR, NO_TIME
 from aftertaste.nulls.strata import WINDOWS, window_openings
 from aftertaste.runtime.arrays import Arrays, Int64s
@@ -15,7 +14,7 @@ from aftertaste.statistics.sequence.blocks import Block, Survey, Users
 from aftertaste.statistics.sequence.plan import Plan
 from aftertaste.statistics.sequence.sampling import sample_limit
 from aftertaste.statistics.sequence.series import first_places
-from aftertaste.statistics.sequence.sources import Source, summarise
+from aftertaste.statistics.sequence.sources import Source, history_lengths, summarise
 
 
 def survey_log(source: Source, plan: Plan) -> Survey:
@@ -47,7 +46,7 @@ def _tally(users: Users, plan: Plan, survey: Survey) -> Arrays:
     tally = users.item_sums("items", log.item, [is_first, np.nan_to_num(rating), rated]) | {
         "each.rating_range": np.unique(rating[rated])[[0, -1] if rated.any() else []],
         "each.user_hash": hash_ids(log.user_ids),
-        "each.length": count(log.user[timed], log.n_users),
+        "each.length": history_lengths(log),
     }
     if log.time is not None and log.order == "time" and plan.has_null("session-order"):
         hours, events = np.unique(log.time[timed] // HOUR, return_counts=True)

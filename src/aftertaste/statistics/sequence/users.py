@@ -32,7 +32,7 @@ _TRENDS = pl.Schema(
 def no_eligible_users(plan: Plan) -> Unsupported:
     return Unsupported(
         f"No user has {plan.min_events:,} or more events in order, so there is no history to "
-        "analyse. Lower --min-events; M needs at least 3."
+        "analyse." + (" Lower --min-events; M needs at least 3." if plan.min_events > 3 else "")
     )
 
 
