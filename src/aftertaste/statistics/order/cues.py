@@ -146,10 +146,14 @@ def _by_transitions(scale: Scale) -> Score:
     """
     n_items = scale.sequences.n_items
     pair, unit = scale.pairs(1)
-    table = np.full(1 << int(2 * len(pair) + 1).bit_length(), -1)
-    slot = np.empty(len(pair), np.int64)
-    _insert_pairs(pair, table, slot)
-    takers = np.bincount(slot[first_of_kind(scale.user[unit], slot)], minlength=len(table))
+    first, second = np.divmod(pair, n_items)
+    unordered = np.minimum(first, second) * n_items + np.maximum(first, second)
+    distinct, number = np.unique(unordered, return_inverse=True)
+    table = np.full(1 << int(3 * len(distinct)).bit_length(), -1, np.int32)
+    _fill_table(distinct, table)
+    step = 2 * number + (first > second)  # a pair's two directions lie side by side
+    takers = np.bincount(step[first_of_kind(scale.user[unit], step)], minlength=2 * len(distinct))
+    takers = takers.astype(np.int32)
     rarity = np.bincount(scale.item[scale.is_new], minlength=n_items).clip(1) ** -0.5
     user_units = indptr_of(scale.user)
     user_steps, step_group = np.searchsorted(unit, user_units), scale.group[unit]
@@ -157,8 +161,8 @@ def _by_transitions(scale: Scale) -> Score:
     def score(other: Int64s, ahead: bool) -> Float64s:
         scores = np.zeros(len(scale))
         _score_transitions(
-            scale.indptr, scale.item, scale.group, user_units, user_steps, slot, step_group, table,
-            takers, rarity, other, ahead, np.full(len(table), -1), scores,
+            scale.indptr, scale.item, scale.group, user_units, user_steps, step, step_group,
+            distinct, table, takers, rarity, other, ahead, np.full_like(takers, -1), scores,
         )  # fmt: skip
         return scores
 
@@ -171,19 +175,18 @@ def ranks(values: Float64s) -> Float64s:
 
 
 @helper
-def _slot_of(table: Int64s, pair: int) -> int:
-    """Where the pair is in an open-addressed table, or the empty slot where it would go."""
+def _slot_of(pairs: Int64s, table: Int32s, pair: int) -> int:
+    """The slot that holds the pair's number in `pairs`, or the empty one where it would go."""
     slot = np.int64(scramble(np.uint64(pair)) >> np.uint64(1)) & (len(table) - 1)
-    while table[slot] != pair and table[slot] >= 0:
+    while table[slot] >= 0 and pairs[table[slot]] != pair:
         slot = (slot + 1) & (len(table) - 1)
     return slot
 
 
 @kernel
-def _insert_pairs(pairs: Int64s, table: Out[Int64s], slots: Out[Int64s]) -> None:
-    for index in range(len(pairs)):
-        slots[index] = _slot_of(table, pairs[index])
-        table[slots[index]] = pairs[index]
+def _fill_table(pairs: Int64s, table: Out[Int32s]) -> None:
+    for number in range(len(pairs)):
+        table[_slot_of(pairs, table, pairs[number])] = number
 
 
 @kernel
@@ -193,41 +196,44 @@ def _score_transitions(
     group: Int64s,
     user_units: Int64s,
     user_steps: Int64s,
-    step_slot: Int64s,
+    steps: Int64s,
     step_group: Int64s,
-    table: Int64s,
-    takers: Int64s,
+    pairs: Int64s,
+    table: Int32s,
+    takers: Int32s,
     rarity: Float64s,
     other: Int64s,
     ahead: bool,
-    taken_in: Out[Int64s],
+    taken_in: Out[Int32s],
     scores: Out[Float64s],
 ) -> None:
     """Each anchor's mean, over its pairs of items with `other`, of takers × both rarities.
 
     `indptr`, `items` and `group` describe the units. `user_units` and `user_steps` say where each
-    user's units and steps begin; a step has a slot in `table`, and a group. `takers` counts each
-    slot's users. `taken_in` starts at −1, and holds the first group in which the current user
-    took a slot's step.
+    user's units and steps begin. `table` is an open-addressed index of the unordered `pairs`. A
+    step is twice its pair's number, plus one if it goes down, and `takers` counts its users.
+    `taken_in` starts at −1, and holds the first group in which the current user took a step.
     """
     for user in range(len(user_units) - 1):
-        for step in range(user_steps[user + 1] - 1, user_steps[user] - 1, -1):
-            taken_in[step_slot[step]] = step_group[step]
+        for own in range(user_steps[user + 1] - 1, user_steps[user] - 1, -1):
+            taken_in[steps[own]] = step_group[own]
         for anchor in range(user_units[user], user_units[user + 1]):
             if other[anchor] < 0:
                 continue
             early, late = (anchor, other[anchor]) if ahead else (other[anchor], anchor)
-            total, pairs = 0.0, 0
+            total, counted = 0.0, 0
             for left in range(indptr[early], min(indptr[early + 1], indptr[early] + MEMBERS)):
                 for right in range(indptr[late], min(indptr[late + 1], indptr[late] + MEMBERS)):
                     first, second = items[left], items[right]
-                    pairs += first != second
-                    for start, end, weight in (first, second, 1.0), (second, first, _REVERSED):
-                        slot = _slot_of(table, np.int64(start) * len(rarity) + end)
-                        if table[slot] >= 0:
-                            others = takers[slot] - (taken_in[slot] >= group[anchor])
-                            total += weight * others * rarity[first] * rarity[second]
-            scores[anchor] = total / max(pairs, 1)
+                    counted += first != second
+                    pair = np.int64(min(first, second)) * len(rarity) + max(first, second)
+                    number = table[_slot_of(pairs, table, pair)]
+                    if number >= 0:
+                        step = 2 * number + (first > second)
+                        onward = takers[step] - (taken_in[step] >= group[anchor])
+                        back = takers[step ^ 1] - (taken_in[step ^ 1] >= group[anchor])
+                        total += (onward + _REVERSED * back) * rarity[first] * rarity[second]
+            scores[anchor] = total / max(counted, 1)
 
 
 @kernel

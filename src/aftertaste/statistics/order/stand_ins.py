@@ -17,14 +17,13 @@ from aftertaste.statistics.order.scales import ACROSS, FURTHEST, Scale, indptr_o
 
 OF_LIKE_TASTE = "community", "tenure", "experience"
 
-_MOST_COMMUNITIES, _USERS_EACH = 16, 20
+_MOST_COMMUNITIES, _USERS_EACH = 16, 12
+_ENOUGH = 10_000  # units, for one stand-in each to add little noise
 _LONG = 8  # units; the items of a shorter history nearly say what comes where in it
 
 
-def stand_ins(
-    scale: Scale, vectors: Float64s, rng: np.random.Generator
-) -> dict[str, tuple[Int64s, Int64s]]:
-    """For each kind of match, two stand-ins a unit: the nearest on either side, in random order.
+def stand_ins(scale: Scale, vectors: Float64s, rng: np.random.Generator) -> dict[str, list[Int64s]]:
+    """For each kind of match, a unit's nearest on a random side; in a small log, on both sides.
 
     `date` and `hour` match the time, and the time of the week; `place`, the place in the group.
     The others match among users of like taste, who may have trends and hits of their own:
@@ -66,7 +65,13 @@ def _communities(scale: Scale, vectors: Float64s, rng: np.random.Generator) -> I
     tastes = csr_array((np.ones(len(scale.item)), (scale.user[scale.unit], scale.item)), shape)
     tastes = unit_rows(tastes @ (vectors - vectors[scale.item].mean(axis=0)))
     number = np.clip(len(tastes) // _USERS_EACH, 1, _MOST_COMMUNITIES)
-    centres = tastes[rng.choice(len(tastes), number, replace=False)]
+    # Each centre starts at the user least like the others, so that no community goes without.
+    seeds = [int(rng.integers(len(tastes)))]
+    likeness = np.where(tastes.any(axis=1), -1.0, 1.0)
+    for _ in range(number - 1):
+        likeness = np.maximum(likeness, (tastes @ tastes[seeds[-1]]).round(9))
+        seeds.append(int(np.argmin(likeness)))
+    centres = tastes[seeds]
     for _ in range(6):
         nearest = np.argmax((tastes @ centres.T).round(9), axis=1)
         centres = unit_rows(np.eye(number)[nearest].T @ tastes)
@@ -82,7 +87,7 @@ def _places(owner: Int64s | Int32s) -> tuple[Int64s, Int64s]:
 
 def _nearest_others(
     user: Int32s, key: Int64s | Float64s, cell: Int64s, rng: np.random.Generator
-) -> tuple[Int64s, Int64s]:
+) -> list[Int64s]:
     mixed = rng.permutation(len(user))
     rising = mixed[np.lexsort((key[mixed], cell[mixed]))]
     # In that order, a run of one user's units is flanked by other users'.
@@ -91,4 +96,5 @@ def _nearest_others(
     sides = np.empty((2, len(user)), np.int64)
     sides[:, rising] = rising[indptr[run] - 1], rising[indptr[run + 1] % len(user)]
     swapped = rng.random(len(user)) < 0.5
-    return np.where(swapped, *sides), np.where(~swapped, *sides)
+    both = [np.where(swapped, *sides), np.where(~swapped, *sides)]
+    return both[:1] if len(user) > _ENOUGH else both

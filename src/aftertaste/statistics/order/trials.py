@@ -1,7 +1,7 @@
 """One cue on one scale: its edge over a coin, and whether anything but order explains that edge."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -46,7 +46,7 @@ class Setting:
         return item_vectors(self.scale, self._random("vectors"))
 
     @cached_property
-    def stand_ins(self) -> dict[str, tuple[Int64s, Int64s]]:
+    def stand_ins(self) -> dict[str, list[Int64s]]:
         return stand_ins(self.scale, self.vectors, self._random("stand-ins"))
 
     @cached_property
@@ -161,13 +161,12 @@ class Trial:
         is scaled to what it would be, had as many been decided.
         """
         setting = self.setting
-        one, other = (
-            setting.by_user(self._scores(s), setting.held) for s in setting.stand_ins[match]
-        )
-        edge = (one + other).edge()
+        records = (setting.by_user(self._scores(s), setting.held) for s in setting.stand_ins[match])
+        record = reduce(Record.__add__, records)
+        edge = record.edge()
         if match not in OF_LIKE_TASTE:
             decided = self.record.decided.sum() / self.record.held.sum()
-            edge = (one + other).edge_when_decided().scaled(decided)
+            edge = record.edge_when_decided().scaled(decided)
         return edge if edge.is_defined else Estimate(0.0, 0.0)
 
     def _largest_items(self, scores: Scores, sign: float) -> Bools:
