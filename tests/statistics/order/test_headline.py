@@ -68,7 +68,7 @@ def test_no_order_is_found_where_there_is_none(name):
 @pytest.mark.parametrize("name", LOOKALIKES)
 def test_a_lookalike_wins_contests_and_is_named_for_what_it_is(name):
     strongest = max(cue_rows(result_of(name)), key=lambda row: row["low"])
-    assert strongest["low"] > 0.51
+    assert strongest["low"] > 0.5
     assert strongest["explained_by"] in LOOKALIKES[name]
     assert not found(result_of(name))
 

@@ -152,8 +152,8 @@ def _by_transitions(scale: Scale) -> Score:
     table = np.full(1 << int(3 * len(distinct)).bit_length(), -1, np.int32)
     _fill_table(distinct, table)
     step = 2 * number + (first > second)  # a pair's two directions lie side by side
-    takers = np.bincount(step[first_of_kind(scale.user[unit], step)], minlength=2 * len(distinct))
-    takers = takers.astype(np.int32)
+    counts = np.bincount(step[first_of_kind(scale.user[unit], step)], minlength=2 * len(distinct))
+    takers = counts.astype(np.int32)
     rarity = np.bincount(scale.item[scale.is_new], minlength=n_items).clip(1) ** -0.5
     user_units = indptr_of(scale.user)
     user_steps, step_group = np.searchsorted(unit, user_units), scale.group[unit]
@@ -175,7 +175,7 @@ def ranks(values: Float64s) -> Float64s:
 
 
 @helper
-def _slot_of(pairs: Int64s, table: Int32s, pair: int) -> int:
+def _slot_of(pairs: Int64s, table: Int32s, pair: int) -> np.int64:
     """The slot that holds the pair's number in `pairs`, or the empty one where it would go."""
     slot = np.int64(scramble(np.uint64(pair)) >> np.uint64(1)) & (len(table) - 1)
     while table[slot] >= 0 and pairs[table[slot]] != pair:

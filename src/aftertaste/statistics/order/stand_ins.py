@@ -96,5 +96,5 @@ def _nearest_others(
     sides = np.empty((2, len(user)), np.int64)
     sides[:, rising] = rising[indptr[run] - 1], rising[indptr[run + 1] % len(user)]
     swapped = rng.random(len(user)) < 0.5
-    both = [np.where(swapped, *sides), np.where(~swapped, *sides)]
+    both = [np.where(side, sides[0], sides[1]) for side in (swapped, ~swapped)]
     return both[:1] if len(user) > _ENOUGH else both

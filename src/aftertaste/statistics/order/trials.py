@@ -182,7 +182,7 @@ class Trial:
 
 def _largest_users(lead: Float64s, held: Float64s) -> Bools:
     """The few users with the largest leads, and more if theirs are outliers, as bots' are."""
-    users = np.count_nonzero(held)
+    users = int(np.count_nonzero(held))
     outliers = np.count_nonzero(lead > _OUTLYING * np.median(np.abs(lead[lead != 0])))
     few = min(_DROPPED_USERS, users // 8)
     return _largest(lead, max(few, min(int(outliers), _DROPPED_OUTLIERS, users // 20)))
