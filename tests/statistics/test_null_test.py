@@ -51,7 +51,7 @@ def test_a_function_is_compared_with_each_of_its_nulls(log):
     answers = result.answers["answer"].to_list()
     assert answers[0].startswith("No. Parity is as in shuffled histories")
     assert answers[1].startswith("Yes. Falling is lower than in shuffled histories")
-    assert answers[2].startswith("Yes. Parity is higher than in logs rewired")
+    assert answers[2].startswith("Yes. Parity is higher than in rewired logs")
     text = paragraph(result).text
     assert "parity and falling with 19 draws of the rewired null, which keeps each user's" in text
     assert len(at.plot(result).axes) == 6

@@ -126,7 +126,7 @@ def shuffle(call: Call, file: File) -> "Result":
     return _written(call, at.shuffle(call.read(file), **call.options))
 
 
-@command(app, "swaps_per_link windows strata min_rating paper seed", showing=WRITING)
+@command(app, "swaps_per_link windows strata ratings min_rating paper seed", showing=WRITING)
 def rewire(call: Call, file: File) -> "Result":
     """A null log, with taste destroyed and degrees kept."""
     return _written(call, at.rewire(call.read(file), **call.options))

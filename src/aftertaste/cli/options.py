@@ -95,6 +95,11 @@ ANALYSIS: Options = {
     ),
     "ties": Option(str, "random|file", "The order of events that share a time. Default: random."),
     "replicates": Option(int, "N", "Null logs to draw."),
+    "by": Option(
+        str,
+        "NAME",
+        "Compare segments: a column, attribute, activity, week, month, quarter or year.",
+    ),
     "strata": Option(str, "COLUMN", "Shuffle and rewire only within this column's values."),
     "series": Option(list[str], "NAME", "A series, column or item attribute. May be repeated."),
     "categories": Option(
@@ -105,6 +110,7 @@ ANALYSIS: Options = {
     ),
     "core": flag("Only M and durations, of one series against the user null."),
     "in_parts": flag("Read a folder of Parquet parts one at a time. Each must hold whole users."),
+    "ratings": Option(str, "user|item", "What a rating stays with. Default: user."),
     "explain": flag("Give the reason for each item."),
     "exact": flag(
         "Whether a large log is worked on whole. By default report, compare and memory sample.",

@@ -14,7 +14,9 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 
 from aftertaste.inference.estimates import table
-from aftertaste.inference.statistic import Answer, Measure, Measured, Statistic
+from aftertaste.inference.segments import Segments
+from aftertaste.inference.splitting import Cells, SplitTest, close_cells, split_tests
+from aftertaste.inference.statistic import SEGMENT_DRAWS, Answer, Measure, Measured, Statistic
 from aftertaste.inference.sums import merge, ratio
 from aftertaste.nulls.null import Data, Draws, Null, Replicate
 from aftertaste.nulls.rewire.events import Rewirings
@@ -85,15 +87,16 @@ def measure_statistics(
     replicates: int,
     *,
     purpose: str,
+    segments: Segments | None = None,
     label: str = "",
     per_task: int = 1,
 ) -> tuple[Arrays, dict[str, Draws]]:
     """Measure each statistic on the log and under its nulls. Statistics share each draw.
 
     Returns arrays that `merge` adds over blocks of users, and the nulls as they were prepared.
-    `purpose` names the analysis in the random streams.
+    `purpose` names the analysis in the random streams. With `segments`, the sums are also split.
     """
-    tests = _Tests.of(data, statistics, nulls)
+    tests = _Tests.of(data, statistics, nulls, segments)
     used = list(tests.nulls.values())
     needed = max((each.working_bytes(data) for each in (*used, *statistics)), default=0)
 
@@ -108,6 +111,8 @@ def measure_statistics(
     drawn = draw_and_measure(
         tests, draws, counts, label=label, task_bytes=needed, per_task=per_task
     )
+    for name in draws if segments else ():
+        close_cells(observed[name], drawn[name], len(segments or ()))
     sides = {"observed": observed, "drawn": drawn}
     return {
         f"{key}{_suffix(null, side)}": array
@@ -154,6 +159,21 @@ def answer_all(
     return found
 
 
+def split_all(
+    totals: Arrays, statistics: Sequence[Statistic[Any]], nulls: Sequence[Null]
+) -> list[SplitTest]:
+    """Their tests in every segment, for `with_segments`."""
+    return [
+        test
+        for statistic in statistics
+        for test in split_tests(
+            statistic,
+            measured(totals, statistic, nulls),
+            {null.name: null.words()["noun"] for null in statistic.nulls(nulls)},
+        )
+    ]
+
+
 def why_unsupported(null: Null, data: Data) -> str | None:
     try:
         null.check(data)
@@ -186,27 +206,50 @@ class _Test:
     null: Null
     sums: Measure
     details: Measure | None
+    segments: Segments | None
+    by_event: Measure | None
     suffix: str
 
     @classmethod
-    def of(cls, statistic: Statistic[Any], data: Data, null: Null) -> "_Test | None":
+    def of(
+        cls, statistic: Statistic[Any], data: Data, null: Null, segments: Segments | None
+    ) -> "_Test | None":
         if (sums := statistic.prepare(data, null)) is None:
             return None
-        return cls(statistic, null, sums, statistic.details(data, null), _suffix(statistic.name))
+        cuts_users = segments is not None and segments.level != "user"
+        by_event = statistic.by_event(data, null) if cuts_users else None
+        details, suffix = statistic.details(data, null), _suffix(statistic.name)
+        return cls(statistic, null, sums, details, segments, by_event, suffix)
 
     def measure(self, replicate: Replicate) -> Iterator[tuple[str, Any]]:
         draws = replicate.draws
         if self.statistic.reads_order and draws and not draws.gives_order:
             replicate = replicate.once(_as_observed)
-            if (afresh := self.of(self.statistic, replicate.data, self.null)) is not None:
+            if afresh := self.of(self.statistic, replicate.data, self.null, self.segments):
                 yield from afresh.measure(replicate)
             return
-        for series, given in self.sums(replicate).items():
-            sums = np.asarray(given, float)
-            yield f"test.{series}{self.suffix}", sums.sum(axis=1) if sums.ndim > 1 else sums
+        by_series = {name: np.asarray(sums, float) for name, sums in self.sums(replicate).items()}
+        arrays = {
+            f"test.{series}": sums.sum(axis=1) if sums.ndim > 1 else sums
+            for series, sums in by_series.items()
+        }
         if self.details is not None:
-            for key, array in self.details(replicate).items():
-                yield key + self.suffix, array
+            arrays |= self.details(replicate)
+        if self.segments is not None:
+            arrays |= self._split(replicate, by_series, self.segments)
+        yield from ((key + self.suffix, array) for key, array in arrays.items())
+
+    def _split(self, replicate: Replicate, by_series: Arrays, segments: Segments) -> Arrays:
+        rows: Data | Replicate = replicate.data
+        if segments.level == "user" and replicate.index < SEGMENT_DRAWS:
+            columns = {series: sums for series, sums in by_series.items() if sums.ndim > 1}
+        elif self.by_event is not None and replicate.index < self.statistic.draws_by_event:
+            columns = self.by_event(replicate)
+            rows = replicate.data if self.statistic.reads_order else replicate
+        else:
+            return {}
+        cells = rows.once(Cells.of, segments)
+        return {key: a for each in columns.items() for key, a in cells.split(*each).items()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -218,14 +261,18 @@ class _Tests:
 
     @classmethod
     def of(
-        cls, data: Data, statistics: Sequence[Statistic[Any]], offered: Sequence[Null]
+        cls,
+        data: Data,
+        statistics: Sequence[Statistic[Any]],
+        offered: Sequence[Null],
+        segments: Segments | None,
     ) -> "_Tests":
         tests = cls({}, {})
         for statistic in statistics:
             for null in statistic.nulls(offered):
                 if null not in offered and why_unsupported(null, data):
                     continue
-                if (test := _Test.of(statistic, data, null)) is not None:
+                if (test := _Test.of(statistic, data, null, segments)) is not None:
                     tests.nulls.setdefault(null.name, null)
                     tests.by_null.setdefault(null.name, []).append(test)
         return tests

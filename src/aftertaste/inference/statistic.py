@@ -15,6 +15,9 @@ from aftertaste.runtime.arrays import Arrays, Float64s
 
 Measure: TypeAlias = Callable[[Replicate], Arrays]
 
+# A segment needs only the null's mean, and its error over users includes that mean's own.
+SEGMENT_DRAWS = 10
+
 _Data = TypeVar("_Data", bound=Data)
 
 
@@ -67,6 +70,7 @@ class Statistic(Generic[_Data]):
         relative: Whether the effect and the band are shares of the null's mean.
         reads_order: Whether it reads `replicate.order`. Under a null that gives no order, it is
             then prepared afresh on each drawn log.
+        draws_by_event: How many replicates `by_event` is measured on.
 
     Example:
         >>> class Repeats(Statistic):
@@ -87,6 +91,7 @@ class Statistic(Generic[_Data]):
     band: float = 0.0
     relative: bool = False
     reads_order: bool = False
+    draws_by_event: int = SEGMENT_DRAWS
 
     def nulls(self, offered: Sequence[Null]) -> Sequence[Null]:
         """Its nulls: some of those that the analysis offers, or its own."""
@@ -107,6 +112,13 @@ class Statistic(Generic[_Data]):
 
         Names say how blocks merge, as in `inference.sums`. Arrays named `draws.*` are not added
         over the replicates, but get a row for each.
+        """
+        return None
+
+    def by_event(self, data: _Data, null: Null) -> Measure | None:
+        """The same sums with a column for each event, for segments that cut through users.
+
+        The events are the rows of `replicate.log` or, if it reads order, those of `data.log`.
         """
         return None
 

@@ -7,6 +7,7 @@ together make a `Keyed` table, and all others are added, shorter ones padded wit
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -115,7 +116,7 @@ def _add_table(waiting: list[Keyed], table: Keyed) -> None:
 
 
 def _folded(tables: list[Keyed]) -> Keyed:
-    if len(tables) == 1:
-        return tables[0]
+    if all(np.array_equal(table.keys, tables[0].keys) for table in tables[1:]):
+        return Keyed(tables[0].keys, reduce(np.add, (table.sums for table in tables)))
     keys = np.concatenate([table.keys for table in tables])
     return Keyed.of(keys, np.hstack([table.sums for table in tables]))

@@ -5,7 +5,7 @@ An analysis named NAME runs as `aftertaste.NAME`. Its sentences are `findings` a
 Each is imported on first use, so that `--help` starts at once.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
@@ -45,13 +45,14 @@ _LISTED = (
         "memory",
         "Order and memory",
         "Whether order matters, and on what time scale.",
-        "series categories nulls strata core in_parts exact min_events ties replicates paper seed",
+        "by series categories nulls strata core in_parts exact min_events ties replicates paper "
+        "seed",
     ),
     Analysis(
         "structure",
         "Taste",
         "Whether there is taste beyond popularity.",
-        "strata swaps_per_link exact min_rating replicates paper seed",
+        "by strata swaps_per_link exact min_rating replicates paper seed",
     ),
     Analysis(
         "pairs",
@@ -120,9 +121,21 @@ def charts(result: "Result") -> list["Chart"]:
     return _provided(result, "figures", "charts")
 
 
+def without_segments(result: "Result") -> "Result":
+    """The result with only those rows of its summary that are about the whole log."""
+    if "segment" not in result.summary:
+        return result
+    return replace(result, summary=result.summary.filter(segment="all").drop("segment"))
+
+
 def _provided(result: "Result", package: str, function: str, *args: Any) -> list[Any]:
-    module = f"aftertaste.reporting.{package}.{result.kind}"
-    if result.kind not in ANALYSES or find_spec(module) is None:
-        return []
-    provide = getattr(import_module(module), function, None)
-    return list(provide(result, *args)) if provide else []
+    """What the analysis says of the whole log, and then what any result says of its segments."""
+    shown = {result.kind: without_segments(result)} if result.kind in ANALYSES else {}
+    if "segments" in result.tables:
+        shown["segments"] = result
+    found: list[Any] = []
+    for name, seen in shown.items():
+        module = f"aftertaste.reporting.{package}.{name}"
+        if find_spec(module) and (provide := getattr(import_module(module), function, None)):
+            found += provide(seen, *args)
+    return found

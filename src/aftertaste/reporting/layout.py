@@ -94,7 +94,9 @@ def how_read(result: Result) -> Iterator[str]:
 def _tests(tests: pl.DataFrame) -> TextTable:
     rows = [
         [
-            words(test["statistic"]) + (f" of {test['series']}" if test["series"] else ""),
+            words(test["statistic"])
+            + (f" of {test['series']}" if test["series"] else "")
+            + (f", in {test['segment']}" if test.get("segment", "all") != "all" else ""),
             test["null"],
             cell(test["observed"]),
             cell(None) if test["effect"] is None else effect(test),

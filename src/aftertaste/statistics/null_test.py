@@ -1,6 +1,7 @@
 """Your own statistic, against any null."""
 
 from collections.abc import Callable, Iterator, Mapping
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from typing import Any, TypeAlias, Unpack
@@ -8,7 +9,16 @@ from typing import Any, TypeAlias, Unpack
 import numpy as np
 
 from aftertaste.inference.estimates import table
-from aftertaste.inference.loop import answer_all, measure_statistics, mixings_of, why_frozen
+from aftertaste.inference.loop import (
+    answer_all,
+    measure_statistics,
+    mixings_of,
+    split_all,
+    why_frozen,
+)
+from aftertaste.inference.relabelling import permuted_tests
+from aftertaste.inference.segments import By, Segments, by_setting
+from aftertaste.inference.splitting import with_segments
 from aftertaste.inference.statistic import Answer, Measure, Measured, Statistic
 from aftertaste.inference.verdicts import ALPHA, Comparison, Correction, draws_table, judge
 from aftertaste.log.histories import Ties
@@ -32,6 +42,7 @@ def null_test(
     statistic: Function | Statistic[Data],
     null: NullLike = "rewired",
     *,
+    by: By = None,
     replicates: int = 99,
     band: float | None = None,
     relative: bool | None = None,
@@ -51,6 +62,9 @@ def null_test(
         null: A name (`rewired`, `windowed`, `user`, `session` or `session-order`), a `Shuffle`,
             a `Rewire`, or your own `Null`. Each of a list is tested against; a list inside that
             list is applied in turn, as one null.
+        by: Also give the tests in each segment, and say which segments differ: a column, an
+            attribute of items or users, `activity`, `week`, `month`, `quarter` or `year`. It adds
+            the summary's column `segment`, and the table `segments`.
         replicates: Draws of each null. With too few for any rank to reach `alpha` (under 19 by
             default), the test assumes that they are normal.
         band: The largest effect that does not matter. By default every effect does, and only a
@@ -82,36 +96,44 @@ def null_test(
         check_count("--seed", seed, least=0)
         check_between("alpha", alpha, 0, 1)
         check_between("band", band or 0, 0, np.finfo(float).max)
-        log, nulls, tested = as_log(log), as_nulls(null), _as_statistic(statistic)
+        log, nulls, tested = as_log(log), as_nulls(null), copy(_as_statistic(statistic))
+        tested.band = tested.band if band is None else band
+        tested.relative = tested.relative if relative is None else relative
         threshold = log.link_threshold(min_rating)
         data = Data(log.rated_at_least(threshold), int(seed), ties, strata)
         if not len(data.log):
             raise Unsupported("The log has no events. Check the file, and any filters.")
         for each in nulls:
             each.check(data)
+        segments = None if by is None else Segments.of(data.log, by)
+        per_task = 1 + _EVENTS_A_TASK // len(data.log)
         totals, draws = measure_statistics(
-            data, [tested], nulls, replicates, purpose="null_test", label="Null logs",
-            per_task=1 + _EVENTS_A_TASK // len(data.log),
+            data, [tested], nulls, replicates, purpose="null_test", segments=segments,
+            label="Null logs", per_task=per_task,
         )  # fmt: skip
         found, mixings = answer_all(totals, [tested], nulls, data), mixings_of(totals, draws)
-    if not found.comparisons:
-        raise Unsupported(f"The statistic {tested.name!r} has no test under these nulls.")
-    comparisons = [
-        _with_band(
-            replace(each, blind=each.blind or why_frozen(mixings.get(each.null))), band, relative
-        )
-        for each in found.comparisons
-    ]
-    correction: Correction = "max-t" if 1 / (replicates + 1) <= alpha else "t"
+        if not found.comparisons:
+            raise Unsupported(f"The statistic {tested.name!r} has no test under these nulls.")
+        comparisons = [
+            _settled(each, why_frozen(mixings.get(each.null))) for each in found.comparisons
+        ]
+        correction: Correction = "max-t" if 1 / (replicates + 1) <= alpha else "t"
+        summary = judge(comparisons, correction=correction, alpha=alpha)
+        if segments is not None:
+            split = split_all(totals, [tested], nulls)
+            if isinstance(tested, PlainStatistic):
+                split = permuted_tests(tested.values, comparisons, data, draws, segments, per_task)
+            summary, differences = with_segments(summary, segments, split, alpha)
+            found.add(differences)
     settings = {
         "nulls": list(draws), "replicates": int(replicates), "correction": correction, "band": band,
         "min_rating": threshold, "strata": strata, "ties": ties, "alpha": alpha, "seed": int(seed),
     }  # fmt: skip
     return Result(
         "null_test",
-        judge(comparisons, correction=correction, alpha=alpha),
+        summary,
         found.tables | {"draws": draws_table(comparisons)},
-        settings,
+        settings | by_setting(segments),
         log=log.outline(),
         notes=(*(f"The {name} null: {each}." for name, each in mixings.items()), *found.notes),
         skipped=found.skipped,
@@ -184,13 +206,11 @@ def _as_statistic(statistic: object) -> Statistic[Data]:
     )
 
 
-def _with_band(comparison: Comparison, band: float | None, relative: bool | None) -> Comparison:
+def _settled(comparison: Comparison, frozen: str | None) -> Comparison:
     """What the null keeps, but for rounding, is negligible even if every effect matters."""
-    if relative is not None:
-        comparison = replace(comparison, relative=relative)
     values = np.append(comparison.draws, comparison.observed)
     rounding = _ROUNDING * (np.abs(values).max() or 1)
     if np.isfinite(values).all() and np.ptp(values) <= rounding:
         same = np.full_like(comparison.draws, comparison.observed)
         comparison = replace(comparison, draws=same, band=comparison.band or rounding)
-    return replace(comparison, band=band or comparison.band)
+    return replace(comparison, blind=comparison.blind or frozen)

@@ -135,7 +135,9 @@ class Rewire(Null):
         follows = " with items' ratings" if ratings == "item" else ""
         trends = f" in each of {windows} time windows" if windows else ""
         self.name = name or f"{kind}{limit}{follows}"
-        self.noun = f"logs rewired{trends}{limit}{follows}"
+        self.noun = (
+            f"{'logs rewired' if trends or limit else 'rewired logs'}{trends}{limit}{follows}"
+        )
         self.keeps = (
             f"each user's activity and each item's popularity{trends}{limit}, and any rating "
             f"with its {ratings}"

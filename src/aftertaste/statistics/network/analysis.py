@@ -10,9 +10,12 @@ from aftertaste.inference.loop import (
     answer_all,
     measure_statistics,
     mixings_of,
+    split_all,
     why_frozen,
     why_unsupported,
 )
+from aftertaste.inference.segments import By, Segments, by_setting
+from aftertaste.inference.splitting import SplitTest, with_segments
 from aftertaste.inference.statistic import Answer, Statistic
 from aftertaste.inference.verdicts import ALPHA, draws_table, judge
 from aftertaste.nulls.null import Null
@@ -36,6 +39,7 @@ _NOTHING_SHARED = "No two users share an item, so there is nothing to compare th
 def structure(
     log: LogLike,
     *,
+    by: By = None,
     min_rating: float | None = None,
     replicates: int | None = None,
     swaps_per_link: float | None = None,
@@ -53,6 +57,9 @@ def structure(
 
     Args:
         log: A log, or anything that `read` takes.
+        by: Also give the tests in each segment, and say which segments differ: a column, an
+            attribute of items or users, `activity`, `week`, `month`, `quarter` or `year`. It adds
+            the summary's column `segment`, and the table `segments`.
         min_rating: The lowest rating that makes a link.
         replicates: Networks for each null: 19 by default, and 5 from 10 million links.
         swaps_per_link: Attempted swaps for each link; by default, until mixed.
@@ -100,25 +107,33 @@ def structure(
             "min_rating": threshold, "replicates": int(replicates), "swaps_per_link": swaps,
             "strata": strata, "paper": paper, "exact": exact, "alpha": alpha, "seed": int(seed),
         }  # fmt: skip
+        segments = None if by is None else Segments.of(linked, by)
         taste = lasting_taste(log, strata=strata, alpha=alpha, seed=seed)
-        result = _analyse(network, taste, settings)
+        result = _analyse(network, taste, segments, settings | by_setting(segments))
         return replace(result, log=log.outline(), inputs=log.origin.files)
 
 
-def _analyse(network: Network, taste: Answer, settings: Mapping[str, Any]) -> Result:
+def _analyse(
+    network: Network, taste: Answer, segments: Segments | None, settings: Mapping[str, Any]
+) -> Result:
     replicates, alpha = settings["replicates"], settings["alpha"]
     reasons = {null.name: why_unsupported(null, network) for null in TASTE_NULLS}
     nulls = [null for null in TASTE_NULLS if not reasons[null.name]]
     if not settings["exact"]:
         links, networks = network.log.links, replicates * len(nulls)
         network.sample = sample_sizes(links, *network.similarity(), networks)
-    found, mixings = _tested(network, STATISTICS, nulls, replicates)
+    found, mixings, split = _tested(network, STATISTICS, nulls, replicates, segments)
     summary, finer = judge(found.comparisons, correction="t", alpha=alpha), Answer()
     if _may_be_faster_trends(summary):
-        finer, more = _tested(network, PAPER_STATISTICS, [as_null("finely-windowed")], replicates)
+        finer, more, _ = _tested(
+            network, PAPER_STATISTICS, [as_null("finely-windowed")], replicates
+        )
         mixings |= more
         found.add(Answer(tables={"nulls": finer.tables["nulls"]}))
     found.add(taste)
+    if segments is not None:
+        summary, differences = with_segments(summary, segments, split, alpha)
+        found.add(differences)
     details = tables.node_tables(network) | found.tables
     details |= {
         "finer_windows": judge(finer.comparisons, correction="t", alpha=alpha),
@@ -133,11 +148,16 @@ def _analyse(network: Network, taste: Answer, settings: Mapping[str, Any]) -> Re
 
 
 def _tested(
-    network: Network, statistics: Sequence[Statistic[Any]], nulls: Sequence[Null], replicates: int
-) -> tuple[Answer, dict[str, Mixing]]:
+    network: Network,
+    statistics: Sequence[Statistic[Any]],
+    nulls: Sequence[Null],
+    replicates: int,
+    segments: Segments | None = None,
+) -> tuple[Answer, dict[str, Mixing], list[SplitTest]]:
     totals, draws = measure_statistics(
-        network, statistics, nulls, replicates, purpose="structure", label="Null networks"
-    )
+        network, statistics, nulls, replicates, purpose="structure", segments=segments,
+        label="Null networks",
+    )  # fmt: skip
     found, mixings = answer_all(totals, statistics, nulls, network), mixings_of(totals, draws)
     unshared = _NOTHING_SHARED if network.log.links.item_degrees.max() < 2 else None
     found.comparisons = [
@@ -146,7 +166,7 @@ def _tested(
         for each in found.comparisons
         if each.null == null
     ]
-    return found, mixings
+    return found, mixings, split_all(totals, statistics, nulls)
 
 
 def _may_be_faster_trends(summary: pl.DataFrame) -> bool:

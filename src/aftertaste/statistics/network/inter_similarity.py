@@ -9,9 +9,12 @@ from aftertaste.inference.bins import bin_centres, degree_bins
 from aftertaste.inference.statistic import Answer, Measure, Measured, Statistic
 from aftertaste.inference.sums import defined_sums, ratio
 from aftertaste.inference.verdicts import NETWORK_BAND
+from aftertaste.log.grouping import count
 from aftertaste.log.links import Links
 from aftertaste.nulls.null import Data, Null, Replicate
-from aftertaste.runtime.arrays import Arrays, Float64s, Int64s, bin_sums
+from aftertaste.nulls.rewire.events import Rewirings
+from aftertaste.runtime.arrays import Arrays, Float64s, Int32s, Int64s, bin_sums
+from aftertaste.statistics.network.link_cycles import link_cycles
 from aftertaste.statistics.network.nodes import similarity
 from aftertaste.statistics.network.similarity import similarity_bytes
 from aftertaste.statistics.network.tables import curves
@@ -19,7 +22,7 @@ from aftertaste.statistics.network.tables import curves
 
 class _InterSimilarity(Statistic[Data]):
     side: str
-    band, relative = NETWORK_BAND, True
+    band, relative, draws_by_event = NETWORK_BAND, True, 3
     definition = (
         "A node's inter-similarity is the mean number of neighbours that two of its neighbours "
         "share."
@@ -30,6 +33,9 @@ class _InterSimilarity(Statistic[Data]):
 
     def details(self, data: Data, null: Null) -> Measure:
         return self._by_degree
+
+    def by_event(self, data: Data, null: Null) -> Measure:
+        return self._by_event
 
     def working_bytes(self, data: Data) -> int:
         return 4 * len(data.log.links) + similarity_bytes(data.log.links)
@@ -57,6 +63,16 @@ class _InterSimilarity(Statistic[Data]):
         sums = defined_sums(self._values(replicate))
         return {"": sums if self.side == "user" else sums.sum(axis=1)}
 
+    def _by_event(self, replicate: Replicate) -> Arrays:
+        """A node's value is the mean over its links, and a link's events share that equally."""
+        links, cycles = replicate.links, replicate.once(link_cycles)
+        degrees = self._degrees(links)[links.items if self.side == "item" else links.users()]
+        sums = defined_sums(1 + ratio(cycles, degrees - 1)) / degrees
+        # A rewiring leaves each link in its place, and each event with its link.
+        rewired = isinstance(replicate.draws, Rewirings)
+        link = (replicate.data if rewired else replicate).once(_link_of_events)
+        return {"": (sums / count(link, len(links)))[:, link]}
+
     def _by_degree(self, replicate: Replicate) -> Arrays:
         degrees = self._degrees(replicate.links)
         bins = degree_bins(np.arange(degrees.max() + 1))[degrees]
@@ -76,3 +92,8 @@ class ItemInterSimilarity(_InterSimilarity):
     question = "Do an item's users resemble each other?"
     higher = "The users of one item have more items in common"
     lower = "The users of one item have fewer items in common"
+
+
+def _link_of_events(source: Data | Replicate) -> Int32s:
+    log = source.log
+    return log.links.find(log.user, log.item)

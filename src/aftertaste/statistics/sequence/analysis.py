@@ -6,7 +6,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
-from aftertaste.inference.loop import answer_all, measure_statistics, measured_part
+from aftertaste.inference.loop import answer_all, measure_statistics, measured_part, split_all
+from aftertaste.inference.segments import By, Segments, by_setting
+from aftertaste.inference.splitting import with_segments
 from aftertaste.inference.statistic import Answer
 from aftertaste.inference.verdicts import ALPHA, Comparison, draws_table, judge
 from aftertaste.log.histories import Ties
@@ -47,6 +49,7 @@ _EVENTS_A_TASK = 10_000_000  # over all the replicates between two chances for C
 def memory(
     log: LogLike,
     *,
+    by: By = None,
     series: Names = None,
     categories: Names = None,
     nulls: NullLike | None = None,
@@ -67,6 +70,9 @@ def memory(
     Args:
         log: A log, or anything that `read` takes. A folder must hold Parquet parts, each with
             whole users, and need not fit in memory. `reading` holds `read`'s options for it.
+        by: Also give the tests in each segment, and say which segments differ: a column, an
+            attribute of items or users, `activity`, `week`, `month`, `quarter` or `year`. It adds
+            the summary's column `segment`, and the table `segments`.
         series: Any of `rating`, `quality`, `residual`, `popularity`, the log's other columns and
             its item attributes. By default, the first four and up to four item attributes.
         categories: Columns or attributes to take as labels. Those of text are, in any case.
@@ -114,17 +120,27 @@ def memory(
             seed=seed,
         )  # fmt: skip
         statistics = [each for each in STATISTICS if each.in_core or not plan.core]
-        context = _measured(source, shown, plan, statistics)
+        if by is not None and isinstance(source, Folder):
+            raise InputError(
+                "--by needs the whole log in memory. Read the folder whole, not in parts."
+            )
+        segments = None if by is None else Segments.of(shown, by)
+        context = _measured(source, shown, plan, statistics, segments)
         found = _described(context, shown)
         found.add(answer_all(context.totals, statistics, plan.nulls, context))
         if context.sample is not None:
             found.add(order.answer(context.sample, alpha))
     comparisons = _arranged(found.comparisons, context)
+    summary = judge(comparisons, correction="max-t", alpha=alpha)
+    if segments is not None:
+        split = split_all(context.totals, statistics, plan.nulls)
+        summary, differences = with_segments(summary, segments, split, alpha)
+        found.add(differences)
     return Result(
         kind="memory",
-        summary=judge(comparisons, correction="max-t", alpha=alpha),
+        summary=summary,
         tables=found.tables | {"draws": draws_table(comparisons)},
-        settings=plan.settings() | {"alpha": alpha},
+        settings=plan.settings() | {"alpha": alpha} | by_setting(segments),
         log=outline,
         notes=(*_notes(context, outline, alpha), *found.notes),
         skipped=skipped | found.skipped,
@@ -151,35 +167,50 @@ def _opened(
 
 
 def _measured(
-    source: Source, like: Log, plan: Plan, statistics: Sequence[SequenceStatistic]
+    source: Source,
+    like: Log,
+    plan: Plan,
+    statistics: Sequence[SequenceStatistic],
+    segments: Segments | None,
 ) -> Context:
     """One pass over the blocks of users, and then one over the sample that it has gathered."""
     survey = survey_log(source, plan)
-    step = partial(_summarise_block, [each for each in statistics if not each.on_sample])
+    step = partial(_summarise_block, [each for each in statistics if not each.on_sample], segments)
     totals = summarise(source, step, plan, survey, label="Shuffling histories")
     if not totals:
         raise users.no_eligible_users(plan)
     if plan.core:
         return Context(plan, survey, totals, None)
     sample = sampling.sample_block(totals, like, plan, survey)
-    totals |= _tested(sample, [each for each in statistics if each.on_sample], "Item transitions")
+    totals |= _tested(
+        sample, [each for each in statistics if each.on_sample], label="Item transitions"
+    )
     return Context(plan, survey, totals, sample)
 
 
 def _summarise_block(
-    statistics: Sequence[SequenceStatistic], some: Users, plan: Plan, survey: Survey
+    statistics: Sequence[SequenceStatistic],
+    segments: Segments | None,
+    some: Users,
+    plan: Plan,
+    survey: Survey,
 ) -> Arrays:
     block = Block(some, plan, survey)
-    summary = _tested(block, statistics)
+    summary = _tested(block, statistics, segments)
     for module in _CORE if plan.core else _CORE + _FURTHER:
         summary |= module.summarise_block(block)
     return summary
 
 
-def _tested(block: Block, statistics: Sequence[SequenceStatistic], label: str = "") -> Arrays:
+def _tested(
+    block: Block,
+    statistics: Sequence[SequenceStatistic],
+    segments: Segments | None = None,
+    label: str = "",
+) -> Arrays:
     return measure_statistics(
         block, statistics, block.plan.nulls, block.plan.replicates, purpose="memory", label=label,
-        per_task=1 + _EVENTS_A_TASK // (len(block) + 1),
+        segments=segments, per_task=1 + _EVENTS_A_TASK // (len(block) + 1),
     )[0]  # fmt: skip
 
 

@@ -103,6 +103,13 @@ class Block(Data):
     def owners(self) -> Int32s:
         return expand(self.starts)
 
+    def by_row(self, sums: Float64s) -> Float64s:
+        """Sums with a column for each place in the histories, moved to the log's rows."""
+        moved = np.zeros((len(sums), len(self.log)))
+        for row, values in zip(moved, sums, strict=True):
+            row[self.events] = values
+        return moved
+
     def categories(self, name: str) -> Categories:
         return self.once(Block._categories, name)
 

@@ -34,6 +34,9 @@ class Memory(SequenceStatistic):
     def details(self, data: Block, null: Null) -> Measure | None:
         return partial(_distributions, data) if null.name == "user" else None
 
+    def by_event(self, data: Block, null: Null) -> Measure | None:
+        return None if drift.moves_sessions(null) else partial(_by_step, data)
+
     def why_blind(self, sums: Float64s, null: str, context: Context) -> str | None:
         return drift.why_too_few(sums[:, 1].max(), context) if null == "session-order" else None
 
@@ -47,6 +50,11 @@ def scans(replicate: Replicate, block: Block) -> dict[str, tuple[Float64s, UInt3
 def _of_events(block: Block, replicate: Replicate) -> Arrays:
     scanned = replicate.once(scans, block)
     return {name: defined_sums(correlations[0]) for name, (correlations, _) in scanned.items()}
+
+
+def _by_step(block: Block, replicate: Replicate) -> Arrays:
+    order = replicate.order
+    return {name: block.by_row(each.memory_by_step(order)) for name, each in block.series.items()}
 
 
 def _distributions(block: Block, replicate: Replicate) -> Arrays:

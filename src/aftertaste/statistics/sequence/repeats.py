@@ -23,9 +23,20 @@ class RepeatedSteps(SequenceStatistic):
         return [null for null in offered if null.name == "user"]
 
     def prepare(self, data: Block, null: Null) -> Measure:
-        labels = data.items.astype(np.uint64) + np.uint64(1)
-        return partial(_shares, Categories(data.starts, labels, Repeats.ignored(data.n_users)))
+        return partial(_shares, data.once(_items))
+
+    def by_event(self, data: Block, null: Null) -> Measure:
+        return partial(_by_step, data)
+
+
+def _items(block: Block) -> Categories:
+    labels = block.items.astype(np.uint64) + np.uint64(1)
+    return Categories(block.starts, labels, Repeats.ignored(block.n_users))
 
 
 def _shares(items: Categories, replicate: Replicate) -> Arrays:
     return {"item": defined_sums(items.runs(replicate.order)[0])}
+
+
+def _by_step(block: Block, replicate: Replicate) -> Arrays:
+    return {"item": block.by_row(block.once(_items).shares_by_step(replicate.order))}

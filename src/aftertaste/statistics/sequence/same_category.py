@@ -24,6 +24,16 @@ class SameCategory(SequenceStatistic):
     def details(self, data: Block, null: Null) -> Measure | None:
         return partial(_durations, data) if null.name == "user" else None
 
+    def by_event(self, data: Block, null: Null) -> Measure:
+        return partial(_by_step, data)
+
+
+def _by_step(block: Block, replicate: Replicate) -> Arrays:
+    return {
+        name: block.by_row(block.categories(name).shares_by_step(replicate.order))
+        for name in block.plan.categories
+    }
+
 
 def _runs(replicate: Replicate, block: Block) -> dict[str, tuple[Float64s, Int64s]]:
     return {name: block.categories(name).runs(replicate.order) for name in block.plan.categories}

@@ -82,6 +82,13 @@ class Series:
         )  # fmt: skip
         return found, ends[:runs]
 
+    def memory_by_step(self, order: UInt32s) -> Float64s:
+        """Two rows, whose sums over a user's events are their M and 1; zeros if M is undefined."""
+        previous, sums = np.full(len(self.scores), np.nan), np.zeros((2, len(self.scores)))
+        heads, possible = self.repeats.heads, self.repeats.possible
+        kernels.memory_by_step(self.starts, self.scores, order, heads, possible, previous, sums)
+        return sums
+
     def autocorrelations(self, lags: int) -> Float64s:
         """Each user's M at each step from 1 to `lags`, one row a step."""
         kept = np.flatnonzero(~np.isnan(self.scores))
@@ -119,10 +126,20 @@ class Categories:
 
     def runs(self, order: UInt32s) -> tuple[Float64s, Int64s]:
         """Each user's share of steps that stay in a category, and the runs of each length."""
+        return self._count(order, np.empty((2, 0)))
+
+    def shares_by_step(self, order: UInt32s) -> Float64s:
+        """Two rows, whose sums over a user's events are that share and 1."""
+        sums = np.zeros((2, len(self.labels)))
+        self._count(order, sums)
+        steps = np.diff(np.append(0, np.cumsum(sums[1]))[self.starts])
+        return sums / np.repeat(steps.clip(1), np.diff(self.starts))
+
+    def _count(self, order: UInt32s, by_step: Float64s) -> tuple[Float64s, Int64s]:
         shares = np.empty(len(self.starts) - 1)
         counts = np.zeros(np.diff(self.starts).max(initial=0) + 1, np.int64)
         kernels.count_runs(
             self.starts, self.labels, order, self.repeats.heads, self.repeats.possible,
-            shares, counts,
+            shares, counts, by_step,
         )  # fmt: skip
         return shares, counts

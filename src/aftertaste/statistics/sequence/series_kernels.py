@@ -108,6 +108,40 @@ def scan(
 
 
 @kernel
+def memory_by_step(
+    starts: Int64s,
+    scores: Float64s,
+    order: UInt32s,
+    items: Int32s,
+    may_repeat: Bools,
+    previous: Out[Float64s],
+    sums: Out[Grid[Float64s]],
+) -> None:
+    """Each step's part of its user's M, and its share of their steps, at the step's later event.
+
+    `previous` starts as NaN and gets the score before each event. `sums` starts as zeros.
+    """
+    for user in range(len(starts) - 1):
+        pairs = x = y = xx = yy = xy = 0.0
+        held = -1
+        for place in range(starts[user], starts[user + 1]):
+            event = np.int64(order[place])
+            if not np.isnan(scores[event]):
+                if held >= 0 and not (may_repeat[user] and items[held] == items[event]):
+                    a, b = scores[held], scores[event]
+                    pairs, x, y, previous[event] = pairs + 1, x + a, y + b, a
+                    xx, yy, xy = xx + a * a, yy + b * b, xy + a * b
+                held = event
+        if np.isnan(_pearson(pairs, x, y, xx, yy, xy, float(starts[user + 1] - starts[user]))):
+            continue
+        scale = np.sqrt((xx - x * x / pairs) * (yy - y * y / pairs))
+        for event in range(starts[user], starts[user + 1]):
+            if not np.isnan(previous[event]):
+                sums[0, event] = (previous[event] - x / pairs) * (scores[event] - y / pairs) / scale
+                sums[1, event] = 1 / pairs
+
+
+@kernel
 def correlate_at(
     starts: Int64s,
     scores: Float64s,
@@ -160,7 +194,9 @@ def count_runs(
     may_repeat: Bools,
     shares: Out[Float64s],
     counts: Out[Int64s],
+    by_step: Out[Grid[Float64s]],
 ) -> None:
+    """If `by_step` has columns, its rows mark the events whose step stays, and counts."""
     for user in range(len(shares)):
         held, run, steps, stays = -1, 0, 0, 0
         for place in range(starts[user], starts[user + 1]):
@@ -171,6 +207,8 @@ def count_runs(
                     counted = not (may_repeat[user] and items[event] == items[held])
                     steps += counted
                     stays += counted & same
+                    if by_step.shape[1]:
+                        by_step[0, event], by_step[1, event] = counted & same, counted
                     counts[run] += not same
                     run *= same
                 run += 1
