@@ -10,6 +10,8 @@ from pathlib import Path
 
 import polars as pl
 
+from aftertaste.runtime.errors import Unsupported
+from aftertaste.runtime.options import running
 from benchmarks.calibration import order, taste
 from benchmarks.mechanisms import MECHANISMS
 from benchmarks.tables import header, row
@@ -20,8 +22,11 @@ HEADLINES = {"order": order.headline, "taste": taste.headline}
 def measure(question, name, events, seeds):
     mechanism, rows = MECHANISMS[name], []
     for seed in seeds:
-        finding = HEADLINES[question](mechanism.log(events, seed), seed)
-        rows.append((question, name, events, seed, finding.verdict, finding.short))
+        try:
+            finding = HEADLINES[question](mechanism.log(events, seed), seed)
+            rows.append((question, name, events, seed, finding.verdict, finding.short))
+        except Unsupported as refusal:
+            rows.append((question, name, events, seed, "undecided", refusal.message))
     columns = ["question", "mechanism", "events", "seed", "verdict", "short"]
     return pl.DataFrame(rows, columns, orient="row")
 
@@ -77,13 +82,14 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--seeds", type=int, default=20, help="logs of each mechanism and size")
     parser.add_argument("--first-seed", type=int, default=1000)
-    parser.add_argument("--events", type=int, nargs="+", default=[10_000, 100_000])
+    parser.add_argument("--events", type=int, nargs="+", default=[7000, 70_000])
     parser.add_argument("--questions", nargs="+", choices=HEADLINES, default=list(HEADLINES))
     parser.add_argument("--mechanisms", nargs="+", choices=MECHANISMS, default=list(MECHANISMS))
     options = parser.parse_args()
     seeds = range(options.first_seed, options.first_seed + options.seeds)
     rows = verdicts(options.folder, options.questions, options.mechanisms, options.events, seeds)
-    table = pl.concat(rows).with_columns(yes=pl.col("verdict") == "present")
+    with running(jobs=1):
+        table = pl.concat(rows).with_columns(yes=pl.col("verdict") == "present")
     show_totals(table)
     show_mechanisms(table, options.questions, options.mechanisms)
 
