@@ -13,7 +13,6 @@ from tests.logs import make_log
 _IMPLICIT = pytest.mark.skipif(not find_spec("implicit"), reason="needs the extra `implicit`")
 METHODS = [
     *BUILT_IN,
-    "auto",
     "auto(ndcg)",
     *(pytest.param(m, marks=_IMPLICIT) for m in ("als", "bpr")),
 ]

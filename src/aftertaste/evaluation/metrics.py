@@ -9,14 +9,13 @@ from scipy.special import gammaln
 from aftertaste.inference.estimates import Observations, first_of_each
 from aftertaste.inference.verdicts import RANKING_SCORE_BAND
 from aftertaste.log.links import Links
+from aftertaste.recommenders.protocol import ACCURACY as ACCURACY
+from aftertaste.recommenders.protocol import NICHE_DEGREE
 from aftertaste.recommenders.ranking.engine import Ranking
 from aftertaste.runtime.arrays import Bools, Float64s, Int32s, Int64s
 
-NICHE_DEGREE = 10
 HOT_SHARE = 1 / 3  # of the training links
 _TOP_K_BAND = 0.02  # a share of the metric's value
-
-ACCURACY = ("ranking_score", "ndcg", "precision", "recall", "hit_rate")
 
 
 def band(metric: str, level: float) -> float:

@@ -13,6 +13,8 @@ from aftertaste.runtime.arrays import Float64s, Int32s
 from aftertaste.runtime.errors import InputError
 
 COMMON_REPEATS = 0.05  # the share of events from which users' own items are worth offering
+NICHE_DEGREE = 10  # the most training links that a niche item has
+ACCURACY = ("ranking_score", "ndcg", "precision", "recall", "hit_rate")
 
 
 @runtime_checkable

@@ -54,7 +54,7 @@ class Hubs:
         self.layout = Layout.by(-links.item_degrees)
         columns = self.layout.column[links.items]
         links = Links.from_pairs(links.users(), columns, links.n_users, links.n_items)
-        self.operator = _build_operator(links, user_weights, hubs)
+        self.operator = build_operator(links, user_weights, hubs)
         self.pusher = Pusher(links, user_weights) if links.item_degrees[hubs:].any() else None
         # Rows that are only pushed gain nothing from each other's company.
         self.whole_rows = rows_within(BLOCK_BYTES if hubs else SLICE_BYTES, 4 * self.width)
@@ -156,7 +156,7 @@ def _offsets(seeds: Links, links: Links) -> Int32s:
     return (seeds.find(rows, links.items) - seeds.starts[rows]).astype(np.int32)
 
 
-def _build_operator(links: Links, user_weights: Float32s, hubs: int) -> Float32s:
+def build_operator(links: Links, user_weights: Float32s, hubs: int) -> Float32s:
     """Tile t holds S(β, α) for the first `hubs` items β and for α from 32t to 32t + 31.
 
     S is symmetric, so each tile is worked out from its own items onwards, and mirrored. That is

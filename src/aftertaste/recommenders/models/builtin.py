@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
+from aftertaste.recommenders.auto.model import Auto
 from aftertaste.recommenders.models import adapters, diffusions
 from aftertaste.recommenders.models.buy_again import BuyAgain
 from aftertaste.recommenders.models.ease import Ease
@@ -37,6 +38,7 @@ BUILT_IN: Mapping[str, Builder] = {
     "balanced-diffusion": Builder(diffusions.balanced_diffusion),
     "ease": Builder(Ease, references.EASE),
     "recency": Builder(recency),
+    "auto": Builder(Auto),
 }
 
 # These need another library.

@@ -1,0 +1,1 @@
+"""`auto`: the signals, joined by a learned ranker."""

@@ -1,0 +1,108 @@
+"""The fitted families, and what they say about a block of requests."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+
+from aftertaste.log.links import Links
+from aftertaste.recommenders.ranking.batches import rows_within
+from aftertaste.recommenders.signals import FAMILIES, popularity
+from aftertaste.recommenders.signals.shared.events import Context, Events, Requests
+from aftertaste.recommenders.signals.shared.family import Effort, Features, Training, prefixed
+from aftertaste.recommenders.signals.shared.rows import Rows
+from aftertaste.runtime.arrays import Arrays, Bools, Float32s, Int32s
+from aftertaste.runtime.streams import generator
+
+Families: TypeAlias = dict[str, Arrays]  # those that found something to read, by name
+
+_BLOCK_BYTES = 2**26  # of one score for each request and item
+_MOST_REQUESTS = 128
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What to fit. The last four fields are those of `Training`."""
+
+    names: Collection[str]  # of the families
+    repeats: bool
+    within_visits: bool
+    effort: Effort
+    seed: int
+
+
+def fit_families(plan: Plan, frozen: Events, requests: Requests) -> Families:
+    """The families that will serve these requests, with operators from the `frozen` events.
+
+    Popularity counts every event. Above a limit, the others count a sample of the users.
+    """
+    since, timeline = 0 if requests.time is None else int(requests.time.min()), requests.events
+    whole = sample = Training(
+        frozen, timeline, since, plan.repeats, plan.within_visits, plan.effort, plan.seed
+    )
+    if (share := plan.effort.events / len(timeline)) < 1:
+        drawn = generator(plan.seed, "counted users").random(frozen.n_users) < share
+        sample = replace(
+            whole, events=_of_users(frozen, drawn), timeline=_of_users(timeline, drawn)
+        )
+    fitted = {
+        name: family.fit(whole if family is popularity else sample)
+        for name, family in FAMILIES.items()
+        if name in plan.names or family is popularity
+    }
+    return {name: arrays for name, arrays in fitted.items() if arrays}
+
+
+def _of_users(events: Events, drawn: Bools) -> Events:
+    kept = drawn[events.user]
+    return events.take(kept) if kept.any() else events
+
+
+def block_size(n_items: int) -> int:
+    return min(_MOST_REQUESTS, rows_within(_BLOCK_BYTES, 4 * n_items))
+
+
+class Evidence:
+    """Signals over the catalogue are worked out once, for any subsets of the families."""
+
+    def __init__(self, families: Families, requests: Requests, repeats: bool) -> None:
+        self.families, self.requests, self.repeats = families, requests, repeats
+        self.context, self.n_items = Context(requests), requests.events.n_items
+        self.fame, self.unseen = (families["popularity"][each] for each in ("popularity", "unseen"))
+        self._rows: dict[str, dict[str, Rows]] = {}
+
+    def __len__(self) -> int:
+        return len(self.requests)
+
+    @cached_property
+    def hidden(self) -> Links:
+        """Each request's items that are no candidates."""
+        if self.repeats:
+            return Links(np.zeros(len(self) + 1, np.int64), self.context.item[:0], self.n_items)
+        return self.requests.own()
+
+    @cached_property
+    def traits(self) -> Float32s:
+        """For each request: one, the user's activity, and whether a visit goes on."""
+        going_on = self.requests.opened < self.requests.stop
+        columns = np.ones(len(self)), popularity.activity(self.context), going_on
+        return np.stack(columns, axis=1).astype(np.float32)
+
+    def rows(self, names: Sequence[str]) -> dict[str, Rows]:
+        """The standardised signals of these families."""
+        for name in set(names) - set(self._rows):
+            found = FAMILIES[name].rows(self.families[name], self.context)
+            found = {key: rows.standardised(self.hidden) for key, rows in found.items()}
+            self._rows[name] = prefixed(name, found)
+        return {key: rows for name in names for key, rows in self._rows[name].items()}
+
+    def features(self, names: Sequence[str], candidates: Int32s) -> Features:
+        """Everything that these families know of the candidates."""
+        rows = self.rows(names)
+        found = Features({key: each.at(candidates, self.n_items) for key, each in rows.items()})
+        for name in names:
+            more = FAMILIES[name].features(self.families[name], self.context, candidates)
+            found |= Features(prefixed(f"{name}.at", more.strengths), prefixed(name, more.facts))
+        return found

@@ -1,0 +1,17 @@
+"""The signals that `auto` learns from, in families named after kinds of behaviour.
+
+A family is a module with the functions of `Family`. The list runs from the least effort to build
+to the most, and each family leaves to the later ones what is theirs.
+"""
+
+from aftertaste.recommenders.signals import order, popularity, repeats, taste, trends, visit
+from aftertaste.recommenders.signals.shared.family import Family
+
+FAMILIES: dict[str, Family] = {
+    "popularity": popularity,
+    "trends": trends,
+    "repeats": repeats,
+    "taste": taste,
+    "visit": visit,
+    "order": order,
+}

@@ -1,0 +1,37 @@
+"""Popularity: what everybody chooses. It is always on, since other signals are weighed by it."""
+
+import numpy as np
+
+from aftertaste.log.grouping import count
+from aftertaste.recommenders.signals.shared import closeness
+from aftertaste.recommenders.signals.shared.events import Context
+from aftertaste.recommenders.signals.shared.family import Features, Training
+from aftertaste.recommenders.signals.shared.rows import Rows
+from aftertaste.runtime.arrays import Arrays, Float32s, Int32s
+
+
+def fit(training: Training) -> Arrays:
+    events = training.events
+    degrees = events.links.item_degrees
+    fitted = closeness.levels(events) | {"unseen": degrees == 0, "degrees": degrees}
+    if training.repeats:
+        fitted["events a user"] = np.log((count(events.item, events.n_items) + 1) / (degrees + 1))
+    return fitted
+
+
+def rows(fitted: Arrays, context: Context) -> dict[str, Rows]:
+    return {}  # the first stage starts from popularity
+
+
+def features(fitted: Arrays, context: Context, candidates: Int32s) -> Features:
+    facts = {name: of_item[candidates] for name, of_item in fitted.items() if name != "degrees"}
+    return Features(facts=facts | {"activity": activity(context)[:, None]})
+
+
+def sources(fitted: Arrays, context: Context, candidates: Int32s) -> None:
+    return None
+
+
+def activity(context: Context) -> Float32s:
+    """Heavy users choose less popular items, and that is not yet taste."""
+    return (np.log1p(np.diff(context.indptr)) / 2 - 1.5).astype(np.float32)

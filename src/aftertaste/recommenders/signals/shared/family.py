@@ -1,0 +1,85 @@
+"""What a family of signals is, and what it learns from."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from aftertaste.recommenders.signals.shared.events import Context, Events
+from aftertaste.recommenders.signals.shared.rows import Rows
+from aftertaste.runtime.arrays import Arrays, Int32s
+
+_COVERED = 0.75  # of the links
+
+
+@dataclass(frozen=True)
+class Effort:
+    """Limits on work. They are fixed, not the machine's, so a log gives one model anywhere."""
+
+    events: int = 20_000_000  # above this, operators are counted on a sample of the users
+    pairs: float = 3e8  # of one user's items, counted for one operator
+    entries: float = 8e6  # kept in one sparse operator
+    neighbours: int = 1024  # kept for one item
+    dense_items: int = 4096  # the side of a dense operator
+    vector_items: int = 65_536  # that get singular vectors
+    rank: int = 256  # of those vectors
+    requests: int = 24_000  # that the ranker learns from
+    blend_requests: int = 4000  # of those, that the first stage learns from
+    shortlist: int = 192
+
+    def on(self, events: Events) -> "Effort":
+        """Without dense operators, if so few items would not stand for this catalogue."""
+        degrees = np.sort(events.links.item_degrees)
+        covered = degrees[len(degrees) - min(self.dense_items, len(degrees)) :].sum()
+        return self if covered >= _COVERED * degrees.sum() else replace(self, dense_items=0)
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """What the families are fitted on."""
+
+    events: Events  # frozen: none is later than a request that they will serve
+    timeline: Events  # these run on, and may be counted only up to each request's time
+    since: int  # no request is earlier
+    repeats: bool  # whether a user's own items are candidates
+    within_visits: bool  # whether a request may continue a visit
+    effort: Effort
+    seed: int
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """Named arrays that broadcast to requests × candidates, or are requests × any × candidates."""
+
+    strengths: dict[str, NDArray[Any]] = field(default_factory=dict)  # evidence; 0 for none
+    facts: dict[str, NDArray[Any]] = field(default_factory=dict)  # each on a tame scale
+
+    def __or__(self, other: "Features") -> "Features":
+        return Features(self.strengths | other.strengths, self.facts | other.facts)
+
+
+class Family(Protocol):
+    """`candidates` is always requests × any number of items."""
+
+    def fit(self, training: Training) -> Arrays:
+        """Arrays about items, never about users. Empty if the family has nothing to read."""
+
+    def rows(self, fitted: Arrays, context: Context) -> dict[str, Rows]:
+        """The few signals that search the whole catalogue."""
+
+    def features(self, fitted: Arrays, context: Context, candidates: Int32s) -> Features:
+        """The many that are worked out for candidates alone."""
+
+    def sources(self, fitted: Arrays, context: Context, candidates: Int32s) -> Int32s | None:
+        """For each candidate, the history's item that gives it most, or -1."""
+
+
+def prefixed(prefix: str, named: dict[str, Any]) -> dict[str, Any]:
+    return {f"{prefix}.{name}": value for name, value in named.items()}
+
+
+def part(prefix: str, named: Arrays) -> Arrays:
+    """The inverse of `prefixed`."""
+    start = f"{prefix}."
+    return {name[len(start) :]: each for name, each in named.items() if name.startswith(start)}

@@ -1,0 +1,117 @@
+"""One signal's values over the whole catalogue, for some requests."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from aftertaste.log.links import Links
+from aftertaste.runtime.arrays import Float32s, Grid, Int32s, Int64s, Out
+from aftertaste.runtime.jit import helper, kernel
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Compressed rows, one a request. Items that a row does not list have zero."""
+
+    indptr: Int64s
+    items: Int32s  # beside `values` or, if `shared`, the one list that every row has
+    values: Float32s
+    shared: bool = False
+
+    @classmethod
+    def dense(cls, items: Int32s, values: Float32s) -> "Rows":
+        """From a requests × `items` array."""
+        indptr = np.arange(len(values) + 1) * len(items)
+        return cls(indptr, items, np.ascontiguousarray(values, np.float32).reshape(-1), True)
+
+    def times(self, of_item: Float32s) -> "Rows":
+        factors = of_item[self.items]
+        values = (
+            self.values.reshape(-1, len(factors)) * factors
+            if self.shared
+            else self.values * factors
+        )
+        return Rows(self.indptr, self.items, values.reshape(-1), self.shared)
+
+    def standardised(self, hidden: Links) -> "Rows":
+        """Each value over its row's root mean square, and squashed. Items `hidden` get zero."""
+        values, slots = np.empty_like(self.values), np.zeros(hidden.n_items, np.int32)
+        _standardise(
+            self.indptr, self.items, self.values, self.shared, hidden.starts, hidden.items, slots,
+            values,
+        )  # fmt: skip
+        return Rows(self.indptr, self.items, values, self.shared)
+
+    def at(self, candidates: Int32s, n_items: int) -> Float32s:
+        found = np.zeros(candidates.shape, np.float32)
+        slots = np.zeros(n_items, np.int32)
+        _look_up(self.indptr, self.items, self.values, self.shared, candidates, slots, found)
+        return found
+
+
+@helper
+def squash(value: np.float32) -> np.float32:
+    """Linear near zero, and nearly a logarithm beyond. Unlike a logarithm, roots vectorise."""
+    one = np.float32(1)
+    return np.copysign(np.float32(8) * (np.sqrt(np.sqrt(np.sqrt(one + abs(value)))) - one), value)
+
+
+@helper
+def mark(candidates: Int32s, slots: Int32s) -> None:
+    """An item's slot is one past its first place among the candidates, and 0 for other items."""
+    for place in range(len(candidates) - 1, -1, -1):
+        slots[candidates[place]] = place + 1
+
+
+@helper
+def unmark(candidates: Int32s, slots: Int32s) -> None:
+    for item in candidates:
+        slots[item] = 0
+
+
+@kernel
+def _standardise(
+    indptr: Int64s,
+    items: Int32s,
+    values: Float32s,
+    shared: bool,
+    hidden_indptr: Int64s,
+    hidden: Int32s,
+    slots: Out[Int32s],
+    out: Out[Float32s],
+) -> None:
+    for row in range(len(indptr) - 1):
+        first, last = indptr[row], indptr[row + 1]
+        listed = items if shared else items[first:last]
+        given, found, squares = values[first:last], out[first:last], 0.0
+        mark(hidden[hidden_indptr[row] : hidden_indptr[row + 1]], slots)
+        for entry in range(len(given)):
+            value = given[entry] * np.float32(slots[np.uint32(listed[entry])] == 0)
+            found[entry] = value
+            squares += np.float64(value) * np.float64(value)
+        unmark(hidden[hidden_indptr[row] : hidden_indptr[row + 1]], slots)
+        scale = np.float32(np.sqrt(len(slots) / (squares + 1e-40)))
+        for entry in range(len(found)):
+            found[entry] = squash(found[entry] * scale)
+
+
+@kernel
+def _look_up(
+    indptr: Int64s,
+    items: Int32s,
+    values: Float32s,
+    shared: bool,
+    candidates: Grid[Int32s],
+    slots: Out[Int32s],
+    found: Out[Grid[Float32s]],
+) -> None:
+    if shared:
+        mark(items, slots)
+    for row in range(len(candidates)):
+        first = indptr[row]
+        listed = items[first : first if shared else indptr[row + 1]]
+        mark(listed, slots)
+        for place in range(candidates.shape[1]):
+            slot = slots[candidates[row, place]]
+            found[row, place] = values[first + slot - 1] if slot > 0 else 0.0
+        unmark(listed, slots)

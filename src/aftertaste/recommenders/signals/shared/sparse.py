@@ -1,0 +1,307 @@
+"""Sparse item-to-item operators: counting them, and applying them to weighted histories."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from aftertaste.log.grouping import expand, group
+from aftertaste.recommenders.signals.shared.family import Effort
+from aftertaste.recommenders.signals.shared.rows import Rows, mark, unmark
+from aftertaste.runtime.arrays import (
+    Arrays,
+    Float32s,
+    Grid,
+    Int32s,
+    Int64s,
+    Out,
+    blocks_of,
+    starts_of,
+)
+from aftertaste.runtime.jit import helper, kernel
+from aftertaste.runtime.tasks import map_threads
+
+_TASK_PAIRS = 2e7
+_GRADES = 256  # of strength, 16 to each halving
+_NEAREST = 40  # items of a row, in a walk of two hops
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    """Items of each request, with one weight each or, for `Operator.at`, a column of them."""
+
+    indptr: Int64s
+    items: Int32s
+    weights: Float32s
+
+
+@dataclass(frozen=True, eq=False)
+class Operator:
+    """Row β lists the items that β leads to, strongest first, with a value in each channel."""
+
+    indptr: Int64s
+    items: Int32s
+    values: Float32s  # entries × channels
+
+    def arrays(self) -> Arrays:
+        return {"indptr": self.indptr, "items": self.items, "values": self.values}
+
+    def rows(self, history: History, channel: int, nearest: int, kept: int = 0) -> Rows:
+        """The history times one channel of the `nearest` entries in each row. If `kept` is set,
+        only so many of a request's strongest items are returned."""
+        n_items = len(self.indptr) - 1
+        lengths = np.minimum(self.indptr[history.items + 1] - self.indptr[history.items], nearest)
+        reached = np.diff(starts_of(lengths * (history.weights > 0))[history.indptr])
+        room = int(np.minimum(reached, kept or n_items).sum())
+        indptr = np.zeros(len(history.indptr), np.int64)
+        items, values = np.empty(room, np.int32), np.empty(room, np.float32)
+        _spread(
+            self.indptr, self.items, self.values, channel, nearest, history.indptr, history.items,
+            history.weights, kept, np.zeros(n_items, np.float32), indptr, items, values,
+        )  # fmt: skip
+        return Rows(indptr, items[: indptr[-1]], values[: indptr[-1]])
+
+    def two_hops(self, history: History, channel: int) -> Rows:
+        """What the items nearest to the history lead to."""
+        near = self.rows(history, channel, _NEAREST, kept=_NEAREST)
+        return self.rows(History(near.indptr, near.items, near.values), channel, 2 * _NEAREST)
+
+    def at(self, history: History, candidates: Int32s) -> Float32s:
+        """Requests × (each weighting with each channel) × candidates, which must be distinct."""
+        requests, width = candidates.shape
+        columns = history.weights.shape[1] * self.values.shape[1]
+        found = np.zeros((requests, width, columns), np.float32)
+        _collect(
+            self.indptr, self.items, self.values, history.indptr, history.items, history.weights,
+            candidates, np.zeros(len(self.indptr) - 1, np.int32), found.reshape(-1),
+        )  # fmt: skip
+        return found.transpose(0, 2, 1)
+
+    def sources(self, history: History, channel: int, candidates: Int32s) -> Int32s:
+        """The history's item that gives each candidate most, or -1."""
+        found = np.full(candidates.shape, -1, np.int32)
+        _trace(
+            self.indptr, self.items, self.values, channel, history.indptr, history.items,
+            history.weights, candidates, np.zeros(len(self.indptr) - 1, np.int32), found,
+        )  # fmt: skip
+        return found
+
+
+def count_pairs(
+    indptr: Int64s,
+    items: Int32s,
+    by_offset: Float32s,
+    by_sequence: Float32s,
+    merit: Float32s,
+    effort: Effort,
+    apart: Int32s | None = None,
+) -> Operator:
+    """Sum over the pairs of different items that lie near each other in some sequences.
+
+    Args:
+        indptr: Where each sequence starts among `items`.
+        items: The sequences, end to end.
+        by_offset: A weight in each channel for the offsets from -w to w, where w is the window.
+        by_sequence: A factor in each channel for each sequence.
+        merit: A factor for each item. A row keeps the items for which it, times the first
+            channel, is highest. That channel's weights must be positive.
+        effort: Limits the entries of a row, and of all rows.
+        apart: Beside `items`. Pairs with the same value here are not counted.
+    """
+    n_items, channels = len(merit), by_offset.shape[1]
+    item_indptr, places = group(items, n_items)
+    sequence = expand(indptr)
+    partners = np.minimum(np.diff(indptr), len(by_offset))[sequence] - 1
+    pairs = np.bincount(items, partners, n_items).astype(np.int64)
+    widths = _widths(np.minimum(pairs, min(effort.neighbours, n_items)), effort.entries)
+
+    def count(block: tuple[int, int]) -> tuple[Int64s, Int32s, Float32s]:
+        first, last = block
+        room = int(widths[first:last].sum())
+        ends = np.zeros(last - first + 1, np.int64)
+        columns, values = np.empty(room, np.int32), np.empty((room, channels), np.float32)
+        _count_rows(
+            first, item_indptr, places, sequence, indptr, items,
+            items[:0] if apart is None else apart, by_offset, by_sequence, merit, widths,
+            np.zeros((n_items, channels), np.float32), ends, columns, values,
+        )  # fmt: skip
+        return np.diff(ends), columns[: ends[-1]], values[: ends[-1]]
+
+    blocks = map_threads(count, blocks_of(starts_of(pairs), _TASK_PAIRS))
+    lengths, columns, values = map(np.concatenate, zip(*blocks, strict=True))
+    return Operator(starts_of(lengths), columns, values)
+
+
+def _widths(wanted: Int64s, entries: float) -> Int64s:
+    """Cut the longest rows to one length, until all of them fit."""
+    rows_longer = len(wanted) - np.cumsum(np.bincount(wanted))
+    return np.minimum(wanted, max(_NEAREST, np.searchsorted(np.cumsum(rows_longer), entries) + 1))
+
+
+@helper
+def _strongest_first(strengths: Float32s, ranked: Int32s) -> None:
+    """Rank positive numbers to within about 4%, in linear time: their bits rise with them, so
+    the top bits are grades for a counting sort."""
+    bits, top = strengths.view(np.int32), 0
+    for each in bits:
+        top = max(top, each)
+    cursors = np.zeros(_GRADES + 1, np.int32)
+    for each in bits:
+        cursors[min((top - each) >> 19, _GRADES - 1) + 1] += 1
+    for grade in range(_GRADES):
+        cursors[grade + 1] += cursors[grade]
+    for place in range(len(bits)):
+        grade = min((top - bits[place]) >> 19, _GRADES - 1)
+        ranked[cursors[grade]] = place
+        cursors[grade] += 1
+
+
+@kernel
+def _count_rows(
+    first: int,
+    item_indptr: Int64s,
+    places: Int32s,
+    sequence: Int32s,
+    indptr: Int64s,
+    items: Int32s,
+    apart: Int32s,
+    by_offset: Grid[Float32s],
+    by_sequence: Grid[Float32s],
+    merit: Float32s,
+    widths: Int64s,
+    sums: Out[Grid[Float32s]],
+    ends: Out[Int64s],
+    columns: Out[Int32s],
+    values: Out[Grid[Float32s]],
+) -> None:
+    """The rows from item `first` on. An item occurs at its `places`, each in one `sequence`;
+    `sums` is zero before and after each row. The other arguments are those of `count_pairs`."""
+    window, channels = len(by_offset) // 2, by_offset.shape[1]
+    touched, ranked = np.empty(len(merit) + 1, np.int32), np.empty(len(merit), np.int32)
+    strengths = np.empty(len(merit), np.float32)
+    for row in range(len(ends) - 1):
+        source, size = first + row, 0
+        for place in places[item_indptr[source] : item_indptr[source + 1]]:
+            own = np.uint32(sequence[place])
+            low, high = max(indptr[own], place - window), min(indptr[own + 1], place + window + 1)
+            for other in range(np.uint64(low), np.uint64(high)):
+                item = np.uint32(items[other])
+                if item == source or (len(apart) and apart[other] == apart[place]):
+                    continue
+                touched[size] = item
+                size += sums[item, 0] == 0
+                offset = np.uint64(np.int64(other) - place + window)
+                for channel in range(np.uint64(channels)):
+                    sums[item, channel] += by_offset[offset, channel] * by_sequence[own, channel]
+        for index in range(size):
+            strengths[index] = sums[touched[index], 0] * merit[touched[index]]
+        _strongest_first(strengths[:size], ranked)
+        ends[row + 1] = ends[row] + min(size, widths[source])
+        for entry in range(ends[row], ends[row + 1]):
+            columns[entry] = touched[ranked[entry - ends[row]]]
+            for channel in range(channels):
+                values[entry, channel] = sums[columns[entry], channel]
+        for index in range(size):
+            for channel in range(channels):
+                sums[touched[index], channel] = 0
+
+
+@kernel
+def _spread(
+    indptr: Int64s,
+    columns: Int32s,
+    values: Grid[Float32s],
+    channel: int,
+    nearest: int,
+    history_indptr: Int64s,
+    history: Int32s,
+    weights: Float32s,
+    kept: int,
+    sums: Out[Float32s],
+    ends: Out[Int64s],
+    items: Out[Int32s],
+    out: Out[Float32s],
+) -> None:
+    """`Operator.rows`. Only positive amounts are added, so an item whose sum is zero is new."""
+    touched, ranked = np.empty(len(sums) + 1, np.int32), np.empty(len(sums), np.int32)
+    strengths = np.empty(len(sums), np.float32)
+    for request in range(len(ends) - 1):
+        size = 0
+        for step in range(history_indptr[request], history_indptr[request + 1]):
+            weight, first = weights[step], indptr[history[step]]
+            last = min(indptr[history[step] + 1], first + nearest) if weight > 0 else first
+            for entry in range(np.uint64(first), np.uint64(last)):
+                item, amount = np.uint32(columns[entry]), weight * values[entry, np.uint64(channel)]
+                touched[size] = item
+                size += (sums[item] == 0) & (amount > 0)
+                sums[item] += amount
+        for index in range(size):
+            strengths[index] = sums[np.uint32(touched[index])]
+            sums[np.uint32(touched[index])] = 0
+        if kept:
+            _strongest_first(strengths[:size], ranked)
+            size = min(size, kept)
+        for index in range(size):
+            place = ranked[index] if kept else index
+            items[ends[request] + index] = touched[place]
+            out[ends[request] + index] = strengths[place]
+        ends[request + 1] = ends[request] + size
+
+
+@kernel
+def _collect(
+    indptr: Int64s,
+    columns: Int32s,
+    values: Grid[Float32s],
+    history_indptr: Int64s,
+    history: Int32s,
+    weights: Grid[Float32s],
+    candidates: Grid[Int32s],
+    slots: Out[Int32s],
+    found: Out[Float32s],
+) -> None:
+    """`Operator.at`. `found` is requests × candidates × weightings × channels, flattened."""
+    weightings, channels = weights.shape[1], values.shape[1]
+    hits = np.empty(candidates.shape[1] + 1, np.int64)
+    for request in range(len(candidates)):
+        mark(candidates[request], slots)
+        for step in range(history_indptr[request], history_indptr[request + 1]):
+            size = 0
+            for entry in range(np.uint64(indptr[history[step]]), indptr[history[step] + 1]):
+                hits[size] = entry  # no branch, since hits cannot be foreseen
+                size += slots[np.uint32(columns[np.uint64(entry)])] > 0
+            for weighting in range(weightings):
+                weight = weights[step, weighting]
+                for hit in hits[: size if weight else 0]:
+                    place = request * candidates.shape[1] + slots[columns[hit]] - 1
+                    first = np.uint64((place * weightings + weighting) * channels)
+                    for channel in range(np.uint64(channels)):
+                        found[first + channel] += weight * values[np.uint64(hit), channel]
+        unmark(candidates[request], slots)
+
+
+@kernel
+def _trace(
+    indptr: Int64s,
+    columns: Int32s,
+    values: Grid[Float32s],
+    channel: int,
+    history_indptr: Int64s,
+    history: Int32s,
+    weights: Float32s,
+    candidates: Grid[Int32s],
+    slots: Out[Int32s],
+    found: Out[Grid[Int32s]],
+) -> None:
+    """`Operator.sources`."""
+    for request in range(len(candidates)):
+        mark(candidates[request], slots)
+        most = np.zeros(candidates.shape[1] + 1, np.float32)
+        best = np.full(len(most), -1, np.int32)
+        for step in range(history_indptr[request], history_indptr[request + 1]):
+            for entry in range(indptr[history[step]], indptr[history[step] + 1]):
+                slot, amount = slots[columns[entry]], weights[step] * values[entry, channel]
+                if amount > most[slot]:
+                    most[slot], best[slot] = amount, history[step]
+        for place in range(candidates.shape[1]):
+            found[request, place] = best[slots[candidates[request, place]]]
+        unmark(candidates[request], slots)

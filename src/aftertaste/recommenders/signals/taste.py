@@ -1,0 +1,54 @@
+"""Taste: what goes with the items of the user's earlier visits, in any order.
+
+The current visit's items count too, but only through pairs that users chose on different visits.
+What goes together within a visit is left to the family `visit`.
+"""
+
+import numpy as np
+
+from aftertaste.recommenders.signals.shared import closeness, network
+from aftertaste.recommenders.signals.shared.events import Context, Events
+from aftertaste.recommenders.signals.shared.family import Features, Training, part, prefixed
+from aftertaste.recommenders.signals.shared.rows import Rows
+from aftertaste.recommenders.signals.shared.sparse import Operator
+from aftertaste.runtime.arrays import Arrays, Int32s
+
+_SEARCHED = 512  # entries of a row
+
+
+def fit(training: Training) -> Arrays:
+    events = training.events
+    fitted = network.fit(events.links, training) | prefixed("levels", closeness.levels(events))
+    if events.rating is not None:
+        fitted["rated"] = np.ones(1, bool)
+    if training.within_visits and events.visit is not None:
+        across = network.together(events.links, training, _only_visits(events, events.visit))
+        fitted |= prefixed("across", across.arrays())
+    return fitted
+
+
+def rows(fitted: Arrays, context: Context) -> dict[str, Rows]:
+    found = network.rows(fitted, context.earlier)
+    if across := part("across", fitted):
+        history = network.alike(context.current)
+        found["across visits"] = Operator(**across).rows(history, 1, _SEARCHED)
+    return found
+
+
+def features(fitted: Arrays, context: Context, candidates: Int32s) -> Features:
+    near = closeness.features(part("levels", fitted), network.alike(context.earlier), candidates)
+    return network.features(fitted, context.earlier, candidates) | near
+
+
+def sources(fitted: Arrays, context: Context, candidates: Int32s) -> Int32s:
+    return network.sources(fitted, context.everything, candidates)
+
+
+def _only_visits(events: Events, visits: Int32s) -> Int32s:
+    """The visit of each link or, for one that several visits hold, a number of its own."""
+    link = events.links.find(events.user, events.item)
+    only = np.empty(len(events.links), np.int32)
+    only[link] = visits
+    several = link[only[link] != visits]
+    only[several] = -1 - several
+    return only
