@@ -33,8 +33,12 @@ def rectools_model(name):
     if name == "ease":
         return lambda seed=0: RecTools(EASEModel(regularization=50), seed=seed)
     small = {"n_blocks": 1, "n_factors": 16, "session_max_len": 20, "lr": 0.02, "batch_size": 32}
-    make = {"sasrec": sasrec, "bert4rec": partial(bert4rec, mask_prob=0.5)}[name]
-    return partial(make, epochs=12, n_heads=1, **small)
+    make = (
+        partial(sasrec, epochs=12)
+        if name == "sasrec"
+        else partial(bert4rec, epochs=40, mask_prob=0.5)
+    )
+    return partial(make, n_heads=1, **small)
 
 
 MODELS = {

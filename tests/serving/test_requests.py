@@ -60,6 +60,8 @@ def test_a_session_is_scored_as_a_known_user_with_those_events(model, events):
 def test_a_numbered_session_is_not_the_user_with_that_number():
     model = at.train(pl.DataFrame({"user": [0, 0, 1, 1], "item": [5, 6, 5, 7]}), "hybrid")
     assert set(items(model.recommend(histories=[5]))) == {6, 7}
+    visit = pl.LazyFrame({"session_id": [1], "item": [5]})
+    assert set(model.recommend(histories=visit)["user", "item"].rows()) == {(1, 6), (1, 7)}
 
 
 def test_new_events_follow_those_that_the_model_has(model, events):

@@ -45,7 +45,8 @@ def recommend(call: Call, file: str) -> Result:
     for name in options.keys() & {"candidates", "exclude"}:
         options[name] = _first_column(options[name], call.reading.get("encoding", "utf-8-sig"))
     if "histories" in options:
-        options["histories"] = at.read(options["histories"], **reading | {"file_order": True})
+        reading["file_order"] = True
+        options["histories"] = at.read(options["histories"], **reading)
     return at.recommend(file if trained else call.read(file), **options)
 
 

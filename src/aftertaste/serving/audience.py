@@ -14,7 +14,7 @@ from aftertaste.log.links import Links
 from aftertaste.log.log import NO_TIME, SECOND, Log
 from aftertaste.recommenders.ranking.batches import ranges
 from aftertaste.runtime.arrays import Bools, Int32s, Int64s, starts_of
-from aftertaste.serving.ids import Index, events_of, names_users
+from aftertaste.serving.ids import Index, are_sessions, events_of, names_users
 from aftertaste.serving.settings import Settings
 
 
@@ -71,12 +71,16 @@ class Records:
     def with_events(self, asked: pl.Series | None, given: Any, exclude: Any) -> Audience:
         """Only the users asked for, or else those of the new events, numbered afresh."""
         new = None if given is None else events_of(given, "--histories", self.events, asked)
-        nobody = new is not None and asked is None and not names_users(given)
+        numbered = asked is None and not names_users(given)
         if asked is None:
             assert new is not None
             asked = _users_in(new) if new is given else new.user_ids
+        # Session 7 is not user 7, and must not be given that user's history.
+        nobody = numbered or (new is not None and are_sessions(new, self.events))
         ids, known = (asked, np.full(len(asked), -1)) if nobody else self._identified(asked)
         events, unknown_items = self._remembered(ids, known), 0
+        if nobody and new is not None:
+            events = replace(events, id_types={"user": pl.Int64()} if numbered else new.id_types)
         if new is not None:
             new = self._renumbered(new, ids)
             unknown_items = int(np.count_nonzero((new.user >= 0) & (new.item < 0)))
@@ -85,7 +89,7 @@ class Records:
         return Audience(
             histories,
             np.arange(len(ids), dtype=np.int32),
-            ids.cast(pl.Int64) if nobody else events.users_of(),
+            events.users_of(),
             self._barred(events, histories, exclude),
             unknown_items=unknown_items,
         )
@@ -93,6 +97,8 @@ class Records:
     def _identified(self, asked: pl.Series) -> tuple[pl.Series, Int32s]:
         """Each user once, spelt as the model spells them, and their numbers or -1."""
         known = self.users.find(asked)
+        if len(known) == 1:  # the commonest request, which the steps below would slow by a third
+            return self.events.user_ids.slice(known[0], 1) if known[0] >= 0 else asked, known
         if (found := np.flatnonzero(known >= 0)).size:
             asked = asked.clone().scatter(found, self.events.user_ids.gather(known[found]))
         first = asked.is_first_distinct()
@@ -134,15 +140,14 @@ class Records:
             joined = replace(joined, columns=Columns.of(sessions.to_frame(name)))
         if old.time is None:
             return joined.take(np.argsort(user, kind="stable"))
-        time = self._times(new, old, timed)
-        joined = replace(joined, time=np.append(old.time, time))
-        return joined.take(np.lexsort((np.append(old.time, time), user)))
+        time = np.append(old.time, self._times(new, old, new.time if timed else None))
+        return replace(joined, time=time).take(np.lexsort((time, user)))
 
-    def _times(self, new: Log, old: Log, timed: bool) -> Int64s:
+    def _times(self, new: Log, old: Log, given: Int64s | None) -> Int64s:
         """Events without times happen now: just after the model's last one, one after another."""
         step = SECOND if old.order == "time" else 1
         now = (self.last_time or 0) + step * (1 + _places(new.user, old.n_users))
-        return np.where(new.time == NO_TIME, now, new.time) if timed else now
+        return now if given is None else np.where(given == NO_TIME, now, given)
 
     def _barred(self, events: Log, histories: Log, exclude: Any) -> Links | None:
         """What each user rated too low to make a link, and what `exclude` names for them."""

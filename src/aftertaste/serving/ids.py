@@ -10,6 +10,7 @@ import polars as pl
 
 from aftertaste.log.ids import as_text, canonical
 from aftertaste.log.log import Log
+from aftertaste.log.names import rank
 from aftertaste.reading.read import read
 from aftertaste.runtime.arrays import Int32s
 from aftertaste.runtime.errors import InputError
@@ -40,19 +41,13 @@ class Index:
 
 
 def texts_of(ids: Ids, option: str) -> pl.Series:
-    """The text of one id, or of several."""
-    if isinstance(ids, Mapping) or is_table(ids):
-        if len(getattr(ids, "columns", ())) != 1:
-            raise InputError(f"{option} takes a list of ids; got a {type(ids).__name__}.")
-        ids = ids[ids.columns[0]]
-    if not isinstance(ids, pl.Series):
-        values = ids.tolist() if hasattr(ids, "tolist") else ids
-        values = list(values) if _is_several(values) else [values]
-        if any(map(_is_several, values)):
-            raise InputError(f"{option} takes a list of ids; got a list of lists.")
-        kinds = {type(value) for value in values}
-        ids = pl.Series(values if len(kinds) == 1 else [*map(str, values)], strict=False)
-    return as_text(ids).drop_nulls()
+    """The text of one id, or of several. A missing one is the empty text, which no log has."""
+    if isinstance(ids, pl.Series):
+        return as_text(ids).fill_null("")
+    values = _values(ids, option)
+    if {type(value) for value in values} in ({float}, {bytes}):
+        return as_text(pl.Series(values)).fill_null("")
+    return pl.Series([str(value) for value in values], dtype=pl.String)
 
 
 def events_of(given: Any, option: str, model: Log, users: pl.Series | None) -> Log:
@@ -64,7 +59,9 @@ def events_of(given: Any, option: str, model: Log, users: pl.Series | None) -> L
         return given
     if isinstance(given, Mapping) and {"user", "item"} <= given.keys():
         given = pl.DataFrame(dict(given))
-    if is_table(given) and not len(given):
+    if isinstance(given, pl.LazyFrame):
+        given = given.collect()
+    if _is_table(given) and not len(given):
         given = {}
     if names_users(given) and not isinstance(given, Mapping):
         columns = getattr(given, "columns", ())
@@ -73,21 +70,21 @@ def events_of(given: Any, option: str, model: Log, users: pl.Series | None) -> L
     if isinstance(given, Mapping):
         users, lists = texts_of(list(given), option), list(given.values())
     else:
-        lists = lists_of(given)
+        lists = _lists_of(given)
     if users is None:
-        users = pl.int_range(len(lists), eager=True).cast(pl.String)
+        users = texts_of(range(len(lists)), option)
     if len(users) != len(lists):
         raise InputError(
             f"{option} has {len(lists):,} lists of items for {len(users):,} users. Give one list "
             "for each, a dictionary from users to items, or a table of events."
         )
-    items = [texts_of(each, option) for each in lists]
+    items = [_values(each, option) for each in lists]
     user = np.repeat(np.arange(len(users), dtype=np.int32), [len(each) for each in items])
-    item_ids = pl.concat([users.clear(), *items])
+    item_ids = texts_of([item for each in items for item in each], option)
     return Log(user, np.arange(len(user), dtype=np.int32), users, item_ids, order="file")
 
 
-def lists_of(given: Any) -> list[Ids]:
+def _lists_of(given: Any) -> list[Ids]:
     """Several lists of ids, or just one."""
     nested = isinstance(given, list | tuple | np.ndarray) and any(map(_is_several, given))
     return list(given) if nested else [given]
@@ -95,13 +92,33 @@ def lists_of(given: Any) -> list[Ids]:
 
 def names_users(given: Any) -> bool:
     """Whether these events say whose they are."""
-    return isinstance(given, Log | Mapping | str | PathLike) or (
-        is_table(given) and len(given.columns) > 1
+    return isinstance(given, Log | Mapping | str | PathLike | pl.LazyFrame) or (
+        _is_table(given) and len(given.columns) > 1
     )
 
 
-def is_table(given: Any) -> bool:
+def are_sessions(new: Log, model: Log) -> bool:
+    """Whether sessions stand in for users in the new events, and not in the model's log."""
+    named = (log.origin.roles.get("user", "") for log in (new, model))
+    theirs, mine = (rank(name, "session") is not None for name in named)
+    column = model.origin.roles.get("session")
+    return not mine and (theirs or (column is not None and column == new.origin.roles.get("user")))
+
+
+def _is_table(given: Any) -> bool:
     return hasattr(given, "columns")
+
+
+def _values(ids: Ids, option: str) -> list[Any]:
+    if isinstance(ids, Mapping) or _is_table(ids):
+        if len(getattr(ids, "columns", ())) != 1:
+            raise InputError(f"{option} takes a list of ids; got a {type(ids).__name__}.")
+        ids = ids[ids.columns[0]]
+    values = ids.tolist() if hasattr(ids, "tolist") else ids
+    values = list(values) if _is_several(values) else [values]
+    if any(map(_is_several, values)):
+        raise InputError(f"{option} takes a list of ids; got a list of lists.")
+    return values
 
 
 def _is_several(value: Any) -> bool:

@@ -2,7 +2,7 @@
 
 from os import PathLike
 from pathlib import Path
-from typing import Any, Unpack, get_args
+from typing import Any, TypeGuard, Unpack, get_args
 
 import numpy as np
 
@@ -168,7 +168,7 @@ def recommend(
         return model._lists(k, explain, exclude=exclude, **request)
 
 
-def is_model_file(source: object) -> bool:
+def is_model_file(source: object) -> TypeGuard[str | PathLike[str]]:
     """Whether this names a trained model, and not a log."""
     return isinstance(source, str | PathLike) and storage.holds_model(Path(source).expanduser())
 

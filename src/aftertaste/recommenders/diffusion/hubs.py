@@ -125,10 +125,10 @@ class Hubs:
             len(batch),
             own.n_items,
         )
-        starts, columns, values = pusher.push_listed(own, walk.resource(batch), seeds)
+        indptr, columns, values = pusher.push_listed(own, walk.resource(batch), seeds)
         values *= walk.target[columns]
         places = _offsets(seeds, own), _offsets(seeds, probe)
-        return Scores(batch, values, starts, self.layout.order, *places, columns)
+        return Scores(batch, values, indptr, self.layout.order, *places, columns)
 
     def _sources(self, batch: Batch, walk: Walk, *, hubs: bool) -> tuple[Links, Float32s]:
         """The batch's own links to hubs, or to other items, and their resource."""
@@ -183,7 +183,7 @@ def build_operator(links: Links, user_weights: Float32s, hubs: int) -> Float32s:
 
 @kernel
 def _add_tile(
-    starts: Int64s,
+    indptr: Int64s,
     items: Int32s,
     user_weights: Float32s,
     first: int,
@@ -193,7 +193,7 @@ def _add_tile(
 ) -> None:
     """Each user's cursor moves on past the tile's items, and marks those that the user has."""
     for user in range(len(cursors)):
-        link, end = cursors[user], starts[user + 1]
+        link, end = cursors[user], indptr[user + 1]
         while link < end and items[link] < first:
             link += 1
         start = link

@@ -54,6 +54,6 @@ class Lanes:
         return arrived.reshape(-1, LANES)
 
     def _by_item(self, bounds: tuple[int, int]) -> Links:
-        starts = self.links.starts[bounds[0] : bounds[1] + 1]
-        items = self.links.items[starts[0] : starts[-1]]
-        return Links(starts - starts[0], items, self.links.n_items).transposed
+        indptr = self.links.starts[bounds[0] : bounds[1] + 1]
+        items = self.links.items[indptr[0] : indptr[-1]]
+        return Links(indptr - indptr[0], items, self.links.n_items).transposed

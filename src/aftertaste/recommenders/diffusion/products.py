@@ -27,7 +27,7 @@ def _prefetch(out: Float32s, place: int) -> None:
 
 @kernel
 def gather(
-    starts: Int64s,
+    indptr: Int64s,
     columns: Int32s,
     weights: Float32s,
     tiles: Grid[Float32s],
@@ -42,10 +42,10 @@ def gather(
     one, step = np.uint64(1), np.uint64(len(weights) > 1)
     for tile in range(len(tiles)):
         dense = tiles[tile]
-        for row in range(len(starts) - 1):
+        for row in range(len(indptr) - 1):
             place = (row * len(tiles) + tile) * LANES
             _prefetch(out, place)
-            link, end = np.uint64(starts[row]), np.uint64(starts[row + 1])
+            link, end = np.uint64(indptr[row]), np.uint64(indptr[row + 1])
             # Two running sums, since an addition takes longer to finish than to start.
             even = odd = zero()
             while link + one < end:
@@ -61,7 +61,7 @@ def gather(
 
 @kernel
 def gather_scaled(
-    starts: Int64s,
+    indptr: Int64s,
     columns: UInt16s,
     weights: Float32s,
     tiles: Grid[Float32s],
@@ -78,10 +78,10 @@ def gather_scaled(
         for column in range(len(weights)):
             vector = load(tiles[tile], column * LANES)
             store(scaled, column * LANES, add_scaled(zero(), vector, weights[column]))
-        for row in range(len(starts) - 1):
+        for row in range(len(indptr) - 1):
             place = (row * len(tiles) + tile) * LANES
             _prefetch(out, place)
-            link, end = np.uint64(starts[row]), np.uint64(starts[row + 1])
+            link, end = np.uint64(indptr[row]), np.uint64(indptr[row + 1])
             even = odd = zero()
             while link + one < end:
                 even = add(even, load(scaled, np.int64(columns[link]) * LANES))
@@ -93,9 +93,9 @@ def gather_scaled(
 
 
 @kernel
-def _sum_rows(starts: Int64s, items: Int32s, of_item: Float64s, sums: Out[Float64s]) -> None:
+def _sum_rows(indptr: Int64s, items: Int32s, of_item: Float64s, sums: Out[Float64s]) -> None:
     for user in range(len(sums)):
         total = 0.0
-        for link in range(starts[user], starts[user + 1]):
+        for link in range(indptr[user], indptr[user + 1]):
             total += of_item[items[link]]
         sums[user] = total

@@ -26,14 +26,14 @@ class Pusher:
     def push_listed(
         self, sources: Links, resource: Float32s, seeds: Links
     ) -> tuple[Int64s, Int32s, Float32s]:
-        """Starts, columns and values of rows that list their `seeds`, and then what is reached."""
+        """Compressed rows that list their `seeds`, and then what is reached."""
         room = int(self.paths(sources).sum()) + len(seeds)
-        starts = np.zeros(sources.n_users + 1, np.int64)
+        indptr = np.zeros(sources.n_users + 1, np.int64)
         columns, values = np.empty(room, np.int32), np.zeros(room, np.float32)
         slots = np.zeros(self.links.n_items, np.int32)
         arguments = self._arguments(sources, resource)
-        _push_listed(*arguments, seeds.starts, seeds.items, slots, starts, columns, values)
-        return starts, columns[: starts[-1]], values[: starts[-1]]
+        _push_listed(*arguments, seeds.starts, seeds.items, slots, indptr, columns, values)
+        return indptr, columns[: indptr[-1]], values[: indptr[-1]]
 
     def _arguments(
         self, sources: Links, resource: Float32s
@@ -54,7 +54,7 @@ def _reach_users(
     last: int,
     sources: Int32s,
     resource: Float32s,
-    item_starts: Int64s,
+    item_indptr: Int64s,
     users: Int32s,
     held: Float32s,
     reached: Int32s,
@@ -63,7 +63,7 @@ def _reach_users(
     count = 0
     for source in range(first, last):
         item = sources[source]
-        for link in range(np.uint64(item_starts[item]), np.uint64(item_starts[item + 1])):
+        for link in range(np.uint64(item_indptr[item]), np.uint64(item_indptr[item + 1])):
             user = np.uint32(users[link])
             reached[count] = user
             count += held[user] == 0
@@ -73,12 +73,12 @@ def _reach_users(
 
 @kernel
 def _push_whole(
-    source_starts: Int64s,
+    source_indptr: Int64s,
     sources: Int32s,
     resource: Float32s,
-    item_starts: Int64s,
+    item_indptr: Int64s,
     users: Int32s,
-    starts: Int64s,
+    indptr: Int64s,
     items: Int32s,
     user_weights: Float32s,
     held: Out[Float32s],
@@ -88,66 +88,66 @@ def _push_whole(
     """Zhou et al.'s two steps (Physical Review E 76, 046115), from each row of sources.
 
     Args:
-        source_starts, sources, resource: Each row's items, and what they start with.
-        item_starts, users: The training links by item. `starts` and `items` are those by user.
+        source_indptr, sources, resource: Each row's items, and what they start with.
+        item_indptr, users: The training links by item. `indptr` and `items` are those by user.
         held: Zeros, one a training user, which are left as zeros.
         reached: Room for the users whom a row reaches.
         rows: The scores, which are added to.
     """
     for row in range(len(rows)):
-        first, last = source_starts[row], source_starts[row + 1]
-        count = _reach_users(first, last, sources, resource, item_starts, users, held, reached)
+        first, last = source_indptr[row], source_indptr[row + 1]
+        count = _reach_users(first, last, sources, resource, item_indptr, users, held, reached)
         values = rows[row]
         for index in range(count):
             user = reached[index]
             amount = held[user] * user_weights[user]
             held[user] = 0
-            for link in range(np.uint64(starts[user]), np.uint64(starts[user + 1])):
+            for link in range(np.uint64(indptr[user]), np.uint64(indptr[user + 1])):
                 values[np.uint32(items[link])] += amount
 
 
 @kernel
 def _push_listed(
-    source_starts: Int64s,
+    source_indptr: Int64s,
     sources: Int32s,
     resource: Float32s,
-    item_starts: Int64s,
+    item_indptr: Int64s,
     users: Int32s,
-    starts: Int64s,
+    indptr: Int64s,
     items: Int32s,
     user_weights: Float32s,
     held: Out[Float32s],
     reached: Out[Int32s],
-    seed_starts: Int64s,
+    seed_indptr: Int64s,
     seeds: Int32s,
     slots: Out[Int32s],
-    row_starts: Out[Int64s],
+    row_indptr: Out[Int64s],
     columns: Out[Int32s],
     values: Out[Float32s],
 ) -> None:
     """`_push_whole`, into rows that list their columns: first the row's `seeds`, then the reached.
 
-    The rows are `row_starts`, `columns` and `values`. An item's entry in `slots` is one past where
+    The rows are `row_indptr`, `columns` and `values`. An item's entry in `slots` is one past where
     it was last listed, so no row needs clearing.
     """
     size = 0
-    for row in range(len(row_starts) - 1):
+    for row in range(len(row_indptr) - 1):
         start = size
-        for seed in range(seed_starts[row], seed_starts[row + 1]):
+        for seed in range(seed_indptr[row], seed_indptr[row + 1]):
             columns[size] = seeds[seed]
             size += 1
             slots[seeds[seed]] = size
-        first, last = source_starts[row], source_starts[row + 1]
-        count = _reach_users(first, last, sources, resource, item_starts, users, held, reached)
+        first, last = source_indptr[row], source_indptr[row + 1]
+        count = _reach_users(first, last, sources, resource, item_indptr, users, held, reached)
         for index in range(count):
             user = reached[index]
             amount = held[user] * user_weights[user]
             held[user] = 0
-            for link in range(np.uint64(starts[user]), np.uint64(starts[user + 1])):
+            for link in range(np.uint64(indptr[user]), np.uint64(indptr[user + 1])):
                 item = np.uint32(items[link])
                 if slots[item] <= start:
                     columns[size] = item
                     size += 1
                     slots[item] = size
                 values[np.uint32(slots[item] - 1)] += amount
-        row_starts[row + 1] = size
+        row_indptr[row + 1] = size

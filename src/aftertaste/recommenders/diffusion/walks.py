@@ -72,5 +72,5 @@ class Walker:
             if scores.columns is None:
                 grid[rows] = scores.grid().take(self.route.layout.column, axis=1)
             else:
-                grid[np.repeat(rows, np.diff(scores.starts)), scores.items()] = scores.values
+                grid[np.repeat(rows, np.diff(scores.indptr)), scores.items()] = scores.values
         return grid

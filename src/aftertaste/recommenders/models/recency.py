@@ -55,7 +55,7 @@ class Recency(Diffusion):
 
 @kernel
 def _add_weights(
-    starts: Int64s,
+    indptr: Int64s,
     events: Int32s,
     times: Int64s,
     chosen: Int32s,
@@ -68,16 +68,16 @@ def _add_weights(
     """Events at one time get the mean of their weights, so the file's order cannot leak in.
 
     Args:
-        starts, events: Each user's events, earliest first.
+        indptr, events: Each user's events, earliest first.
         times, chosen: Each event's time and item.
         rows, items: The users' links, as compressed rows. `shares` lies beside `items`.
         decay, least: The factor from one event to the one before, and the weight at which to stop.
     """
-    for user in range(len(starts) - 1):
-        weight, end = 1.0, starts[user + 1]
-        while end > starts[user] and weight > least:
+    for user in range(len(indptr) - 1):
+        weight, end = 1.0, indptr[user + 1]
+        while end > indptr[user] and weight > least:
             first, total = end, 0.0
-            while first > starts[user] and times[events[first - 1]] == times[events[end - 1]]:
+            while first > indptr[user] and times[events[first - 1]] == times[events[end - 1]]:
                 total += weight
                 weight *= decay
                 first -= 1

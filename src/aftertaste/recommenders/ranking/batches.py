@@ -52,7 +52,7 @@ class Scores:
 
     batch: Batch
     values: NDArray[Any]
-    starts: Int64s
+    indptr: Int64s
     order: Int32s  # the item of each column
     own: Int32s  # where in its row each of the batch's own links lies
     probe: Int32s  # and each probe link
@@ -61,9 +61,9 @@ class Scores:
     @classmethod
     def whole(cls, batch: Batch, values: NDArray[Any], layout: "Layout") -> "Scores":
         """From a users × columns array, which may be padded on the right with NaN."""
-        starts = np.arange(len(batch) + 1) * values.shape[1]
+        indptr = np.arange(len(batch) + 1) * values.shape[1]
         own, probe = layout.column[batch.own.items], layout.column[batch.probe.items]
-        return cls(batch, values.reshape(-1), starts, layout.order, own, probe)
+        return cls(batch, values.reshape(-1), indptr, layout.order, own, probe)
 
     def items(self) -> Int32s:
         """The item of each value, for rows that list their columns."""
@@ -106,8 +106,8 @@ def slices(count: int, step: int) -> list[slice]:
 
 def ranges(firsts: NDArray[Any], lengths: Int64s) -> Int64s:
     """Runs of consecutive numbers, end to end."""
-    starts = starts_of(lengths)
-    return np.repeat(firsts - starts[:-1], lengths) + np.arange(starts[-1])
+    indptr = starts_of(lengths)
+    return np.repeat(firsts - indptr[:-1], lengths) + np.arange(indptr[-1])
 
 
 def rows_of(links: Links, rows: slice | NDArray[Any]) -> tuple[Links, Int64s]:

@@ -26,7 +26,7 @@ def keep_best(
     select = _select_singles if scores.values.dtype == np.float32 else _select_doubles
     select(
         scores.values,
-        scores.starts,
+        scores.indptr,
         columns,
         scores.order,
         tie_order.column,
@@ -71,7 +71,7 @@ def _any_at_least(values: NDArray[Any], first: int, last: int, floor: float) -> 
 @helper
 def _select(
     values: NDArray[Any],
-    starts: Int64s,
+    indptr: Int64s,
     columns: Int32s,
     order: Int32s,
     tie_of: Int32s,
@@ -82,15 +82,15 @@ def _select(
     """Fill each row's heap, and sort it.
 
     Args:
-        values, starts, columns, order: As in `Scores`; `columns` is empty for whole rows.
+        values, indptr, columns, order: As in `Scores`; `columns` is empty for whole rows.
         tie_of: Each item's tie-break.
         nearly: A score ties with another that is at least this share of it.
         all_ties, all_best: Rows × k, the results.
     """
-    for row in range(len(starts) - 1):
+    for row in range(len(indptr) - 1):
         ties, best = all_ties[row], all_best[row]
         floor = -np.inf
-        start, end = starts[row], starts[row + 1]
+        start, end = indptr[row], indptr[row + 1]
         for first in range(start, end, _STRETCH):
             last = first + _STRETCH if first + _STRETCH < end else end
             if not _any_at_least(values, first, last, floor):
@@ -111,7 +111,7 @@ def _select(
 @kernel
 def _select_singles(
     values: Float32s,
-    starts: Int64s,
+    indptr: Int64s,
     columns: Int32s,
     order: Int32s,
     tie_of: Int32s,
@@ -119,13 +119,13 @@ def _select_singles(
     ties: Out[Grid[Int32s]],
     best: Out[Grid[Float64s]],
 ) -> None:
-    _select(values, starts, columns, order, tie_of, nearly, ties, best)
+    _select(values, indptr, columns, order, tie_of, nearly, ties, best)
 
 
 @kernel
 def _select_doubles(
     values: Float64s,
-    starts: Int64s,
+    indptr: Int64s,
     columns: Int32s,
     order: Int32s,
     tie_of: Int32s,
@@ -133,4 +133,4 @@ def _select_doubles(
     ties: Out[Grid[Int32s]],
     best: Out[Grid[Float64s]],
 ) -> None:
-    _select(values, starts, columns, order, tie_of, nearly, ties, best)
+    _select(values, indptr, columns, order, tie_of, nearly, ties, best)

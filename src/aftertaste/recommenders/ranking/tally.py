@@ -57,8 +57,8 @@ class Tally:
     def add(self, scores: Scores, tolerance: float = 0.0) -> None:
         """Scores tie within a relative `tolerance`. If it is set, none may be negative."""
         batch, values, request = scores.batch, scores.values, self.request
-        own = np.repeat(scores.starts[:-1], batch.own.user_degrees) + scores.own
-        wanted = values[np.repeat(scores.starts[:-1], batch.probe.user_degrees) + scores.probe]
+        own = np.repeat(scores.indptr[:-1], batch.own.user_degrees) + scores.own
+        wanted = values[np.repeat(scores.indptr[:-1], batch.probe.user_degrees) + scores.probe]
         if request.totals:
             self._add_totals(scores, own)
         if not request.repeats:
@@ -84,13 +84,13 @@ class Tally:
     def _add_ranks(self, scores: Scores, wanted: NDArray[Any], tolerance: float) -> None:
         probe = scores.batch.probe
         low, high = wanted * (1 - tolerance), wanted * (1 + tolerance)
-        greater, reached = count_above(scores.values, scores.starts, probe.starts, low, high)
+        greater, reached = count_above(scores.values, scores.indptr, probe.starts, low, high)
         if scores.columns is not None:
             among = self.request.among
             if among is None:
-                unlisted = probe.n_items - np.diff(scores.starts)
+                unlisted = probe.n_items - np.diff(scores.indptr)
             else:
-                unlisted = among.sum() - np.diff(starts_of(among[scores.items()])[scores.starts])
+                unlisted = among.sum() - np.diff(starts_of(among[scores.items()])[scores.indptr])
             reached += np.repeat(unlisted, probe.user_degrees) * (wanted == 0)
         self.greater[scores.batch.probe_places] = greater
         self.tied[scores.batch.probe_places] = reached - greater
@@ -102,7 +102,7 @@ class Tally:
             if self._by_column is None:
                 self._by_column = scores.order, np.zeros(len(scores.order))
             add = _add_singles if scores.values.dtype == np.float32 else _add_doubles
-            add(scores.values, scores.starts, self._by_column[1])
+            add(scores.values, scores.indptr, self._by_column[1])
         else:
             self.total_scores += np.bincount(scores.items(), scores.values, len(scores.order))
         scores.values[own] = held
@@ -110,21 +110,21 @@ class Tally:
 
 def count_above(
     values: NDArray[Any],
-    starts: Int64s,
-    probe_starts: Int64s,
+    indptr: Int64s,
+    probe_indptr: Int64s,
     low: NDArray[Any],
     high: NDArray[Any],
 ) -> Int32s:
     """For each probe link, how many values of its row are above `high`, and at least `low`.
 
-    `starts` cuts the values into rows, and `probe_starts` the links. NaN counts for nothing.
+    `indptr` cuts the values into rows, and `probe_indptr` the links. NaN counts for nothing.
     """
     counts = np.zeros((2, len(low)), np.int32)
     count = _count_singles if values.dtype == np.float32 else _count_doubles
-    count(values, starts, probe_starts, low, high, counts[0], counts[1])
-    for row in np.flatnonzero(np.diff(probe_starts) > _MOST_COUNTED):
-        links = slice(probe_starts[row], probe_starts[row + 1])
-        ordered = np.sort(values[starts[row] : starts[row + 1]])
+    count(values, indptr, probe_indptr, low, high, counts[0], counts[1])
+    for row in np.flatnonzero(np.diff(probe_indptr) > _MOST_COUNTED):
+        links = slice(probe_indptr[row], probe_indptr[row + 1])
+        ordered = np.sort(values[indptr[row] : indptr[row + 1]])
         numbers = np.searchsorted(ordered, values.dtype.type(np.nan))
         counts[0, links] = numbers - np.searchsorted(ordered, high[links], "right")
         counts[1, links] = numbers - np.searchsorted(ordered, low[links], "left")
@@ -134,21 +134,21 @@ def count_above(
 @helper
 def _count(
     values: NDArray[Any],
-    starts: Int64s,
-    probe_starts: Int64s,
+    indptr: Int64s,
+    probe_indptr: Int64s,
     low: NDArray[Any],
     high: NDArray[Any],
     greater: Int32s,
     reached: Int32s,
 ) -> None:
     """Unsigned positions and 32-bit counts are what lets the inner loop be vectorised."""
-    for row in range(len(starts) - 1):
-        if probe_starts[row + 1] - probe_starts[row] > _MOST_COUNTED:
+    for row in range(len(indptr) - 1):
+        if probe_indptr[row + 1] - probe_indptr[row] > _MOST_COUNTED:
             continue
-        first, end = np.uint64(starts[row]), np.uint64(starts[row + 1])
+        first, end = np.uint64(indptr[row]), np.uint64(indptr[row + 1])
         while first < end:
             last = first + _STRETCH if first + _STRETCH < end else end
-            for link in range(probe_starts[row], probe_starts[row + 1]):
+            for link in range(probe_indptr[row], probe_indptr[row + 1]):
                 above, within = greater[link], reached[link]
                 floor, ceiling = low[link], high[link]
                 for position in range(first, last):
@@ -161,42 +161,42 @@ def _count(
 @kernel
 def _count_singles(
     values: Float32s,
-    starts: Int64s,
-    probe_starts: Int64s,
+    indptr: Int64s,
+    probe_indptr: Int64s,
     low: Float32s,
     high: Float32s,
     greater: Out[Int32s],
     reached: Out[Int32s],
 ) -> None:
-    _count(values, starts, probe_starts, low, high, greater, reached)
+    _count(values, indptr, probe_indptr, low, high, greater, reached)
 
 
 @kernel
 def _count_doubles(
     values: Float64s,
-    starts: Int64s,
-    probe_starts: Int64s,
+    indptr: Int64s,
+    probe_indptr: Int64s,
     low: Float64s,
     high: Float64s,
     greater: Out[Int32s],
     reached: Out[Int32s],
 ) -> None:
-    _count(values, starts, probe_starts, low, high, greater, reached)
+    _count(values, indptr, probe_indptr, low, high, greater, reached)
 
 
 @helper
-def _add_rows(values: NDArray[Any], starts: Int64s, totals: Float64s) -> None:
-    for row in range(len(starts) - 1):
-        first = np.uint64(starts[row])
+def _add_rows(values: NDArray[Any], indptr: Int64s, totals: Float64s) -> None:
+    for row in range(len(indptr) - 1):
+        first = np.uint64(indptr[row])
         for column in range(np.uint64(len(totals))):
             totals[column] += values[first + column]
 
 
 @kernel
-def _add_singles(values: Float32s, starts: Int64s, totals: Out[Float64s]) -> None:
-    _add_rows(values, starts, totals)
+def _add_singles(values: Float32s, indptr: Int64s, totals: Out[Float64s]) -> None:
+    _add_rows(values, indptr, totals)
 
 
 @kernel
-def _add_doubles(values: Float64s, starts: Int64s, totals: Out[Float64s]) -> None:
-    _add_rows(values, starts, totals)
+def _add_doubles(values: Float64s, indptr: Int64s, totals: Out[Float64s]) -> None:
+    _add_rows(values, indptr, totals)
