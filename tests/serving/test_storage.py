@@ -98,10 +98,17 @@ def test_the_command_line_gives_the_same_lists_in_a_fresh_process(log, saved, tm
 
 @pytest.mark.parametrize("path", sorted(FROZEN.glob("*.model")), ids=lambda path: path.stem)
 def test_files_of_the_first_format_still_give_their_lists(path):
+    """They were trained on `simulated_shop`, and must never be written again."""
     expected = pl.read_csv(FROZEN / "lists.csv").filter(model=path.stem)
     found = at.load_model(path).recommend(3, histories=SESSIONS)
     assert found["item"].to_list() == expected["item"].to_list()
     np.testing.assert_allclose(found["score"], expected["score"], rtol=1e-4)
+
+
+def test_a_file_of_the_first_format_still_knows_its_users():
+    lists = at.load_model(FROZEN / "recency.model").recommend(2)
+    assert len(lists) == 120 and set(lists["source"]) == {"model"}
+    assert lists["title"].equals("Item " + lists["item"].cast(pl.String), check_names=False)
 
 
 def test_a_later_change_of_defaults_leaves_a_saved_model_alone(saved):
