@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import aftertaste as at
-from aftertaste.evaluation.methods import resolve
+from aftertaste.recommenders.methods import resolve
 from aftertaste.recommenders.models.builtin import BUILT_IN
 from tests.logs import make_log
 
@@ -52,7 +52,7 @@ def test_it_beats_chance_on_any_number_of_threads(method, log):
 
 def test_lists_are_the_best_new_items(method, log):
     found, own = scores(method, log, [5])[0], log.item[log.user == 5]
-    listed = at.recommend(log, method, k=5, users=log.user_ids[5]).summary["item"]
+    listed = at.recommend(log, method, k=5, repeats=False, users=log.user_ids[5]).summary["item"]
     items = [log.item_ids.index_of(item) for item in listed]
     np.testing.assert_allclose(found[items], -np.sort(-np.delete(found, own))[:5], rtol=1e-4)
 

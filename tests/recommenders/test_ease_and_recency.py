@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import aftertaste as at
-from aftertaste.evaluation.methods import resolve
+from aftertaste.recommenders.methods import resolve
 from tests.logs import small_logs
 from tests.naive import recommenders as naive
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import aftertaste as at
-from aftertaste.evaluation.methods import resolve
+from aftertaste.recommenders.methods import resolve
 from aftertaste.recommenders.models.builtin import BUILT_IN, Builder
 from aftertaste.recommenders.protocol import Task
 from aftertaste.reporting.methods import paragraph

@@ -74,6 +74,13 @@ def test_buy_again_says_which_items_are_repeats():
     ]  # fmt: skip
 
 
+def test_recency_gives_its_reasons_by_its_own_weights():
+    log = make_log("aabbb", "xyxyz", seconds=[1, 2, 1, 2, 3])
+    [row] = at.train(log, "recency(1, floor=1e-9)").recommend(users="a").to_dicts()
+    assert (row["item"], row["because"]) == ("z", "y")
+    assert row["because_share"] == pytest.approx(2 / 3)
+
+
 def test_ease_names_the_own_item_with_the_largest_weight():
     log = at.planted(users=60, items=40, events=700, taste=0.7, groups=3)
     model = Ease(user=0)

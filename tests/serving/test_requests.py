@@ -126,6 +126,26 @@ class CountsOfAnybody(Counts):
         return (histories.matrix()[users] @ self.matrix.T @ self.matrix).toarray()
 
 
+def test_a_model_sees_events_earliest_first_and_undated_new_ones_last():
+    seen = []
+
+    class Watched(CountsOfAnybody):
+        def fit(self, log):
+            super().fit(log)
+            seen.append(log)
+
+        def score_histories(self, histories, users):
+            seen.append(histories)
+            return super().score_histories(histories, users)
+
+    model = at.train(make_log("aabb", "yxzw", seconds=[30, 10, 50, 60]), Watched)
+    model.recommend(histories=make_log("aa", "wz", seconds=[40, 20]))
+    model.recommend(histories={"a": ["z", "w"]})
+    trained, _, undated = seen
+    assert ["".join(log.items_of(log.item)) for log in seen] == ["xyzw", "xzyw", "xyzw"]
+    assert ((undated.time - trained.time[0]) // 10**9).tolist() == [0, 20, 51, 52]
+
+
 def test_an_external_model_serves_what_it_can(events, tmp_path):
     built_in, own = at.train(events, "item-cf"), at.train(events, Counts)
     assert items(own.recommend(users=[7, 104])) == items(built_in.recommend(users=[7, 104]))

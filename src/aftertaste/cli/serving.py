@@ -6,7 +6,7 @@ from pathlib import Path
 
 import aftertaste as at
 from aftertaste.cli.calls import Call
-from aftertaste.evaluation.methods import resolve
+from aftertaste.recommenders.methods import resolve
 from aftertaste.results.result import Result
 from aftertaste.runtime.errors import InputError
 from aftertaste.runtime.files import check_output

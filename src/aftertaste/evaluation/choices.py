@@ -4,8 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import TypeAlias
 
-from aftertaste.evaluation.methods import resolve
-from aftertaste.recommenders.methods import Method, MethodLike
+from aftertaste.recommenders.methods import Method, MethodLike, resolve
 from aftertaste.recommenders.protocol import Recommender, Task
 from aftertaste.runtime.errors import InputError
 

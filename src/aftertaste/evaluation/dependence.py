@@ -11,7 +11,6 @@ import polars as pl
 
 from aftertaste.evaluation import decay
 from aftertaste.evaluation.choices import PAPER_METHODS, Methods, resolve_all
-from aftertaste.evaluation.methods import resolve
 from aftertaste.evaluation.metrics import Ranks
 from aftertaste.evaluation.null_splits import BYTES_PER_LINK, Rewiring, rank_arrays, ranks_from
 from aftertaste.evaluation.sampling import Sampling
@@ -22,7 +21,7 @@ from aftertaste.inference.estimates import table
 from aftertaste.inference.verdicts import ALPHA
 from aftertaste.nulls.rewire.links import PAPER_SWAPS_PER_LINK, Mixing, overlap
 from aftertaste.reading.read import LogLike, as_log
-from aftertaste.recommenders.methods import Method
+from aftertaste.recommenders.methods import Method, resolve
 from aftertaste.recommenders.ranking.engine import Ranking, rank
 from aftertaste.results.result import Result
 from aftertaste.runtime.arrays import Arrays, Int64s

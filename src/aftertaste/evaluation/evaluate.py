@@ -9,7 +9,6 @@ import polars as pl
 
 from aftertaste.evaluation import scorecard
 from aftertaste.evaluation.choices import PAPER_METHODS, Methods, resolve_all
-from aftertaste.evaluation.methods import resolve
 from aftertaste.evaluation.metrics import item_classes
 from aftertaste.evaluation.sampling import Sampling
 from aftertaste.evaluation.splits import (
@@ -25,7 +24,7 @@ from aftertaste.inference.verdicts import ALPHA
 from aftertaste.log.histories import Ties
 from aftertaste.log.log import Log
 from aftertaste.reading.read import LogLike, as_log
-from aftertaste.recommenders.methods import Method
+from aftertaste.recommenders.methods import Method, resolve
 from aftertaste.recommenders.ranking.engine import rank
 from aftertaste.results.result import Result
 from aftertaste.runtime.errors import InputError, check_between, check_count

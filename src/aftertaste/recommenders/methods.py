@@ -53,9 +53,9 @@ class Method:
 MethodLike: TypeAlias = str | Method | Recommender | Callable[[], Recommender]
 
 
-def resolve(method: MethodLike, extras: Mapping[str, Builder] | None = None) -> Method:
+def resolve(method: MethodLike) -> Method:
     """Understand a name such as "hybrid(0.16)", "package.module:factory", a class, a factory or
-    an instance. `extras` adds names to the built-in ones."""
+    an instance."""
     if isinstance(method, Method):
         return method
     if not isinstance(method, str):
@@ -68,7 +68,7 @@ def resolve(method: MethodLike, extras: Mapping[str, Builder] | None = None) -> 
     if ":" in name:
         found = _imported(name)
         return _from_object(_bound(text, found, arguments) if arguments else found, text)
-    builder = _named(name, {**BUILT_IN, **ADAPTED, **(extras or {})})
+    builder = _named(name, {**BUILT_IN, **ADAPTED})
     make = _bound(text, builder.make, arguments)
     try:
         model = make()  # so that a bad parameter is refused before any work is done

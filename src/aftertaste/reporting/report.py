@@ -10,13 +10,12 @@ from aftertaste.evaluation.attribution.analysis import attribute
 from aftertaste.evaluation.choices import PAPER_METHODS
 from aftertaste.evaluation.dependence import dependence
 from aftertaste.evaluation.evaluate import evaluate
-from aftertaste.evaluation.methods import resolve
 from aftertaste.evaluation.targets import Target
 from aftertaste.inference.verdicts import ALPHA
 from aftertaste.log.histories import Ties
 from aftertaste.log.log import Log
 from aftertaste.reading.description import describe
-from aftertaste.recommenders.methods import MethodLike
+from aftertaste.recommenders.methods import MethodLike, resolve
 from aftertaste.recommenders.protocol import COMMON_REPEATS
 from aftertaste.reporting.sections import run_sections
 from aftertaste.results.result import Result

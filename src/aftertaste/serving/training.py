@@ -6,14 +6,13 @@ from typing import Any, TypeGuard, Unpack, get_args
 
 import numpy as np
 
-from aftertaste.evaluation.methods import resolve
 from aftertaste.evaluation.splits import SplitName, in_history_order
 from aftertaste.log.grouping import group
 from aftertaste.log.histories import Ties
 from aftertaste.log.links import first_events
 from aftertaste.log.log import Log
 from aftertaste.reading.read import LogLike, as_log
-from aftertaste.recommenders.methods import MethodLike
+from aftertaste.recommenders.methods import MethodLike, resolve
 from aftertaste.recommenders.protocol import COMMON_REPEATS
 from aftertaste.recommenders.ranking.engine import Fitted
 from aftertaste.results.result import Result
