@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -40,6 +41,22 @@ def test_a_folder_of_parts_is_identical_on_a_cluster(cluster, tmp_path):
     for part in range(4):
         log.take(log.user % 4 == part).save(tmp_path / f"{part}.parquet")
     assert_identical(at.memory(tmp_path), at.memory(tmp_path, scheduler=cluster.scheduler_address))
+
+
+def test_a_lambda_and_a_null_defined_here_run_on_a_cluster(cluster):
+    class Reversed(at.Null):
+        name = "reversed"
+
+        def draw(self, log, random):
+            return replace(log, item=log.item[:: random.choice([1, -1])])
+
+    log, weight = at.planted(**DIALS), 2
+    arguments = log, lambda each: weight * np.mean(each.item * each.user), [Reversed(), "windowed"]
+    local = at.null_test(*arguments, replicates=4, by="activity")
+    remote = at.null_test(
+        *arguments, replicates=4, by="activity", scheduler=cluster.scheduler_address
+    )
+    assert_identical(local, remote)
 
 
 def test_a_users_model_survives_the_death_of_its_worker(cluster, tmp_path):

@@ -31,7 +31,13 @@ def test_the_code_runs(page, tmp_path, monkeypatch):
         pl.when(pl.int_range(pl.len()) % 4 == 0).then(pl.lit("purchase")).otherwise(pl.lit("view"))
     )
     log.to_frame().drop("rating").with_columns(event_type=kind).write_csv("shop.csv")
-    pl.DataFrame({"item": log.item_ids, "title": "Title of " + log.item_ids}).write_csv("items.csv")
+    pl.DataFrame(
+        {
+            "item": log.item_ids,
+            "title": "Title of " + log.item_ids,
+            "genre": log.item_ids.str.tail(1).str.pad_start(2, "g"),
+        }
+    ).write_csv("items.csv")
     names = {"__name__": "__main__"}
     for code, command in RUNNABLE.findall(text(page)):
         if code:

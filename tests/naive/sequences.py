@@ -94,3 +94,20 @@ def anchoring(log, all_events):
     anchor = [quality(log, each, paper=True) for each in before]
     dummies = np.eye(len(every))[session], np.eye(log.n_items)[log.item[event]]
     return np.linalg.lstsq(np.column_stack([anchor, *dummies]), log.rating[event])[0][0]
+
+
+def partial_memory(values):
+    """The second coefficient of the Yule-Walker equations of order two."""
+    centred = values - np.mean(values)
+    one, two = (centred[lag:] @ centred[:-lag] / (centred @ centred) for lag in (1, 2))
+    return np.linalg.solve([[1, one], [one, 1]], [one, two])[1]
+
+
+def gap_products(log, all_events, above, up_to):
+    """For each user, the products of standard scores across gaps in this range of seconds."""
+    products = []
+    for events in all_events:
+        scores = (log.rating[events] - log.rating[events].mean()) / log.rating[events].std()
+        gaps = np.diff(log.time[events]) / 1e9
+        products.append((scores[:-1] * scores[1:])[(gaps > above) & (gaps <= up_to)])
+    return products

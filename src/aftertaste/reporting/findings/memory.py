@@ -21,6 +21,11 @@ from aftertaste.reporting.findings.null_test import listed_methods, with_listed
 from aftertaste.results import references
 from aftertaste.results.finding import Finding, effect, interval, listed, within_strata
 from aftertaste.results.result import Result
+from aftertaste.statistics.sequence.anchoring import Anchoring, CarryOver
+from aftertaste.statistics.sequence.drift import Drift
+from aftertaste.statistics.sequence.partial_memory import PartialMemory
+from aftertaste.statistics.sequence.repeats import RepeatedSteps
+from aftertaste.statistics.sequence.transitions import RepeatedGrams
 
 _OPENINGS = {
     "present": "Yes.",
@@ -75,7 +80,10 @@ def _sources(result: Result) -> Iterator[Finding]:
         ),
     ):
         if rows := tests(result, "memory", null=null):
-            yield _tested(question, rows, f"{meaning} {_by_verdict(rows)}", _NOT_YET_ORDER)
+            sentences = [stated(strongest(rows))]
+            if len(rows) > 1:
+                sentences.append(f"{meaning} {_by_verdict(rows)}")
+            yield _tested(question, rows, " ".join(sentences), _NOT_YET_ORDER)
         elif reason := why_untested(result, "memory", null=null):
             yield Finding(question, f"This log cannot say. {reason}", "undecided")
 
@@ -109,13 +117,12 @@ def _drift(result: Result) -> Iterator[Finding]:
             f"took place: {effects(present(rows) or [strongest(rows)])}"
             + ("." if present(rows) or len(rows) == 1 else ", the largest of any series.")
         )
-        advice = "Drift adds to M against shuffled histories. The test across sessions removes it."
-        yield _tested("Does the whole site drift over time?", rows, detail, advice)
+        yield _tested(Drift.question, rows, detail, Drift.advice)
 
 
 def _repeats(result: Result) -> Iterator[Finding]:
     if rows := tests(result, "repeats"):
-        question = "Do users take the same item twice running, beyond chance?"
+        question = RepeatedSteps.question
         if not rows[0]["observed"] and not rows[0]["null_mean"]:
             yield Finding(question, "No. No history analysed has an item twice.", "negligible")
             return
@@ -165,7 +172,7 @@ def _reach(result: Result) -> Iterator[Finding]:
     if len(lags) > 1:
         first, last = (interval(lags["autocorrelation"][at], None, None, ".2f") for at in (0, -1))
         detail += f" The autocorrelation is {first} at one step and {last} at {lags['lag'][-1]}."
-    yield _tested("Does memory M reach beyond one step?", rows, detail)
+    yield _tested(PartialMemory.question, rows, detail)
 
 
 def _categories(result: Result) -> Iterator[Finding]:
@@ -184,22 +191,20 @@ def _transitions(result: Result) -> Iterator[Finding]:
         if shown and all(row["effect"] < 0 for row in present(rows)):
             yield Finding(question, f"No, less often than by chance. {detail}", "present")
         else:
-            advice = "One pair of items, or a page that shows everyone one list, can do this too."
-            yield _tested(question, rows, detail, advice)
+            yield _tested(question, rows, detail, RepeatedGrams.advice)
     elif reason := why_untested(result, *GRAMS, null="user"):
         yield Finding(question, f"This log cannot say. {reason}", "undecided")
 
 
 def _anchoring(result: Result) -> Iterator[Finding]:
-    question = "Does the previous item's quality pull a rating?"
+    question = Anchoring.question
     span = "session" if result.settings["has_sessions"] else "history"
     for row in tests(result, "anchoring"):
         detail = (
             f"With item and {span} accounted for, a rating moves by {effect(row)} for each point "
             "of the previous item's quality."
         )
-        advice = "This is a correlation: vary the order in which items are shown to prove a cause."
-        yield _tested(question, [row], detail, advice)
+        yield _tested(question, [row], detail, Anchoring.advice)
     if reason := why_untested(result, "anchoring", null="session"):
         yield Finding(question, f"This log cannot say. {reason}", "undecided")
     for row in tests(result, "carry_over"):
@@ -210,7 +215,7 @@ def _anchoring(result: Result) -> Iterator[Finding]:
         advice = (
             f"A log cannot tell anchoring on that rating from a mood that moves within a {span}."
         )
-        yield _tested("Does the previous rating pull this one?", [row], detail, advice)
+        yield _tested(CarryOver.question, [row], detail, advice)
 
 
 def _activity(result: Result) -> Iterator[Finding]:
@@ -302,10 +307,14 @@ def methods_text(result: Result, cite: references.Cite) -> Iterator[str]:
         yield "Pairs that repeat an item were left out" + (
             ", and an item's quality is the mean of the other users' ratings." if quality else "."
         )
+    if "statistics" in result.tables:  # which results of version 0.1.0 lack
+        yield from filter(
+            None, result.tables["statistics"].filter(pl.col("statistic") != "memory")["definition"]
+        )
     shuffles = listed(_SHUFFLES[null] for null in settings["nulls"] if null in _SHUFFLES)
     if shuffles:
         yield (
-            f"It was compared with {settings['replicates']} shuffles {shuffles}"
+            f"The log was compared with {settings['replicates']} shuffles {shuffles}"
             f"{within_strata(settings)}."
         )
     yield from listed_methods(result)

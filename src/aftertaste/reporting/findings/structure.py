@@ -10,34 +10,17 @@ from aftertaste.reporting.findings.null_test import listed_methods, with_listed
 from aftertaste.results import references
 from aftertaste.results.finding import Finding, Verdict, effect, within_strata
 from aftertaste.results.result import Result
+from aftertaste.statistics.network.inter_similarity import ItemInterSimilarity, UserInterSimilarity
+from aftertaste.statistics.network.taste_diversity import TasteDiversity
 
 _Test = Mapping[str, Any]
 
 QUESTION = taste.QUESTION
 
+_STATISTICS = UserInterSimilarity, ItemInterSimilarity, TasteDiversity
 # Each statistic's name, then what higher and lower mean.
-_WORDS = {
-    "user_inter_similarity": (
-        "users' inter-similarity",
-        "The items that one user chooses share more users",
-        "The items that one user chooses share fewer users",
-    ),
-    "item_inter_similarity": (
-        "items' inter-similarity",
-        "The users of one item have more items in common",
-        "The users of one item have fewer items in common",
-    ),
-    "taste_diversity": (
-        "taste diversity",
-        "Users differ more in how popular their choices are",
-        "Users differ less in how popular their choices are",
-    ),
-}
-_QUESTIONS = {
-    "user_inter_similarity": "Do a user's items belong together?",
-    "item_inter_similarity": "Do an item's users resemble each other?",
-    "taste_diversity": "Do some users seek hits, and others niches?",
-}
+_WORDS = {each.name: (each.noun, each.higher, each.lower) for each in _STATISTICS}
+_QUESTIONS = {each.name: each.question for each in _STATISTICS}
 _EXPLAINS = {
     "rewired": "popularity explains",
     "windowed": "popularity and its trends explain",

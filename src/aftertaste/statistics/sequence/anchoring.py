@@ -185,7 +185,6 @@ class CarryOver(_Slope):
     higher = "A high rating raises the next one more"
     lower = "A high rating lowers the next one more"
     definition = "Carry-over is the same slope on the previous rating."
-    advice = "A log cannot tell anchoring on that rating from a mood that moves within a session."
 
     def prepare(self, data: Block, null: Null) -> Measure | None:
         residuals = self.residuals(data, null)

@@ -13,11 +13,10 @@ from aftertaste.statistics.sequence.memory import scans
 
 class PartialMemory(SequenceStatistic):
     name, noun = "partial_memory", "the partial autocorrelation"
-    question = "Does memory reach beyond one step?"
+    question = "Does memory M reach beyond one step?"
     higher = "The value before last tells more"
     lower = "The value before last tells less"
-    definition = "Its reach is the partial autocorrelation two steps on."
-    advice = "A first-order Markov model misses this: use several recent events, or a hidden state."
+    definition = "The reach of M is the partial autocorrelation two steps on."
 
     def nulls(self, offered: Sequence[Null]) -> Sequence[Null]:
         return [null for null in offered if null.name == "user"]

@@ -15,7 +15,9 @@ class SameCategory(SequenceStatistic):
     question = "Does one event's category predict the next one's?"
     higher = "Users stay within a category more"
     lower = "Users stay within a category less"
-    definition = "For labels, it is the share of a user's steps that stay within one label."
+    definition = (
+        "For labels, M gives way to the share of a user's steps that stay within one label."
+    )
     in_core = True
 
     def prepare(self, data: Block, null: Null) -> Measure | None:

@@ -24,6 +24,7 @@ class RepeatedGrams(SequenceStatistic):
     """Its sums are the pairs of different users' n-grams that match, and all such pairs."""
 
     band, relative, on_sample = 0.1, True, True
+    advice = "One pair of items, or a page that shows everyone one list, can do this too."
 
     def __init__(self, n: int) -> None:
         self.n, self.name = n, f"repeated_{n}grams"
@@ -33,9 +34,6 @@ class RepeatedGrams(SequenceStatistic):
         self.lower = f"Different users share fewer {_RUNS[n]}"
         self.definition = (
             "Item transitions are the rates at which different users' 2-grams and 3-grams match."
-        )
-        self.advice = (
-            "A page that shows everyone the same list does this too, so check the interface."
         )
 
     def prepare(self, data: Block, null: Null) -> Measure:
