@@ -1,10 +1,10 @@
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 import pytest
 
 import aftertaste as at
-from aftertaste.reporting.analyses import findings
 
 SHAPE = {"users": 4000, "items": 600, "events": 100_000, "shortest": 8, "ratings": False}
 
@@ -45,13 +45,31 @@ def test_rungs_that_the_log_cannot_support_are_left_out_with_the_reason():
     assert set(result.skipped) == {"trends", "order"}
 
 
-@pytest.mark.parametrize(("sign", "opening"), [(1, "Yes"), (-1, "No")])
-def test_the_next_session_is_worded_by_the_sign_of_its_step(sign, opening):
-    result = at.attribute(at.planted(users=60, items=80, events=1500), "recency", replicates=2)
-    low, high = sorted([sign * 0.02, sign * 0.04])
-    later = result.tables["next_session"].with_columns(
-        step=sign * 0.03, step_low=low, step_high=high, verdict=pl.lit("present")
+def test_the_same_seed_gives_what_the_first_release_gave():
+    log = at.planted(
+        users=300, items=300, events=6000, taste=0.4, order=0.2, trends=0.2, returns=0.1
     )
-    worded = findings(replace(result, tables={**result.tables, "next_session": later}))
-    [answer] = [each.answer for each in worded if "next session" in each.question]
-    assert answer.startswith(opening)
+    ladder = at.attribute(log, "recency", replicates=3, windows=20).summary
+    ladder = ladder.filter(metric="ranking_score")
+    assert ladder["value"].to_list() == pytest.approx(
+        [0.5018, 0.4074, 0.4263, 0.3958, 0.3727], abs=6e-5
+    )
+    assert ladder["high"].to_list() == pytest.approx(
+        [0.5018, 0.5007, 0.4528, 0.4509, 0.4058], abs=6e-5
+    )
+
+
+@pytest.mark.parametrize("split", ["global-time", "leave-last-session-out", "random"])
+def test_the_top_rung_and_the_baselines_are_what_evaluate_gives(split):
+    log = at.planted(users=100, items=120, events=3000, taste=0.4, returns=0.4)
+    log = replace(log, item_attributes=pl.DataFrame({"aisle": np.arange(log.n_items) % 2}))
+    options = {"split": split, "repeats": True, "target": "aisle=1", "probe_share": 0.2}
+    result = at.attribute(log, "recency", budget=5, **options)
+    expected = at.evaluate(log, ["popularity", "buy-again", "recency"], **options)
+    for metric in ("ranking_score", "ndcg"):
+        baselines = result.tables["baselines"].filter(metric=metric)
+        found = [*baselines["baseline_value"], result.summary.filter(metric=metric)["value"][-1]]
+        assert found == pytest.approx(expected.summary[metric].to_list())
+        gain = expected.tables["differences"].filter(method="recency", metric=metric)
+        assert baselines["low"].to_list() == pytest.approx(gain["low"].to_list())
+    assert "next_session" not in result.tables

@@ -1,14 +1,22 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 import pytest
+from typer.testing import CliRunner
 
 import aftertaste as at
+from aftertaste.cli.commands import app
 from aftertaste.evaluation import evaluate as evaluation
+from aftertaste.evaluation.choices import resolve_all
 from aftertaste.evaluation.sampling import Sampling
-from tests.evaluation.cases import Constant
+from aftertaste.evaluation.splits import Rule, in_history_order, split_log
+from aftertaste.evaluation.targets import meeting
+from benchmarks.mechanisms import MECHANISMS
+from tests.evaluation.cases import Constant, pairs_of
 from tests.logs import make_log
+from tests.naive import metrics as naive
 
 FIVE = ["popularity", "item-cf", "mass-diffusion", "heat-conduction", "hybrid(0.16)"]
 
@@ -97,9 +105,110 @@ def test_repeated_splits_differ_and_give_their_own_interval(log):
 
 
 def test_a_split_that_cannot_vary_runs_once(log):
-    result = at.evaluate(log, "popularity", split="global-time", splits=5)
+    result = at.evaluate(log, "popularity", split="leave-last-session-out", splits=5)
     assert result.settings["splits"] == 1
     assert "ran once" in result.notes[0]
+
+
+def test_each_rolling_fold_is_predicted_from_all_that_came_before(log):
+    result = at.evaluate(log, "hybrid", split="global-time", splits=3)
+    by_time = np.argsort(log.time)
+    for fold, start in enumerate((4200, 4800, 5400)):
+        train, test = log.take(by_time[:start]), log.take(by_time[start : start + 600])
+        expected = at.evaluate(train, "hybrid", test=test).summary["ranking_score", "ndcg"].row(0)
+        found = result.tables["splits"].filter(method="hybrid")["ranking_score", "ndcg"].row(fold)
+        assert found == pytest.approx(expected)
+
+
+def test_several_list_lengths_score_as_each_does_alone(log):
+    both = at.evaluate(log, "hybrid", k=[5, 20]).summary
+    for k in (5, 20):
+        alone = at.evaluate(log, "hybrid", k=k).summary
+        for metric in ("ndcg", "precision", "recall", "hit_rate"):
+            assert both[f"{metric}@{k}"][0] == alone[metric][0]
+        assert (both["ndcg", "coverage"].row(0) == alone["ndcg", "coverage"].row(0)) == (k == 5)
+
+
+def test_each_users_metrics_come_under_the_callers_own_id():
+    train = pl.DataFrame({"user": [10, 10, 20, 20, 30], "item": [1, 2, 1, 3, 1]})
+    test = pl.DataFrame({"user": [10.0, 30.0, 30.0], "item": [3, 4, 2]})
+    rows = at.evaluate(train, "popularity", test=test, k=2).tables["by_user"]
+    assert rows["user", "training_links", "probe_links", "recall"].rows() == [
+        (10, 2, 1, 1.0), (30, 1, 2, 0.5),
+    ]  # fmt: skip
+    assert rows["ranking_score"].to_list() == pytest.approx([1 / 2, (1.5 / 3 + 3 / 3) / 2])
+
+
+@pytest.mark.parametrize(
+    "flags", ["--k-core 8", "--until 1600600000", "--max-events 9", "--where shop=a"]
+)
+def test_the_logs_filters_never_touch_a_test_file(flags, tmp_path):
+    random, rows = np.random.default_rng(0), []
+    for user in range(60):
+        items = random.choice(20, 12, replace=False)[user % 2 :]
+        rows += [(user, i, 1_600_000_000 + 86_400 * n, "ab"[n % 2]) for n, i in enumerate(items)]
+    events = pl.DataFrame(rows, ["user", "item", "time", "shop"], orient="row")
+    last = pl.int_range(pl.len(), 0, -1).over("user") <= 2
+    events.filter(~last).write_csv(tmp_path / "train.csv")
+    test = events.filter(last).drop("shop").cast({"user": pl.Float64})
+    test.write_csv(tmp_path / "test.csv")
+    files = [str(tmp_path / name) for name in ("train.csv", "test.csv", "out.aftertaste")]
+    command = ["evaluate", files[0], "--test", files[1], "-o", files[2], "-k", "3,5"]
+    assert CliRunner().invoke(app, [*command, *flags.split()]).exit_code == 0
+    result = at.load(files[2])
+    assert result.tables["counts"]["probe_links"][0] == 120
+    assert result.settings["cutoffs"] == [3, 5]
+
+
+def test_a_condition_on_rows_says_what_an_event_is_in_the_test_too():
+    test = make_log("abc", "xyz", kind=["view", "buy", "buy"])
+    assert meeting(test, ["kind=buy", "time<5", "shop=1"]).item_ids.to_list() == ["y", "z"]
+
+
+def test_a_target_on_items_ranks_those_items_alone(log):
+    aisle = np.arange(log.n_items) % 4
+    log = replace(log, item_attributes=pl.DataFrame({"aisle": aisle}))
+    result = at.evaluate(log, ["hybrid", Constant], target="aisle=1")
+    split = split_log(log, Rule(target="aisle=1"))
+    model = resolve_all("hybrid")[0].build()
+    model.fit(split.train)
+    scores, places = model.score(np.arange(log.n_users, dtype=np.int32)), []
+    for user, item in pairs_of(split.probe):
+        ranked = scores[user, (aisle == 1) & (split.train.matrix()[[user]].toarray()[0] == 0)]
+        above, tied = (ranked > scores[user, item]).sum(), (ranked == scores[user, item]).sum()
+        places.append((above + (tied + 1) / 2) / len(ranked))
+    assert result.summary["ranking_score"][0] == pytest.approx(np.mean(places), abs=1e-4)
+    assert result.summary["ndcg"][1] == pytest.approx(result.tables["counts"]["chance_ndcg"][0])
+
+
+def test_a_model_is_told_its_task_and_keeps_its_ratings(log):
+    seen = []
+
+    class Rated(Constant):
+        uses_order = False
+
+        def set_task(self, task):
+            seen.append((task.split, task.repeats, task.ties, task.k))
+
+        def fit(self, log):
+            super().fit(log)
+            seen.append(log.rating is not None)
+
+    at.evaluate(log, Rated, repeats=True, ties="file", k=3)
+    assert seen[-2:] == [("random", True, "file", 3), True]
+
+
+def test_the_leak_of_tied_times_is_measured_where_it_is_and_nowhere_else(log):
+    leaky = MECHANISMS["ties-in-one-order"].log(events=20_000, seed=1)
+    result = at.evaluate(leaky, "popularity")
+    leak = result.tables["tie_leak"].row(0, named=True)
+    for ties in ("file", "random"):
+        ordered = in_history_order(leaky, ties)
+        expected = naive.next_item_ndcg(ordered.user.tolist(), ordered.item.tolist(), 10)
+        assert leak[f"{ties}_ndcg"] == pytest.approx(expected)
+    assert leak["added"] == pytest.approx(leak["file_ndcg"] - leak["random_ndcg"])
+    assert result.answers.filter(question="leak")["verdict"].to_list() == ["caution"]
+    assert "tie_leak" not in at.evaluate(in_history_order(leaky), "popularity").tables
 
 
 def test_buy_again_wins_where_users_return():
@@ -137,6 +246,10 @@ def test_threads_change_nothing_and_settings_are_plain(log):
         ({"methods": []}, "no method"),
         ({"methods": ["hybrid", "hybrid"]}, "twice"),
         ({"k": 0}, "`k`"),
+        ({"k": [5, 0]}, "`k`"),
+        ({"k": []}, "`k`"),
+        ({"split": "global-time", "splits": 10}, "nothing to train on"),
+        ({"lists": "lists.csv"}, "came after"),
         ({"splits": 0}, "`splits"),
         ({"test": make_log("a", "x"), "split": "global-time"}, "`test"),
         ({"min_rating": 9}, "`min_rating"),

@@ -1,5 +1,7 @@
 import json
 import shutil
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -22,7 +24,7 @@ class Bestsellers:
 
 def outside_lists(train_file):
     """The same model in another stack."""
-    train = pl.read_csv(train_file)["user", "item"]
+    train = at.read(train_file).to_frame()["user", "item"]
     number = pl.col("item").str.slice(1).cast(int)
     scores = train.group_by("item").len().select("item", score=pl.col("len") - number / 1000)
     candidates = train.select("user").unique().join(scores, how="cross")
@@ -63,7 +65,7 @@ def test_lists_from_outside_score_as_the_same_model_does_inside(log, answered):
 
 def test_no_written_probe_pair_is_in_its_training_file(answered):
     manifest = json.loads((answered / "manifest.json").read_text())
-    assert (manifest["format_version"], len(manifest["runs"])) == (1, 9 + 7)
+    assert (manifest["format_version"], len(manifest["runs"])) == (2, 9 + 7)
     for run in manifest["runs"]:
         train, probe = (pl.read_csv(answered / run[part]) for part in ("train", "probe"))
         assert len(probe) and probe.join(train, on=["user", "item"]).is_empty()
@@ -86,9 +88,9 @@ def test_users_without_a_list_are_counted(log, folder):
     ("file", "text", "message"),
     [
         ("main/real/lists.csv", None, "is missing"),
-        ("main/real/lists.csv", "", "columns user and item"),
-        ("main/real/lists.csv", "user,item\n", "longest list"),
-        ("main/real/lists.csv", "a,b\n1,2\n", "columns user and item"),
+        ("main/real/lists.csv", "", "holds no"),
+        ("main/real/lists.csv", "user,item\n", "no list"),
+        ("main/real/lists.csv", "user,b\nu1,i1\n", "columns user and item"),
         ("main/real/lists.csv", "user,item\nu1,7\n", "does not have"),
         ("main/real/lists.csv", "user,item\nu1,i1\nu1,i1\n", "twice"),
         ("main/real/lists.csv", "user,item,score\nu1,i1,NaN\n", "Give every row a number"),
@@ -120,3 +122,36 @@ def test_lists_of_another_run_log_or_setting_are_refused(log, folder):
 def test_a_folder_that_holds_anything_is_not_written_to(log, answered):
     with pytest.raises(at.InputError, match="new or empty"):
         at.attribute(log, write_logs=answered, **OPTIONS)
+
+
+def test_a_budget_and_parquet_need_no_repeating_when_the_lists_come_back(log, tmp_path):
+    runs = at.attribute(log, write_logs=tmp_path, logs_format="parquet", budget=5).summary
+    assert len(runs) == 5 and runs["train"].str.ends_with(".parquet").all()
+    for run in runs.to_dicts():
+        outside_lists(tmp_path / run["train"]).write_parquet(tmp_path / run["lists"])
+    outside = at.attribute(log, score_lists=tmp_path, k=5).summary
+    inside = at.attribute(log, Bestsellers, budget=5, k=5).summary.filter(metric="ndcg")
+    assert outside["value"].to_list() == pytest.approx(inside["value"].to_list())
+
+
+def test_a_column_that_describes_the_item_follows_it(log, tmp_path):
+    log = replace(log, columns=pl.DataFrame({"aisle": log.item % 7, "till": log.user % 3}))
+    aisles, tills = (
+        log.to_frame()[pair].unique() for pair in (["item", "aisle"], ["user", "till"])
+    )
+    for file in at.attribute(log, write_logs=tmp_path, budget=5).summary["train"]:
+        train = pl.read_csv(tmp_path / file, schema_overrides=log.columns.held.schema)
+        for known in (aisles, tills):
+            assert train.join(known, on=known.columns, how="anti").is_empty()
+
+
+@pytest.mark.parametrize("name", ["whole", "sampled"])
+def test_a_folder_of_the_first_format_is_scored_as_it_was(name, tmp_path):
+    stored = Path(__file__).parent / "version-1"
+    shutil.unpack_archive(stored / f"{name}.zip", tmp_path)
+    expected = json.loads((tmp_path / "expected.json").read_text())
+    log = at.read(tmp_path / "log.csv", attributes=tmp_path / "items.csv")
+    result = at.attribute(log, score_lists=tmp_path / "runs", **expected["options"])
+    for table, values in expected["values"].items():
+        found = {"summary": result.summary, **result.tables}[table]["value"].to_list()
+        assert found == pytest.approx(values)

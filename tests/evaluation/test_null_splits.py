@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import aftertaste as at
-from aftertaste.evaluation.null_splits import Rewiring, split_strata
+from aftertaste.evaluation.null_splits import Rewiring
 from aftertaste.evaluation.splits import Rule, split_log
 from aftertaste.log.links import first_events
 from tests.evaluation.cases import pairs_of
@@ -23,7 +23,7 @@ def log():
 @pytest.mark.parametrize("windows", [None, 4])
 def test_each_part_keeps_its_degrees_and_no_pair_is_in_both(log, name, swaps, windows):
     split = split_log(log, Rule(name))
-    null = Rewiring(split, split_strata(log, split, windows=windows), swaps).draw(KEY)
+    null = Rewiring.of(log, split, at.Rewire(windows, swaps_per_link=swaps)).draw(KEY)
     assert not pairs_of(null.train.links) & pairs_of(null.probe)
     for real, rewired in ((split.train.links, null.train.links), (split.probe, null.probe)):
         assert np.array_equal(real.user_degrees, rewired.user_degrees)
@@ -44,8 +44,8 @@ def test_dropping_times_does_not_change_the_network_drawn():
 def test_items_stay_in_their_window_and_stratum(log):
     log = replace(log, columns=pl.DataFrame({"store": log.user % 3}))
     split = split_log(log, Rule("leave-last-out"))
-    strata = split_strata(log, split, windows=4, column="store")
-    null = Rewiring(split, strata).draw(KEY)
+    rewiring = Rewiring.of(log, split, at.Rewire(4, strata="store"))
+    strata, null = rewiring.strata, rewiring.draw(KEY)
     first = first_events(split.train)
     of_training = strata[: len(first)]
     assert len(set(of_training)) == 12

@@ -7,7 +7,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import aftertaste as at
-from aftertaste.evaluation.splits import Rule, given_split, in_history_order, split_log
+from aftertaste.evaluation.splits import (
+    Rule,
+    aligned,
+    given_split,
+    in_history_order,
+    resembled_split,
+    split_log,
+)
+from aftertaste.evaluation.targets import target_items
 from tests.evaluation.cases import events_of, pairs_of
 from tests.logs import make_log, small_logs
 from tests.naive import splits as naive
@@ -96,10 +104,10 @@ def test_events_without_a_time_stay_in_training():
 def test_a_given_test_log_is_matched_by_text():
     log = make_log(["a", "a", "b"], ["7", "007", "9"])
     log = replace(log, item_attributes=pl.DataFrame({"title": ["seven", "nine", "Bond"]}))
-    split = given_split(log, make_log(["b", "c", "a", "b"], ["007", "8", "7", "8"]), Rule())
+    split = given_split(*aligned(log, make_log("bcab", ["007", "8", "7", "8"])), Rule())
     users, items = split.train.user_ids, split.train.item_ids
-    assert items.to_list() == ["7", "8", "9", "007"]
-    assert split.train.item_attributes["title"].to_list() == ["seven", None, "nine", "Bond"]
+    assert items.to_list() == ["7", "9", "007", "8"]
+    assert split.train.item_attributes["title"].to_list() == ["seven", "nine", "Bond", None]
     assert {(users[u], items[i]) for u, i in pairs_of(split.probe)} == {
         ("b", "007"), ("b", "8"), ("c", "8"),
     }  # fmt: skip
@@ -124,9 +132,46 @@ def test_what_cannot_be_split_is_refused_with_the_cure(options, message):
         split_log(make_log("aaa", "xyx", kind=["view", "view", "buy"]), Rule(**options))
 
 
-def test_a_test_log_with_other_ids_is_refused():
-    with pytest.raises(at.InputError, match="no item in common"):
-        given_split(make_log("ab", "xy"), make_log("xy", "ab"), Rule())
+@pytest.mark.parametrize(("test", "side"), [(("xy", "ab"), "item"), (("cd", "xy"), "user")])
+def test_a_test_log_with_other_ids_is_refused(test, side):
+    with pytest.raises(at.InputError, match=f"no {side} in common"):
+        aligned(make_log("ab", "xy"), make_log(*test))
+
+
+def test_items_that_only_the_test_has_keep_their_attributes():
+    log = replace(make_log("ab", "xy"), item_attributes=pl.DataFrame({"aisle": ["1", "2"]}))
+    test = replace(make_log("ab", "yz"), item_attributes=pl.DataFrame({"aisle": ["2", "2"]}))
+    split = given_split(*aligned(log, test), Rule(target="aisle=2"))
+    assert pairs_of(split.probe) == {(0, 1), (1, 2)}
+    assert split.candidates.tolist() == [False, True, True]
+
+
+@pytest.mark.parametrize(
+    ("users", "seconds", "split"),
+    [
+        ("ab", [9, 9], "global-time"),
+        ("ab", [3, 9], "leave-last-out"),
+        ("aabb", [3, 3, 9, 9], "leave-last-session-out"),
+        ("ab", [1, 9], "random"),
+        ("ab", None, "leave-last-out"),
+        ("aabb", None, "random"),
+    ],
+)
+def test_a_given_test_is_likened_to_the_split_that_would_make_it(users, seconds, split):
+    log = make_log("aabb", "xyxy", seconds=[1, 2, 5, 6])
+    test = make_log(users, "xzxz"[: len(users)], seconds=seconds)
+    assert resembled_split(*aligned(log, test)) == split
+
+
+@pytest.mark.parametrize(
+    ("values", "candidates"),
+    [("aabbaa", [True, False, True]), ("aabbab", None), ("abbbbb", None)],
+)
+def test_a_column_limits_the_candidates_only_if_it_restates_the_item(values, candidates):
+    log = make_log("uvuvuv", "xxyyzz", aisle=list(values))
+    items = target_items(log, "aisle=a")
+    assert (None if items is None else items.tolist()) == candidates
+    assert target_items(make_log("uvw", "xyz", aisle=list("aab")), "aisle=a") is None
 
 
 @pytest.mark.parametrize(

@@ -62,3 +62,22 @@ def gini(lists, catalogue):
 
 def standard_error(values):
     return stdev(values) / len(values) ** 0.5
+
+
+def next_item_ndcg(users, items, k):
+    """Each user's last item, ranked by how often it follows the one before in earlier steps."""
+    histories = {}
+    for user, item in zip(users, items, strict=True):
+        histories.setdefault(user, []).append(item)
+    follows = {}
+    for history in histories.values():
+        for place in range(len(history) - 2):
+            follows.setdefault(history[place], []).append(history[place + 1])
+    gains = []
+    for *_, before, last in (history for history in histories.values() if len(history) > 1):
+        after = follows.get(before, [])
+        counts = [after.count(item) for item in set(after)]
+        above = sum(count > after.count(last) for count in counts)
+        places = range(above, above + counts.count(after.count(last)))
+        gains.append(sum(1 / log2(p + 2) for p in places if p < k) / max(len(places), 1))
+    return sum(gains) / len(gains)

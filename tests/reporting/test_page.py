@@ -39,7 +39,7 @@ def page(report, tmp_path_factory):
 
 def test_the_first_screen_answers_the_four_questions(report):
     questions = " ".join(finding.question for finding in findings(report))
-    for words in ("order matter", "lasting taste", "personalising gain", "careful"):
+    for words in ("order matter", "lasting taste", "strongest baseline", "careful"):
         assert words in questions
     assert "repeats" in report.parts
     assert sum(part.settings.get("alpha", 0) for part in report.parts.values()) <= 0.05 + 1e-9

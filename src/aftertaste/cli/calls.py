@@ -20,7 +20,16 @@ if TYPE_CHECKING:
     from aftertaste.results.result import Result
 
 _Command = Callable[..., "Result"]
-_INPUT_OPTIONS = ("test", "model", "histories", "candidates", "exclude")
+_INPUT_OPTIONS = ("test", "lists", "model", "histories", "candidates", "exclude")
+_OF_THE_LOG_ALONE = (
+    "where",
+    "since",
+    "until",
+    "k_core",
+    "max_events",
+    "drop_repeats",
+    "user_attributes",
+)
 
 _THREAD_VARIABLES = (
     "POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS",
@@ -39,6 +48,15 @@ class Call:
 
     def read(self, file: str) -> "Log":
         return at.read(file, **self.reading)
+
+    def read_test(self, file: str) -> "Log":
+        """A test file is laid out like the log, but the log's filters would change the task."""
+        from aftertaste.evaluation.targets import meeting
+
+        layout = {
+            name: value for name, value in self.reading.items() if name not in _OF_THE_LOG_ALONE
+        }
+        return meeting(at.read(file, **layout), self.reading.get("where", []))
 
 
 def command(

@@ -62,7 +62,10 @@ def _add_command(analysis: Analysis) -> None:
             return analysis.run(file, reading=call.reading, **options)
         log = call.read(file)
         if "test" in options:
-            options["test"] = call.read(options["test"])
+            options["test"] = call.read_test(options["test"])
+        if "cutoffs" in options:
+            lengths = [each.strip() for each in ",".join(options.pop("cutoffs")).split(",")]
+            options["k"] = [int(each) if each.isdecimal() else each for each in lengths]
         return analysis.run(log, **options)
 
     def on_several(call: Call, files: Files) -> "Result":

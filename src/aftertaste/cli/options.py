@@ -132,12 +132,17 @@ ANALYSIS: Options = {
         ("--method",),
     ),
     "k": Option(int, "K", "The length of each list. Default: 10.", ("-k", "--k")),
-    "split": Option(
-        str, "NAME", "random (the default), leave-last-out, leave-last-session-out or global-time."
+    "cutoffs": Option(
+        list[str],
+        "K",
+        "The length of each list, or several, as in 10,20. Default: 10.",
+        ("-k", "--k"),
     ),
-    "splits": Option(int, "N", "Repeat the split N times. Default: 1."),
+    "split": Option(str, "NAME", "random, leave-last-out, leave-last-session-out or global-time."),
+    "splits": Option(int, "N", "Repeat the split N times, or roll it in time. Default: 1."),
     "probe_share": Option(float, "X", "The share to hold out. Default: 0.1."),
     "test": Option(str, "FILE", "Train on the whole log, and score this one."),
+    "lists": Option(str, "FILE", "Score these top-k lists, which another system has made."),
     "target": Option(str, "COLUMN=VALUE", "Train on all events, and score only these."),
     "repeats": flag("Whether to rank each user's own items too.", "--repeats/--no-repeats"),
     "users": Option(list[str], "ID", "Make lists for this user only. May be repeated.", ("--for",)),
@@ -149,6 +154,9 @@ ANALYSIS: Options = {
     "trained_for": Option(
         str, "NAME", "The split to prepare for. Default: what users choose next.", ("--split",)
     ),
+    "budget": Option(int, "N", "Train each model at most N times. Five give every rung."),
+    "dry_run": flag("Train nothing, and print the number of trainings."),
+    "logs_format": Option(str, "csv|parquet", "The format of --write-logs' files. Default: csv."),
     "write_logs": Option(str, "DIR", "Write each rung's training and probe files, and stop."),
     "score_lists": Option(str, "DIR", "Score the lists that came back in that folder."),
     "model": Option(

@@ -5,12 +5,29 @@ from dataclasses import replace
 from typing import TypeAlias
 
 from aftertaste.recommenders.methods import Method, MethodLike, resolve
+from aftertaste.recommenders.models.builtin import BUILT_IN
 from aftertaste.recommenders.protocol import Recommender, Task
 from aftertaste.runtime.errors import InputError
 
 Methods: TypeAlias = MethodLike | Iterable[MethodLike] | Mapping[str, MethodLike]
 
-PAPER_METHODS = ("popularity", "item-cf", "mass-diffusion", "heat-conduction", "hybrid")
+POPULARITY, BUY_AGAIN = "popularity", "buy-again"
+PAPER_METHODS = (POPULARITY, "item-cf", "mass-diffusion", "heat-conduction", "hybrid")
+
+
+def baselines(repeats: bool) -> tuple[str, ...]:
+    """The lists that need no model, which any model must beat."""
+    return (POPULARITY, BUY_AGAIN) if repeats else (POPULARITY,)
+
+
+def is_own(method: Method) -> bool:
+    """Whether the method is the caller's or another library's, and not built in."""
+    return method.name.partition("(")[0].strip() not in BUILT_IN
+
+
+def read_pairs_only(methods: Iterable[Method]) -> bool:
+    """Whether users and items are all that these methods need of a training log."""
+    return not any(method.uses_order or is_own(method) for method in methods)
 
 
 def resolve_all(methods: Methods, task: Task | None = None) -> list[Method]:

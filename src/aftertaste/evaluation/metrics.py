@@ -1,21 +1,25 @@
 """Accuracy and diversity, from ranks and lists. Accuracy is its expected value over tied scores."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy.special import gammaln
 
+from aftertaste.evaluation.splits import Split
 from aftertaste.inference.estimates import Observations, first_of_each
 from aftertaste.inference.verdicts import RANKING_SCORE_BAND
 from aftertaste.log.links import Links
 from aftertaste.recommenders.protocol import ACCURACY as ACCURACY
 from aftertaste.recommenders.protocol import NICHE_DEGREE
 from aftertaste.recommenders.ranking.engine import Ranking
-from aftertaste.runtime.arrays import Bools, Float64s, Int32s, Int64s
+from aftertaste.runtime.arrays import Bools, Float64s, Int32s, Int64s, starts_of
 
 HOT_SHARE = 1 / 3  # of the training links
+UNLISTED = 2**30  # the place of an item that a given list lacks
 _TOP_K_BAND = 0.02  # a share of the metric's value
+
+TOP_K = tuple(metric for metric in ACCURACY if metric != "ranking_score")
 
 
 def band(metric: str, level: float) -> float:
@@ -36,6 +40,16 @@ def item_classes(degrees: Int64s) -> dict[str, Bools]:
     }
 
 
+def candidate_counts(split: Split) -> Int32s:
+    """How many items are ranked for each user."""
+    train, among = split.train.links, split.candidates
+    if among is None:
+        offered, own = train.n_items, train.user_degrees
+    else:
+        offered, own = int(among.sum()), np.diff(starts_of(among[train.items])[train.starts])
+    return (offered - own * (not split.repeats)).astype(np.int32)
+
+
 @dataclass(frozen=True, eq=False)
 class Ranks:
     """Where probe links fell among their users' candidates. A user's links lie together."""
@@ -45,6 +59,7 @@ class Ranks:
     greater: Int32s
     tied: Int32s  # the link's own item included
     candidates: Int32s
+    complete: bool = True  # false for given lists, which place only the first few items
 
     @classmethod
     def of(cls, ranking: Ranking, probe: Links) -> "Ranks":
@@ -53,28 +68,33 @@ class Ranks:
         return cls(probe.users(), probe.items, ranking.greater, ranking.tied, candidates)
 
     @classmethod
-    def by_chance(cls, train: Links, probe: Links, repeats: bool) -> "Ranks":
+    def by_chance(cls, split: Split) -> "Ranks":
         """What a constant scorer gives."""
-        user = probe.users()
-        candidates = (train.n_items - train.user_degrees[user] * (not repeats)).astype(np.int32)
-        return cls(user, probe.items, np.zeros_like(user), candidates, candidates)
+        user = split.probe.users()
+        candidates = candidate_counts(split)[user]
+        return cls(user, split.probe.items, np.zeros_like(user), candidates, candidates)
 
     def among(self, items: Bools) -> "Ranks":
-        """The links of some items alone. The candidates stay the whole catalogue."""
-        kept = items[self.item]
-        columns = self.user, self.item, self.greater, self.tied, self.candidates
-        return Ranks(*(column[kept] for column in columns))
+        """The links of some items alone. Their candidates stay as they are."""
+        return self.where(items[self.item])
+
+    def where(self, kept: Bools | Int32s) -> "Ranks":
+        """Some of the links, in rising order."""
+        names = "user", "item", "greater", "tied", "candidates"
+        return replace(self, **{name: getattr(self, name)[kept] for name in names})
 
     def accuracy(self, k: int) -> dict[str, Observations]:
         return {
             "ranking_score": self.ranking_score(),
             "ndcg": self._by_user(self._sums(self.ndcg(k).value)),
-            "precision": self._by_user(self._sums(self._hits(k)) / k),
-            "recall": self._by_user(self._sums(self._hits(k)) / self._counts),
+            "precision": self._by_user(self._sums(self.hits(k)) / k),
+            "recall": self._by_user(self._sums(self.hits(k)) / self._counts),
             "hit_rate": self._by_user(1 - self._chance_of_no_hit(k)),
         }
 
     def ranking_score(self) -> Observations:
+        if not self.complete:
+            return Observations(self.user, np.full(len(self.user), np.nan))
         return Observations(self.user, (self.greater + (self.tied + 1) / 2) / self.candidates)
 
     def ndcg(self, k: int) -> Observations:
@@ -86,7 +106,8 @@ class Ranks:
         value = (gains[last] - gains[first]) / self.tied / gains[np.minimum(counts, k)]
         return Observations(self.user, value, 1 / counts)
 
-    def _hits(self, k: int) -> Float64s:
+    def hits(self, k: int) -> Float64s:
+        """Each link's chance of being among its user's first k."""
         return np.clip(k - self.greater.astype(np.int64), 0, self.tied) / self.tied
 
     def _chance_of_no_hit(self, k: int) -> Float64s:

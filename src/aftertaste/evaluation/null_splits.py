@@ -1,6 +1,7 @@
 """Rewiring a split. Training and probe are separate strata, so each keeps its own degrees."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,10 @@ from aftertaste.evaluation.splits import Split, log_of_links, rows_of
 from aftertaste.inference.estimates import Observations
 from aftertaste.log.links import Links, first_events
 from aftertaste.log.log import Log
-from aftertaste.nulls.rewire.links import Mixing, measure_mixing, rewire_links, sorted_links
-from aftertaste.nulls.strata import FIXED, cross_strata, time_windows
-from aftertaste.recommenders.methods import Method
-from aftertaste.recommenders.ranking.engine import rank
+from aftertaste.nulls.rewire.events import Rewire, with_items
+from aftertaste.nulls.rewire.links import Mixing, measure_swaps, rewire_links, sorted_links
+from aftertaste.nulls.strata import FIXED, cross_strata, event_strata, time_windows
+from aftertaste.recommenders.ranking.engine import Ranking
 from aftertaste.runtime.arrays import Arrays, Int32s
 from aftertaste.runtime.streams import stream_key
 
@@ -26,23 +27,45 @@ class Rewiring:
     """One way to rewire one split."""
 
     split: Split
+    null: Rewire = field(default_factory=Rewire)
     strata: NDArray[Any] | None = None  # of the training links, and then of the probe's
-    swaps_per_link: float | None = None  # single swaps; None goes by rounds, as `mixing` says
-    mixing: Mixing | None = None
+    mixing: Mixing | None = None  # how long to rewire; without it, each draw makes its own trial
 
-    def measure(self, key: np.uint64) -> Mixing:
-        """Find by a trial run how long mixing takes."""
+    @classmethod
+    def of(cls, log: Log, split: Split, null: Rewire) -> "Rewiring":
+        """A link's stratum is that of its first event in the log that was split."""
+        codes = event_strata(log, null.strata)
+        if null.windows is None and codes is None:
+            return cls(split, null)
+        train = split.train.links
+        events = first_events(log)[log.links.find(train.users(), train.items)]
+        events = np.append(events, split.sources)
+        strata = cross_strata(
+            None if null.windows is None else time_windows(log, events, null.windows),
+            None if codes is None else codes[events],
+        )
+        assert strata is not None
+        return cls(split, null, strata.astype(np.min_scalar_type(strata.max())))
+
+    def tried(self, key: np.uint64, thin: bool = False) -> "Rewiring":
+        """With one trial of how long mixing takes, which all draws then share.
+
+        In `thin` strata a round among 64 users finds few partners, so single swaps are quicker.
+        """
         links, strata = self._joined()
-        return measure_mixing(links, strata=strata, key=key)
+        if thin and self.null.swaps_per_link is None:
+            return replace(self, mixing=measure_swaps(links, strata=strata, key=key))
+        return replace(self, mixing=self.null.mixing(links, strata, key))
 
     def draw(self, key: np.uint64) -> Split:
         links, strata = self._joined()
+        swaps = self.null.swaps_per_link
         items, mixing = rewire_links(
-            links, strata=strata, swaps_per_link=self.swaps_per_link, key=key, mixing=self.mixing
+            links, strata=strata, swaps_per_link=swaps, key=key, mixing=self.mixing
         )
         links = Links(links.starts, items, links.n_items)
         train_items = items[strata % 2 == 0]
-        if self.swaps_per_link is None or self.split.repeats:
+        if swaps is None or self.split.repeats:
             links, strata = self._probe_alone(links, strata)
             attempts, key = mixing.swaps_per_link, stream_key(int(key), "probe")
             items, _ = rewire_links(links, strata=strata, swaps_per_link=attempts, key=key)
@@ -85,37 +108,26 @@ class Rewiring:
         return links, strata
 
 
-def split_strata(
-    log: Log, split: Split, *, windows: int | None = None, column: str | None = None
-) -> NDArray[Any] | None:
-    """`Rewiring.strata`, from each link's first event in the log that was split."""
-    if windows is None and column is None:
-        return None
-    train = split.train.links
-    events = np.append(first_events(log)[log.links.find(train.users(), train.items)], split.sources)
-    strata = cross_strata(
-        None if windows is None else time_windows(log, events, windows),
-        None if column is None else log.categories(column)[0][events],
-    )
-    assert strata is not None
-    return strata.astype(np.min_scalar_type(strata.max()))
-
-
-def rank_arrays(methods: list[Method], split: Split, seed: int) -> Arrays:
-    """Where each method ranks each probe link, in the form that a task returns."""
-    rankings = rank(methods, split.train, split.probe, repeats=split.repeats, seed=seed)
-    return {
+def rank_arrays(rankings: Sequence[Ranking], split: Split, null: str = "") -> Arrays:
+    """Where some methods ranked each link of one draw's probe, as the loop wants it."""
+    arrays = {
         "item": split.probe.items,
+        "candidates": rankings[0].candidates,
         "greater": np.stack([ranking.greater for ranking in rankings]),
         "tied": np.stack([ranking.tied for ranking in rankings]),
     }
+    return {f"draws.{name} {null}": array for name, array in arrays.items()}
 
 
-def ranks_from(arrays: Arrays, row: int, like: Ranks) -> Ranks:
-    """Rewiring keeps each user's numbers of candidates and of probe links."""
-    return replace(
-        like, item=arrays["item"], greater=arrays["greater"][row], tied=arrays["tied"][row]
-    )
+def drawn_ranks(arrays: Arrays, row: int, real: Links, null: str = "") -> list[Ranks]:
+    """One method's ranks on each draw. Rewiring keeps each user's number of probe links."""
+    user, links = real.users(), real.user_degrees[real.user_degrees > 0]
+    names = "item", "greater", "tied", "candidates"
+    columns = (arrays[f"draws.{name} {null}"] for name in names)
+    return [
+        Ranks(user, item, greater[row], tied[row], np.repeat(candidates, links))
+        for item, greater, tied, candidates in zip(*columns, strict=True)
+    ]
 
 
 def paired_by_item(observed: Observations, items: Int32s, real_items: Int32s) -> Observations:
@@ -134,4 +146,4 @@ def _with_items(train: Log, items: Int32s) -> Log:
     plain = train.order == "none" and train.rating is None and not train.columns.width
     if plain and len(train) == len(links):
         return log_of_links(train, sorted_links(links, items))
-    return replace(train, item=items[links.find(train.user, train.item)])
+    return with_items(train, items[links.find(train.user, train.item)])

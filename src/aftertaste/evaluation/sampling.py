@@ -1,4 +1,4 @@
-"""Scoring a seeded sample of users, where scoring them all would take long."""
+"""How many users to score, where scoring them all would take long."""
 
 from dataclasses import dataclass
 
@@ -6,8 +6,9 @@ import numpy as np
 
 from aftertaste.evaluation.splits import Split
 from aftertaste.inference.estimates import Observations
+from aftertaste.inference.sampling import sample_users
 from aftertaste.runtime.arrays import Bools
-from aftertaste.runtime.streams import generator
+from aftertaste.runtime.streams import hash_ids
 
 _FEWEST_USERS = 1000
 
@@ -27,10 +28,7 @@ class Sampling:
         wanted = max(_FEWEST_USERS, self._users_needed(split))
         if wanted >= np.count_nonzero(probed):
             return None
-        order = generator(seed, "scored users").permutation(len(probed))
-        chosen = np.zeros(len(probed), bool)
-        chosen[order[: np.flatnonzero(probed[order])[wanted]]] = True
-        return chosen
+        return sample_users(hash_ids(split.train.user_ids), wanted, seed, sizes=probed)
 
     def note(self, scored: Split, whole: Split) -> str:
         some, everybody = (np.count_nonzero(each.probe.user_degrees) for each in (scored, whole))

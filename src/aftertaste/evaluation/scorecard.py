@@ -8,11 +8,12 @@ from typing import Any, TypeAlias
 import numpy as np
 import polars as pl
 
-from aftertaste.evaluation.metrics import ACCURACY, Lists, Ranks, band, item_classes
+from aftertaste.evaluation.metrics import ACCURACY, TOP_K, Lists, Ranks, band, item_classes
 from aftertaste.evaluation.splits import Split
 from aftertaste.inference.bins import by_degree, doubling_bins
 from aftertaste.inference.estimates import UNIT, Estimate, Observations, first_of_each, table
 from aftertaste.inference.verdicts import verdicts
+from aftertaste.log.log import Log
 from aftertaste.recommenders.ranking.engine import Ranking
 
 _COMPARED = (*ACCURACY, "niche_ranking_score", "hot_ranking_score", "niche_ndcg")
@@ -27,18 +28,26 @@ class Scorecard:
     degrees: Mapping[str, Observations]  # of each probe link's "item" and "user"
 
     @classmethod
-    def of(cls, ranking: Ranking, split: Split, k: int) -> "Scorecard":
+    def of(
+        cls, ranking: Ranking, split: Split, cutoffs: Sequence[int], complete: bool = True
+    ) -> "Scorecard":
+        """The first of the list lengths leads. `complete` is false for given lists."""
         assert ranking.top_items is not None
-        train, ranks = split.train.links, Ranks.of(ranking, split.probe)
+        train, k = split.train.links, cutoffs[0]
+        ranks = replace(Ranks.of(ranking, split.probe), complete=complete)
         classes = item_classes(train.item_degrees)
+        offered = np.ones(train.n_items, bool) if split.candidates is None else split.candidates
         by_user: dict[str, Observations] = {}
         of_catalogue: dict[str, float] = {}
-        for prefix, items in (("", np.ones(train.n_items, bool)), ("niche_", classes["niche"])):
-            lists = Lists(ranking.users, ranking.top_items, train, items)
+        for prefix, items in (("", offered), ("niche_", classes["niche"] & offered)):
+            lists = Lists(ranking.users, ranking.top_items[:, :k], train, items)
             observed = ranks.among(items).accuracy(k)
             observed |= {"personalisation": lists.personalisation(), "novelty": lists.novelty()}
             by_user |= {prefix + metric: values for metric, values in observed.items()}
             of_catalogue |= {prefix + "coverage": lists.coverage(), prefix + "gini": lists.gini()}
+        for length in cutoffs if len(cutoffs) > 1 else ():
+            observed = ranks.accuracy(length)
+            by_user |= {f"{metric}@{length}": observed[metric] for metric in TOP_K}
         by_user["niche_share"] = lists.share()
         by_user["hot_ranking_score"] = ranks.among(classes["hot"]).ranking_score()
         degrees = {
@@ -56,16 +65,44 @@ class Scorecard:
 Cards: TypeAlias = Mapping[str, Sequence[Scorecard]]  # method -> one a split
 
 
-def splits_table(cards: Cards) -> pl.DataFrame:
+def tables(cards: Cards, log: Log, alpha: float) -> dict[str, pl.DataFrame]:
+    return {
+        "intervals": table(row for method, own in cards.items() for row in _intervals(method, own)),
+        **({"differences": _differences_table(cards, alpha)} if len(cards) > 1 else {}),
+        "by_user": _user_table(cards, log),
+        "by_item_degree": _degree_table(cards, "item"),
+        "by_user_activity": _degree_table(cards, "user"),
+        "splits": _splits_table(cards),
+    }
+
+
+def _user_table(cards: Cards, log: Log) -> pl.DataFrame:
+    """One row a method, split and user. The ranking score is the mean over their links."""
+    parts = []
+    for method, own in cards.items():
+        for number, card in enumerate(own, start=1):
+            scores = card.by_user["ranking_score"]
+            firsts = first_of_each(scores.user)
+            links = np.diff(firsts, append=len(scores))
+            columns = {
+                "user": log.users_of(scores.user[firsts]),
+                "method": method,
+                "split": number,
+                "training_links": card.degrees["user"].value[firsts].astype(np.int64),
+                "probe_links": links,
+                "ranking_score": np.add.reduceat(scores.value, firsts) / links,
+            }
+            metrics = (name for name in card.by_user if name.partition("@")[0] in TOP_K)
+            parts.append(pl.DataFrame(columns | {m: card.by_user[m].value for m in metrics}))
+    return pl.concat(parts).fill_nan(None)
+
+
+def _splits_table(cards: Cards) -> pl.DataFrame:
     return table(
         {"method": method, "split": number, **card.values()}
         for method, own in cards.items()
         for number, card in enumerate(own, start=1)
     )
-
-
-def intervals_table(cards: Cards) -> pl.DataFrame:
-    return table(row for method, own in cards.items() for row in _intervals(method, own))
 
 
 def summary_table(intervals: pl.DataFrame, methods: Sequence[str]) -> pl.DataFrame:
@@ -78,10 +115,11 @@ def summary_table(intervals: pl.DataFrame, methods: Sequence[str]) -> pl.DataFra
     return table(rows.values())
 
 
-def differences_table(cards: Cards, alpha: float) -> pl.DataFrame:
+def _differences_table(cards: Cards, alpha: float) -> pl.DataFrame:
     """Each method against each earlier one, on the same users and links."""
     rows, estimates, bands = [], [], []
-    for metric in _COMPARED:
+    first = next(iter(cards.values()))[0]
+    for metric in (*_COMPARED, *(name for name in first.by_user if "@" in name)):
         pooled = {method: _pooled(own, metric) for method, own in cards.items()}
         for baseline, method in combinations(cards, 2):
             estimate = (pooled[method] - pooled[baseline]).estimate()
@@ -92,7 +130,7 @@ def differences_table(cards: Cards, alpha: float) -> pl.DataFrame:
     return table(rows).hstack(verdicts(estimates, bands, alpha))
 
 
-def degree_table(cards: Cards, side: str) -> pl.DataFrame:
+def _degree_table(cards: Cards, side: str) -> pl.DataFrame:
     """Ranking score against the training degree of a probe link's "item" or "user"."""
     first = next(iter(cards.values()))
     degrees = Observations.pooled([card.degrees[side] for card in first]).value.astype(np.int64)

@@ -7,13 +7,13 @@ from typing import Literal, get_args
 import numpy as np
 import polars as pl
 
-from aftertaste.evaluation.targets import Target, target_events
+from aftertaste.evaluation.targets import Target, target_events, target_items
 from aftertaste.log.columns import Columns
 from aftertaste.log.grouping import group
 from aftertaste.log.histories import Histories, Ties, order_histories
-from aftertaste.log.ids import encode
 from aftertaste.log.links import Links, first_events
 from aftertaste.log.log import NO_TIME, Log
+from aftertaste.reading.alignment import align
 from aftertaste.recommenders.protocol import Task
 from aftertaste.runtime.arrays import Bools, Int32s, Int64s, Out, starts_of
 from aftertaste.runtime.errors import InputError, Unsupported, check_between, check_choice
@@ -21,6 +21,9 @@ from aftertaste.runtime.jit import kernel
 from aftertaste.runtime.streams import generator
 
 SplitName = Literal["random", "leave-last-out", "leave-last-session-out", "global-time"]
+
+_ABOUT_ONE = 1.5  # test events a user
+_NEARLY_ALL = 0.9
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,8 @@ class Split:
     sources: Int32s  # each probe link's first event, in the log that it came from
     repeats: bool  # whether the probe may hold training links
     repeated: int  # held-out events that repeat a training link, whether ranked or not
+    held: Int32s  # all the events behind the probe, before any sampling of users
+    candidates: Bools | None = None  # the items that are ranked, if a target rules others out
 
     def of_users(self, chosen: Bools) -> "Split":
         """The same training log, with the probe of some users only."""
@@ -70,20 +75,101 @@ def split_log(log: Log, rule: Rule, *, seed: int = 0, bare: bool = False) -> Spl
     if rule.split == "random":
         withheld = _at_random(log, scored, rule, generator(seed, "split"))
     elif rule.split == "global-time":
-        withheld = _after_a_moment(log, scored, rule.probe_share)
+        [moment] = moments(log, rule, 1)
+        return split_at(log, rule, moment, seed=seed, bare=bare)
     else:
         histories = order_histories(log, ties=rule.ties, seed=seed)
         withheld = _last_of_each_user(histories, linking, scored, rule.split)
     train = _training_log(log, linking & ~withheld, rule.ties, seed, bare, histories)
-    return _paired(train, log, withheld & scored, rule.repeats)
+    split = _paired(train, log, withheld & scored, rule.repeats)
+    return replace(split, candidates=target_items(log, rule.target))
+
+
+def split_at(
+    log: Log, rule: Rule, since: int, until: int | None = None, *, seed: int = 0, bare: bool = False
+) -> Split:
+    """Train on what came before `since`, and predict the events from then up to `until`."""
+    assert log.time is not None
+    linking = _linking(log, rule.min_rating)
+    scored = linking & target_events(log, rule.target) & (log.time >= since)
+    if until is not None:
+        scored &= log.time < until
+    train = _training_log(log, linking & (log.time < since), rule.ties, seed, bare)
+    split = _paired(train, log, scored, rule.repeats)
+    return replace(split, candidates=target_items(log, rule.target))
+
+
+def moments(log: Log, rule: Rule, folds: int) -> list[int]:
+    """When each of the last `folds` stretches opens. Each holds a `probe_share` of the targets."""
+    if log.time is None:
+        raise Unsupported(
+            "--split global-time needs times, and this log has none. Name the column with "
+            "--time, or use another --split."
+        )
+    if folds * rule.probe_share >= 1:
+        raise InputError(
+            f"{folds} folds of {rule.probe_share:.0%} each leave nothing to train on. Lower "
+            "--splits or --probe-share."
+        )
+    scored = _linking(log, rule.min_rating) & target_events(log, rule.target)
+    times = log.time[scored & (log.time != NO_TIME)]
+    if not len(times):
+        raise Unsupported("No event that could be predicted has a time. Use another --split.")
+    held = np.rint(np.arange(folds, 0, -1) * rule.probe_share * len(times)).astype(np.int64)
+    places = len(times) - held.clip(1)
+    times.partition(places)
+    return np.unique(times[places]).tolist()
+
+
+def aligned(log: Log, test: Log) -> tuple[Log, Log]:
+    """Both logs in one numbering. The catalogue is their union."""
+    numbered = align(test, log)
+    for side, numbers, known in (
+        ("item", numbered.item, log.n_items), ("user", numbered.user, log.n_users)
+    ):  # fmt: skip
+        if numbers.min(initial=known) >= known:
+            raise InputError(
+                f"--test has no {side} in common with the log. Check that both files write ids "
+                "alike, and that their user and item columns are not exchanged."
+            )
+    attributes = numbered.item_attributes
+    if test.item_attributes.width:  # which also describe the items that only the test has
+        rows = pl.repeat(None, numbered.n_items, dtype=pl.Int64, eager=True)
+        rows.scatter(numbered.item_numbers(test.item_ids), np.arange(test.n_items))
+        columns = attributes.to_dict()
+        for values in test.item_attributes.select(pl.all().gather(rows)):
+            columns[values.name] = columns.get(values.name, values).fill_null(values)
+        attributes = pl.DataFrame(columns)
+    ids = {"user_ids": numbered.user_ids, "item_ids": numbered.item_ids}
+    return (
+        replace(log, item_attributes=attributes, **ids),
+        replace(numbered, item_attributes=attributes),
+    )
 
 
 def given_split(log: Log, test: Log, rule: Rule, *, seed: int = 0, bare: bool = False) -> Split:
-    """Train on `log` and predict `test`. Ids are matched by text; the catalogue is their union."""
-    log, test = _aligned(log, test)
+    """Train on `log` and predict `test`. They must be `aligned`."""
     train = _training_log(log, _linking(log, rule.min_rating), rule.ties, seed, bare)
     scored = _linking(test, rule.min_rating) & target_events(test, rule.target)
-    return _paired(train, test, scored, rule.repeats)
+    split = _paired(train, test, scored, rule.repeats)
+    return replace(split, candidates=target_items(log, rule.target, test))
+
+
+def resembled_split(log: Log, test: Log) -> SplitName:
+    """How a given test was most likely cut, so that a model can tune itself on the same task."""
+    single = len(test) <= _ABOUT_ONE * np.count_nonzero(test.links.user_degrees)
+    if log.order == "none":
+        return "random"
+    if log.time is None or test.time is None:
+        return "leave-last-out" if single else "random"
+    timed = test.time != NO_TIME
+    if timed.any() and test.time[timed].min() >= log.time.max():
+        return "global-time"
+    latest = np.full(log.n_users, NO_TIME)
+    np.maximum.at(latest, log.user, log.time)
+    if np.mean(test.time >= latest[test.user]) < _NEARLY_ALL:
+        return "random"
+    return "leave-last-out" if single else "leave-last-session-out"
 
 
 def in_history_order(log: Log, ties: Ties = "random", seed: int = 0) -> Log:
@@ -158,7 +244,7 @@ def _paired(train: Log, source: Log, scored: Bools, repeats: bool) -> Split:
         )
     held = held if repeats else held[~repeated]
     probe = replace(_pairs_only(source), time=source.time).take(held)
-    return Split(train, probe.links, held[first_events(probe)], repeats, int(repeated.sum()))
+    return Split(train, probe.links, held[first_events(probe)], repeats, int(repeated.sum()), held)
 
 
 def _linking(log: Log, min_rating: float | None) -> Bools:
@@ -191,20 +277,6 @@ def _some_of(eligible: Bools, share: float, random: np.random.Generator) -> Bool
     chosen = np.zeros_like(eligible)
     chosen[eligible] = drawn
     return chosen
-
-
-def _after_a_moment(log: Log, scored: Bools, share: float) -> Bools:
-    if log.time is None:
-        raise Unsupported(
-            "--split global-time needs times, and this log has none. Name the column with "
-            "--time, or use another --split."
-        )
-    times = log.time[scored & (log.time != NO_TIME)]
-    if not len(times):
-        return np.zeros(len(log), bool)
-    place = len(times) - max(1, round(share * len(times)))
-    times.partition(place)
-    return log.time >= times[place]
 
 
 def _last_of_each_user(histories: Histories, linking: Bools, scored: Bools, split: str) -> Bools:
@@ -243,33 +315,3 @@ def _withhold_last(
         if first_link < cut:
             for position in range(cut, starts[user + 1]):
                 withheld[events[position]] = True
-
-
-def _aligned(log: Log, test: Log) -> tuple[Log, Log]:
-    users, user_ids = encode(pl.concat([log.user_ids, test.user_ids]))
-    items, item_ids = encode(pl.concat([log.item_ids, test.item_ids]))
-    if len(item_ids) == log.n_items + test.n_items:
-        raise InputError(
-            "--test has no item in common with the log. Check that both files write ids alike, "
-            "and that their user and item columns are not exchanged."
-        )
-
-    def renumbered(part: Log, new_users: Int32s, new_items: Int32s) -> Log:
-        attributes = part.item_attributes
-        if attributes.width:
-            rows = pl.repeat(None, len(item_ids), dtype=pl.Int64, eager=True)
-            rows.scatter(new_items, np.arange(part.n_items))
-            attributes = attributes.select(pl.all().gather(rows))
-        return replace(
-            part,
-            user=new_users[part.user],
-            item=new_items[part.item],
-            user_ids=user_ids,
-            item_ids=item_ids,
-            item_attributes=attributes,
-        )
-
-    return (
-        renumbered(log, users[: log.n_users], items[: log.n_items]),
-        renumbered(test, users[log.n_users :], items[log.n_items :]),
-    )

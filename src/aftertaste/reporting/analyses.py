@@ -64,14 +64,15 @@ _LISTED = (
         "evaluate",
         "Recommenders",
         "How accurate and how diverse recommenders are.",
-        "methods split splits probe_share test target repeats k exact min_rating ties paper seed",
+        "methods split splits probe_share test lists target repeats cutoffs exact min_rating ties "
+        "paper seed",
     ),
     Analysis(
         "attribute",
         "Accuracy by cause",
         "A recommender's accuracy, split by cause.",
-        "methods write_logs score_lists target repeats k strata exact min_rating ties replicates "
-        "paper seed",
+        "methods budget dry_run write_logs logs_format score_lists split probe_share target "
+        "repeats k strata windows exact min_rating ties replicates paper seed",
     ),
     Analysis(
         "dependence",

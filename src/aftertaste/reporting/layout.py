@@ -37,8 +37,10 @@ def summary_table(result: Result) -> TextTable | None:
         return _tests(summary)
     if result.kind in ("describe", "tail", "compare"):
         return _on_its_side(summary)
-    if "method" in summary and result.kind in _SHOWN_COLUMNS:
-        return text_table(summary.select(_SHOWN_COLUMNS[result.kind]))
+    if (shown := _SHOWN_COLUMNS.get(result.kind)) and set(shown) <= set(summary.columns):
+        if len(result.settings.get("cutoffs", ())) > 1:
+            shown = ("method", "ranking_score", "^ndcg@.*$", "^recall@.*$")
+        return text_table(summary.select(shown))
     return text_table(summary)
 
 

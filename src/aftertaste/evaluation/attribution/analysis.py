@@ -1,16 +1,25 @@
 """Splitting a recommender's accuracy by cause: chance, popularity, trends, taste and order."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import TypeAlias, Unpack
+from typing import Any, Unpack, get_args
 
-from aftertaste.evaluation.attribution.exchange import Folder, write_folder
-from aftertaste.evaluation.attribution.ladder import MAIN, NEXT_SESSION, Ladder, Plan, Variant
-from aftertaste.evaluation.attribution.rungs import METRICS, Attribution, Ranked
-from aftertaste.evaluation.choices import Methods, resolve_all
-from aftertaste.evaluation.metrics import Ranks
-from aftertaste.evaluation.null_splits import rank_arrays, ranks_from
-from aftertaste.evaluation.splits import Rule, repeats_note
+import polars as pl
+
+from aftertaste.evaluation import given_lists
+from aftertaste.evaluation.attribution.exchange import (
+    Folder,
+    LogsFormat,
+    check_folder,
+    write_folder,
+)
+from aftertaste.evaluation.attribution.ladder import MAIN, NEXT_SESSION, Design, Drawn, Ladder
+from aftertaste.evaluation.attribution.rungs import METRICS, Attribution
+from aftertaste.evaluation.attribution.schedule import Schedule
+from aftertaste.evaluation.attribution.windows import Windows, refined_windows
+from aftertaste.evaluation.choices import Methods, read_pairs_only, resolve_all
+from aftertaste.evaluation.splits import Rule, SplitName, repeats_note
 from aftertaste.evaluation.targets import Target
 from aftertaste.inference.verdicts import ALPHA
 from aftertaste.log.histories import Ties
@@ -19,20 +28,28 @@ from aftertaste.nulls.rewire.links import resolve_swaps
 from aftertaste.reading.read import LogLike, as_log
 from aftertaste.recommenders.methods import Method
 from aftertaste.results.result import Result
-from aftertaste.runtime.arrays import Arrays
-from aftertaste.runtime.errors import InputError, Unsupported, check_between, check_count
+from aftertaste.runtime.errors import (
+    InputError,
+    Unsupported,
+    check_between,
+    check_choice,
+    check_count,
+)
 from aftertaste.runtime.options import RunOptions, running
-from aftertaste.runtime.tasks import map_tasks
 
-# The ladders by name, the ranks on each, and notes.
-_Scored: TypeAlias = tuple[dict[str, Ladder], Mapping[str, Ranked], list[str]]
+_MUCH_MISSED = 0.15  # of the agreement between users that trends bring
 
 
 def attribute(
     log: LogLike,
     methods: Methods = "mass-diffusion",
     *,
+    budget: int | None = None,
+    dry_run: bool = False,
     replicates: int = 5,
+    windows: int | None = None,
+    split: SplitName | None = None,
+    probe_share: float = 0.1,
     k: int = 10,
     strata: str | None = None,
     target: Target = None,
@@ -42,6 +59,7 @@ def attribute(
     paper: bool = False,
     exact: bool = True,
     write_logs: str | Path | None = None,
+    logs_format: LogsFormat = "csv",
     score_lists: str | Path | None = None,
     alpha: float = ALPHA,
     seed: int = 0,
@@ -49,14 +67,20 @@ def attribute(
 ) -> Result:
     """Retrain and score each method on logs that keep more and more of the real behaviour.
 
-    The summary has one row a method, metric and rung. `value` is the accuracy on that rung, `step`
-    its difference from the rung below, and `share` that step's part of the whole lead over chance.
-    The tables are `by_item_degree`, `by_user_activity`, `next_session` (the step from order when
-    a whole last session is held out) and `mixing`.
+    This says what a model's accuracy rests on. It does not say what a better model could gain.
 
     Args:
+        log: A log, or anything that `read` takes.
         methods: One method or several, as for `evaluate`.
-        replicates: How many times each null log is drawn.
+        budget: Train each method at most this many times. Five give every rung, and so does one
+            for a model that has `score_histories`.
+        dry_run: Train nothing, and give the number of trainings.
+        replicates: How many times each null log is drawn, if the budget allows.
+        windows: The number of time windows that keep trends. By default they are refined until
+            trends stop growing.
+        split: As for `evaluate`. By default each user's last event is held out, or a random
+            share if the log has no order.
+        probe_share: What a random or global-time split holds out.
         k: The length of the lists behind NDCG.
         strata: Rewire and shuffle only within each value of this column or item attribute.
         target: "COLUMN=VALUE", or several: train on all events, and predict only those.
@@ -66,51 +90,197 @@ def attribute(
         paper: Default to the paper's lowest rating of 3, and rewire by 3 attempts a link.
         exact: If false, a large log is scored on a seeded sample of its users.
         write_logs: Score nothing, and write every training and probe file to this new folder.
-            The summary lists them.
+        logs_format: The format of those files, "csv" or "parquet".
         score_lists: Score the top-k lists that another system has left in such a folder, in place
-            of `methods`. The log and the other options must be those that wrote it.
+            of `methods`. The log and the options of the split must be those that wrote it.
         alpha: The chance of any false verdict among the steps.
         seed: The same seed gives the same logs and the same result.
+
+    Returns:
+        A result whose summary has one row a method, metric and rung. `value` is the accuracy on
+        that rung, `step` its difference from the rung below, and `share` that step's part of the
+        whole lead over chance. The tables are `baselines` (the method against best-sellers and,
+        under `repeats`, buy-again), `next_session` (the step from order when a whole last session
+        is held out), `by_item_degree`, `by_user_activity` and `mixing`. Under `dry_run` the
+        summary has each method's `trainings`, and under `write_logs` each run's files.
+
+    Raises:
+        InputError: If an option is out of range, the budget too small for the model, or the
+            folder of lists does not belong to this log.
+        Unsupported: If the log is too small to split.
+
+    Example:
+        >>> log = at.planted(users=200, items=200, events=4000, taste=0.7)
+        >>> ladder = at.attribute(log, "recency", budget=5).summary.filter(metric="ranking_score")
+        >>> ladder.sort("share", nulls_last=False)["rung"][-1]
+        'taste'
     """
     with running(**run):
         log = as_log(log)
-        check_count("--replicates", replicates, least=2)
-        check_count("-k", k)
+        for option, count in (("--budget", budget), ("--windows", windows), ("-k", k)):
+            check_count(option, 1 if count is None else count)
+        check_count("--replicates", replicates)
         check_between("alpha", alpha, 0, 1)
+        check_choice("--logs-format", logs_format, get_args(LogsFormat))
         if write_logs is not None and score_lists is not None:
             raise InputError("Give --write-logs first, and --score-lists once the lists are there.")
+        if dry_run and score_lists is not None:
+            raise InputError("--score-lists trains nothing. Leave out --dry-run.")
+        split = split or ("random" if log.order == "none" else "leave-last-out")
         rule = Rule(
-            "random" if log.order == "none" else "leave-last-out", target=target, repeats=repeats,
-            min_rating=log.link_threshold(min_rating, paper), ties=ties,
+            split, probe_share, target, repeats, log.link_threshold(min_rating, paper), ties
+        )
+        ordered = log.order != "none"
+        sessions = replicates if ordered and split == "leave-last-out" else 0
+        design = Design(
+            log, rule, Schedule(replicates, log.time is not None, ordered, sessions),
+            Windows(windows or Windows.count), strata, resolve_swaps(None, paper), exact, seed,
         )  # fmt: skip
-        plan = Plan(log, rule, replicates, strata, resolve_swaps(None, paper), exact, seed)
-        settings = plan.settings() | {"k": k, "paper": paper, "alpha": alpha}
-        skipped = dict(_unsupported_rungs(log))
+        call = _Call(design, k, alpha, {"paper": paper, "budget": budget})
+        if score_lists is not None:
+            return call.score_lists(Path(score_lists).expanduser())
+        chosen = None if write_logs is not None else resolve_all(methods, rule.task(k))
+        if write_logs is not None and not dry_run:
+            check_folder(Path(write_logs).expanduser())
+        call.plan(chosen, budget, refine=windows is None and not dry_run)
+        if dry_run:
+            return call.count(chosen)
         if write_logs is not None:
-            ladders = _ladders(plan, skipped, with_sessions=plan.has_order)
-            summary, tables = write_folder(Path(write_logs), plan, ladders), {}
-            names, notes = [], [f"Put each run's top-{k} lists in the file named under lists."]
-        else:
-            if score_lists is None:
-                ladders, ranked, notes = _trained(plan, resolve_all(methods, rule.task(k)), skipped)
+            return call.write_logs(Path(write_logs).expanduser(), logs_format)
+        assert chosen is not None
+        return call.train(chosen)
+
+
+class _Call:
+    """One call of `attribute`: its ladders, and what it has had to leave out so far."""
+
+    def __init__(self, design: Design, k: int, alpha: float, options: dict[str, Any]) -> None:
+        self.design, self.k, self.alpha, self.options = design, k, alpha, options
+        self.skipped = dict(_unsupported_rungs(design.log))
+        self.ladders: dict[str, Ladder] = {}
+
+    def plan(self, methods: list[Method] | None, budget: int | None, refine: bool) -> None:
+        """Without methods, the plan is for a model in another stack, which may read order."""
+        whole = self.design.schedule
+        if methods is not None and not any(method.uses_order for method in methods):
+            whole = replace(whole, shuffled=False, session_replicates=0)
+        limited = budget is not None and methods is not None
+        once = limited and all(method.scores_histories for method in methods or [])
+        schedule = whole.within(budget, scores_histories=once)
+        self.skipped |= _unaffordable_rungs(whole, schedule)
+        self.design = replace(self.design, schedule=schedule)
+        if refine and schedule.windowed:
+            self.design = replace(self.design, windows=refined_windows(self.design.log))
+        bare = methods is not None and read_pairs_only(methods)
+        self._split(lambda name: self.design.ladder(name, bare=bare))
+
+    def count(self, methods: list[Method] | None) -> Result:
+        reading = {m.name: m.uses_order for m in methods} if methods else {given_lists.NAME: True}
+        counts = [self.design.schedule.trainings(uses_order) for uses_order in reading.values()]
+        summary = pl.DataFrame({"method": list(reading), "trainings": counts})
+        notes = list(_budget_notes(self.design.schedule))
+        return self._result(summary, {}, [], notes, dry_run=True)
+
+    def write_logs(self, path: Path, form: LogsFormat) -> Result:
+        ladders = {name: ladder.tried() for name, ladder in self.ladders.items()}
+        summary = write_folder(path, self.design, ladders, form)
+        notes = [f"Put each run's top-{self.k} lists in the file named under lists."]
+        return self._result(summary, {}, [], [*notes, *_remarks(ladders[MAIN], self.design)])
+
+    def train(self, methods: list[Method]) -> Result:
+        schedule, ranked = self.design.schedule, {}
+        for name, ladder in self.ladders.items():
+            self.ladders[name] = ladder = ladder.tried()
+            own = [method for method in methods if name == MAIN or method.uses_order]
+            if schedule.retrained:
+                ranked[name] = ladder.retrain(own, schedule.shuffled)
             else:
-                ladders, ranked, notes = _listed(plan, Path(score_lists), k, skipped)
-            metrics = METRICS if score_lists is None else ("ndcg",)
-            analysis = Attribution(ladders, ranked, metrics, k, "order" not in skipped)
-            summary, tables, names = (
-                analysis.summary(alpha),
-                analysis.tables(alpha),
-                list(ranked[MAIN]),
+                ranked[name] = {}
+                for method in own:
+                    ranked[name] |= ladder.rescore(method, schedule.shuffled)
+        notes = [
+            f"{method.name} reads neither times nor order, so none of its accuracy rests on order."
+            for method in methods
+            if "order" not in self.skipped and not method.uses_order
+        ]
+        trainings = {method.name: schedule.trainings(method.uses_order) for method in methods}
+        return self._judged(ranked, METRICS, notes, trainings=trainings)
+
+    def score_lists(self, path: Path) -> Result:
+        folder = Folder.open(path, self.design)
+        written = folder.design.schedule
+        self.skipped |= _unaffordable_rungs(self.design.schedule, written)
+        self.skipped["ranking_score"] = (
+            "It needs the place of every item, and lists give only the first."
+        )
+        schedule = written
+        if written.shuffled and not folder.has_lists(MAIN, shuffled=True):
+            self.skipped["order"] = (
+                "No shuffled run has lists, so whatever order gives counts as taste."
             )
+            schedule = replace(written, shuffled=False, session_replicates=0)
+        elif written.session_replicates and not folder.has_lists(NEXT_SESSION):
+            self.skipped["next_session"] = "No next-session run has lists."
+            schedule = replace(written, session_replicates=0)
+        self.design = replace(folder.design, schedule=schedule)
+        self._split(lambda name: self.design.ladder(name, users=folder.scored_users(name)).tried())
+        ranked = {
+            name: {given_lists.NAME: folder.ranks(name, ladder, schedule.shuffled, self.k)}
+            for name, ladder in self.ladders.items()
+        }
+        return self._judged(ranked, ("ndcg",), folder.remarks())
+
+    def _split(self, ladder: Callable[[str], Ladder]) -> None:
+        self.ladders[MAIN] = ladder(MAIN)
+        if self.design.schedule.session_replicates:
+            try:
+                self.ladders[NEXT_SESSION] = ladder(NEXT_SESSION)
+            except Unsupported as reason:
+                self.skipped["next_session"] = reason.message
+                schedule = replace(self.design.schedule, session_replicates=0)
+                self.design = replace(self.design, schedule=schedule)
+
+    def _judged(
+        self,
+        ranked: Mapping[str, Mapping[str, Drawn]],
+        metrics: tuple[str, ...],
+        notes: list[str],
+        **settings: Any,
+    ) -> Result:
+        found = Attribution(
+            self.ladders, ranked, metrics, self.k, "order" not in self.skipped,
+            self.design.windows.missed, self.alpha,
+        )  # fmt: skip
+        notes = [*notes, *_remarks(self.ladders[MAIN], self.design)]
+        return self._result(found.summary(), found.tables(), list(ranked[MAIN]), notes, **settings)
+
+    def _result(
+        self,
+        summary: pl.DataFrame,
+        tables: dict[str, pl.DataFrame],
+        methods: list[str],
+        notes: list[str],
+        **settings: Any,
+    ) -> Result:
+        design, schedule = self.design, self.design.schedule
+        windowed = schedule.windowed and not settings.get("dry_run")
+        settings |= {
+            "replicates": schedule.replicates,
+            "retrained": schedule.retrained,
+            "windows": design.windows.count if windowed else None,
+            "cycles": list(design.windows.cycles),
+            "k": self.k,
+            "alpha": self.alpha,
+        }
         return Result(
             "attribute",
             summary,
             tables,
-            {"methods": names} | settings,
-            log=log.outline(),
-            notes=(*notes, *_remarks(ladders)),
-            skipped=skipped,
-            inputs=log.origin.files,
+            {"methods": methods} | design.settings() | self.options | settings,
+            log=design.log.outline(),
+            notes=tuple(notes),
+            skipped=self.skipped,
+            inputs=design.log.origin.files,
         )
 
 
@@ -121,81 +291,46 @@ def _unsupported_rungs(log: Log) -> Iterator[tuple[str, str]]:
         yield "order", log.origin.no_order or "The log does not record the order of events."
 
 
-def _ladders(
-    plan: Plan, skipped: dict[str, str], *, with_sessions: bool, bare: bool = False
-) -> dict[str, Ladder]:
-    ladders = {MAIN: plan.ladder(bare=bare)}
-    if with_sessions:
-        try:
-            ladders[NEXT_SESSION] = plan.session_ladder()
-        except Unsupported as reason:
-            skipped["next_session"] = reason.message
-    return ladders
+def _unaffordable_rungs(whole: Schedule, afforded: Schedule) -> dict[str, str]:
+    needed = replace(whole, replicates=1, session_replicates=0).trainings()
+    cure = f"--budget {needed} gives every rung."
+    skipped = {}
+    if whole.windowed and not afforded.windowed:
+        skipped["trends"] = f"Within this budget, whatever trends give counts as taste. {cure}"
+    if whole.shuffled and not afforded.shuffled:
+        skipped["order"] = f"Within this budget, whatever order gives counts as taste. {cure}"
+    if whole.session_replicates and not afforded.session_replicates:
+        skipped["next_session"] = "The budget leaves no trainings for it."
+    return skipped
 
 
-def _trained(plan: Plan, methods: list[Method], skipped: dict[str, str]) -> _Scored:
-    ordered = [method for method in methods if method.uses_order and plan.has_order]
-    bare = not any(method.uses_order for method in methods)
-    ladders = _ladders(plan, skipped, with_sessions=bool(ordered), bare=bare)
-    ranked = {
-        name: _rank(ladder, methods if name == MAIN else ordered, bool(ordered))
-        for name, ladder in ladders.items()
-    }
-    notes = [
-        f"{method.name} reads neither times nor order, so it gains nothing from order, for the "
-        "next item or the next session."
-        for method in methods
-        if plan.has_order and not method.uses_order
-    ]
-    return ladders, ranked, notes
+def _budget_notes(schedule: Schedule) -> Iterator[str]:
+    if not schedule.retrained:
+        yield (
+            "One model, trained on the real log, was given the histories of each null. So the "
+            "steps show what it draws from a user's history, not what it learnt from other users', "
+            "and the intervals leave out how much it varies from one training to the next."
+        )
+    if 1 in (schedule.replicates, schedule.session_replicates):
+        where = "" if schedule.replicates == 1 else " for the next session"
+        yield (
+            f"Each null is drawn once{where}. The intervals cover the sampling of users, and leave "
+            "out how much draws and trainings vary, so read a small step with care."
+        )
 
 
-def _rank(ladder: Ladder, methods: list[Method], with_order: bool) -> Ranked:
-    variants = list(ladder.variants(with_order))
-    ranked: dict[str, dict[Variant, Ranks]] = {method.name: {} for method in methods}
-    like = ladder.chance()
-    results = map_tasks(
-        _rank_variant, (ladder, methods), variants, label="Retraining", task_bytes=ladder.task_bytes
-    )
-    for variant, arrays in zip(variants, results, strict=True):
-        for row, method in enumerate(_trained_on(variant, methods)):
-            ranked[method.name][variant] = ranks_from(arrays, row, like)
-    return ranked
-
-
-def _rank_variant(shared: tuple[Ladder, list[Method]], variant: Variant) -> Arrays:
-    ladder, methods = shared
-    return rank_arrays(_trained_on(variant, methods), ladder.draw(variant), ladder.seed)
-
-
-def _trained_on(variant: Variant, methods: list[Method]) -> list[Method]:
-    return [method for method in methods if method.uses_order or not variant.shuffled]
-
-
-def _listed(plan: Plan, path: Path, k: int, skipped: dict[str, str]) -> _Scored:
-    folder = Folder.open(path, plan)
-    skipped["ranking_score"] = "It needs the place of every item, and lists give only the first."
-    with_order = plan.has_order and folder.has_lists(MAIN, shuffled=True)
-    with_sessions = with_order and folder.has_lists(NEXT_SESSION)
-    if plan.has_order and not with_order:
-        skipped["order"] = "No shuffled run has lists, so whatever order gives counts as taste."
-    elif with_order and not with_sessions:
-        skipped["next_session"] = "No next-session run has lists."
-    ladders = _ladders(plan, skipped, with_sessions=with_sessions)
-    ranked = {
-        name: {"lists": {v: folder.ranks(name, ladder, v, k) for v in ladder.variants(with_order)}}
-        for name, ladder in ladders.items()
-    }
-    return ladders, ranked, folder.remarks()
-
-
-def _remarks(ladders: Mapping[str, Ladder]) -> Iterator[str]:
-    main = ladders[MAIN]
-    if main.sampled:
-        yield main.sampled
-    yield from repeats_note(main.split.repeated, main.split.repeats)
-    for network, rewiring in main.rewirings.items():
-        if rewiring.mixing and not rewiring.mixing.mixed:
+def _remarks(ladder: Ladder, design: Design) -> Iterator[str]:
+    yield from _budget_notes(design.schedule)
+    if ladder.sampled:
+        yield ladder.sampled
+    yield from repeats_note(ladder.split.repeated, ladder.split.repeats)
+    if design.windows.missed > _MUCH_MISSED:
+        yield (
+            f"Trends change faster than {design.windows.count:,} time windows can follow, and "
+            "finer ones would hold too few users. Part of the two upper steps may be trends."
+        )
+    for network, rewiring in ladder.rewirings.items():
+        if rewiring.mixing and rewiring.mixing.mixed is False:
             yield (
                 f"The {network} network was still mixing after "
                 f"{rewiring.mixing.swaps_per_link:,.0f} attempts a link, so it may keep some taste."

@@ -2,19 +2,27 @@
 
 import hashlib
 import json
+from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 
-from aftertaste.evaluation.attribution.ladder import Ladder, Plan, Variant
+from aftertaste.evaluation.attribution.ladder import REAL, Design, Drawn, Ladder, Network
+from aftertaste.evaluation.attribution.schedule import Schedule
+from aftertaste.evaluation.attribution.windows import Windows
+from aftertaste.evaluation.given_lists import GivenLists
 from aftertaste.evaluation.metrics import Ranks
 from aftertaste.evaluation.splits import Split, log_of_links
 from aftertaste.log.log import Log
+from aftertaste.reading.read import read
+from aftertaste.reading.writing import write
+from aftertaste.runtime.arrays import Bools
 from aftertaste.runtime.errors import InputError
 from aftertaste.runtime.files import replacing
 from aftertaste.runtime.fingerprints import array_digest
@@ -22,26 +30,43 @@ from aftertaste.runtime.streams import hash_ids
 from aftertaste.runtime.tasks import map_threads
 from aftertaste.runtime.version import VERSION
 
+LogsFormat = Literal["csv", "parquet"]
+
 _MANIFEST = "manifest.json"
-_FORMAT = {"format": "aftertaste attribution logs", "format_version": 1}
+_FORMAT = "aftertaste attribution logs"
+_FORMAT_VERSION = 2
 _FILES = ("train", "probe", "lists")
+_LISTS = ("lists.csv", "lists.parquet")
 
 
-def write_folder(path: Path, plan: Plan, ladders: Mapping[str, Ladder]) -> pl.DataFrame:
-    """Write every run's files, and last of all the manifest, which marks the folder as whole."""
-    path = path.expanduser()
+def check_folder(path: Path) -> None:
     if path.exists() and (not path.is_dir() or any(path.iterdir())):
         raise InputError(f"--write-logs needs a new or empty folder, and {path} is neither.")
+
+
+def write_folder(
+    path: Path, design: Design, ladders: Mapping[str, Ladder], form: LogsFormat
+) -> pl.DataFrame:
+    """Write every run's files, and last of all the manifest, which marks the folder as whole."""
     runs: list[dict[str, Any]] = []
     for name, ladder in ladders.items():
-        runs += map_threads(
-            partial(_write_run, path, name, ladder), list(ladder.variants(plan.has_order)),
-            label="Writing", task_bytes=ladder.task_bytes,
-        )  # fmt: skip
-    manifest = _FORMAT | {"version": VERSION, "log": _log_digest(plan.log)}
-    manifest |= {"settings": plan.settings(), "runs": runs}
+        networks = ladder.networks(design.schedule.shuffled)
+        draws = [(network, index) for network in networks for index in range(network.draws)]
+        task = partial(_write_runs, path, form, name)
+        runs += chain(*map_threads(task, draws, label="Writing", task_bytes=ladder.task_bytes))
+    manifest: dict[str, Any] = {
+        "format": _FORMAT,
+        "format_version": _FORMAT_VERSION,
+        "version": VERSION,
+        "log": _log_digest(design.log),
+        "settings": design.settings(),
+        "schedule": asdict(design.schedule),
+        "windows": asdict(design.windows),
+    }
+    if (candidates := ladder.split.candidates) is not None:
+        manifest["candidates"] = design.log.item_ids.filter(candidates).to_list()
     with replacing(path / _MANIFEST) as temporary:
-        temporary.write_text(_as_json(manifest), "utf-8")
+        temporary.write_text(_as_json(manifest | {"runs": runs}), "utf-8")
     return pl.DataFrame(runs).select("run", *_FILES)
 
 
@@ -50,17 +75,19 @@ class Folder:
     """A written folder that is known to belong to the log and settings at hand."""
 
     path: Path
+    design: Design  # that it was written with
     runs: Mapping[str, Mapping[str, Any]]
     unlisted: list[int] = field(default_factory=list)  # users without a list, in each run read
 
     @classmethod
-    def open(cls, path: Path, plan: Plan) -> "Folder":
-        path = path.expanduser()
+    def open(cls, path: Path, design: Design) -> "Folder":
+        """The folder's own schedule and windows replace those of `design`."""
         try:
             manifest = json.loads((path / _MANIFEST).read_text("utf-8"))
-            known = {name: manifest[name] for name in _FORMAT} == _FORMAT
+            known = manifest["format"] == _FORMAT and manifest["format_version"] <= _FORMAT_VERSION
             digest, settings = manifest["log"], dict(manifest["settings"])
             runs = {run["run"]: run for run in manifest["runs"]}
+            written = _as_written(design, manifest) if known else design
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise InputError(
                 f"{path} has no readable {_MANIFEST}. --score-lists takes a folder that "
@@ -68,105 +95,122 @@ class Folder:
             ) from error
         if not known:
             raise InputError(f"{path} is in a format that this version cannot read. Write it anew.")
-        if digest != _log_digest(plan.log):
+        if digest != _log_digest(design.log):
             raise InputError(f"{path} was written from another log. Give that log, read as then.")
-        for name, value in json.loads(_as_json(plan.settings())).items():
+        for name, value in json.loads(_as_json(design.settings())).items():
             if settings.get(name) != value:
                 raise InputError(
                     f"{path} was written with {name} = {settings.get(name)}, and this call has "
                     f"{value}. Give the options that --write-logs had."
                 )
-        return cls(path, runs)
+        return cls(path, written, runs)
 
     def has_lists(self, ladder: str, *, shuffled: bool = False) -> bool:
-        pattern = f"{ladder}/*{'-shuffled-*' * shuffled}/lists.csv"
-        return any(self.path.glob(pattern))
+        runs = f"{ladder}/*{'-shuffled-*' * shuffled}"
+        return any(any(self.path.glob(f"{runs}/{name}")) for name in _LISTS)
 
-    def ranks(self, name: str, ladder: Ladder, variant: Variant, k: int) -> Ranks:
-        """A probe item that its user's list lacks gets a place beyond the list."""
-        run, split = f"{name}/{variant.name}", ladder.draw(variant)
-        if self.runs.get(run, {}).get("digest") != _split_digest(split):
-            raise InputError(
-                f"The run {run} in {self.path} is not the one that this version draws. Write the "
-                "logs anew, or use the version that wrote them."
-            )
-        lists = _read_lists(self.path / run / "lists.csv", split, k)
-        probe = pl.DataFrame({"user": split.probe.users(), "item": split.probe.items})
-        self.unlisted.append(probe.join(lists, on="user", how="anti")["user"].n_unique())
-        places = probe.join(lists, on=["user", "item"], how="left", maintain_order="left")["place"]
-        greater = places.fill_null(split.train.n_items).cast(pl.Int32).to_numpy()
-        chance = ladder.chance()
-        return Ranks(
-            chance.user, split.probe.items, greater, np.ones_like(greater), chance.candidates
-        )
+    def scored_users(self, ladder: str) -> Bools | None:
+        """The users that were sampled when the folder was written."""
+        if self.design.exact or (run := self.runs.get(f"{ladder}/{REAL}")) is None:
+            return None
+        log = self.design.log
+        numbers = log.user_numbers(read(self.path / run["probe"]).user_ids)
+        return np.isin(np.arange(log.n_users), numbers)
+
+    def ranks(self, name: str, ladder: Ladder, with_order: bool, k: int) -> Drawn:
+        drawn: Drawn = defaultdict(list)
+        for network in ladder.networks(with_order):
+            for index in range(network.draws):
+                for null, split in network.draw(index):
+                    drawn[null].append(self._ranks(_run_name(name, null, index), split, k))
+        return dict(drawn)
 
     def remarks(self) -> list[str]:
         most = max(self.unlisted)
         return [f"Up to {most:,} users a run have no list, and count as misses."] if most else []
 
+    def _ranks(self, run: str, split: Split, k: int) -> Ranks:
+        if self.runs.get(run, {}).get("digest") != _split_digest(split):
+            raise InputError(
+                f"The run {run} in {self.path} is not the one that this version draws. Write the "
+                "logs anew, or use the version that wrote them."
+            )
+        files = [file for name in _LISTS if (file := self.path / run / name).is_file()]
+        if len(files) != 1:
+            found = "is missing its lists" if not files else "has two files of lists"
+            raise InputError(
+                f"{self.path / run} {found}. Train on its training file, and write "
+                f"{' or '.join(_LISTS)} beside that."
+            )
+        try:
+            lists = GivenLists.read(files[0], split.train)
+            _check_belonging(lists, split)
+            ranking = lists.ranking(split, k)
+        except InputError as error:
+            raise error.about(str(self.path / run)) from error
+        self.unlisted.append(lists.unlisted_users(split))
+        return replace(Ranks.of(ranking, split.probe), complete=False)
 
-def _write_run(path: Path, name: str, ladder: Ladder, variant: Variant) -> dict[str, Any]:
-    from aftertaste.reading.writing import write
 
-    run, split = f"{name}/{variant.name}", ladder.draw(variant)
+def _as_written(design: Design, manifest: Mapping[str, Any]) -> Design:
+    if manifest["format_version"] > 1:
+        windows = manifest["windows"] | {"cycles": tuple(manifest["windows"]["cycles"])}
+        schedule = Schedule(**manifest["schedule"])
+        return replace(design, schedule=schedule, windows=Windows(**windows))
+    # Version 1 had every null that the log allows, in 20 windows, and ranked every item.
+    log, replicates = design.log, manifest["settings"]["replicates"]
+    ordered = log.order != "none"
+    schedule = Schedule(replicates, log.time is not None, ordered, replicates * ordered)
+    return replace(design, schedule=schedule, windows=Windows(), whole_catalogue=True)
+
+
+def _check_belonging(lists: GivenLists, split: Split) -> None:
+    """Lists from another run or another log would be scored as poor ones, without a word."""
+    entries = lists.entries
+    for side, ids, unknown in (
+        ("user", entries.user_ids.gather(entries.user), lists.unknown_users(split)),
+        ("item", entries.item_ids.gather(entries.item), lists.unknown_items(split)),
+    ):
+        if unknown.any():
+            raise InputError(
+                f"The lists name the {side} {ids.filter(unknown)[0]!r}, which the log does not "
+                "have. They must use the ids of the training file."
+            )
+    if not split.repeats and (own := np.count_nonzero(lists.own_items(split))):
+        raise InputError(
+            f"The lists hold {own:,} items that their users have in this run's training file. "
+            "Make each run's lists from its own training file, and leave users' own items out."
+        )
+    if split.candidates is not None and not split.candidates[entries.item].all():
+        raise InputError(
+            f"The lists hold items that --target rules out. List only the candidates that "
+            f"{_MANIFEST} names."
+        )
+
+
+def _run_name(ladder: str, null: str, index: int) -> str:
+    return f"{ladder}/{null}" if null == REAL else f"{ladder}/{null}-{index + 1}"
+
+
+def _write_runs(
+    path: Path, form: LogsFormat, ladder: str, drawn: tuple[Network, int]
+) -> list[dict[str, Any]]:
+    network, index = drawn
+    return [
+        _write_run(path, form, _run_name(ladder, null, index), split)
+        for null, split in network.draw(index)
+    ]
+
+
+def _write_run(path: Path, form: LogsFormat, run: str, split: Split) -> dict[str, Any]:
     try:
         (path / run).mkdir(parents=True)
     except OSError as error:
         raise InputError(f"Could not make {path / run}: {error.strerror}.") from error
-    files = {part: f"{run}/{part}.csv" for part in _FILES}
+    files = {part: f"{run}/{part}.{form}" for part in _FILES}
     write(split.train, path / files["train"])
     write(log_of_links(split.train, split.probe), path / files["probe"])
     return {"run": run, **files, "digest": _split_digest(split)}
-
-
-def _read_lists(file: Path, split: Split, k: int) -> pl.DataFrame:
-    """The columns `user`, `item` and `place`, from 0, in the log's own numbers."""
-    log, lists = split.train, _best_first(file)
-    for side, ids in (("user", log.user_ids), ("item", log.item_ids)):
-        codes = lists[side].cast(pl.Enum(ids), strict=False).to_physical().cast(pl.Int32)
-        if codes.has_nulls():
-            stranger = lists[side].filter(codes.is_null())[0]
-            raise InputError(
-                f"{file} names the {side} {stranger!r}, which the log does not have. Lists must "
-                "use the ids of train.csv, as text."
-            )
-        lists = lists.with_columns(codes)
-    if lists.is_duplicated().any():
-        raise InputError(f"{file} lists an item twice for one user. List each once.")
-    own = log.links.find(lists["user"].to_numpy(), lists["item"].to_numpy()) >= 0
-    if own.any() and not split.repeats:
-        raise InputError(
-            f"{file} lists {own.sum():,} items that their users have in this run's train.csv. "
-            "Make each run's lists from its own training file, and leave users' own items out."
-        )
-    lists = lists.with_columns(place=pl.int_range(pl.len()).over("user"))
-    longest = lists["user"].unique_counts().to_numpy().max(initial=0)
-    if longest < min(k, log.n_items - log.links.user_degrees.max()) or not longest:
-        raise InputError(
-            f"The longest list in {file} has {longest} items, and -k is {k}. Make longer lists, "
-            "or lower -k."
-        )
-    return lists
-
-
-def _best_first(file: Path) -> pl.DataFrame:
-    if not file.is_file():
-        raise InputError(f"{file} is missing. Train on the train.csv beside it, and write lists.")
-    try:
-        lists = pl.read_csv(file, infer_schema=False, glob=False)
-        lists = lists.rename(lambda name: name.strip().lower())
-        for column in {"rank", "score"} & set(lists.columns):
-            lists = lists.with_columns(pl.col(column).cast(pl.Float64))
-        if by := next((column for column in ("rank", "score") if column in lists), None):
-            if not lists[by].is_not_nan().fill_null(False).all():
-                raise InputError(f"A {by} in {file} is missing. Give every row a number.")
-            lists = lists.sort(by, descending=by == "score", maintain_order=True)
-        return lists.select("user", "item")
-    except (pl.exceptions.PolarsError, OSError) as error:
-        raise InputError(
-            f"{file} must be a CSV file with the columns user and item, and numbers under rank or "
-            f"score unless the best come first ({str(error).splitlines()[0]})."
-        ) from error
 
 
 def _as_json(value: object) -> str:

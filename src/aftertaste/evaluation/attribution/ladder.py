@@ -1,56 +1,84 @@
-"""The logs that attribution trains on: real and rewired, each with its order kept or shuffled."""
+"""Attribution's list of nulls, each of which keeps more of one split's real behaviour."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import Any, Literal, NamedTuple
+from functools import partial
+from typing import Any
 
-import numpy as np
-
+from aftertaste.evaluation.attribution.schedule import Schedule
+from aftertaste.evaluation.attribution.windows import Windows
 from aftertaste.evaluation.metrics import Ranks
-from aftertaste.evaluation.null_splits import BYTES_PER_LINK, Rewiring, split_strata
+from aftertaste.evaluation.null_splits import BYTES_PER_LINK, Rewiring, drawn_ranks, rank_arrays
 from aftertaste.evaluation.sampling import Sampling
 from aftertaste.evaluation.splits import Rule, Split, split_log
+from aftertaste.inference.loop import draw_and_measure
 from aftertaste.log.log import Log
-from aftertaste.nulls.rewire.links import Mixing
+from aftertaste.nulls.rewire.events import Rewire
 from aftertaste.nulls.shuffle import shuffle
-from aftertaste.nulls.strata import WINDOWS
-from aftertaste.runtime.arrays import Arrays
+from aftertaste.recommenders.methods import Method
+from aftertaste.recommenders.ranking.engine import Fitted, Ranking, RankOptions, rank
+from aftertaste.recommenders.ranking.scorers import BuiltIn
+from aftertaste.runtime.arrays import Arrays, Bools
+from aftertaste.runtime.options import running
 from aftertaste.runtime.streams import stream_key
-from aftertaste.runtime.tasks import map_tasks
-
-Network = Literal["real", "rewired", "windowed"]
+from aftertaste.runtime.tasks import map_threads
 
 MAIN, NEXT_SESSION = "main", "next-session"  # the names of ladders
+REAL, REWIRED, WINDOWED = "real", "rewired", "windowed"  # and of networks
 _SAMPLING = Sampling(precision=0.01, affordable=2e9)
 
+Drawn = dict[str, list[Ranks]]  # one method's ranks on each draw of each null
+_Ranker = Callable[[Sequence[Method], Split], list[Ranking]]
 
-class Variant(NamedTuple):
-    network: Network
-    shuffled: bool = False
-    replicate: int = 0
+
+def shuffled(network: str) -> str:
+    """The name of the null that also shuffles each user's training events."""
+    return f"{network}-shuffled"
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """Draws of a split's network, real or rewired, and the nulls that are made of each.
+
+    Those keep the training order or shuffle it. Draws with the same index share their shuffle.
+    """
+
+    ladder: "Ladder"
+    name: str
+    nulls: tuple[str, ...]
 
     @property
-    def name(self) -> str:
-        if self == Variant("real"):
-            return "real"
-        return f"{self.network}{'-shuffled' * self.shuffled}-{self.replicate + 1}"
+    def draws(self) -> int:
+        return 1 if self.nulls == (REAL,) else self.ladder.replicates
+
+    def draw(self, index: int) -> Iterator[tuple[str, Split]]:
+        ladder, split = self.ladder, self.ladder.split
+        if self.name != REAL:
+            key = stream_key(ladder.seed, "attribute", self.name, index)
+            split = ladder.rewirings[self.name].draw(key)
+        for null in self.nulls:
+            if null == shuffled(self.name):
+                seed = int(stream_key(ladder.seed, "attribute", "order", index))
+                split = replace(split, train=shuffle(split.train, strata=ladder.strata, seed=seed))
+            yield null, split
 
 
 @dataclass(frozen=True, eq=False)
 class Ladder:
-    """One split, and how to draw each variant of it."""
+    """One split, and its nulls."""
 
     split: Split
-    rewirings: Mapping[Network, Rewiring]
+    rewirings: Mapping[str, Rewiring]  # by network, each keeping more than the one before
     strata: str | None
     replicates: int
     seed: int
     sampled: str | None  # the note on it, if the probe is that of a sample of users
+    fine: bool  # whether the time windows are finer than usual
 
     @property
-    def tasteless(self) -> Network:
-        """The network that keeps all but personal taste."""
-        return "windowed" if "windowed" in self.rewirings else "rewired"
+    def tasteless(self) -> str:
+        """The network that keeps all but who chose what."""
+        return [*self.rewirings][-1]
 
     @property
     def task_bytes(self) -> int:
@@ -58,88 +86,124 @@ class Ladder:
         train = self.split.train
         return len(train) * BYTES_PER_LINK * (1 if train.order == "none" else 2)
 
-    def chance(self) -> Ranks:
-        return Ranks.by_chance(self.split.train.links, self.split.probe, self.split.repeats)
+    def networks(self, with_order: bool) -> list[Network]:
+        nulls: dict[str, tuple[str, ...]] = {name: (name,) for name in (REAL, *self.rewirings)}
+        if with_order:
+            nulls[self.tasteless] += (shuffled(self.tasteless),)
+        networks = [Network(self, name, own) for name, own in nulls.items()]
+        return networks + [Network(self, REAL, (shuffled(REAL),))] * with_order
 
-    def variants(self, with_order: bool) -> Iterator[Variant]:
-        yield Variant("real")
-        for replicate in range(self.replicates):
-            yield from (Variant(network, False, replicate) for network in self.rewirings)
-            if with_order:
-                yield Variant("real", True, replicate)
-                yield Variant(self.tasteless, True, replicate)
+    def tried(self) -> "Ladder":
+        """With one trial of mixing for each network."""
 
-    def draw(self, variant: Variant) -> Split:
-        split = self.split
-        if variant.network != "real":
-            key = stream_key(self.seed, "attribute", variant.network, variant.replicate)
-            split = self.rewirings[variant.network].draw(key)
-        if variant.shuffled:
-            seed = int(stream_key(self.seed, "attribute", "order", variant.replicate))
-            split = replace(split, train=shuffle(split.train, strata=self.strata, seed=seed))
-        return split
+        def trial(network: str) -> Rewiring:
+            key = stream_key(self.seed, "attribute", network)
+            return self.rewirings[network].tried(key, thin=self.fine and network == WINDOWED)
 
-    def measured(self) -> "Ladder":
-        """With one trial of mixing for each network, which all its replicates share."""
         networks = list(self.rewirings)
-        trials = map_tasks(_trial, self, networks, label="Mixing", task_bytes=self.task_bytes)
-        rewirings = {}
-        for network, trial in zip(networks, trials, strict=True):
-            attempts, overlap, mixed, by_swaps = trial["mixing"].tolist()
-            mixing = Mixing(attempts, overlap, bool(mixed), route="swaps" if by_swaps else "trades")
-            rewirings[network] = replace(self.rewirings[network], mixing=mixing)
-        return replace(self, rewirings=rewirings)
+        tried = map_threads(trial, networks, label="Mixing", task_bytes=self.task_bytes)
+        return replace(self, rewirings=dict(zip(networks, tried, strict=True)))
+
+    def retrain(self, methods: Sequence[Method], with_order: bool) -> dict[str, Drawn]:
+        """Train each method on every draw. One that ignores order is spared the shuffles."""
+        return self._ranked(methods, with_order, _retrain, "Retraining")
+
+    def rescore(self, method: Method, with_order: bool) -> dict[str, Drawn]:
+        """Train once, on the real log, and give that model the histories of every draw."""
+        fitted = Fitted.train(method, self.split.train)
+        # Somebody else's model is called on the thread that made it.
+        with running(jobs=None if isinstance(fitted.model, BuiltIn) else 1):
+            return self._ranked([method], with_order, partial(_rescore, fitted), "Scoring")
+
+    def _ranked(
+        self, methods: Sequence[Method], with_order: bool, ranker: _Ranker, label: str
+    ) -> dict[str, Drawn]:
+        ordered = [method for method in methods if method.uses_order]
+        networks = {each.nulls[0]: each for each in self.networks(with_order and bool(ordered))}
+        scored = {
+            null: methods if null == network.name else ordered
+            for network in networks.values()
+            for null in network.nulls
+        }
+        draws = {name: network.draws for name, network in networks.items()}
+        measure = partial(_measure, ranker, scored)
+        drawn = draw_and_measure(measure, networks, draws, label=label, task_bytes=self.task_bytes)
+        ranked: dict[str, Drawn] = {method.name: {} for method in methods}
+        for name, arrays in drawn.items():
+            for null in networks[name].nulls:
+                for row, method in enumerate(scored[null]):
+                    ranked[method.name][null] = drawn_ranks(arrays, row, self.split.probe, null)
+        return ranked
 
 
 @dataclass(frozen=True, eq=False)
-class Plan:
+class Design:
     """The options that decide which logs are trained on."""
 
     log: Log
     rule: Rule
-    replicates: int
+    schedule: Schedule
+    windows: Windows
     strata: str | None
     swaps_per_link: float | None
     exact: bool
     seed: int
-
-    @property
-    def networks(self) -> list[Network]:
-        return ["rewired"] if self.log.time is None else ["rewired", "windowed"]
-
-    @property
-    def has_order(self) -> bool:
-        return self.log.order != "none"
+    whole_catalogue: bool = False  # whether a target on items leaves the others as candidates
 
     def settings(self) -> dict[str, Any]:
-        settings = {
-            name: getattr(self, name) for name in ("replicates", "strata", "swaps_per_link")
-        }
-        return asdict(self.rule) | settings | {"exact": self.exact, "seed": self.seed}
+        """The options as they were given."""
+        names = "strata", "swaps_per_link", "exact", "seed"
+        return asdict(self.rule) | {name: getattr(self, name) for name in names}
 
-    def ladder(self, *, bare: bool = False) -> Ladder:
-        return self._ladder(self.rule, self.networks, bare)
+    def ladder(self, name: str, *, bare: bool = False, users: Bools | None = None) -> Ladder:
+        """`users` are those to score, if they have been sampled already.
 
-    def session_ladder(self) -> Ladder:
-        """What the step from order needs, with each user's whole last session held out."""
-        rule = replace(self.rule, split="leave-last-session-out")
-        return self._ladder(rule, self.networks[-1:], bare=False)
-
-    def _ladder(self, rule: Rule, networks: list[Network], bare: bool) -> Ladder:
+        The next session's ladder has only what the step from order needs.
+        """
+        rule, replicates, nulls = self.rule, self.schedule.replicates, self._rewires()
+        if name == NEXT_SESSION:
+            rule = replace(rule, split="leave-last-session-out")
+            replicates, nulls = self.schedule.session_replicates, dict([nulls.popitem()])
         whole = split_log(self.log, rule, seed=self.seed, bare=bare)
-        users = None if self.exact else _SAMPLING.draw(whole, self.seed)
+        if self.whole_catalogue:
+            whole = replace(whole, candidates=None)
+        if users is None and not self.exact:
+            users = _SAMPLING.draw(whole, self.seed)
         split = whole if users is None else whole.of_users(users)
-        rewirings = {}
-        for network in networks:
-            windows = WINDOWS if network == "windowed" else None
-            strata = split_strata(self.log, split, windows=windows, column=self.strata)
-            rewirings[network] = Rewiring(split, strata, self.swaps_per_link)
-        sampled = None if users is None else _SAMPLING.note(split, whole)
-        ladder = Ladder(split, rewirings, self.strata, self.replicates, self.seed, sampled)
-        return ladder.measured() if self.swaps_per_link is None else ladder
+        rewirings = {network: Rewiring.of(self.log, split, null) for network, null in nulls.items()}
+        sampled = _SAMPLING.note(split, whole) if len(split.probe) < len(whole.probe) else None
+        return Ladder(
+            split, rewirings, self.strata, replicates, self.seed, sampled, self.windows.fine
+        )
+
+    def _rewires(self) -> dict[str, Rewire]:
+        nulls = {REWIRED: Rewire(strata=self.strata, swaps_per_link=self.swaps_per_link)}
+        if self.schedule.windowed:
+            strata = self.strata, self.windows.cycle_strata
+            count = self.windows.count
+            nulls[WINDOWED] = Rewire(count, strata=strata, swaps_per_link=self.swaps_per_link)
+        return nulls
 
 
-def _trial(ladder: Ladder, network: Network) -> Arrays:
-    mixing = ladder.rewirings[network].measure(stream_key(ladder.seed, "attribute", network))
-    found = mixing.swaps_per_link, mixing.overlap, mixing.mixed, mixing.route == "swaps"
-    return {"mixing": np.array(found, float)}
+def _task(split: Split) -> RankOptions:
+    return {"repeats": split.repeats, "among": split.candidates}
+
+
+def _measure(
+    ranker: _Ranker,
+    methods: Mapping[str, Sequence[Method]],
+    _network: str,
+    splits: Iterable[tuple[str, Split]],
+) -> Arrays:
+    arrays: Arrays = {}
+    for null, split in splits:
+        arrays |= rank_arrays(ranker(methods[null], split), split, null)
+    return arrays
+
+
+def _retrain(methods: Sequence[Method], split: Split) -> list[Ranking]:
+    return rank(methods, split.train, split.probe, **_task(split))
+
+
+def _rescore(fitted: Fitted, _methods: Sequence[Method], split: Split) -> list[Ranking]:
+    return [fitted.rank(split.probe, histories=split.train, **_task(split))]

@@ -1,24 +1,34 @@
-"""From one method's ranks on every variant of a split to the value and step of each rung."""
+"""From one method's ranks on every draw of a split to the value and step of each rung."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, TypeAlias
+from itertools import product
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from aftertaste.evaluation.attribution.ladder import MAIN, NEXT_SESSION, Ladder, Network, Variant
+from aftertaste.evaluation.attribution.ladder import (
+    MAIN,
+    NEXT_SESSION,
+    REAL,
+    REWIRED,
+    WINDOWED,
+    Drawn,
+    Ladder,
+    shuffled,
+)
+from aftertaste.evaluation.choices import baselines, resolve_all
 from aftertaste.evaluation.metrics import Ranks, band
 from aftertaste.evaluation.null_splits import paired_by_item
 from aftertaste.inference.bins import by_degree, doubling_bins
-from aftertaste.inference.estimates import Estimate, Observations, table
+from aftertaste.inference.estimates import UNIT, Estimate, Observations, table, weighted_sum
 from aftertaste.inference.verdicts import verdicts
+from aftertaste.recommenders.ranking.engine import rank
 from aftertaste.runtime.arrays import Float64s, Int32s, Int64s
 
 METRICS = ("ranking_score", "ndcg")
-_RUNG_OF = {"rewired": "popularity", "windowed": "trends"}
-
-Ranked: TypeAlias = Mapping[str, Mapping[Variant, Ranks]]  # by method
+_RUNG_OF = {REWIRED: "popularity", WINDOWED: "trends"}
 
 
 class Step(NamedTuple):
@@ -41,7 +51,7 @@ class Rungs:
     def of(
         cls,
         ladder: Ladder,
-        ranks: Mapping[Variant, Ranks],
+        ranks: Drawn,
         metric: str,
         k: int,
         *,
@@ -52,27 +62,26 @@ class Rungs:
         real_items = ladder.split.probe.items
 
         def measure(each: Ranks) -> Observations:
-            observed = each.ndcg(k) if metric == "ndcg" else each.ranking_score()
+            observed = _by_link(each, metric, k)
             return paired_by_item(observed, each.item, real_items) if by_item else observed
 
-        def draws(network: Network, shuffled: bool = False) -> Float64s:
-            variants = [Variant(network, shuffled, number) for number in range(ladder.replicates)]
-            return np.stack([measure(ranks[variant]).value for variant in variants])
+        def draws(null: str) -> Float64s:
+            return np.stack([measure(each).value for each in ranks[null]])
 
-        real = measure(ranks[Variant("real")])
-        chance, top = measure(ladder.chance()).value[None], real.value[None]
+        real = measure(ranks[REAL][0])
+        chance, top = measure(Ranks.by_chance(ladder.split)).value[None], real.value[None]
         below, climbs = chance, {}
         for network in ladder.rewirings:
             climbs[_RUNG_OF[network]] = step = Step(draws(network), below)
             below = step.kept
-        if Variant("real", True) in ranks:
-            taste = climbs["taste"] = Step(draws("real", True), draws(ladder.tasteless, True))
+        if shuffled(REAL) in ranks:
+            taste = climbs["taste"] = Step(draws(shuffled(REAL)), draws(shuffled(ladder.tasteless)))
             # What order gives without any taste is due to trends, and is counted there.
             climbs["order"] = Step(top - (below - taste.destroyed), taste.kept)
         else:
-            climbs |= {"taste": Step(top, below)} | (
-                {"order": Step(top, top)} if with_order else {}
-            )
+            climbs["taste"] = Step(top, below)
+            if with_order:
+                climbs["order"] = Step(top, top)
         return cls(real, chance, climbs, 1 if metric == "ndcg" else -1)
 
     def where(self, members: Int32s) -> "Rungs":
@@ -95,7 +104,7 @@ class Rungs:
     def steps(self) -> dict[str, Estimate]:
         return {rung: self._estimate(step) for rung, step in self.climbs.items()}
 
-    def shares(self) -> dict[str, Estimate]:
+    def shares(self, steps: Mapping[str, Estimate]) -> dict[str, Estimate]:
         """Each step over the whole lead; nothing unless the method clearly beats chance."""
         leads = self.real.value - self.chance
         lead = replace(self.real, value=leads[0]).estimate()
@@ -103,16 +112,15 @@ class Rungs:
             return {}
         shares = {}
         for rung, (kept, destroyed) in self.climbs.items():
-            share = self._estimate(Step(kept, destroyed)).value / lead.value + 0.0
+            share = steps[rung].value / lead.value + 0.0
             # A ratio's error, to first order. Step and lead rise and fall together.
             wobble = self._estimate(Step(kept - share * leads, destroyed))
-            shares[rung] = Estimate(
-                share, wobble.standard_error / abs(lead.value), wobble.degrees_of_freedom
-            )
+            shares[rung] = replace(wobble.scaled(1 / lead.value), value=share)
         return shares
 
     def rows(self) -> Iterator[dict[str, Any]]:
-        steps, shares = self.steps(), self.shares()
+        steps = self.steps()
+        shares = self.shares(steps)
         for rung, value in self.values().items():
             # The rung of taste is a sum of three values, which can stray out of range.
             limits = min(0, value.value), max(1, value.value)
@@ -131,19 +139,18 @@ class Rungs:
         """
         differences = (step.kept - step.destroyed).mean(axis=0)
         over_users = replace(self.real, value=differences).estimate()
-        replicates = max(map(len, step))
-        kept, destroyed = (self._variance(draws) for draws in step)
-        variances = np.array([kept / replicates, destroyed * (1 + 1 / replicates)])
-        if not variances.any():
+        weight = len(self.real) if self.real.weight is None else self.real.weight.sum()
+        spreads = [
+            estimate(draws.sum(axis=1) / weight)
+            for estimate, draws in zip((Estimate.of_mean, Estimate.of_next_draw), step, strict=True)
+            if len(draws) > 1
+        ]
+        spread = weighted_sum(spreads, np.ones(len(spreads)))
+        if not spread.standard_error > 0:
             return over_users
-        parts = variances / variances.sum()
-        freedom = round((replicates - 1) / np.square(parts).sum())  # Welch and Satterthwaite
-        over_replicates = Estimate(over_users.value, float(np.sqrt(variances.sum())), freedom)
-        return over_replicates if over_replicates.half_width > over_users.half_width else over_users
-
-    def _variance(self, draws: Float64s) -> float:
-        means = [replace(self.real, value=draw).mean() for draw in draws]
-        return float(np.var(means, ddof=1)) if len(means) > 1 else 0.0
+        degrees = round(spread.degrees_of_freedom)
+        over_draws = Estimate(over_users.value, spread.standard_error, degrees)
+        return over_draws if over_draws.half_width > over_users.half_width else over_users
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,28 +158,31 @@ class Attribution:
     """The tables of every method and metric."""
 
     ladders: Mapping[str, Ladder]
-    ranked: Mapping[str, Ranked]  # by ladder
+    ranked: Mapping[str, Mapping[str, Drawn]]  # by ladder, and then by method
     metrics: tuple[str, ...]
     k: int
     with_order: bool
+    missed: float  # the share of trends that the time windows do not keep
+    alpha: float
 
-    def summary(self, alpha: float) -> pl.DataFrame:
-        return self._judged(MAIN, alpha)
+    def summary(self) -> pl.DataFrame:
+        return self._judged(MAIN)
 
-    def tables(self, alpha: float) -> dict[str, pl.DataFrame]:
+    def tables(self) -> dict[str, pl.DataFrame]:
         main = self.ladders[MAIN]
         train, probe = main.split.train.links, main.split.probe
         tables = {
+            "baselines": self._baselines(),
             "by_item_degree": self._by_degree(train.item_degrees[probe.items], by_item=True),
             "by_user_activity": self._by_degree(train.user_degrees[probe.users()], by_item=False),
         }
         if NEXT_SESSION in self.ladders:
-            tables["next_session"] = self._judged(NEXT_SESSION, alpha, only="order")
+            tables["next_session"] = self._judged(NEXT_SESSION, only="order")
         mixing = [
-            {"network": network, "swaps_per_link": each.swaps_per_link}
+            {"network": network, "swaps_per_link": float(each.swaps_per_link)}
             | {"overlap": each.overlap, "mixed": each.mixed}
             for network, rewiring in main.rewirings.items()
-            if (each := rewiring.mixing)
+            if (each := rewiring.mixing) and each.mixed is not None
         ]
         return tables | ({"mixing": table(mixing)} if mixing else {})
 
@@ -185,17 +195,46 @@ class Attribution:
                 )  # fmt: skip
                 yield {"method": method, "metric": metric}, rungs
 
-    def _judged(self, ladder: str, alpha: float, only: str | None = None) -> pl.DataFrame:
-        rows, steps, bands = [], [], []
+    def _judged(self, ladder: str, only: str | None = None) -> pl.DataFrame:
+        rows, steps, bands, doubtful = [], [], [], []
         for names, rungs in self._each(ladder):
             own_steps = rungs.steps()
+            # The trends that the windows miss turn up in the steps above them.
+            strayed = self.missed * abs(own_steps["trends"].value) if "trends" in own_steps else 0
             for row in rungs.rows():
                 if only in (None, row["rung"]):
                     rows.append(names | row)
                     steps.append(own_steps.get(row["rung"], Estimate()))
                     bands.append(band(names["metric"], rungs.real.mean()))
-        verdict = pl.when(pl.col("rung") != "chance").then("verdict").alias("verdict")
-        return table(rows).hstack(verdicts(steps, bands, alpha)).with_columns(verdict)
+                    above = row["rung"] in ("taste", "order")
+                    doubtful.append(above and abs(row["step"]) < strayed)
+        present = pl.col("verdict") == "present"
+        verdict = pl.when(pl.Series(doubtful) & present).then(pl.lit("undecided"))
+        verdict = verdict.when(pl.col("rung") != "chance").then("verdict")
+        judged = table(rows).hstack(verdicts(steps, bands, self.alpha))
+        return judged.with_columns(verdict=verdict)
+
+    def _baselines(self) -> pl.DataFrame:
+        """Each method against the lists that need no model, on the same real links."""
+        split = self.ladders[MAIN].split
+        simple = resolve_all(baselines(split.repeats))
+        rankings = rank(
+            simple, split.train, split.probe, repeats=split.repeats, among=split.candidates
+        )
+        rows, differences, bands = [], [], []
+        for (method, ranks), metric in product(self.ranked[MAIN].items(), self.metrics):
+            own = _by_link(ranks[REAL][0], metric, self.k)
+            for baseline, ranking in zip(simple, rankings, strict=True):
+                other = _by_link(Ranks.of(ranking, split.probe), metric, self.k)
+                differences.append((own - other).estimate())
+                bands.append(band(metric, max(own.mean(), other.mean())))
+                rows.append(
+                    {"method": method, "metric": metric, "value": own.mean()}
+                    | {"baseline": baseline.name}
+                    | other.estimate().columns("baseline_value", "baseline_", UNIT)
+                    | differences[-1].columns("difference")
+                )
+        return table(rows).hstack(verdicts(differences, bands, self.alpha))
 
     def _by_degree(self, degrees: Int64s, by_item: bool) -> pl.DataFrame:
         bins = list(by_degree(degrees, doubling_bins(degrees)))
@@ -205,3 +244,7 @@ class Attribution:
             for described, members in bins
             for row in rungs.where(members).rows()
         )
+
+
+def _by_link(ranks: Ranks, metric: str, k: int) -> Observations:
+    return ranks.ndcg(k) if metric == "ndcg" else ranks.ranking_score()

@@ -93,7 +93,12 @@ def measure_mixing(links: Links, *, strata: Int32s | None = None, key: np.uint64
     Trades are tried first. A user who dwarfs any 63 others needs swaps over the whole network.
     """
     trades = _trial("trades", _CHECKS, links, strata, key)
-    return trades if trades.mixed else _trial("swaps", (*_CHECKS, 192, 256), links, strata, key)
+    return trades if trades.mixed else measure_swaps(links, strata=strata, key=key)
+
+
+def measure_swaps(links: Links, *, strata: Int32s | None = None, key: np.uint64) -> Mixing:
+    """The same trial, by single swaps alone."""
+    return _trial("swaps", (*_CHECKS, 192, 256), links, strata, key)
 
 
 def overlap(links: Links, items: Int32s) -> float:

@@ -1,10 +1,13 @@
 """What the charts of recommenders share: one colour and marker a method, and the axis of rank."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from aftertaste.evaluation import given_lists
+from aftertaste.evaluation.choices import POPULARITY
 from aftertaste.reporting.figures.chart import GUIDE, MARKERS, PALETTE
 
 if TYPE_CHECKING:
@@ -14,12 +17,58 @@ RANKING_SCORE = "Ranking score (lower is better)"
 _FEWEST = 10  # users or links behind a point that is drawn
 _MOST_MARKERS = 20
 _LONGEST_LABEL = 32
+_LONGEST_ROW_NAME = 20
+_ROW_NAMES = {POPULARITY: "best-sellers", given_lists.NAME: "your system"}
 
 
-def label(name: str) -> str:
+@dataclass(frozen=True)
+class Bar:
+    """One row of a chart of horizontal bars."""
+
+    name: str
+    end: float
+    text: str  # written beside it
+    colour: str
+    low: float | None = None
+    high: float | None = None
+    _: KW_ONLY
+    start: float = 0.0
+    pale: bool = False
+
+
+def labelled_bars(ax: "Axes", bars: Sequence[Bar], inverted: bool = False) -> None:
+    """The first bar on top, each with its interval and its number. `inverted` runs leftwards."""
+    for row, bar in enumerate(bars):
+        alpha = 0.3 if bar.pale else 1
+        ax.barh(row, bar.end - bar.start, 0.62, bar.start, color=bar.colour, alpha=alpha)
+        ends = [end for end in (bar.low, bar.high) if end is not None]
+        ax.plot(ends, [row] * len(ends), color="black", linewidth=1)
+        furthest = (min if inverted else max)(bar.start, bar.end, *ends)
+        ax.annotate(
+            bar.text,
+            (furthest, row),
+            (4, 0),
+            textcoords="offset points",
+            va="center",
+            fontsize=10.5,
+        )
+    ax.set_yticks(range(len(bars)), [bar.name for bar in bars], fontsize=10.5)
+    ax.tick_params(axis="y", length=0)
+    ax.spines["left"].set_visible(False)
+    ax.set_ylim(len(bars) - 0.5, -0.5)
+    first, last = sorted(ax.get_xlim(), reverse=inverted)
+    ax.set_xlim(first, last + 0.2 * (last - first))  # room for the numbers
+    ax.locator_params(axis="x", nbins=4)
+
+
+def row_name(method: str) -> str:
+    return label(_ROW_NAMES.get(method, method), _LONGEST_ROW_NAME)
+
+
+def label(name: str, longest: int = _LONGEST_LABEL) -> str:
     """A user's name for a method, as Matplotlib will print it."""
-    if len(name) > _LONGEST_LABEL:
-        name = "…" + name[1 - _LONGEST_LABEL :]
+    if len(name) > longest:
+        name = "…" + name[1 - longest :]
     return ("\u200b" * name.startswith("_") + name).replace("$", r"\$")
 
 

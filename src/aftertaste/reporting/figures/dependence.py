@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
+import numpy as np
 import polars as pl
 
 from aftertaste.reporting.figures import accuracy
-from aftertaste.reporting.figures.chart import OBSERVED, Chart
+from aftertaste.reporting.figures.chart import NULL, OBSERVED, Chart
 from aftertaste.results.result import Result
 
 if TYPE_CHECKING:
@@ -18,6 +19,12 @@ _PAPER = "Behaviour-patterns paper, fig. {}"
 
 def charts(result: Result) -> Iterator[Chart]:
     tables, methods = result.tables, result.settings["methods"]
+    yield Chart(
+        "changes",
+        "Accuracy on the real and the rewired network",
+        "Shorter bars are better. The gap between a method's two bars rests on who chose what.",
+        partial(_changes, result.summary),
+    )
     if len(totals := tables["total_scores"].drop_nulls("total_score")):
         yield Chart(
             "total-score",
@@ -62,6 +69,19 @@ def charts(result: Result) -> Iterator[Chart]:
             "λ = 0 is heat conduction and λ = 1 mass diffusion. Low and to the right is best.",
             partial(_tradeoff, tradeoff),
         )
+
+
+def _changes(summary: pl.DataFrame, ax: "Axes") -> None:
+    rows = np.arange(len(summary))
+    for shift, column, name, colour in (
+        (-0.2, "ranking_score", "Real", OBSERVED), (0.2, "rewired_ranking_score", "Rewired", NULL)
+    ):  # fmt: skip
+        bars = ax.barh(rows + shift, summary[column].to_numpy(), 0.4, color=colour, label=name)
+        ax.bar_label(bars, fmt="%.3f", padding=3)
+    ax.set_yticks(rows, [accuracy.row_name(method) for method in summary["method"]])
+    ax.set(xlabel=accuracy.RANKING_SCORE, ylim=(len(rows) - 0.5, -1.1))
+    ax.margins(x=0.2)
+    ax.legend(ncols=2, loc="upper left", borderaxespad=0)
 
 
 def _total_scores(totals: pl.DataFrame, methods: list[str], ax: "Axes") -> None:

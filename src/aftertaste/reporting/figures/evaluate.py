@@ -9,7 +9,10 @@ import polars as pl
 
 from aftertaste.evaluation.metrics import NICHE_DEGREE
 from aftertaste.reporting.figures import accuracy
-from aftertaste.reporting.figures.chart import Chart
+from aftertaste.reporting.figures.accuracy import Bar
+from aftertaste.reporting.figures.chart import GUIDE, NULL, OBSERVED, Chart
+from aftertaste.reporting.findings.accuracy import form
+from aftertaste.reporting.findings.evaluate import Scores
 from aftertaste.results.result import Result
 
 if TYPE_CHECKING:
@@ -21,6 +24,19 @@ _ITEMS = {"ranking_score": "All items", "niche_ranking_score": "Niche", "hot_ran
 def charts(result: Result) -> Iterator[Chart]:
     intervals = result.tables["intervals"].drop_nulls("value")
     methods = intervals["method"].unique(maintain_order=True).to_list()
+    yield Chart(
+        "accuracy",
+        "Accuracy at the top of the list",
+        "Longer bars are better, and grey ones are baselines. Whiskers are 95% intervals.",
+        partial(_accuracy, Scores(result)),
+    )
+    if "tie_leak" in result.tables:
+        yield Chart(
+            "tie-leak",
+            "What the order of tied times adds to accuracy",
+            "A model that counts which item follows which, tested on each user's last event.",
+            partial(_tie_leak, result.tables["tie_leak"], result.settings["k"]),
+        )
     yield Chart(
         "ranking-score",
         "Where held-out items are ranked",
@@ -40,13 +56,38 @@ def charts(result: Result) -> Iterator[Chart]:
         ("item", "by_item_degree", "Little-known items are on the left."),
         ("user", "by_user_activity", "Users with short histories are on the left."),
     ):
-        if len(bins := accuracy.drawable(result.tables[table])):
+        if len(bins := accuracy.drawable(result.tables[table].drop_nulls("ranking_score"))):
             yield Chart(
                 table.replace("_", "-"),
                 f"Ranking score {table.replace('_', ' ')}",
                 f"{reading} Lower is better, and the dotted line is a guess.",
                 partial(_by_degree, bins, methods, side),
             )
+
+
+def _accuracy(scores: Scores, ax: "Axes") -> None:
+    rows = scores.result.tables["intervals"].filter(metric="ndcg").sort("value", descending=True)
+    digits, subjects = form(*rows["value"]), scores.subjects
+    bars = [
+        Bar(
+            accuracy.row_name(method), value, f"{value:{digits}}",
+            OBSERVED if method in subjects else GUIDE, low, high,
+        )
+        for method, value, low, high in rows.select("method", "value", "low", "high").iter_rows()
+    ]  # fmt: skip
+    accuracy.labelled_bars(ax, bars)
+    ax.set_xlabel(f"NDCG@{scores.k}")
+
+
+def _tie_leak(leak: pl.DataFrame, k: int, ax: "Axes") -> None:
+    as_filed, at_random = leak.select("file_ndcg", "random_ndcg").row(0)
+    digits = form(as_filed, at_random)
+    bars = [
+        Bar("Ties in the\nfile's order", as_filed, f"{as_filed:{digits}}", NULL),
+        Bar("Ties in\nrandom order", at_random, f"{at_random:{digits}}", OBSERVED),
+    ]
+    accuracy.labelled_bars(ax, bars)
+    ax.set_xlabel(f"NDCG@{k}")
 
 
 def _ranking_scores(intervals: pl.DataFrame, methods: list[str], ax: "Axes") -> None:
@@ -66,6 +107,8 @@ def _ranking_scores(intervals: pl.DataFrame, methods: list[str], ax: "Axes") -> 
 def _top_lists(intervals: pl.DataFrame, methods: list[str], k: int, ax: "Axes") -> None:
     for label, rows, style in accuracy.by_method(intervals, methods):
         x, y = rows.filter(metric="personalisation"), rows.filter(metric="ndcg")
+        if x.is_empty():
+            continue
         ax.errorbar(
             x["value"].to_numpy(), y["value"].to_numpy(), accuracy.whiskers(y, "value"),
             accuracy.whiskers(x, "value"), label=label, linestyle="", markersize=6, **style,

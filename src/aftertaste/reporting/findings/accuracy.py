@@ -3,9 +3,20 @@
 from collections.abc import Mapping
 from typing import Any, TypeAlias
 
+from aftertaste.evaluation import given_lists
+from aftertaste.evaluation.choices import POPULARITY
 from aftertaste.results.finding import interval
 
 Row: TypeAlias = Mapping[str, Any]
+
+_HELD_OUT = {
+    "leave-last-out": "each user's last event",
+    "leave-last-session-out": "each user's last session",
+    "global-time": "the latest {probe_share:.0%} of events",
+    "random": "a random {probe_share:.0%} of the data",
+    "given": "a given test set",
+}
+_PLAIN_NAMES = {POPULARITY: "the best-seller list", given_lists.NAME: "your system"}
 
 
 def form(*values: float | None) -> str:
@@ -19,18 +30,47 @@ def stated(row: Row, value: str = "value", prefix: str = "", sign: str = "") -> 
     return interval(*numbers, f"{sign}z{form(*numbers)}")
 
 
+def against(own: float, other: float) -> str:
+    digits = form(own, other)
+    return f"{own:{digits}} against {other:{digits}}"
+
+
+def percent(share: float) -> str:
+    """Never "0%" for something that is there."""
+    return "under 1%" if 0 < share < 0.005 else f"{share:,.0%}"
+
+
+def as_accurate(own: float, other: float) -> str:
+    """Such as "34% more accurate than", for a metric in which higher is better."""
+    if own < other:
+        return f"{percent(1 - own / other)} less accurate than"
+    if own < 2 * other:
+        return f"{percent(own / other - 1)} more accurate than"
+    if own < 100 * other:
+        return f"{own / other:.1f} times as accurate as"
+    return "over 100 times as accurate as"
+
+
 def metric_name(metric: str, k: int) -> str:
     return "ranking score" if metric.endswith("ranking_score") else f"NDCG@{k}"
 
 
-def improves(metric: str, difference: float) -> bool:
-    return difference < 0 if metric.endswith("ranking_score") else difference > 0
+def plain_name(method: str) -> str:
+    return _PLAIN_NAMES.get(method, method)
 
 
-HELD_OUT = {
-    "leave-last-out": "each user's last event",
-    "leave-last-session-out": "each user's last session",
-    "global-time": "the latest {probe_share:.0%} of events",
-    "random": "a random {probe_share:.0%} of the data",
-    "given": "a given test set",
-}
+def direction(metric: str, row: Row, prefix: str = "") -> int:
+    """1 if a difference is shown to be for the better, −1 if for the worse, and otherwise 0.
+
+    Its interval must exclude zero too, which a verdict at a lenient `alpha` does not ensure.
+    """
+    low, high = row[f"{prefix}low"], row[f"{prefix}high"]
+    if row["verdict"] != "present" or low is None or low <= 0 <= high:
+        return 0
+    return 1 if (high < 0) == metric.endswith("ranking_score") else -1
+
+
+def held_out(settings: Mapping[str, Any]) -> str:
+    if settings["split"] == "global-time" and settings.get("splits", 1) > 1:
+        return f"{settings['splits']} rolling folds of {settings['probe_share']:.0%} of events each"
+    return _HELD_OUT[settings["split"]].format(**settings)

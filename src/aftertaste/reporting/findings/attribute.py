@@ -1,124 +1,213 @@
-"""What each method's lead over chance is made of."""
+"""What each method's lead over chance rests on. That is damage from nulls, and never advice."""
 
 from collections.abc import Iterator, Mapping
 
-from aftertaste.reporting.findings.accuracy import HELD_OUT, Row, improves, metric_name, stated
+from aftertaste.evaluation import given_lists
+from aftertaste.recommenders.models.builtin import methods_sentences
+from aftertaste.reporting.findings.accuracy import (
+    Row,
+    against,
+    as_accurate,
+    direction,
+    held_out,
+    metric_name,
+    percent,
+    plain_name,
+    stated,
+)
 from aftertaste.results import references
-from aftertaste.results.finding import Finding, interval, listed, within_strata
+from aftertaste.results.finding import Finding, Verdict, counted, listed, within_strata
 from aftertaste.results.result import Result
 
-_ADVICE = {
-    "order": "Order pays: keep this model's idea of each user fresh.",
-    "taste": "Personal taste pays, so the model is more than a best-seller list.",
-    "trends": "Trends pay: compare the model with a list of what is popular lately.",
+# The two upper rungs are wider than the words "taste" and "order" are elsewhere: items that go
+# together count in the one, and the theme of the current visit in the other.
+CAUSES = {
+    "popularity": "popularity",
+    "trends": "trends",
+    "taste": "who chose what",
+    "order": "what came last",
 }
-_STEP = ("step", "step_", "+")
-_NOTHING_SHOWN = (
-    "After allowing for the number of tests, no step beyond popularity is shown to help it. Keep "
-    "the best-seller list as the baseline to beat."
+_NOT_A_GAIN = (
+    "These are what this model loses without each kind of behaviour. What a model can gain from "
+    "each is another question, which aftertaste advise answers."
+)
+_UNREFINED = (
+    "This result was saved before time windows were refined, so fast trends may be counted under "
+    "the other causes."
 )
 
 
 def findings(result: Result) -> Iterator[Finding]:
-    if not result.settings["methods"]:
+    if result.settings.get("dry_run"):
+        yield _trainings(result)
+    elif not result.settings["methods"]:
         yield Finding(
             "What was written?",
-            f"{len(result.summary)} runs, each with a training file and a probe file.",
+            f"{counted(len(result.summary), 'run')}, each with a training file and a probe file.",
             advice="Train on each training file, put the lists beside it, and run the same command "
             "with --score-lists in place of --write-logs.",
         )
     for index, method in enumerate(result.settings["methods"]):
-        yield _causes(result, method, headline=index == 0)
-        if later := _next_session_step(result, method):
-            yield _next_session(result, method, later)
+        leading, *others = _metrics(result, method)
+        yield _causes(result, method, leading, index)
+        for metric in others:
+            where = "at the top of the list" if metric == "ndcg" else "over the whole ranking"
+            yield Finding(
+                f"What does the accuracy of {plain_name(method)} rest on {where}?",
+                " ".join(_shares(result, method, metric)),
+            )
+        if "next_session" in result.tables:
+            later = result.tables["next_session"].filter(method=method, metric="ndcg")
+            yield from (_next_session(result, row) for row in later.to_dicts())
 
 
-def _causes(result: Result, method: str, headline: bool) -> Finding:
-    own = result.summary.filter(method=method).group_by("metric", maintain_order=True)
-    ladders = {metric: {row["rung"]: row for row in rows.to_dicts()} for (metric,), rows in own}
-    k = result.settings["k"]
-    sentences = [_shares(rungs, metric_name(metric, k)) for metric, rungs in ladders.items()]
-    paying = [
-        rung
-        for rung in _ADVICE
-        for metric, rungs in ladders.items()
-        if rung in rungs
-        and rungs[rung]["verdict"] == "present"
-        and improves(metric, rungs[rung]["step"])
+def ladder_chart(metric: str, index: int) -> str:
+    """The name of the chart of one metric, for the method at this index."""
+    return f"ladder-{metric.replace('_', '-')}{f'-{index + 1}' if index else ''}"
+
+
+def _trainings(result: Result) -> Finding:
+    counts = [
+        f"{plain_name(method)} {counted(trainings, 'time')}"
+        for method, trainings in result.summary.iter_rows()
     ]
-    advice = _ADVICE[paying[0]] if paying else _NOTHING_SHOWN
-    if paying[:1] == ["order"] and (later := _next_session_step(result, method)):
-        advice = (
-            f"Order pays for the next item, adding {stated(ladders['ndcg']['order'], *_STEP)} to "
-            f"NDCG@{k}; for the next session it adds {stated(later, *_STEP)}. If lists are made "
-            "between visits, expect the second."
-        )
-    top = [rungs["order"] for rungs in ladders.values() if "order" in rungs]
-    if top and all(row["step_low"] == row["step_high"] == 0 for row in top):
-        advice += " It ignores order; --method recency shows whether order would help."
-    subject = "these lists'" if method == "lists" else f"{method}'s"
-    question = f"What does {subject} accuracy rest on?"
     return Finding(
-        question, " ".join(sentences), advice=advice, topic="attribution" if headline else ""
+        "How many trainings would this take?",
+        f"It would train {listed(counts)}. Nothing has been trained.",
+        advice="--budget sets a limit.",
     )
 
 
-def _shares(rungs: Mapping[str, Row], metric: str) -> str:
-    chance, popularity, *later = rungs.values()
-    if popularity["share"] is None:
-        return (
-            f"By {metric} it does not clearly beat chance, with {stated(later[-1])} against "
-            f"{chance['value']:.3g}, so there is no lead to divide."
-        )
-    lead = f"its lead over chance ({later[-1]['value']:.3g} against {chance['value']:.3g})"
-    rest = listed([f"{row['rung']} {_share(row, '+')}" for row in later])
-    if 0 <= round(popularity["share"], 2) <= 1:
-        return (
-            f"By {metric}, {_share(popularity)} of {lead} needs nothing but popularity; the other "
-            f"steps are {rest}."
-        )
-    how = "worse than chance" if popularity["share"] < 0 else "better than on the real log"
-    return (
-        f"By {metric}, with nothing but popularity it scores {how}: that step is "
-        f"{_share(popularity, '+')} of {lead}, and the others are {rest}."
+def _rungs(result: Result, method: str, metric: str) -> dict[str, Row]:
+    rows = result.summary.filter(method=method, metric=metric).to_dicts()
+    return {row["rung"]: row for row in rows}
+
+
+def _metrics(result: Result, method: str) -> list[str]:
+    """NDCG leads, unless only the ranking score shows a cause."""
+
+    def place(metric: str) -> tuple[bool, bool]:
+        return not _shown(_rungs(result, method, metric), 1), metric != "ndcg"
+
+    return sorted(result.summary["metric"].unique(), key=place)
+
+
+def _shown(rungs: Mapping[str, Row], sign: int) -> list[Row]:
+    """The steps that are shown to raise accuracy, or to lower it: the largest first."""
+    steps = (row for row in rungs.values() if row["share"] is not None)
+    shown = [row for row in steps if direction(row["metric"], row, "step_") == sign]
+    return sorted(shown, key=lambda row: -abs(row["share"]))
+
+
+def _causes(result: Result, method: str, metric: str, index: int) -> Finding:
+    rungs, name = _rungs(result, method, metric), plain_name(method)
+    sentences = [*_shares(result, method, metric), *_also_counted(result)]
+    short = f"Cannot tell what the accuracy of {name} rests on."
+    if raising := _shown(rungs, 1):
+        parts = [f"{CAUSES[row['rung']]} ({_part(row['share'])})" for row in raising[:2]]
+        short = f"The accuracy of {name} rests on {listed(parts)}."
+    if compared := _against_baseline(result, method):
+        brief, numbers = compared
+        sentences.append(f"{brief}: {numbers}.")
+        short += f" {brief}."
+    if "windows" not in result.settings and "trends" in rungs:
+        sentences.append(_UNREFINED)
+    return Finding(
+        f"What does the accuracy of {name} rest on?",
+        " ".join(sentences),
+        advice=_NOT_A_GAIN,
+        topic="" if index else "attribution",
+        short=short,
+        chart=ladder_chart(metric, index),
     )
 
 
-def _share(row: Row, sign: str = "") -> str:
-    if row["share_low"] == row["share_high"] == 0:
-        return "0%"
-    return interval(row["share"], row["share_low"], row["share_high"], f"{sign}z.0%")
+def _shares(result: Result, method: str, metric: str) -> Iterator[str]:
+    rungs, measure = _rungs(result, method, metric), metric_name(metric, result.settings["k"])
+    chance, *steps = rungs.values()
+    if steps[0]["share"] is None:
+        yield (
+            f"Cannot tell: its {measure} is not clearly better than chance "
+            f"({against(steps[-1]['value'], chance['value'])}), so there is no lead to divide."
+        )
+        return
+    raising, lowering = _shown(rungs, 1), _shown(rungs, -1)
+    if raising:
+        first, *rest = ((_part(row["share"]), CAUSES[row["rung"]]) for row in raising)
+        parts = [" rests on ".join(first), *map(" on ".join, rest)]
+        yield f"Of its lead over chance in {measure}, {listed(parts)}."
+    else:
+        yield f"Cannot tell: it beats chance in {measure}, but no one cause is clear."
+    for row in lowering:
+        cause, cost = CAUSES[row["rung"]], percent(-row["share"])
+        yield f"It would do better without {cause}, by {cost} of that lead."
+    unshown = [CAUSES[row["rung"]] for row in steps if row not in raising + lowering]
+    if raising and unshown:
+        yield f"No part is shown to rest on {' or '.join(unshown)}."
 
 
-def _next_session_step(result: Result, method: str) -> Row | None:
-    if "next_session" not in result.tables:
+def _part(share: float) -> str:
+    """A step exceeds the whole lead where others are negative."""
+    return "all" if share >= 0.995 else percent(share)
+
+
+def _also_counted(result: Result) -> Iterator[str]:
+    merged = [rung for rung in ("trends", "order") if rung in result.skipped]
+    if result.log["order"] == "none" and "order" in merged:
+        merged.remove("order")
+    if merged := merged + ["returning to own items"] * result.settings["repeats"]:
+        yield f"Here “{CAUSES['taste']}” includes {listed(merged)}."
+
+
+def _against_baseline(result: Result, method: str) -> tuple[str, str] | None:
+    """How the method compares with the strongest list that needs no model, and the numbers."""
+    if "baselines" not in result.tables:
         return None
-    rows = result.tables["next_session"].filter(method=method, metric="ndcg")
-    return next(rows.iter_rows(named=True), None)
+    rows = result.tables["baselines"].filter(method=method, metric="ndcg")
+    row = rows.sort("baseline_value").row(-1, named=True)
+    if row["baseline"] == method:
+        return None
+    values = row["value"], row["baseline_value"]
+    how = "not clearly more or less accurate than"
+    if direction("ndcg", row):
+        how = as_accurate(*values)
+    numbers = f"an NDCG@{result.settings['k']} of {against(*values)}"
+    return f"It is {how} {plain_name(row['baseline'])}", numbers
 
 
-def _next_session(result: Result, method: str, later: Row) -> Finding:
-    soon = result.summary.filter(method=method, metric="ndcg", rung="order").row(0, named=True)
-    opening = "Not clearly."
-    if later["verdict"] == "present":
-        opening = "Yes." if later["step"] > 0 else "No, it hurts."
+def _next_session(result: Result, later: Row) -> Finding:
+    soon = _rungs(result, later["method"], "ndcg")["order"]
+    sign = direction("ndcg", later, "step_")
+    verdict: Verdict = "negligible" if sign < 0 or later["verdict"] == "negligible" else "undecided"
+    opening = "Cannot tell." if verdict == "undecided" else "No."
+    if sign:
+        opening, verdict = ("Yes.", "present") if sign > 0 else ("No, it hurts.", verdict)
     return Finding(
-        f"Does order help {method} in the next session too?",
-        f"{opening} Order changes its NDCG@{result.settings['k']} by "
-        f"{stated(later, *_STEP)} when a whole last session is held out, and by "
-        f"{stated(soon, *_STEP)} for the next item, whose session-mates stay in "
-        "training.",
-        later["verdict"],
-        "If lists are made between visits, the first number is the one that counts.",
+        f"Does the accuracy of {plain_name(later['method'])} on the next session rest on "
+        f"{CAUSES['order']}?",
+        f"{opening} With a whole last session held out, order changes its "
+        f"NDCG@{result.settings['k']} by {stated(later, 'step', 'step_', '+')}, to "
+        f"{later['value']:.3g}. For the next item, whose session-mates stay in training, the "
+        f"change is {stated(soon, 'step', 'step_', '+')}.",
+        verdict,
+        "If lists are made between visits, the first number is the one that describes them.",
     )
 
 
 def methods_text(result: Result, cite: references.Cite) -> Iterator[str]:
     settings = result.settings
-    if settings["methods"]:
-        yield (
-            f"To split accuracy by cause (after {cite(references.XSWAP)}), we held out "
-            f"{HELD_OUT[settings['split']].format(**settings)} and retrained "
-            f"{listed(settings['methods'])} on {settings['replicates']} draws of each null log"
-            f"{within_strata(settings)}, with training and probe randomised separately."
-        )
+    if not (methods := settings["methods"]):
+        return
+    names = listed("an external model" if each == given_lists.NAME else each for each in methods)
+    draws = f"{counted(settings['replicates'], 'draw')} of each null log{within_strata(settings)}"
+    how = f"retrained {names} on {draws}"
+    if not settings.get("retrained", True):
+        how = f"gave {names}, trained once, the histories of {draws}"
+    yield (
+        f"To split accuracy by cause (after {cite(references.XSWAP)}), we held out "
+        f"{held_out(settings)} and {how}, with training and probe randomised separately."
+    )
+    if windows := settings.get("windows"):
+        cycles = f", each cut by {listed(settings['cycles'])}" if settings["cycles"] else ""
+        yield f"Trends were kept by rewiring within {counted(windows, 'time window')}{cycles}."
+    yield from methods_sentences(methods, cite)

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from aftertaste.reporting.findings.accuracy import Row, stated
+from aftertaste.reporting.findings.accuracy import Row, direction, stated
 from aftertaste.results import references
-from aftertaste.results.finding import Finding, listed
+from aftertaste.results.finding import Finding, Verdict, listed
 from aftertaste.results.result import Result
 
 
@@ -24,20 +24,33 @@ def findings(result: Result) -> Iterator[Finding]:
 
 
 def _reliance(summary: pl.DataFrame) -> Finding:
-    losers = summary.filter(pl.col("change") > 0, verdict="present")["method"].to_list()
-    opening = f"Yes: {listed(losers)} {'get' if len(losers) > 1 else 'gets'} worse without it."
-    verdict = "negligible" if (summary["verdict"] == "negligible").all() else "undecided"
-    changes = [
-        f"{row['method']} by {stated(row, 'change', sign='+')} from {row['ranking_score']:.3f}"
-        for row in summary.to_dicts()
-    ]
+    rows = summary.sort("change", descending=True).to_dicts()
+    losers = [row for row in rows if direction("ranking_score", row) < 0]
+    verdict: Verdict = "present"
+    if losers:
+        short = f"Yes: {len(losers)} of {len(rows)} rank worse without it."
+        names = listed(row["method"] for row in losers)
+        opening = f"Yes: {names} {'rank' if len(losers) > 1 else 'ranks'} worse without it."
+    elif all(row["verdict"] == "negligible" or direction("ranking_score", row) for row in rows):
+        short = opening = "No: none ranks worse without it."
+        verdict = "negligible"
+    else:
+        short = opening = "Cannot tell: none is shown to rank worse without it."
+        verdict = "undecided"
+    most = (losers or rows)[0]
+    change = f"from {most['ranking_score']:.0%} to {most['rewired_ranking_score']:.0%}"
+    if losers:
+        short += f" Under {most['method']}, a held-out item falls {change} of the way down."
     return Finding(
         "Do these methods depend on who chose what?",
-        f"{opening if losers else 'None is shown to get worse without it.'} Rewiring the links, "
-        f"which keeps every degree, changes the ranking score (lower is better) of "
-        f"{listed(changes)}.",
-        "present" if losers else verdict,  # type: ignore[arg-type]
-        "Test a model on a rewired log too: what it still scores there needs no personal taste.",
+        f"{opening} Rewiring the links, which keeps every degree, changes the ranking score (lower "
+        f"is better) of {most['method']} by {stated(most, 'change', sign='+')}, from "
+        f"{most['ranking_score']:.3f}.",
+        verdict,
+        "What a method still scores on a rewired log needs nothing but popularity.",
+        "dependence",
+        short,
+        "changes",
     )
 
 

@@ -1,28 +1,33 @@
-"""Whether personalising beats a best-seller list, and for which items."""
+"""Whether the methods beat the strongest baseline on one split. What to build is `advise`'s."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import polars as pl
-
-from aftertaste.evaluation.evaluate import BASELINE
+from aftertaste.evaluation.choices import BUY_AGAIN, POPULARITY
 from aftertaste.evaluation.metrics import NICHE_DEGREE
-from aftertaste.reporting.findings.accuracy import HELD_OUT, Row, form, improves, stated
+from aftertaste.recommenders.models.builtin import methods_sentences
+from aftertaste.reporting.findings.accuracy import (
+    Row,
+    against,
+    as_accurate,
+    direction,
+    held_out,
+    percent,
+    plain_name,
+    stated,
+)
 from aftertaste.results import references
 from aftertaste.results.finding import Finding, Verdict
 from aftertaste.results.result import Result
 
-QUESTION = "How much does personalising gain, and for which items?"
-_OPENINGS = {
-    (True, True): "It gains both at the top of the list and over the whole ranking.",
-    (True, False): "It clearly gains at the top of the list only.",
-    (False, True): "It clearly gains over the whole ranking, but not at the top of the list.",
-    (False, False): "Nothing that this test can show: no method clearly beats popularity.",
-}
+QUESTION = "Does personalising beat the strongest baseline?"
+_GUESS = 0.5  # its ranking score
 
 
 @dataclass(frozen=True)
-class _Scores:
+class Scores:
+    """The tables of one result, looked up by method and metric."""
+
     result: Result
 
     @property
@@ -30,34 +35,47 @@ class _Scores:
         return self.result.settings["k"]
 
     @property
-    def rivals(self) -> list[str]:
-        return [name for name in self.result.settings["methods"] if name != BASELINE]
+    def methods(self) -> list[str]:
+        """All that were scored, baselines included."""
+        return self.result.tables["intervals"]["method"].unique(maintain_order=True).to_list()
+
+    @property
+    def subjects(self) -> list[str]:
+        """What the headline is about: the caller's own models, or else the personal methods."""
+        rivals = [name for name in self.result.settings["methods"] if name != POPULARITY]
+        personal = [name for name in rivals if name != BUY_AGAIN]
+        return self.result.settings.get("own") or personal or rivals
+
+    @property
+    def baselines(self) -> list[str]:
+        subjects = self.subjects
+        return [name for name in self.methods if name not in subjects]
 
     def of(self, method: str, metric: str) -> Row:
-        return (
-            self.result.tables["intervals"].filter(method=method, metric=metric).row(0, named=True)
-        )
+        rows = self.result.tables["intervals"].filter(method=method, metric=metric)
+        return rows.row(0, named=True)
 
-    def gain(self, method: str, metric: str) -> Row:
-        differences = self.result.tables["differences"]
-        return differences.filter(method=method, baseline=BASELINE, metric=metric).row(
-            0, named=True
-        )
+    def value(self, method: str, metric: str) -> float:
+        return self.of(method, metric)["value"]
 
-    def best(self, metric: str) -> str:
-        """Of those that clearly beat popularity, if any does."""
+    def best(self, methods: list[str], metric: str) -> str | None:
         pick = min if metric.endswith("ranking_score") else max
-        winners = [method for method in self.rivals if self.wins(method, metric)]
-        return pick(winners or self.rivals, key=lambda method: self.of(method, metric)["value"])
+        scored = [name for name in methods if self.value(name, metric) is not None]
+        return pick(scored, key=lambda name: self.value(name, metric), default=None)
 
-    def wins(self, method: str, metric: str) -> bool:
-        gain = self.gain(method, metric)
-        return gain["verdict"] == "present" and improves(metric, gain["difference"])
+    def gain(self, method: str, baseline: str, metric: str) -> Row:
+        """The paired difference, whichever way round the table has it."""
+        differences = self.result.tables["differences"].filter(metric=metric)
+        if len(rows := differences.filter(method=method, baseline=baseline)):
+            return rows.row(0, named=True)
+        row = differences.filter(method=baseline, baseline=method).row(0, named=True)
+        mirrored = {"difference": "difference", "low": "high", "high": "low"}
+        return row | {name: row[other] and -row[other] for name, other in mirrored.items()}
 
-    def against(self, method: str, metric: str) -> str:
-        own, base = (self.of(name, metric)["value"] for name in (method, BASELINE))
-        digits, gain = form(own, base), stated(self.gain(method, metric), "difference", sign="+")
-        return f"{own:{digits}} against {base:{digits}}, a difference of {gain}"
+    def chance(self) -> float:
+        """A guess's NDCG. Results of the first release do not have it."""
+        counts = self.result.tables["counts"]
+        return float(counts["chance_ndcg"].to_numpy().mean()) if "chance_ndcg" in counts else 0.0
 
     def share_of_links(self, items: str) -> float:
         counts = self.result.tables["counts"]
@@ -65,135 +83,160 @@ class _Scores:
 
 
 def findings(result: Result) -> Iterator[Finding]:
-    scores = _Scores(result)
-    if not scores.rivals:
-        yield _popularity_alone(scores)
+    scores = Scores(result)
+    best, baseline = (scores.best(each, "ndcg") for each in (scores.subjects, scores.baselines))
+    if best is None or baseline is None:
+        yield _one_baseline_alone(scores)
+    else:
+        yield _headline(scores, best, baseline)
+    if "tie_leak" in result.tables:
+        yield _tie_leak(result)
+    if best is None:
         return
-    repeats = result.settings["repeats"] and "buy-again" in scores.rivals
-    yield _buying_again(scores) if repeats else _personalising(scores)
-    if scores.of(BASELINE, "niche_ranking_score")["value"] is not None:
-        yield _niche(scores)
-    if scores.of(BASELINE, "personalisation")["value"] is not None:
-        yield _variety(scores)
+    if BUY_AGAIN in scores.baselines and result.settings["repeats"]:
+        yield _buying_again(scores)
+    if niche := scores.best(scores.subjects, "niche_ranking_score"):
+        yield _niche(scores, niche)
+    if None not in (scores.value(name, "personalisation") for name in (best, POPULARITY)):
+        yield _variety(scores, best)
 
 
-def _popularity_alone(scores: _Scores) -> Finding:
+def _one_baseline_alone(scores: Scores) -> Finding:
     return Finding(
         QUESTION,
-        "Not measured: only popularity was scored. Its ranking score is "
-        f"{stated(scores.of(BASELINE, 'ranking_score'))} and its NDCG@{scores.k} "
-        f"{stated(scores.of(BASELINE, 'ndcg'))}.",
-        advice="Add a personal method, such as --method hybrid.",
+        f"Cannot tell: only {POPULARITY} was scored. Its NDCG@{scores.k} is "
+        f"{stated(scores.of(POPULARITY, 'ndcg'))}.",
+        "undecided",
+        "Add a personal method, such as --method hybrid.",
         topic="accuracy",
+        short="Cannot tell: no personal method was scored.",
+        chart="accuracy",
     )
 
 
-def _personalising(scores: _Scores) -> Finding:
-    top, whole = scores.best("ndcg"), scores.best("ranking_score")
-    wins = scores.wins(top, "ndcg"), scores.wins(whole, "ranking_score")
-    sentences = [
-        _OPENINGS[wins],
-        f"Compared with popularity, {top} has an NDCG@{scores.k} of {scores.against(top, 'ndcg')}.",
-        f"{'Its ranking score' if whole == top else f'The ranking score of {whole}'} (lower is "
-        f"better) is {scores.against(whole, 'ranking_score')}{_by_items(scores, whole)}.",
-    ]
-    if len(scores.rivals) > 1:
+def _judged(scores: Scores, method: str, baseline: str) -> tuple[str, Verdict]:
+    """The short answer to whether one method's lists beat another's."""
+    gain, name, other = scores.gain(method, baseline, "ndcg"), *map(plain_name, (method, baseline))
+    own, base = (scores.value(each, "ndcg") for each in (method, baseline))
+    sign = direction("ndcg", gain)
+    if sign > 0 and own <= scores.chance():
+        return f"No: {name} is ahead of {other}, but no better than a guess", "negligible"
+    if sign > 0:
+        return f"Yes: {name} is {as_accurate(own, base)} {other}", "present"
+    if sign < 0:
+        return f"No: {name} is {as_accurate(own, base)} {other}", "negligible"
+    if gain["verdict"] == "negligible":
+        return f"No: {name} is as accurate as {other}", "negligible"
+    return f"Cannot tell: {name} is not clearly more or less accurate than {other}", "undecided"
+
+
+def _numbers(scores: Scores, method: str, baseline: str) -> str:
+    own, base = (scores.value(each, "ndcg") for each in (method, baseline))
+    gain = stated(scores.gain(method, baseline, "ndcg"), "difference", sign="+")
+    return f"Its NDCG@{scores.k} is {against(own, base)}, a difference of {gain}."
+
+
+def _headline(scores: Scores, best: str, baseline: str) -> Finding:
+    settings, subjects = scores.result.settings, scores.subjects
+    short, verdict = _judged(scores, best, baseline)
+    short += f", on {held_out(settings)}."
+    sentences = [short, _numbers(scores, best, baseline)]
+    if baseline != POPULARITY:
+        sentences.append(f"The best-seller list has {scores.value(POPULARITY, 'ndcg'):.3g}.")
+    if scores.value(best, "ranking_score") is not None:
+        sentences.append(_whole_ranking(scores, best, baseline))
+    if len(subjects) > 1:
         sentences.append(
-            f"The best of {len(scores.rivals)} methods was picked on these same links, which "
-            "flatters it a little."
+            f"It was picked from {len(subjects)} methods on these same links, which flatters it a "
+            "little."
         )
-    verdict = "present" if any(wins) else _without_a_win(scores)
-    return Finding(QUESTION, " ".join(sentences), verdict, _advice(scores, *wins), topic="accuracy")
+    advice = ""
+    if settings["split"] == "random" and scores.result.log["order"] == "time":
+        advice = "A random split lets models see the future. --split global-time does not."
+    question = QUESTION
+    if len(subjects) == 1:
+        question = f"Does {plain_name(best)} beat the strongest baseline?"
+    return Finding(question, " ".join(sentences), verdict, advice, "accuracy", short, "accuracy")
 
 
-def _by_items(scores: _Scores, method: str) -> str:
-    gains = {items: scores.gain(method, f"{items}_ranking_score") for items in ("niche", "hot")}
-    parts = [
-        f"{stated(gain, 'difference', sign='+')} on {items} items"
-        for items, gain in gains.items()
-        if gain["difference"] is not None
-    ]
-    return f": {' and '.join(parts)}" if parts else ""
+def _whole_ranking(scores: Scores, method: str, baseline: str) -> str:
+    own, base = (scores.value(each, "ranking_score") for each in (method, baseline))
+    sign = direction("ranking_score", scores.gain(method, baseline, "ranking_score"))
+    how = {1: "better than", 0: "not clearly unlike", -1: "worse than"}[sign]
+    how = "no better than a guess" if own >= _GUESS else f"{how} {plain_name(baseline)}"
+    values = against(own, _GUESS if own >= _GUESS else base)
+    return f"Over the whole catalogue it is {how}: a ranking score (lower is better) of {values}."
 
 
-def _without_a_win(scores: _Scores) -> Verdict:
-    gains = scores.result.tables["differences"].filter(
-        pl.col("metric").is_in(["ndcg", "ranking_score"]), baseline=BASELINE
-    )
-    return "undecided" if "undecided" in gains["verdict"] else "negligible"
-
-
-def _advice(scores: _Scores, at_top: bool, overall: bool) -> str:
-    if not (at_top or overall):
-        return "Keep the best-seller list until a model beats it; --method auto tries more of them."
-    advice = f"For short lists, start from {scores.best('ndcg')}."
-    if not at_top:
-        advice = "For short lists, these methods are not shown to beat a best-seller list."
-    result = scores.result
-    if result.settings["split"] == "random" and result.log["order"] == "time":
-        advice += " A random split sees the future, so confirm with evaluate --split global-time."
-    return advice
-
-
-def _buying_again(scores: _Scores) -> Finding:
-    method, k = "buy-again", scores.k
-    wins, gain = scores.wins(method, "precision"), scores.gain(method, "precision")
-    opening = "It clearly beats" if wins else "It does not clearly beat"
-    answer = (
-        f"{opening} the best-seller list: offering users their own items again has a "
-        f"precision@{k} of {scores.against(method, 'precision')}."
-    )
-    if (best := scores.best("precision")) != method:
-        answer += f" The highest, {scores.of(best, 'precision')['value']:.3f}, is that of {best}."
+def _tie_leak(result: Result) -> Finding:
+    leak, settings = result.tables["tie_leak"].row(0, named=True), result.settings
+    with_leak, without = leak["file_ndcg"], leak["random_ndcg"]
+    short = "Tied times keep one order for all users."
+    effect = "is not clearly more accurate with that order than with"
+    if direction("ndcg", leak) > 0:
+        short = "Tied times keep one order, which inflates next-item accuracy."
+        effect = f"with that order is {as_accurate(with_leak, without)} with"
+    advice = "Ties are in random order here, so these figures are free of it."
+    if settings["ties"] != "random":
+        advice = "These figures use the file's order. Give those of --ties random beside them."
     return Finding(
-        "How much does personalising gain by offering the same items again?",
-        answer,
-        "negligible" if gain["verdict"] == "present" and not wins else gain["verdict"],
-        "Where repeats count, judge any model against buy-again, not against best-sellers."
-        if wins
-        else "Keep best-sellers as the baseline, also where repeats count.",
-        topic="accuracy",
+        "Does the order of tied times leak into accuracy?",
+        f"{percent(leak['tied_share']).capitalize()} of events share their time with another of "
+        "the user's, and the file keeps those in one order of the items for all users. A model "
+        f"that counts which item follows which {effect} ties in random order: an "
+        f"NDCG@{settings['k']} of {against(with_leak, without)} on each user's last event.",
+        "caution",
+        advice,
+        "leak",
+        short,
+        "tie-leak",
     )
 
 
-def _niche(scores: _Scores) -> Finding:
-    best = scores.best("niche_ranking_score")
+def _buying_again(scores: Scores) -> Finding:
+    short, verdict = _judged(scores, BUY_AGAIN, POPULARITY)
+    return Finding(
+        "Does offering users their own items again beat the best-seller list?",
+        f"{short}. {_numbers(scores, BUY_AGAIN, POPULARITY)}",
+        verdict,
+    )
+
+
+def _niche(scores: Scores, best: str) -> Finding:
     niche = scores.of(best, "niche_ranking_score")
-    beats_guess = niche["high"] is not None and niche["high"] < 0.5
+    beats_guess = niche["high"] is not None and niche["high"] < _GUESS
     opening = "Better than by guessing." if beats_guess else "Not clearly better than by guessing."
-    values = [scores.of(name, "ranking_score")["value"] for name in (best, BASELINE)]
+    values = (scores.value(name, "ranking_score") for name in (best, POPULARITY))
+    among = ", the best at this," if len(scores.subjects) > 1 else ""
     return Finding(
         "Can niche items be recommended?",
         f"{opening} Items with 1 to {NICHE_DEGREE} training links have "
-        f"{scores.share_of_links('niche'):.1%} of the held-out links. Of the personal methods, "
-        f"{best} ranks them best, at {stated(niche)}, where a guess gives 0.5. Over all items it "
-        f"scores {values[0]:.3f}, and popularity {values[1]:.3f}.",
+        f"{scores.share_of_links('niche'):.1%} of the held-out links. On them {best}{among} has a "
+        f"ranking score of {stated(niche)}, where a guess has {_GUESS}. Over all items it has "
+        f"{against(*values)} for the best-seller list.",
         advice="Read the two scores together: a method can lift niche items by lifting them all.",
     )
 
 
-def _variety(scores: _Scores) -> Finding:
-    best = scores.best("ndcg")
+def _variety(scores: Scores, best: str) -> Finding:
     own, base = (
-        {name: scores.of(method, name)["value"] for name in ("personalisation", "coverage")}
-        for method in (best, BASELINE)
+        {name: scores.value(method, name) for name in ("personalisation", "coverage")}
+        for method in (best, POPULARITY)
     )
     return Finding(
         "How varied are the lists?",
-        f"Under {best}, two users' top-{scores.k} lists differ in {own['personalisation']:.0%} of "
-        f"their items, and the scored users' lists together reach {own['coverage']:.1%} of the "
-        f"catalogue. Under popularity that is {base['personalisation']:.0%} and "
-        f"{base['coverage']:.1%}.",
+        f"Under {plain_name(best)}, two users' top-{scores.k} lists differ in "
+        f"{own['personalisation']:.0%} of their items, and the scored users' lists together reach "
+        f"{own['coverage']:.1%} of the catalogue. For best-sellers that is "
+        f"{base['personalisation']:.0%} and {base['coverage']:.1%}.",
     )
 
 
 def methods_text(result: Result, cite: references.Cite) -> Iterator[str]:
-    settings = result.settings
-    cited = {"hybrid": references.HYBRID, "ease": references.EASE}
-    sources = [work for name, work in cited.items() if name in " ".join(settings["methods"])]
+    settings, methods = result.settings, Scores(result).methods
     candidates = "the whole catalogue" if settings["repeats"] else "all items new to the user"
     yield (
-        f"Recommenders ({', '.join(settings['methods'])}){''.join(' ' + cite(s) for s in sources)} "
-        f"were scored on {HELD_OUT[settings['split']].format(**settings)} by ranking {candidates}, "
-        "with tied scores sharing their mean position."
+        f"Recommenders ({', '.join(methods)}) were scored on {held_out(settings)} by ranking "
+        f"{candidates}, with tied scores sharing their mean position."
     )
+    yield from methods_sentences(methods, cite)

@@ -1,4 +1,4 @@
-"""Tables of how the ranking score decays as a split is rewired."""
+"""Tables of how the ranking score worsens as a split is rewired."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -15,35 +15,35 @@ from aftertaste.runtime.arrays import Bools, Int64s
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
-    """The first step is the real network."""
+class Stage:
+    """The first stage is the real network."""
 
     swaps_per_link: float
     share_moved: float  # of training links, to a pair that the real network lacks
     ranks: Mapping[str, Ranks]  # by method
 
 
-def step_tables(steps: Sequence[Step], degrees: Int64s) -> dict[str, pl.DataFrame]:
+def stage_tables(stages: Sequence[Stage], degrees: Int64s) -> dict[str, pl.DataFrame]:
     curves = table(
         {"method": method, "items": name}
-        | {"swaps_per_link": step.swaps_per_link, "share_moved": step.share_moved}
-        | step.ranks[method]
+        | {"swaps_per_link": stage.swaps_per_link, "share_moved": stage.share_moved}
+        | stage.ranks[method]
         .among(items)
         .ranking_score()
         .estimate()
         .columns("ranking_score", "", UNIT)
         for name, items in _classes(degrees).items()
-        for method in steps[0].ranks
-        for step in steps
+        for method in stages[0].ranks
+        for stage in stages
     )
     overall = pl.col("items") == "all"
     return {"rewiring": curves.filter(overall).drop("items"), "robustness": curves.filter(~overall)}
 
 
-def changes_table(steps: Sequence[Step], degrees: Int64s, alpha: float) -> pl.DataFrame:
+def changes_table(stages: Sequence[Stage], degrees: Int64s, alpha: float) -> pl.DataFrame:
     rows, estimates = [], []
-    for method, ranks in steps[0].ranks.items():
-        real, last = ranks.ranking_score(), steps[-1].ranks[method]
+    for method, ranks in stages[0].ranks.items():
+        real, last = ranks.ranking_score(), stages[-1].ranks[method]
         rewired = paired_by_item(last.ranking_score(), last.item, ranks.item)
         for name, items in _classes(degrees).items():
             before, after = real.where(items[ranks.item]), rewired.where(items[ranks.item])
@@ -59,12 +59,12 @@ def summary_table(changes: pl.DataFrame) -> pl.DataFrame:
     return overall.rename({"real": "ranking_score", "rewired": "rewired_ranking_score"})
 
 
-def degree_table(steps: Sequence[Step], degrees: Int64s) -> pl.DataFrame:
+def degree_table(stages: Sequence[Stage], degrees: Int64s) -> pl.DataFrame:
     rows = []
-    for network, step in (("real", steps[0]), ("rewired", steps[-1])):
-        of_links = degrees[next(iter(step.ranks.values())).item]
+    for network, stage in (("real", stages[0]), ("rewired", stages[-1])):
+        of_links = degrees[next(iter(stage.ranks.values())).item]
         bins = list(by_degree(of_links, degree_bins(of_links) * (of_links > 0)))
-        for method, ranks in step.ranks.items():
+        for method, ranks in stage.ranks.items():
             scores = ranks.ranking_score()
             rows += [
                 {"method": method, "network": network, **described}
