@@ -7,8 +7,9 @@ import polars as pl
 from aftertaste.inference.verdicts import ALPHA
 from aftertaste.reporting.findings import memory_headline
 from aftertaste.results.result import Result
-from aftertaste.statistics.sequence import order, sampling
+from aftertaste.statistics.sequence import sampling
 from aftertaste.statistics.sequence.blocks import Block
+from aftertaste.statistics.sequence.order import SampledOrder
 from aftertaste.statistics.sequence.plan import make_plan, shortest_history
 from aftertaste.statistics.sequence.sources import ByUser, summarise
 from aftertaste.statistics.sequence.survey import survey_log
@@ -20,7 +21,7 @@ def result(log, seed=0, **options):
     # Under this plan, the survey fits neither drift nor item effects.
     survey = survey_log(source, replace(plan, nulls=()))
     totals = summarise(source, _sampled, plan, survey, label="")
-    found = order.answer(sampling.sample_block(totals, log, plan, survey), ALPHA)
+    found = SampledOrder.of(sampling.sample_block(totals, log, plan, survey), ALPHA).answer()
     return Result("memory", pl.DataFrame(), found.tables, plan.settings(), log.outline())
 
 

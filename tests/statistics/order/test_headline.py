@@ -220,6 +220,20 @@ def test_memory_gives_the_calibrated_headline_on_any_workers_and_from_parts(tmp_
     assert at.plot(whole, "order").axes[0].get_xlabel().startswith("Picks out")
 
 
+def test_segments_of_users_are_compared_on_the_headline_s_figure():
+    plain = MECHANISMS["popularity"].frame(3000, seed=8).drop("rating")
+    chained = MECHANISMS["item-chain"].frame(3000, seed=8)
+    frame = pl.concat(
+        part.with_columns(pl.col("user") * 2 + index, app=pl.lit(app))
+        for index, (app, part) in enumerate([("web", plain), ("radio", chained)])
+    )
+    table = at.memory(frame, by="app", replicates=2).tables["segments"].filter(statistic="order")
+    rates = dict(table["segment", "value"].rows())
+    assert rates["web"] == pytest.approx(0.5, abs=0.02)
+    assert rates["radio"] > 0.6
+    assert table["verdict"].to_list() == ["present", "present"]
+
+
 def test_a_result_without_the_test_of_order_claims_none():
     saved = at.load(Path(__file__).parents[2] / "results" / "version-1.aftertaste")
     old = next(part for _, part in saved.walk() if part.kind == "memory")

@@ -47,7 +47,7 @@ class Order:
 
     tests: pl.DataFrame  # a row for each cue on each scale, and one for a scale without any
     transitions: pl.DataFrame
-    records: list[Record | None]  # each row's sums by user
+    records: list[Record]  # the sums by user, for each row that has a cue
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +80,7 @@ def find_order(sequences: Sequences, alpha: float, seed: int) -> Order:
     return Order(
         pl.DataFrame([*rows, *untested], schema=_SCHEMA).fill_nan(None),
         pl.concat(transitions) if transitions else pl.DataFrame(),
-        [*(test.record for test in tests), *[None] * len(untested)],
+        [test.record for test in tests],
     )
 
 

@@ -22,10 +22,12 @@ from aftertaste.statistics.order.scales import ACROSS, Scale
 from aftertaste.statistics.order.sorting import ranking_agreement
 from aftertaste.statistics.order.stand_ins import OF_LIKE_TASTE, stand_ins
 
-_DROPPED_ITEMS, _DROPPED_USERS, _DROPPED_OUTLIERS = 6, 3, 25
+_FEW = 3  # items, or users, are always dropped; more only if they are outliers
+_MOST_ITEMS, _MOST_USERS = 6, 25
 # Matches that measure much the same thing. The edges of different things add up.
 _ALIKE = ("date", "community"), ("hour",), ("tenure", "experience", "place")
-_OUTLYING = 8  # times the median user's lead
+_OUTLYING_USER = 8  # times the median user's lead
+_OUTLYING_ITEM = 3  # standard errors
 _SORTING = 6  # on simulated sorts, the edge stays under this times (agreement − ½)²
 _LEAST_KEPT = 1 / 3  # of the edge beyond trends, without its largest contributors
 
@@ -175,17 +177,25 @@ class Trial:
         anchors: Int32s = np.arange(len(scale), dtype=np.int32)
         record = play(scores, self.setting.held, anchors, len(scale))
         excess = sign * (record.lead - 2 * self.edge.value * record.held) / scale.sizes
-        by_item = bin_sums(scale.item, excess[scale.unit], scale.sequences.n_items)
-        dropped = _largest(by_item, min(_DROPPED_ITEMS, (len(by_item) + 4) // 10))
+        by_item, squares = (
+            bin_sums(scale.item, excess[scale.unit] ** power, scale.sequences.n_items)
+            for power in (1, 2)
+        )
+        # Dropping many items that lead by luck alone would take much of a true edge away.
+        most = min(_MOST_ITEMS, (len(by_item) + 4) // 10)
+        outlying = by_item > _OUTLYING_ITEM * np.sqrt(squares)
+        dropped = _largest(by_item, min(_FEW, most)) | (
+            _largest(by_item * outlying, most) & outlying
+        )
         return bin_sums(scale.unit, dropped[scale.item]) > 0
 
 
 def _largest_users(lead: Float64s, held: Float64s) -> Bools:
     """The few users with the largest leads, and more if theirs are outliers, as bots' are."""
     users = int(np.count_nonzero(held))
-    outliers = np.count_nonzero(lead > _OUTLYING * np.median(np.abs(lead[lead != 0])))
-    few = min(_DROPPED_USERS, users // 8)
-    return _largest(lead, max(few, min(int(outliers), _DROPPED_OUTLIERS, users // 20)))
+    outliers = np.count_nonzero(lead > _OUTLYING_USER * np.median(np.abs(lead[lead != 0])))
+    few = min(_FEW, users // 8)
+    return _largest(lead, max(few, min(int(outliers), _MOST_USERS, users // 20)))
 
 
 def _largest(values: Float64s, number: int) -> Bools:

@@ -26,7 +26,6 @@ from aftertaste.statistics.sequence import (
     distributions,
     examples,
     gaps,
-    order,
     power_laws,
     reach,
     sampling,
@@ -35,6 +34,7 @@ from aftertaste.statistics.sequence import (
 from aftertaste.statistics.sequence import ties as tied_times
 from aftertaste.statistics.sequence.blocks import Block, Context, SequenceStatistic, Survey, Users
 from aftertaste.statistics.sequence.folders import Folder
+from aftertaste.statistics.sequence.order import SampledOrder
 from aftertaste.statistics.sequence.plan import Names, Plan, make_plan, shortest_history
 from aftertaste.statistics.sequence.registry import STATISTICS
 from aftertaste.statistics.sequence.sources import ByUser, Source, summarise
@@ -128,13 +128,15 @@ def memory(
         context = _measured(source, shown, plan, statistics, segments)
         found = _described(context, shown)
         found.add(answer_all(context.totals, statistics, plan.nulls, context))
-        if context.sample is not None:
-            found.add(order.answer(context.sample, alpha))
+        order = None if context.sample is None else SampledOrder.of(context.sample, alpha)
+        if order is not None:
+            found.add(order.answer())
     comparisons = _arranged(found.comparisons, context)
     summary = judge(comparisons, correction="max-t", alpha=alpha)
     if segments is not None:
         split = split_all(context.totals, statistics, plan.nulls)
-        summary, differences = with_segments(summary, segments, split, alpha)
+        further = [] if order is None else order.questions(segments, shown)
+        summary, differences = with_segments(summary, segments, split, alpha, further)
         found.add(differences)
     return Result(
         kind="memory",

@@ -1,15 +1,21 @@
 """The test of order on the sample of histories, and its tables in the log's own ids."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import polars as pl
 
+from aftertaste.inference.differences import Question, contrasts
+from aftertaste.inference.estimates import Observations
 from aftertaste.inference.sampling import sample_users
+from aftertaste.inference.segments import Segments
 from aftertaste.inference.statistic import Answer
+from aftertaste.log.log import Log
 from aftertaste.log.titles import item_titles
 from aftertaste.runtime.arrays import Bools, Int32s
 from aftertaste.runtime.options import require_memory
-from aftertaste.statistics.order.analysis import find_order
-from aftertaste.statistics.order.cues import ranks
+from aftertaste.statistics.order.analysis import REPEATS, Order, find_order
+from aftertaste.statistics.order.cues import BAND, ranks
 from aftertaste.statistics.order.scales import Sequences
 from aftertaste.statistics.sequence.blocks import Block
 
@@ -18,25 +24,52 @@ _ENOUGH, _MOST_EVENTS = 250_000, 500_000
 _BYTES_AN_EVENT = 1200
 
 
-def answer(sample: Block, alpha: float) -> Answer:
-    """The tables `order` and `transitions`."""
-    sequences = sequences_of(sample, _tested_events(sample))
-    require_memory(_BYTES_AN_EVENT * len(sequences.user), "The test of order")
-    order = find_order(sequences, alpha, sample.plan.seed)
-    found, steps = Answer(tables={"order": order.tests}), order.transitions
-    if len(steps):
-        log, titles = sample.log, item_titles(sample.log)
-        named = {name: log.items_of(steps[name]) for name in ("item", "next_item")}
-        if titles is not None:
-            named["title"] = titles.gather(steps["item"])
-            named["next_title"] = titles.gather(steps["next_item"])
-        found.tables["transitions"] = steps.with_columns(**named)
-    return found
+@dataclass(frozen=True, eq=False)
+class SampledOrder:
+    """What the test found, and whom it tested."""
+
+    order: Order
+    log: Log  # the sample's
+    users: Int32s  # the number in `log` of each user that was tested
+
+    @classmethod
+    def of(cls, sample: Block, alpha: float) -> "SampledOrder":
+        kept = _tested_events(sample)
+        require_memory(_BYTES_AN_EVENT * kept.sum(), "The test of order")
+        users, user = np.unique(sample.owners()[kept], return_inverse=True)
+        sequences = _sequences(sample, kept, user.astype(np.int32))
+        return cls(find_order(sequences, alpha, sample.plan.seed), sample.log, users)
+
+    def answer(self) -> Answer:
+        """The tables `order` and `transitions`."""
+        found, steps = Answer(tables={"order": self.order.tests}), self.order.transitions
+        if len(steps):
+            named = {name: self.log.items_of(steps[name]) for name in ("item", "next_item")}
+            if (titles := item_titles(self.log)) is not None:
+                named["title"] = titles.gather(steps["item"])
+                named["next_title"] = titles.gather(steps["next_item"])
+            found.tables["transitions"] = steps.with_columns(**named)
+        return found
+
+    def questions(self, segments: Segments, whole: Log) -> list[Question]:
+        """Whether segments of users differ in the headline's figure, if it is a yes."""
+        tests = self.order.tests.with_row_index()
+        found = tests.filter(pl.col("statistic") != REPEATS, verdict="present")
+        if not len(found) or not segments.by or segments.level != "user":
+            return []
+        lead = max(found.to_dicts(), key=lambda row: abs(row["effect"]))
+        record = self.order.records[lead["index"]]
+        tested = np.flatnonzero(record.held).astype(np.int32)
+        wins = (record.held + np.sign(lead["effect"]) * record.lead) / 2
+        observations = Observations(tested, wins[tested], record.held[tested])
+        users = whole.user_numbers(self.log.user_ids.gather(self.users[tested]))
+        split = contrasts(observations, segments.of_users(whole)[users], len(segments))
+        names = {"statistic": "order", "series": lead["series"]}
+        return [Question("how often order picks out what comes next", split, BAND, True, names)]
 
 
-def sequences_of(block: Block, kept: Bools) -> Sequences:
+def _sequences(block: Block, kept: Bools, user: Int32s) -> Sequences:
     plan, log = block.plan, block.log
-    user = np.unique(block.owners()[kept], return_inverse=True)[1].astype(np.int32)
     return Sequences(
         user,
         block.items[kept],
