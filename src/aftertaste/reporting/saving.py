@@ -7,13 +7,11 @@ from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
 
-import polars as pl
-
 from aftertaste.reporting.analyses import charts
 from aftertaste.reporting.terminal import as_text
 from aftertaste.results.graphs import write_graph
 from aftertaste.results.result import Result
-from aftertaste.results.storage import damaged, load, store
+from aftertaste.results.storage import load, opening_result, store
 from aftertaste.results.tables import TABLE_WRITERS
 from aftertaste.runtime.errors import InputError, check_choice
 from aftertaste.runtime.files import check_output, make_folder, refuse_input, replacing
@@ -60,12 +58,10 @@ def check_export(
 def load_to_show(path: str | Path) -> Result:
     """A saved result that has all the tables and settings that its sentences and charts read."""
     result = load(path)
-    try:
+    with opening_result(path):
         for _, part in result.walk():
             as_text(part)
             charts(part)
-    except (AttributeError, LookupError, TypeError, ValueError, pl.exceptions.PolarsError) as error:
-        raise damaged(path) from error
     return result
 
 

@@ -3,15 +3,14 @@
 import io
 import json
 import zipfile
-import zlib
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from aftertaste.results.result import Result
-from aftertaste.runtime.errors import InputError
-from aftertaste.runtime.forks import refuse_broken_fork
+from aftertaste.runtime.stored import from_a_newer_release, opening_saved
 
 FORMAT_VERSION = 1
 _INDEX = "result.json"
@@ -19,11 +18,6 @@ _FIELDS = {
     "kind": str, "version": str, "settings": dict, "log": dict, "notes": list, "skipped": dict,
     "summary": str, "tables": dict, "parts": dict,
 }  # fmt: skip
-# RuntimeError is the zip library's for a flag that it does not know, and JSON's for deep nesting.
-_DAMAGE = (
-    zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, LookupError, TypeError, ValueError,
-    pl.exceptions.PolarsError,
-)  # fmt: skip
 
 
 def store(result: Result, path: Path) -> None:
@@ -49,22 +43,16 @@ def load(path: str | Path) -> Result:
         >>> at.load(path).summary["events"].item()
         300
     """
-    refuse_broken_fork()
     path = Path(path).expanduser()
-    try:
-        with zipfile.ZipFile(path) as archive:
-            index = json.loads(archive.read(_INDEX))
-            if index["format_version"] <= FORMAT_VERSION:
-                return _result(index["result"], archive, path.resolve())
-    except OSError as error:
-        raise InputError(f"Could not read {path}: {error.strerror or error}.") from error
-    except _DAMAGE as error:
-        raise damaged(path) from error
-    raise InputError(f"{path} was saved by a newer aftertaste. Upgrade to open it.")
+    with opening_result(path), zipfile.ZipFile(path) as archive:
+        index = json.loads(archive.read(_INDEX))
+        if index["format_version"] > FORMAT_VERSION:
+            raise from_a_newer_release(path)
+        return _result(index["result"], archive, path.resolve())
 
 
-def damaged(path: str | Path) -> InputError:
-    return InputError(f"{path} is not a saved result, or is damaged. Save one as NAME.aftertaste.")
+def opening_result(path: str | Path) -> AbstractContextManager[None]:
+    return opening_saved(path, "result", "Save one as NAME.aftertaste.")
 
 
 def _index(result: Result, archive: zipfile.ZipFile) -> dict[str, Any]:

@@ -4,8 +4,8 @@ import inspect
 import io
 import json
 import zipfile
-import zlib
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -23,6 +23,7 @@ from aftertaste.recommenders.ranking.engine import Fitted
 from aftertaste.recommenders.ranking.scorers import BuiltIn
 from aftertaste.runtime.arrays import Arrays
 from aftertaste.runtime.errors import InputError
+from aftertaste.runtime.stored import from_a_newer_release, opening_saved
 from aftertaste.runtime.version import VERSION
 from aftertaste.serving.audience import Records
 from aftertaste.serving.settings import Settings
@@ -30,10 +31,6 @@ from aftertaste.serving.settings import Settings
 FORMAT_VERSION = 1
 INDEX = "model.json"
 _ZIP_SIGNATURE = b"PK"
-_DAMAGE = (
-    zipfile.BadZipFile, zlib.error, pl.exceptions.PolarsError, EOFError, OSError, LookupError,
-    RuntimeError, TypeError, ValueError,
-)  # fmt: skip
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,30 +105,20 @@ def holds_model(path: Path) -> bool:
     """Whether a file is a trained model, or is named like one. A log can be a zip too."""
     if path.suffix == ".model" or not is_archive(path):
         return path.suffix == ".model"
-    try:
-        with zipfile.ZipFile(path) as archive:
-            return INDEX in archive.namelist()
-    except _DAMAGE:
-        return False
+    with suppress(InputError), opening_saved(path, "model", ""), zipfile.ZipFile(path) as archive:
+        return INDEX in archive.namelist()
+    return False
 
 
 def load(path: Path) -> Contents:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            index = json.loads(archive.read(INDEX))
-            if index["format_version"] > FORMAT_VERSION or index["method"] not in BUILT_IN:
-                raise InputError(f"{path} was saved by a newer aftertaste. Upgrade to open it.")
-            if archive.testzip() is not None:
-                raise zipfile.BadZipFile
-            return _contents(index, archive, path.resolve())
-    except InputError:
-        raise
-    except FileNotFoundError as error:
-        raise InputError(f"There is no file {path}. Check the name.") from error
-    except _DAMAGE as error:
-        raise InputError(
-            f"{path} is not a saved model, or is damaged. Copy it again, or train and save anew."
-        ) from error
+    cure = "Copy it again, or train and save anew."
+    with opening_saved(path, "model", cure), zipfile.ZipFile(path) as archive:
+        index = json.loads(archive.read(INDEX))
+        if index["format_version"] > FORMAT_VERSION or index["method"] not in BUILT_IN:
+            raise from_a_newer_release(path)
+        if archive.testzip() is not None:
+            raise zipfile.BadZipFile
+        return _contents(index, archive, path.resolve())
 
 
 def _parameters(method: Method) -> dict[str, Any]:

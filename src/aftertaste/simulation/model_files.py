@@ -18,8 +18,8 @@ from aftertaste.log.columns import Columns
 from aftertaste.log.ids import as_text
 from aftertaste.log.log import Log, Order, Origin
 from aftertaste.runtime.arrays import Int32s, Int64s
-from aftertaste.runtime.errors import InputError
 from aftertaste.runtime.files import replacing
+from aftertaste.runtime.stored import from_a_newer_release, opening_saved
 from aftertaste.runtime.version import VERSION
 from aftertaste.simulation.model import PreferenceModel, without_events
 from aftertaste.simulation.population import QUANTILES, Choices, Timelines
@@ -28,10 +28,6 @@ FORMAT = "aftertaste-model"
 FORMAT_VERSION = 2
 
 _Totals = TypeVar("_Totals", Timelines, Choices)
-_DAMAGE = (
-    OSError, AttributeError, LookupError, RecursionError, TypeError, ValueError,
-    pl.exceptions.PolarsError,
-)  # fmt: skip
 
 
 def save_model(model: PreferenceModel, path: str | Path) -> Path:
@@ -62,25 +58,17 @@ def save_model(model: PreferenceModel, path: str | Path) -> Path:
 
 
 def open_model(path: Path) -> PreferenceModel:
-    try:
+    with opening_saved(path, "model", "Fit one and save it again."):
         record = json.loads(path.read_bytes())
         if record["format"] != FORMAT:
             raise ValueError("another format")
         if record["format_version"] > FORMAT_VERSION:
-            raise InputError(f"{path} was saved by a newer aftertaste. Upgrade to open it.")
+            raise from_a_newer_release(path)
         about = record["log"]
         origin = Origin(
             about["name"], "model", time_unit=about["time_unit"], files=(path.resolve(),)
         )
         return (_version_1 if record["format_version"] == 1 else _version_2)(record, origin)
-    except InputError:
-        raise
-    except FileNotFoundError as error:
-        raise InputError(f"There is no file {path}. Check the name.") from error
-    except _DAMAGE as error:
-        raise InputError(
-            f"{path} is not a saved model, or is damaged or unreadable. Fit one and save it again."
-        ) from error
 
 
 def _version_2(record: Mapping[str, Any], origin: Origin) -> PreferenceModel:
