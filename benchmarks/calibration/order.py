@@ -9,19 +9,19 @@ from aftertaste.reporting.findings import memory_headline
 from aftertaste.results.result import Result
 from aftertaste.statistics.sequence import sampling
 from aftertaste.statistics.sequence.blocks import Block
+from aftertaste.statistics.sequence.first_pass import gather_global_stats
 from aftertaste.statistics.sequence.order import SampledOrder
 from aftertaste.statistics.sequence.plan import make_plan, shortest_history
 from aftertaste.statistics.sequence.sources import ByUser, summarise
-from aftertaste.statistics.sequence.survey import survey_log
 
 
 def result(log, seed=0, **options):
     source = ByUser.of(log)
     plan, _ = make_plan(log, min_events=shortest_history(source.lengths), seed=seed, **options)
-    # Under this plan, the survey fits neither drift nor item effects.
-    survey = survey_log(source, replace(plan, nulls=()))
-    totals = summarise(source, _sampled, plan, survey, label="")
-    found = SampledOrder.of(sampling.sample_block(totals, log, plan, survey), ALPHA).answer()
+    # Under this plan, the global_stats fits neither drift nor item effects.
+    global_stats = gather_global_stats(source, replace(plan, nulls=()))
+    totals = summarise(source, _sampled, plan, global_stats, label="")
+    found = SampledOrder.of(sampling.sample_block(totals, log, plan, global_stats), ALPHA).answer()
     return Result("memory", pl.DataFrame(), found.tables, plan.settings(), log.outline())
 
 
@@ -29,5 +29,5 @@ def headline(log, seed=0):
     return memory_headline.headline(result(log, seed))
 
 
-def _sampled(users, plan, survey):
-    return sampling.summarise_block(Block(users, plan, survey))
+def _sampled(users, plan, global_stats):
+    return sampling.summarise_block(Block(users, plan, global_stats))

@@ -196,7 +196,9 @@ def segment_answer(segments: Segments, questions: Sequence[Question], alpha: flo
     table = differences_table(segments.labels, questions, alpha)
     if not segments.by:
         return Answer(tables={"over_users": table})
-    tables = {"segments": table.insert_column(0, pl.Series("by", [segments.by] * len(table), str))}
+    tables = {
+        "segments": table.insert_column(0, pl.Series("by", [segments.by] * len(table), pl.String))
+    }
     if segments.turnover is not None:
         tables["turnover"] = segments.turnover
     return Answer(tables=tables, notes=list(segments.notes))
@@ -208,13 +210,16 @@ def _rows(question: Question, tests: int, alpha: float) -> Iterator[dict[str, An
     Otherwise one segment that differs would pull the mean of the rest, and so flag them all.
     """
     found, band = question.contrasts, question.band
-    reference, outliers = found.testable, {}
+    reference = found.testable
+    outliers: dict[int, Estimate] = {}
 
     def corrected(difference: Estimate) -> float | None:
         return min(difference.p_value() * tests, 1.0) if difference.is_defined else None
 
     while reference.sum() > 1:
-        differences = {s: found.difference(s, reference) for s in np.flatnonzero(reference)}
+        differences = {
+            s: found.difference(s, reference) for s in np.flatnonzero(reference).tolist()
+        }
         beyond = {
             segment: each
             for segment, each in differences.items()

@@ -98,7 +98,7 @@ def measure_statistics(
     """
     tests = _Tests.of(data, statistics, nulls, segments)
     used = list(tests.nulls.values())
-    needed = max((each.working_bytes(data) for each in (*used, *statistics)), default=0)
+    needed = replicate_bytes(data, statistics, used)
 
     def prepare(null: Null) -> Draws:
         return null.prepare(data, partial(stream_key, data.seed, purpose, null.name))
@@ -120,6 +120,12 @@ def measure_statistics(
         for null, arrays in by_null.items()
         for key, array in arrays.items()
     }, draws
+
+
+def replicate_bytes(data: Data, statistics: Sequence[Statistic[Any]], nulls: Sequence[Null]) -> int:
+    """The memory that one replicate needs, to be drawn and then to be measured."""
+    drawing = [null.working_bytes(data) for null in nulls]
+    return max([0, *drawing, *(each.working_bytes(data) for each in statistics)])
 
 
 def measured(
@@ -148,7 +154,8 @@ def answer_all(
     totals: Arrays, statistics: Sequence[Statistic[Any]], nulls: Sequence[Null], context: Any
 ) -> Answer:
     """All their tests and tables, and their words in the tables `statistics` and `nulls`."""
-    found, used = Answer(), {}
+    found = Answer()
+    used: dict[str, Null] = {}
     for statistic in statistics:
         if own := measured(totals, statistic, nulls):
             answer = statistic.answer(own, context)

@@ -145,7 +145,7 @@ def _by_column(log: Log, name: str) -> Segments:
     kept.sort(key=lambda text: re.sub(r"\d+", lambda digits: digits[0].zfill(20), text))  # 9, 10
     labels = [{"": "(none)", WHOLE: f"{WHOLE} (a label)"}.get(text, text) for text in kept]
     found = _Labels(name, labels, level, known={text: code for code, text in enumerate(kept)})
-    if not (small := np.count_nonzero(users) - len(kept)):
+    if not (small := int(np.count_nonzero(users)) - len(kept)):
         return found
     labels = [*labels, f"other ({small:,} pooled)"]
     note = (

@@ -50,7 +50,8 @@ class Cells:
 
     def split(self, series: str, sums: Float64s) -> Arrays:
         """One replicate's sums in each cell, and in each segment."""
-        kept, arrays = sums if self.inside.all() else sums[:, self.inside], {}
+        kept = sums if self.inside.all() else sums[:, self.inside]
+        arrays: Arrays = {}
         for unit, (keys, cell) in self.units.items():
             cells = np.array([bin_sums(cell, row, len(keys)) for row in kept])
             arrays |= Keyed(keys, cells).named(f"cells.{unit}.{series}")

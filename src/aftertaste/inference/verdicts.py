@@ -170,7 +170,7 @@ def _max_t(comparisons: Sequence[Comparison]) -> Float64s:
     """Tests with different numbers of draws cannot be paired, so their groups share `alpha`."""
     sizes, group = np.unique([len(each.draws) for each in comparisons], return_inverse=True)
     p_values = np.empty(len(comparisons))
-    for members in (np.flatnonzero(group == number) for number in range(len(sizes))):
+    for members in (np.flatnonzero(group == number).tolist() for number in range(len(sizes))):
         columns = [np.append(comparisons[m].observed, comparisons[m].draws) for m in members]
         p_values[members] = _step_down(np.array(columns).T)
     return np.minimum(p_values * len(sizes), 1.0)

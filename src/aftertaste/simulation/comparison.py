@@ -26,9 +26,9 @@ from aftertaste.simulation.tracks import (
     survey_ratings,
 )
 from aftertaste.statistics.sequence import biases
-from aftertaste.statistics.sequence.answers import frame
 from aftertaste.statistics.sequence.distributions import LONG_DURATION
 from aftertaste.statistics.sequence.series import Series
+from aftertaste.statistics.sequence.tables import frame
 
 KS_BAND = 0.02
 
@@ -77,11 +77,11 @@ def compare_models(
     with running(**run):
         log = as_log(log)
         plan = plan_for(log, min_events, ties, paper, seed)
-        survey = survey_ratings(log)
-        block, eligible = sample_users(log, plan, survey, _SAMPLE)
+        global_stats = survey_ratings(log)
+        block, eligible = sample_users(log, plan, global_stats, _SAMPLE)
         tracks, scale = Tracks.of(block).cut(_SAMPLE), markov.scale_of(log)
         totals = biases.summarise_block(block)
-        sigmas = markov.fitted_sigmas(totals, plan, survey)
+        sigmas = markov.fitted_sigmas(totals, plan, global_stats)
         copies = tracks.multiplied(_SIMULATED)
         moods = mood.calibrate(copies, seed)
         order = mood.Arrangement(copies, stream_key(seed, "mood")).order(moods)

@@ -23,8 +23,8 @@ from aftertaste.simulation.tracks import (
     survey_ratings,
 )
 from aftertaste.statistics.sequence import biases
-from aftertaste.statistics.sequence.blocks import Block, Survey, Users
-from aftertaste.statistics.sequence.plan import Plan
+from aftertaste.statistics.sequence.blocks import Block, GlobalStats, Users
+from aftertaste.statistics.sequence.plan import MemoryPlan
 from aftertaste.statistics.sequence.sources import ByUser, summarise
 from aftertaste.statistics.sequence.users import no_eligible_users
 
@@ -80,23 +80,25 @@ def fit(
     with running(**run):
         log = as_log(log)
         plan = plan_for(log, min_events, ties, paper, seed)
-        survey = survey_ratings(log)
+        global_stats = survey_ratings(log)
         if model == "markov":
-            return _fit_markov(log, plan, survey, per_user)
-        block, _ = sample_users(log, plan, survey, _MOOD_SAMPLE)
+            return _fit_markov(log, plan, global_stats, per_user)
+        block, _ = sample_users(log, plan, global_stats, _MOOD_SAMPLE)
         tracks = Tracks.of(block).cut(_MOOD_SAMPLE).multiplied(_MOOD_SAMPLE // 2)
         parameters = mood.calibrate(tracks, seed)
         return model_for(log, model, parameters, settings_of(plan) | {"users": block.n_users})
 
 
-def _fit_markov(log: Log, plan: Plan, survey: Survey, per_user: bool) -> PreferenceModel:
+def _fit_markov(
+    log: Log, plan: MemoryPlan, global_stats: GlobalStats, per_user: bool
+) -> PreferenceModel:
     by_user = ByUser.of(log)
-    totals = summarise(by_user, _biases, plan, survey, label="Fitting")
+    totals = summarise(by_user, _biases, plan, global_stats, label="Fitting")
     if not totals:
         raise no_eligible_users(plan)
     eligible = by_user.lengths >= plan.min_events
     settings = settings_of(plan) | {"users": int(eligible.sum()), "per_user": bool(per_user)}
-    model = model_for(log, "markov", markov.fitted_sigmas(totals, plan, survey), settings)
+    model = model_for(log, "markov", markov.fitted_sigmas(totals, plan, global_stats), settings)
     if not per_user:
         return model
     own = {name: np.full(log.n_users, np.nan) for name in SIGMAS}
@@ -107,5 +109,5 @@ def _fit_markov(log: Log, plan: Plan, survey: Survey, per_user: bool) -> Prefere
     return replace(model, tables={**model.tables, "users": users})
 
 
-def _biases(users: Users, plan: Plan, survey: Survey) -> Arrays:
-    return biases.summarise_block(Block(users, plan, survey))
+def _biases(users: Users, plan: MemoryPlan, global_stats: GlobalStats) -> Arrays:
+    return biases.summarise_block(Block(users, plan, global_stats))

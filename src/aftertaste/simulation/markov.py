@@ -13,17 +13,19 @@ from aftertaste.runtime.jit import helper, kernel
 from aftertaste.runtime.streams import branch, draw_below, draw_normal, stream_key
 from aftertaste.simulation.tracks import NO_VARIATION
 from aftertaste.statistics.sequence import biases
-from aftertaste.statistics.sequence.blocks import Survey
-from aftertaste.statistics.sequence.plan import Plan
+from aftertaste.statistics.sequence.blocks import GlobalStats
+from aftertaste.statistics.sequence.plan import MemoryPlan
 
 Sigmas = Sequence[float | Float64s]  # σ_SS and σ_RS, for all users or for each
 
 _SEARCH_RADIUS = 1024  # places either side, in order of quality, where an unused item is looked for
 
 
-def fitted_sigmas(totals: Arrays, plan: Plan, survey: Survey) -> dict[str, float]:
+def fitted_sigmas(totals: Arrays, plan: MemoryPlan, global_stats: GlobalStats) -> dict[str, float]:
     """The standard deviations of the two biases, from the sums of `biases.summarise_block`."""
-    found = dict(biases.answer(totals, plan, survey).tables["biases"]["bias", "sigma"].iter_rows())
+    found = dict(
+        biases.answer(totals, plan, global_stats).tables["biases"]["bias", "sigma"].iter_rows()
+    )
     if found["selecting"] is None:
         raise Unsupported(NO_VARIATION["quality"])
     return {"sigma_ss": found["selecting"], "sigma_rs": found["rating"]}

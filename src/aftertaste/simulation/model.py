@@ -161,11 +161,11 @@ class PreferenceModel:
     def _mood(self, log: Log, seed: int) -> tuple[Int32s, Float64s]:
         plan = plan_for(log, 1, "file", self.settings["paper"], 0)
         assert log.rating is not None
-        by_user, survey = ByUser.of(log), survey_ratings(log)
+        by_user, global_stats = ByUser.of(log), survey_ratings(log)
         source = np.arange(len(log), dtype=np.int32)  # events without a time stay as they are
 
         def fill(piece: tuple[int, int]) -> None:
-            block = Block(by_user.take(piece, 0), plan, survey)
+            block = Block(by_user.take(piece, 0), plan, global_stats)
             rows = by_user.events[by_user.starts[piece[0]] :][block.events]
             arrangement = mood.Arrangement(Tracks.of(block), stream_key(seed, "mood"))
             source[rows] = rows[arrangement.order(self.parameters)]

@@ -13,8 +13,8 @@ from aftertaste.log.log import NO_TIME, Log
 from aftertaste.runtime.arrays import Bools, Float64s, Int64s, UInt8s, UInt32s, UInt64s, starts_of
 from aftertaste.runtime.errors import Unsupported
 from aftertaste.runtime.streams import generator
-from aftertaste.statistics.sequence.blocks import Block, Survey
-from aftertaste.statistics.sequence.plan import Plan, make_plan
+from aftertaste.statistics.sequence.blocks import Block, GlobalStats
+from aftertaste.statistics.sequence.plan import MemoryPlan, make_plan
 from aftertaste.statistics.sequence.series import Repeats, Series
 from aftertaste.statistics.sequence.sources import ByUser
 from aftertaste.statistics.sequence.users import no_eligible_users
@@ -124,7 +124,7 @@ def steps_of(starts: Int64s, times: Int64s | None, opens_session: Bools | None) 
     return steps
 
 
-def plan_for(log: Log, min_events: int | None, ties: Ties, paper: bool, seed: int) -> Plan:
+def plan_for(log: Log, min_events: int | None, ties: Ties, paper: bool, seed: int) -> MemoryPlan:
     if log.rating is None:
         raise Unsupported(
             "The preference models are models of ratings, and this log has none. If it should "
@@ -135,7 +135,7 @@ def plan_for(log: Log, min_events: int | None, ties: Ties, paper: bool, seed: in
     ]
 
 
-def settings_of(plan: Plan) -> dict[str, Any]:
+def settings_of(plan: MemoryPlan) -> dict[str, Any]:
     return {name: getattr(plan, name) for name in ("min_events", "ties", "paper", "seed")}
 
 
@@ -151,13 +151,15 @@ def rating_totals(log: Log) -> Float64s:
     return totals
 
 
-def survey_ratings(log: Log) -> Survey:
-    """As much of a survey as item quality needs, at a fraction of the cost of the whole."""
+def survey_ratings(log: Log) -> GlobalStats:
+    """As much of the first pass as item quality needs, at a fraction of the cost of the whole."""
     sums = np.vstack([np.zeros(log.n_items), rating_totals(log)])
-    return Survey(items=Keyed(np.arange(log.n_items, dtype=np.uint64), sums))
+    return GlobalStats(items=Keyed(np.arange(log.n_items, dtype=np.uint64), sums))
 
 
-def sample_users(log: Log, plan: Plan, survey: Survey, most_events: int) -> tuple[Block, int]:
+def sample_users(
+    log: Log, plan: MemoryPlan, global_stats: GlobalStats, most_events: int
+) -> tuple[Block, int]:
     """A seeded sample of the users with long enough histories, and the number of those users."""
     lengths = count(log.user, log.n_users)
     if log.time is not None:
@@ -167,7 +169,7 @@ def sample_users(log: Log, plan: Plan, survey: Survey, most_events: int) -> tupl
         raise no_eligible_users(plan)
     chosen = some_users(lengths, plan.min_events, most_events, plan.seed)
     users = ByUser.of(log.take(chosen[log.user])).take((0, log.n_users), plan.min_events)
-    block = Block(users, plan, survey)
+    block = Block(users, plan, global_stats)
     for name in SERIES[::-1]:
         if np.isnan(block.series[name].memory()).all():
             raise Unsupported(NO_VARIATION[name])

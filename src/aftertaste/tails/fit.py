@@ -56,10 +56,21 @@ def fit_tail(
         replicates: Data sets that the bootstrap draws and refits; 0 leaves the test out.
         seed: Fixes the bootstrap.
 
-    The summary has one row: `x_min alpha alpha_error ks n_tail n p_value verdict`. The verdict is
-    `rejected` (p ≤ 0.1), `outdone` (a rival fits better), `plausible` (neither, and better than a
-    geometric law) or `undecided`. Tables: `ratios` (a positive ratio favours the power law),
-    `rival_parameters`, and `curve`, which holds P(X ≥ value) as observed and as fitted.
+    Returns:
+        The summary has one row: `x_min alpha alpha_error ks n_tail n p_value verdict`. The verdict
+        is `rejected` (p ≤ 0.1), `outdone` (a rival fits better), `plausible` (neither, and better
+        than a geometric law) or `undecided`. Tables: `ratios` (a positive ratio favours the power
+        law), `rival_parameters`, and `curve`, which holds P(X ≥ value) as observed and as fitted.
+
+    Raises:
+        InputError: If the values are not positive whole numbers.
+        Unsupported: If the tail has fewer than two distinct values.
+
+    Example:
+        >>> values = np.arange(1, 2000)
+        >>> fit = at.fit_tail(values, 10**9 // values**3, x_min=1, rivals=[], replicates=0)
+        >>> round(fit.summary["alpha"].item(), 2)
+        3.0
     """
     check_count("--replicates", replicates, least=0)
     check_count("--seed", seed, least=0)

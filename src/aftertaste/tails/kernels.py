@@ -30,8 +30,12 @@ def _sums(alpha: float, start: float) -> tuple[float, float, float]:
     if weight <= 1e-30:
         return total, first, second
     # The rest of the sum, and its first two derivatives by −α.
-    x, reach = start + steps, 1 / (alpha - 1)
-    rest, slope, bend = x * reach + 0.5, x * reach * reach, 2 * x * reach * reach * reach
+    x, inverse = start + steps, 1 / (alpha - 1)
+    rest, slope, bend = (
+        x * inverse + 0.5,
+        x * inverse * inverse,
+        2 * x * inverse * inverse * inverse,
+    )
     term, term_slope, term_bend = alpha / x, -1 / x, 0.0
     for order in range(len(_BERNOULLI)):
         rest += _BERNOULLI[order] * term
@@ -106,8 +110,9 @@ def scan(
 ) -> tuple[int, float, float, float]:
     """The candidate edge whose fit is closest, with its α, information and distance.
 
-    `above` counts the values at or beyond each edge. Given a finite `bar`, the scan stops at the
-    first candidate that is closer than it. The edge is −1 if there is none.
+    This is the scan for x_min of Clauset, Shalizi and Newman (2009). `above` counts the values at
+    or beyond each edge, and `mean_logs` is their mean of ln(x / edge). Given a finite `bar`, the
+    scan stops at the first candidate that is closer than it. The edge is −1 if there is none.
     """
     best, best_alpha, best_information, least = -1, 0.0, 0.0, bar
     hint = np.int64(0)

@@ -129,9 +129,11 @@ def _truncated_log_weight(x_min: float, alpha: float, cutoff: float, excess: Flo
 def _truncated_total(x_min: float, alpha: float, cutoff: float) -> float:
     """The first terms summed, and the rest as an integral with the midpoint rule's correction."""
     terms = np.exp(_truncated_log_weight(x_min, alpha, cutoff, np.arange(_TERMS_SUMMED + 1.0)))
-    reach = np.exp(np.arange(-25, np.log(cutoff) + 4, _QUADRATURE_STEP))
-    rest = np.exp(_truncated_log_weight(x_min, alpha, cutoff, _TERMS_SUMMED - 0.5 + reach))
-    return terms[:-1].sum() + _QUADRATURE_STEP * (rest * reach).sum() + (terms[-1] - terms[-2]) / 24
+    beyond = np.exp(np.arange(-25, np.log(cutoff) + 4, _QUADRATURE_STEP))
+    rest = np.exp(_truncated_log_weight(x_min, alpha, cutoff, _TERMS_SUMMED - 0.5 + beyond))
+    return (
+        terms[:-1].sum() + _QUADRATURE_STEP * (rest * beyond).sum() + (terms[-1] - terms[-2]) / 24
+    )
 
 
 def _mean_excess(tail: Histogram, law: PowerLaw) -> float:

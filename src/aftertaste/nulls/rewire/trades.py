@@ -96,10 +96,30 @@ def _trade(
     present: Out[UInt32s],
     partners: Out[UInt32s],
 ) -> None:
-    """A circle's links are pooled by stratum. Group 0 holds the fixed ones, which only block."""
+    """One round of swaps (Maslov and Sneppen 2002), among each run of `circle` users in turn.
+
+    A circle's links are copied into a pool, sorted by stratum, swapped there and copied back.
+    Group 0 holds the fixed links, which only block.
+
+    Args:
+        state: The random stream.
+        users: The users, in the order in which they form circles.
+        circle: The users in a circle; at most 64, one for each bit of a word.
+        sweeps: The swaps that each link attempts.
+        starts: Where each user's links start in `items` and `strata`.
+        strata: Each link's stratum; empty if there are none.
+        items: Each link's item. This is the result; all that follows is scratch space.
+        holders: For each item, a bit for each member who has it. Zero before and after.
+        cursors: For each group, its next free place in the pool. Zero before and after.
+        seats: For each place in the pool, its user's number in the circle.
+        pool: For each place, its item.
+        origins: For each place, the link that it came from.
+        present: The groups that the circle has.
+        partners: For each place, the one that it tries to swap with.
+    """
     for head in range(0, len(users), circle):
         tail = min(head + circle, len(users))
-        groups, total = _plan(users, head, tail, starts, strata, items, cursors, present)
+        groups, total = _lay_out_groups(users, head, tail, starts, strata, items, cursors, present)
         place = np.uint64(0)
         for member in range(head, tail):
             for link in _row(starts, users[member]):
@@ -129,7 +149,7 @@ def _trade(
 
 
 @helper
-def _plan(
+def _lay_out_groups(
     users: Int32s,
     head: int,
     tail: int,

@@ -203,8 +203,8 @@ def _durations(rows: pl.DataFrame, is_numeric: bool, ax: "Axes") -> None:
     if not rows["null_share"].has_nulls():
         ax.loglog(*_pooled(rows, "null_share"), "s", color=NULL, mfc="none", label="shuffled")
     if is_numeric:
-        reach = np.arange(1, 2 - np.log2(shares.min()))
-        ax.loglog(reach, 0.5**reach, color=GUIDE, lw=1, label="0.5^λ")
+        lengths = np.arange(1, 2 - np.log2(shares.min()))
+        ax.loglog(lengths, 0.5**lengths, color=GUIDE, lw=1, label="0.5^λ")
     ax.set(xlabel="Duration λ", ylabel="p(λ)", ylim=(shares.min() / 10, 1.5))
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_ROWS = 14
-_STANDS_OUT = {"color": PALETTE[1], "marker": "D", "ls": "none"}
+_STANDS_OUT: dict[str, Any] = {"color": PALETTE[1], "marker": "D", "ls": "none"}
 
 
 def charts(result: Result) -> Iterator[Chart]:
@@ -77,7 +77,7 @@ def _over_time(rows: pl.DataFrame, ax: "Axes") -> None:
 
 def _turnover(periods: pl.DataFrame, ax: "Axes") -> None:
     for index, side in enumerate(("item", "user")):
-        look = style(index) | ({} if len(periods) <= 30 else {"marker": ""})
+        look: dict[str, Any] = style(index) | ({} if len(periods) <= 30 else {"marker": ""})
         ax.plot(
             periods["start"].to_numpy(), periods[f"new_{side}_share"], label=f"new {side}s", **look
         )

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from aftertaste.results import references
@@ -79,7 +80,7 @@ def _outliers(rows: pl.DataFrame) -> tuple[str, str]:
         named = differing.head(_MOST_NAMED).to_dicts()
         side = "higher" if named[0]["difference"] > 0 else "lower"
         short = f"Yes. “{named[0]['segment']}” stands out most, {side} than the rest."
-        rest = (alike["value"] * alike["users"]).sum() / alike["users"].sum()
+        rest = float(np.average(alike["value"].to_numpy(), weights=alike["users"].to_numpy()))
         against = f", against {interval(rest, None, None, _form(named[0]))} in the rest"
     else:
         falling = differing.sort("value", descending=True).to_dicts()

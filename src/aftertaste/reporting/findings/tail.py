@@ -1,14 +1,15 @@
 """A tail fit in words."""
 
+import math
 from collections.abc import Iterator
 
 import polars as pl
 
+from aftertaste.inference.estimates import Estimate
 from aftertaste.results import references
 from aftertaste.results.finding import Finding, Verdict, interval
 from aftertaste.results.result import Result
 
-_NORMAL_95 = 1.96
 _LAWS = {
     "geometric": "a geometric law",
     "geometric-mixture": "a mixture of two geometric laws",
@@ -35,8 +36,8 @@ _WORDING: dict[str, tuple[str, Verdict, str]] = {
 def findings(result: Result) -> Iterator[Finding]:
     fit = result.summary.row(0, named=True)
     opening, verdict, advice = _WORDING[fit["verdict"]]
-    reach = _NORMAL_95 * fit["alpha_error"]
-    alpha = interval(fit["alpha"], max(fit["alpha"] - reach, 1), fit["alpha"] + reach, ".2f")
+    exponent = Estimate(fit["alpha"], fit["alpha_error"], math.inf)
+    alpha = interval(exponent.value, max(exponent.low, 1), exponent.high, ".2f")
     test = "untested" if fit["p_value"] is None else f"p = {fit['p_value']:.2g}"
     best = (
         f"The best power law has the exponent {alpha} and covers the {fit['n_tail']:,} of "

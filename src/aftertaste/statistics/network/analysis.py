@@ -10,6 +10,7 @@ from aftertaste.inference.loop import (
     answer_all,
     measure_statistics,
     mixings_of,
+    replicate_bytes,
     split_all,
     why_frozen,
     why_unsupported,
@@ -101,7 +102,7 @@ def structure(
             cure = "Lower --min-rating." if len(log) else "Check the file and any filters."
             raise Unsupported(f"The log has no links, so there is no network to analyse. {cure}")
         network = Network(linked, int(seed), strata=strata, swaps_per_link=swaps)
-        needed = max(each.working_bytes(network) for each in (*STATISTICS, *TASTE_NULLS))
+        needed = replicate_bytes(network, STATISTICS, TASTE_NULLS)
         require_memory(needed + 8 * len(links), "The network analysis")
         settings = {
             "min_rating": threshold, "replicates": int(replicates), "swaps_per_link": swaps,

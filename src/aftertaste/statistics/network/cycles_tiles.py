@@ -143,6 +143,23 @@ def _count_tiles(
     user_sums: Out[Int64s],
     item_sums: Out[Int64s],
 ) -> None:
+    """Add these tiles' cycles to `user_sums` and `item_sums`.
+
+    Args:
+        starts: Where each user's row starts in `items`.
+        items: Each user's items as ranks of popularity, in rising order.
+        n_items: The number of ranked items.
+        first_tile: The first tile to count.
+        last_tile: The tile after the last.
+        cursors: Each user's first link that no tile has passed, as `_seek` sets it.
+        upcoming: That link's item, or −1.
+        visitors: Scratch space for the users who have an item of the tile.
+        begins: For each of those, their first link in the tile.
+        masks: For each of those, a bit for each item of the tile that they have.
+        table: Common neighbours: a row an item, and a lane for each of the tile's. Left as zeros.
+        user_sums: For each user, the common neighbours over the pairs of their items.
+        item_sums: For each ranked item, its cycles.
+    """
     for first in range(first_tile * LANES, last_tile * LANES, LANES):
         visits = 0
         for user in range(len(starts) - 1):

@@ -103,9 +103,22 @@ def _count_wedges(
     ends: Out[Int64s],
     middles: Out[Int64s],
 ) -> None:
-    """`ends` holds, for each node, the paths that reach it and then twice its cycles.
+    """Count cycles as pairs of paths first → middle → end (Wang et al., PVLDB 12, 2019).
 
-    Paths are counted up from a base that rises with the first node, so nothing needs clearing.
+    Nodes are numbered by falling degree. Paths are counted up from a base that rises with the
+    first node, so nothing needs clearing.
+
+    Args:
+        starts: Where each first node's row starts in `middle_of`.
+        middle_of: The neighbours of each first node, in rising order.
+        middle_starts: Where each middle node's row starts in `end_of`.
+        end_of: The neighbours of each middle node, in rising order.
+        lesser: For each first node, the first middle node of lower priority.
+        step: The first of the first nodes to take.
+        steps: The stride between them.
+        spans: Scratch space for the part of each middle node's row that was walked.
+        ends: For each node of the first side, the paths that reach it and then twice its cycles.
+        middles: For each middle node, its cycles.
     """
     for first in range(step, len(starts) - 1, steps):
         base, last, count = first << 32, starts[first + 1] - 1, 0

@@ -26,23 +26,29 @@ from aftertaste.statistics.sequence import (
     distributions,
     examples,
     gaps,
+    lags,
     power_laws,
-    reach,
     sampling,
     users,
 )
 from aftertaste.statistics.sequence import ties as tied_times
-from aftertaste.statistics.sequence.blocks import Block, Context, SequenceStatistic, Survey, Users
+from aftertaste.statistics.sequence.blocks import (
+    Block,
+    Context,
+    GlobalStats,
+    SequenceStatistic,
+    Users,
+)
+from aftertaste.statistics.sequence.first_pass import gather_global_stats
 from aftertaste.statistics.sequence.folders import Folder
 from aftertaste.statistics.sequence.order import SampledOrder
-from aftertaste.statistics.sequence.plan import Names, Plan, make_plan, shortest_history
+from aftertaste.statistics.sequence.plan import MemoryPlan, Names, make_plan, shortest_history
 from aftertaste.statistics.sequence.registry import STATISTICS
 from aftertaste.statistics.sequence.sources import ByUser, Source, summarise
-from aftertaste.statistics.sequence.survey import survey_log
 
 # These describe the log, and test nothing.
 _CORE = (users, tied_times, distributions)
-_FURTHER = (reach, biases, gaps, sampling)
+_FURTHER = (lags, biases, gaps, sampling)
 _EVENTS_A_TASK = 10_000_000  # over all the replicates between two chances for Ctrl-C
 
 
@@ -171,33 +177,33 @@ def _opened(
 def _measured(
     source: Source,
     like: Log,
-    plan: Plan,
+    plan: MemoryPlan,
     statistics: Sequence[SequenceStatistic],
     segments: Segments | None,
 ) -> Context:
     """One pass over the blocks of users, and then one over the sample that it has gathered."""
-    survey = survey_log(source, plan)
+    global_stats = gather_global_stats(source, plan)
     step = partial(_summarise_block, [each for each in statistics if not each.on_sample], segments)
-    totals = summarise(source, step, plan, survey, label="Shuffling histories")
+    totals = summarise(source, step, plan, global_stats, label="Shuffling histories")
     if not totals:
         raise users.no_eligible_users(plan)
     if plan.core:
-        return Context(plan, survey, totals, None)
-    sample = sampling.sample_block(totals, like, plan, survey)
+        return Context(plan, global_stats, totals, None)
+    sample = sampling.sample_block(totals, like, plan, global_stats)
     totals |= _tested(
         sample, [each for each in statistics if each.on_sample], label="Item transitions"
     )
-    return Context(plan, survey, totals, sample)
+    return Context(plan, global_stats, totals, sample)
 
 
 def _summarise_block(
     statistics: Sequence[SequenceStatistic],
     segments: Segments | None,
     some: Users,
-    plan: Plan,
-    survey: Survey,
+    plan: MemoryPlan,
+    global_stats: GlobalStats,
 ) -> Arrays:
-    block = Block(some, plan, survey)
+    block = Block(some, plan, global_stats)
     summary = _tested(block, statistics, segments)
     for module in _CORE if plan.core else _CORE + _FURTHER:
         summary |= module.summarise_block(block)
@@ -224,8 +230,8 @@ def _described(context: Context, like: Log) -> Answer:
     found.add(tied_times.answer(totals, plan))
     found.add(users.answer(totals, plan, like))
     if context.sample is not None:
-        found.add(reach.answer(totals, plan))
-        found.add(biases.answer(totals, plan, context.survey))
+        found.add(lags.answer(totals, plan))
+        found.add(biases.answer(totals, plan, context.global_stats))
         found.add(gaps.answer(totals, plan))
         found.add(power_laws.answer(totals, context.sample, plan))
         found.add(examples.answer(context.sample))

@@ -16,18 +16,18 @@ from aftertaste.nulls.shuffle import Shuffler
 from aftertaste.runtime.arrays import Arrays, Bools, Float64s, Int64s
 from aftertaste.runtime.streams import stream_key
 from aftertaste.statistics.sequence.blocks import Block, SequenceStatistic
-from aftertaste.statistics.sequence.plan import Plan
+from aftertaste.statistics.sequence.plan import MemoryPlan
 from aftertaste.statistics.sequence.series import first_places
 
 ROUNDS = 3
 _ROUNDING = 1e-18  # of a mean square, as a share of the scale's square
 
 
-def is_wanted(plan: Plan) -> bool:
+def is_wanted(plan: MemoryPlan) -> bool:
     return plan.has_preferences and plan.has_null(_null(plan))
 
 
-def _null(plan: Plan) -> str:
+def _null(plan: MemoryPlan) -> str:
     """A history without sessions counts as one."""
     return "session" if plan.has_sessions else "user"
 
@@ -69,12 +69,12 @@ class _Ratings:
 
 
 def _item_effects(block: Block) -> tuple[Float64s, Float64s]:
-    survey, keys = block.survey, block.users.item_keys
-    if survey.item_effects is not None:
-        sums = survey.item_effects.at(keys)
+    global_stats, keys = block.global_stats, block.users.item_keys
+    if global_stats.item_effects is not None:
+        sums = global_stats.item_effects.at(keys)
         return sums[0], sums[1:] / sums[0].clip(1)
-    assert survey.items is not None
-    _, total, raters = survey.items.at(keys)
+    assert global_stats.items is not None
+    _, total, raters = global_stats.items.at(keys)
     return np.full(len(keys), np.inf), np.array([total / raters.clip(1), np.zeros(len(keys))])
 
 
@@ -91,8 +91,8 @@ def _leak(block: Block, ratings: _Ratings) -> Float64s:
     fixed effect, which reaches that rating through the session's mean. Left alone, that gives a
     slope of up to one over the session's length.
     """
-    assert block.survey.items is not None
-    _, total, raters = block.survey.items.at(block.users.item_keys)
+    assert block.global_stats.items is not None
+    _, total, raters = block.global_stats.items.at(block.users.item_keys)
     places, session = ratings.places, np.cumsum(ratings.opens)
     own_pull = (total / raters.clip(1))[block.items[places]] - block.series["quality"].values[
         places
@@ -131,7 +131,7 @@ class _Residuals:
         # In place, residuals and anchors have lost the same effects, so nothing needs undoing.
         pull = np.einsum("i,i", residual, weights)
         scales = np.array([np.square(anchor).sum(), variances[1:][follows].sum()])
-        floor = _ROUNDING * len(evened) * block.survey.rating_span**2
+        floor = _ROUNDING * len(evened) * block.global_stats.rating_span**2
         return cls(evened, weights, follows, pull, scales, floor, shuffler)
 
     def on_quality(self, replicate: Replicate) -> Arrays:

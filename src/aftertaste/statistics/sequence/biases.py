@@ -7,10 +7,10 @@ from scipy.special import ndtr
 from aftertaste.inference.statistic import Answer
 from aftertaste.inference.sums import ratio
 from aftertaste.runtime.arrays import Arrays, Float64s, Int64s
-from aftertaste.statistics.sequence.answers import frame
-from aftertaste.statistics.sequence.blocks import Block, Survey
-from aftertaste.statistics.sequence.plan import Plan
+from aftertaste.statistics.sequence.blocks import Block, GlobalStats
+from aftertaste.statistics.sequence.plan import MemoryPlan
 from aftertaste.statistics.sequence.series import Series
+from aftertaste.statistics.sequence.tables import frame
 
 _BINS = 205  # an odd number puts zero in the middle of one
 _MERGED = 5  # bins, for the distribution's table
@@ -49,17 +49,17 @@ def summarise_block(block: Block) -> Arrays:
     }.items():
         squares = bias * bias
         powers = bias, squares, squares * bias, squares * squares
-        bins = ((bias / block.survey.rating_span + 1 + 1e-9) * (_BINS / 2)).astype(np.int64)
+        bins = ((bias / block.global_stats.rating_span + 1 + 1e-9) * (_BINS / 2)).astype(np.int64)
         summary[f"each.sigma_{name}"] = user_sigmas(starts, bias)
         summary[f"bias_powers.{name}"] = np.array([len(bias), *map(np.sum, powers)])
         summary[f"bias_counts.{name}"] = np.bincount(bins.clip(0, _BINS - 1), minlength=_BINS)
     return summary
 
 
-def answer(totals: Arrays, plan: Plan, survey: Survey) -> Answer:
+def answer(totals: Arrays, plan: MemoryPlan, global_stats: GlobalStats) -> Answer:
     if not plan.has_preferences:
         return Answer()
-    edges = np.linspace(-survey.rating_span, survey.rating_span, _BINS + 1)
+    edges = np.linspace(-global_stats.rating_span, global_stats.rating_span, _BINS + 1)
     rows, distributions = [], []
     for name, bias in {"ss": "selecting", "rs": "rating"}.items():
         shape = _shape(totals[f"bias_powers.{name}"])

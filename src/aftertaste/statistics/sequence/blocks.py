@@ -23,7 +23,7 @@ from aftertaste.runtime.arrays import (
 )
 from aftertaste.runtime.streams import hash_ids
 from aftertaste.statistics.sequence.numeric_columns import series_numbers
-from aftertaste.statistics.sequence.plan import Plan, is_built_in
+from aftertaste.statistics.sequence.plan import MemoryPlan, is_built_in
 from aftertaste.statistics.sequence.series import (
     Categories,
     Repeats,
@@ -37,7 +37,7 @@ class Users:
     """Some users' events, one user's after another's."""
 
     log: Log
-    item_keys: UInt64s  # each item's name in the survey's tables
+    item_keys: UInt64s  # each item's name in the tables of `GlobalStats`
     in_order: bool = False  # whether the rows' order already settles tied times
 
     @property
@@ -53,7 +53,7 @@ class Users:
 
 
 @dataclass(frozen=True, eq=False)
-class Survey:
+class GlobalStats:
     """What a block must know of the whole log."""
 
     items: Keyed | None = None  # rows: users, sum of ratings, number of ratings
@@ -67,10 +67,10 @@ class Survey:
 class Block(Data):
     """Arrays run beside `events`: one user's history after another's, earliest first."""
 
-    def __init__(self, users: Users, plan: Plan, survey: Survey) -> None:
+    def __init__(self, users: Users, plan: MemoryPlan, global_stats: GlobalStats) -> None:
         log, ties = users.log, "file" if users.in_order else plan.ties
         super().__init__(log, plan.seed, ties, event_strata(log, plan.strata))
-        self.users, self.plan, self.survey = users, plan, survey
+        self.users, self.plan, self.global_stats = users, plan, global_stats
         histories = self.histories
         self.starts, self.events = histories.starts, histories.events
         self.user_hashes, self.opens_session = histories.user_hashes, histories.opens_session
@@ -89,7 +89,7 @@ class Block(Data):
         return len(self.events)
 
     def with_log(self, log: Log) -> "Block":
-        return Block(replace(self.users, log=log), self.plan, self.survey)
+        return Block(replace(self.users, log=log), self.plan, self.global_stats)
 
     @property
     def n_users(self) -> int:
@@ -122,8 +122,8 @@ class Block(Data):
         """Each series' values, in the order of the log's rows."""
         log, names = self.log, self.plan.series
         built_in = {} if log.rating is None else {"rating": log.rating}
-        if self.survey.items is not None:
-            choosers, total, raters = self.survey.items.at(self.users.item_keys)
+        if self.global_stats.items is not None:
+            choosers, total, raters = self.global_stats.items.at(self.users.item_keys)
             built_in["popularity"] = choosers[log.item]
             if log.rating is not None and not {"quality", "residual"}.isdisjoint(names):
                 quality = self._quality(log.rating, total[log.item], raters[log.item])
@@ -153,8 +153,8 @@ class Block(Data):
 class Context:
     """What a sequence statistic knows of the whole log when it gives its answer."""
 
-    plan: Plan
-    survey: Survey
+    plan: MemoryPlan
+    global_stats: GlobalStats
     totals: Arrays
     sample: Block | None  # a seeded sample of whole histories; None under `core`
 

@@ -6,10 +6,10 @@ import polars as pl
 from aftertaste.inference.statistic import Answer
 from aftertaste.inference.sums import padded, ratio
 from aftertaste.runtime.arrays import Arrays, Float64s, Int64s
-from aftertaste.statistics.sequence.answers import by_series, frame
 from aftertaste.statistics.sequence.blocks import Block, defined_sum
-from aftertaste.statistics.sequence.plan import Plan
+from aftertaste.statistics.sequence.plan import MemoryPlan
 from aftertaste.statistics.sequence.series import in_place
+from aftertaste.statistics.sequence.tables import by_series, frame
 
 LONG_DURATION = 10  # the paper calls longer memories long
 _MEMORY_BINS = 40
@@ -37,7 +37,7 @@ def trimmed(counts: Int64s) -> Int64s:
     return counts[: np.flatnonzero(counts).max(initial=0) + 1].copy()
 
 
-def answer(totals: Arrays, plan: Plan) -> Answer:
+def answer(totals: Arrays, plan: MemoryPlan) -> Answer:
     names = *plan.series, *plan.categories
     tables = {"durations": by_series({name: _durations(totals, name) for name in names})}
     if plan.series:

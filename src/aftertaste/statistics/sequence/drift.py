@@ -13,10 +13,10 @@ from aftertaste.inference.sums import ratio
 from aftertaste.nulls.null import Null, Replicate
 from aftertaste.nulls.shuffle import Shuffle, Shuffles, session_starts
 from aftertaste.runtime.arrays import Arrays, Float64s, Int64s, UInt32s, bin_sums
-from aftertaste.statistics.sequence.answers import by_series, frame
 from aftertaste.statistics.sequence.blocks import Block, Context, SequenceStatistic
-from aftertaste.statistics.sequence.plan import Plan
+from aftertaste.statistics.sequence.plan import MemoryPlan
 from aftertaste.statistics.sequence.series import Repeats, Series
+from aftertaste.statistics.sequence.tables import by_series, frame
 
 _FEWEST_USERS = 10
 
@@ -36,7 +36,7 @@ class Drift(SequenceStatistic):
         return [null for null in offered if null.name == "session-order"]
 
     def prepare(self, data: Block, null: Null) -> Measure | None:
-        if not data.survey.window_means:
+        if not data.global_stats.window_means:
             return None
         sessions, (window, windows) = Sessions.of(data), windows_of(data)
         window = window[sessions.bounds[:-1]]
@@ -52,7 +52,7 @@ class Drift(SequenceStatistic):
         return float(ratio((totals**2 / counts.clip(1)).sum(), counts.sum()))
 
     def answer(self, measured: Mapping[str, Measured], context: Context) -> Answer:
-        found, edges = super().answer(measured, context), context.survey.window_edges
+        found, edges = super().answer(measured, context), context.global_stats.window_edges
         assert edges is not None
         # The test of memory across sessions counts the users that both tests rest on.
         memory = measured_part(context.totals, "memory", "session-order").sums
@@ -64,7 +64,7 @@ class Drift(SequenceStatistic):
         found.tables["drift"] = by_series(
             {
                 name: frame(window=np.arange(len(means)) + 1, start=opening, level=means)
-                for name, means in context.survey.window_means.items()
+                for name, means in context.global_stats.window_means.items()
             }
         )
         return found
@@ -101,7 +101,7 @@ def session_order(replicate: Replicate) -> UInt32s | None:
 
 def why_too_few(users: float, context: Context) -> str | None:
     """Given the users whose session means have an M."""
-    if not context.survey.window_means or users >= _FEWEST_USERS:
+    if not context.global_stats.window_means or users >= _FEWEST_USERS:
         return None
     return (
         f"Fewer than {_FEWEST_USERS} users have three or more sessions: too few to tell a user's "
@@ -111,7 +111,7 @@ def why_too_few(users: float, context: Context) -> str | None:
 
 def windows_of(block: Block) -> tuple[Int64s, int]:
     """Each event's time window, and their number."""
-    edges = block.survey.window_edges
+    edges = block.global_stats.window_edges
     if edges is None or block.times is None:
         return np.zeros(len(block), np.int64), 1
     return np.searchsorted(edges, block.times, side="right"), len(edges) + 1
@@ -132,7 +132,7 @@ def window_sums(block: Block) -> Arrays:
     return sums
 
 
-def window_means(totals: Arrays, plan: Plan) -> dict[str, Float64s]:
+def window_means(totals: Arrays, plan: MemoryPlan) -> dict[str, Float64s]:
     """The levels whose subtraction leaves user-centred values a mean of zero in every window.
 
     Subtracting the plain means once is not enough: each user's own mean absorbs part of a drift.

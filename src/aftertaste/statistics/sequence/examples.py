@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 
 from aftertaste.inference.statistic import Answer
-from aftertaste.statistics.sequence.answers import by_series, frame
 from aftertaste.statistics.sequence.blocks import Block
 from aftertaste.statistics.sequence.series import Series
+from aftertaste.statistics.sequence.tables import by_series, frame
 
 _TYPICAL_LENGTH = 464  # the paper's example user's
 _CANDIDATES = 15

@@ -10,10 +10,10 @@ from aftertaste.inference.statistic import Answer
 from aftertaste.inference.sums import ratio
 from aftertaste.log.log import SECOND
 from aftertaste.runtime.arrays import Arrays, Float64s, Int32s, Int64s
-from aftertaste.statistics.sequence.answers import by_series, frame
 from aftertaste.statistics.sequence.blocks import Block
-from aftertaste.statistics.sequence.plan import Plan
+from aftertaste.statistics.sequence.plan import MemoryPlan
 from aftertaste.statistics.sequence.series import Series
+from aftertaste.statistics.sequence.tables import by_series, frame
 
 NO_CLOCK = "The log has no real times. If it should have, name their column with --time."
 
@@ -108,7 +108,7 @@ def _clustered(pairs: Float64s, total: Float64s, chance: Float64s) -> Float64s:
     return np.vstack([cluster_sums(total, pairs), chance.sum(axis=0)])
 
 
-def answer(totals: Arrays, plan: Plan) -> Answer:
+def answer(totals: Arrays, plan: MemoryPlan) -> Answer:
     if "gaps" not in totals:
         return Answer(skipped={"Time between events": NO_CLOCK})
     steps, seconds, repeated = totals["gaps"]

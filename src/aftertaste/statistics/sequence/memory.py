@@ -69,7 +69,7 @@ def _distributions(block: Block, replicate: Replicate) -> Arrays:
 
 
 def _session_means(block: Block) -> dict[str, Series]:
-    sessions, levels = drift.Sessions.of(block), block.survey.window_means
+    sessions, levels = drift.Sessions.of(block), block.global_stats.window_means
     bounds, window = sessions.bounds, drift.windows_of(block)[0]
     repeats = Repeats(block.items[bounds[:-1]], block.items[bounds[1:] - 1], block.repeats.possible)
     return {

@@ -32,8 +32,8 @@ _LONGEST_COUNTED = 1000  # events of one history, so that a bot cannot set the d
 
 
 @dataclass(frozen=True, kw_only=True)
-class Plan:
-    """Everything that a block's summary depends on, besides its users and the survey."""
+class MemoryPlan:
+    """Everything that a block's summary depends on, besides its users and the global stats."""
 
     series: tuple[str, ...]  # of numbers
     categories: tuple[str, ...]  # series of labels
@@ -85,7 +85,7 @@ def make_plan(
     core: bool = False,
     exact: bool = False,
     seed: int = 0,
-) -> tuple[Plan, dict[str, str]]:
+) -> tuple[MemoryPlan, dict[str, str]]:
     """The plan for `memory`'s options, and what it must leave out, with the reasons."""
     if min_events is None:
         min_events = PAPER_MIN_EVENTS if paper else MIN_EVENTS
@@ -121,7 +121,7 @@ def make_plan(
             skipped[f"The {null.name} null"] = reason
     if log.rating is None and not core:
         skipped["Ratings, quality and anchoring"] = _NO_RATINGS
-    plan = Plan(
+    plan = MemoryPlan(
         series=numeric, categories=labelled, nulls=possible, has_sessions=has_sessions,
         min_events=int(min_events), ties=ties, replicates=int(replicates), strata=strata,
         paper=bool(paper), core=bool(core), exact=bool(exact), seed=int(seed),

@@ -9,14 +9,14 @@ from aftertaste.runtime.arrays import Arrays, Int64s
 from aftertaste.runtime.errors import Unsupported
 from aftertaste.statistics.sequence.blocks import Block
 from aftertaste.statistics.sequence.gaps import seconds_between, steps_of
-from aftertaste.statistics.sequence.plan import Plan
+from aftertaste.statistics.sequence.plan import MemoryPlan
 from aftertaste.tails.fit import fit_tail
 
 _FEWEST_VALUES = 50
 _UNITS = {"hours": 3600, "minutes": 60, "seconds": 1}
 
 
-def answer(totals: Arrays, sample: Block, plan: Plan) -> Answer:
+def answer(totals: Arrays, sample: Block, plan: MemoryPlan) -> Answer:
     histograms = {}
     for name in plan.main_series:
         counts = totals[f"durations.{name}"]

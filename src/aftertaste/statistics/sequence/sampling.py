@@ -13,15 +13,15 @@ from aftertaste.log.ids import encode
 from aftertaste.log.log import Log
 from aftertaste.runtime.arrays import Arrays, Int64s, UInt64s, starts_of
 from aftertaste.runtime.options import require_memory
-from aftertaste.statistics.sequence.blocks import Block, Survey, Users
-from aftertaste.statistics.sequence.plan import Plan
+from aftertaste.statistics.sequence.blocks import Block, GlobalStats, Users
+from aftertaste.statistics.sequence.plan import MemoryPlan
 
 _FEWEST_EVENTS, _MOST_EVENTS, _SHARE = 250_000, 2_000_000, 0.02
 _LONGEST_COUNTED = 5000  # events of one history, so that a bot cannot fill the sample
 BYTES_AN_EVENT = 250
 
 
-def sample_limit(user_hashes: UInt64s, lengths: Int64s, plan: Plan) -> int:
+def sample_limit(user_hashes: UInt64s, lengths: Int64s, plan: MemoryPlan) -> int:
     """The highest priority number in the sample. It holds whole histories, and at least one."""
     eligible = lengths >= plan.min_events
     priority, lengths = priorities(user_hashes[eligible], plan.seed), lengths[eligible]
@@ -39,17 +39,17 @@ def sample_limit(user_hashes: UInt64s, lengths: Int64s, plan: Plan) -> int:
 def summarise_block(block: Block) -> Arrays:
     """The block's sampled users, their items and their events, as tables."""
     plan, log = block.plan, block.log
-    chosen = priorities(block.user_hashes, plan.seed) <= np.uint64(block.survey.sample_limit)
+    chosen = priorities(block.user_hashes, plan.seed) <= np.uint64(block.global_stats.sample_limit)
     if not chosen.any():
         return {}
     places = np.repeat(chosen, np.diff(block.starts))
     rows, keys = block.events[places], block.users.item_keys
     items = np.unique(log.item[rows])
-    events = {"item": keys[log.item[rows]]}
+    events: Arrays = {"item": keys[log.item[rows]]}
     events |= {} if log.rating is None else {"rating": log.rating[rows]}
     events |= {} if log.time is None else {"time": log.time[rows]}
     events |= {} if block.opens_session is None else {"opens": block.opens_session[places]}
-    named = dict.fromkeys([*plan.series, *plan.categories, plan.strata])
+    named = dict.fromkeys([*plan.series, *plan.categories, *filter(None, [plan.strata])])
     tables = {
         "users": pl.DataFrame({"id": log.user_ids, "events": np.diff(block.starts)}).filter(chosen),
         "items": pl.DataFrame({"id": log.item_ids[items], "key": keys[items]}),
@@ -60,7 +60,7 @@ def summarise_block(block: Block) -> Arrays:
     return {name: array for each in tables.items() for name, array in _packed(*each).items()}
 
 
-def sample_block(totals: Arrays, like: Log, plan: Plan, survey: Survey) -> Block:
+def sample_block(totals: Arrays, like: Log, plan: MemoryPlan, global_stats: GlobalStats) -> Block:
     """All the sampled users as one block, numbered alike however the log was cut into parts."""
     users, items, attributes, events, columns = (
         _unpacked(totals, name) for name in ("users", "items", "attributes", "events", "columns")
@@ -87,7 +87,7 @@ def sample_block(totals: Arrays, like: Log, plan: Plan, survey: Survey) -> Block
         item_attributes=attributes[firsts] if attributes.width else attributes,
     )
     by_user = log.take(np.argsort(log.user, kind="stable"))
-    return Block(Users(by_user, keys, in_order=True), plan, survey)
+    return Block(Users(by_user, keys, in_order=True), plan, global_stats)
 
 
 def _packed(name: str, table: pl.DataFrame) -> Arrays:

@@ -65,6 +65,17 @@ def scan(
 
     Scores add up to 0 and their squares to the length, in any order. So the sums over each side
     of the pairs follow from what is not on it: one end of the series, and the repeats.
+
+    Args:
+        starts: Where each user's series starts.
+        scores: The values, standardised for each user; NaN where missing.
+        order: For each place, the event that stands there.
+        heads: Each event's item or, if it stands for a session, that session's first.
+        tails: The same, or the session's last. A step from a tail to an equal head is a repeat.
+        may_repeat: Whether each user has any item twice.
+        memory: Each user's M (Hou et al. 2014).
+        partial: Each user's partial autocorrelation two steps on.
+        ends: Where each run on one side of the mean ends, counting only the values given.
     """
     passed = runs = np.uint64(0)
     for user in range(len(memory)):

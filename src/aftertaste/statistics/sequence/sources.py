@@ -11,10 +11,10 @@ from aftertaste.log.grouping import count, expand, group
 from aftertaste.log.log import NO_TIME, Log
 from aftertaste.runtime.arrays import Arrays, Int32s, Int64s, UInt64s, blocks_of, starts_of
 from aftertaste.runtime.tasks import map_tasks, map_threads
-from aftertaste.statistics.sequence.blocks import Survey, Users
-from aftertaste.statistics.sequence.plan import Plan
+from aftertaste.statistics.sequence.blocks import GlobalStats, Users
+from aftertaste.statistics.sequence.plan import MemoryPlan
 
-Step = Callable[[Users, Plan, Survey], Arrays]
+Step = Callable[[Users, MemoryPlan, GlobalStats], Arrays]
 
 BLOCK_EVENTS = 65_000  # small enough for a shuffle and a series to stay in cache
 WORK_BYTES = 600  # for each event of a block
@@ -87,16 +87,22 @@ def history_lengths(log: Log) -> Int64s:
 class _Pass:
     source: Source
     step: Step
-    plan: Plan
-    survey: Survey
+    plan: MemoryPlan
+    global_stats: GlobalStats
     shortest: int
 
 
 def summarise(
-    source: Source, step: Step, plan: Plan, survey: Survey, *, label: str, everyone: bool = False
+    source: Source,
+    step: Step,
+    plan: MemoryPlan,
+    global_stats: GlobalStats,
+    *,
+    label: str,
+    everyone: bool = False,
 ) -> Arrays:
     """One pass over the eligible users, or `everyone`. It is empty if there are none."""
-    shared = _Pass(source, step, plan, survey, 0 if everyone else plan.min_events)
+    shared = _Pass(source, step, plan, global_stats, 0 if everyone else plan.min_events)
     return merge(
         map_tasks(
             _summarise_piece, shared, source.pieces, label=label, task_bytes=source.task_bytes
@@ -109,6 +115,6 @@ def _summarise_piece(shared: _Pass, piece: Any) -> Arrays:
 
     def summarise_block(block: tuple[int, int]) -> Arrays:
         users = by_user.take(block, shared.shortest)
-        return shared.step(users, shared.plan, shared.survey) if len(users.log) else {}
+        return shared.step(users, shared.plan, shared.global_stats) if len(users.log) else {}
 
     return merge(map_threads(summarise_block, blocks))

@@ -9,10 +9,10 @@ from aftertaste.inference.sums import ratio
 from aftertaste.log.histories import Ties, order_histories
 from aftertaste.nulls.shuffle import Shuffle
 from aftertaste.runtime.arrays import Arrays, UInt32s
-from aftertaste.statistics.sequence.answers import by_series, frame
 from aftertaste.statistics.sequence.blocks import Block, defined_sum
-from aftertaste.statistics.sequence.plan import Plan
+from aftertaste.statistics.sequence.plan import MemoryPlan
 from aftertaste.statistics.sequence.series import in_place
+from aftertaste.statistics.sequence.tables import by_series, frame
 
 # With fewer distinct times than this, even a strong effect is diluted to inside the band.
 _FEWEST_ORDERED = 0.05
@@ -64,7 +64,7 @@ def why_blind(totals: Arrays, null: str) -> str | None:
     return None
 
 
-def answer(totals: Arrays, plan: Plan) -> Answer:
+def answer(totals: Arrays, plan: MemoryPlan) -> Answer:
     steps, tied, inside, tied_inside = totals["steps"]
     lengths = totals["each.length"]
     has_sessions = "each.sessions" in totals

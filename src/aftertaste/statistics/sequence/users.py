@@ -11,9 +11,9 @@ from aftertaste.inference.sums import ratio
 from aftertaste.log.log import Log
 from aftertaste.runtime.arrays import Arrays, Float64s, starts_of
 from aftertaste.runtime.errors import Unsupported
-from aftertaste.statistics.sequence.answers import by_series, frame, mean_interval
 from aftertaste.statistics.sequence.blocks import Block
-from aftertaste.statistics.sequence.plan import Plan
+from aftertaste.statistics.sequence.plan import MemoryPlan
+from aftertaste.statistics.sequence.tables import by_series, frame, mean_interval
 
 _FIGURES = ("sessions", "mean_gap", "burstiness", "raw_burstiness", "sigma_ss", "sigma_rs")
 _FEWEST_USERS = 30
@@ -29,7 +29,7 @@ _TRENDS = pl.Schema(
 )
 
 
-def no_eligible_users(plan: Plan) -> Unsupported:
+def no_eligible_users(plan: MemoryPlan) -> Unsupported:
     return Unsupported(
         f"No user has {plan.min_events:,} or more events in order, so there is no history to "
         "analyse." + (" Lower --min-events; M needs at least 3." if plan.min_events > 3 else "")
@@ -49,7 +49,7 @@ def summarise_block(block: Block) -> Arrays:
     return summary
 
 
-def answer(totals: Arrays, plan: Plan, like: Log) -> Answer:
+def answer(totals: Arrays, plan: MemoryPlan, like: Log) -> Answer:
     text, starts = totals["each.id_text"].tobytes(), starts_of(totals["each.id_size"]).tolist()
     ids = pl.Series(
         [text[start:stop].decode() for start, stop in pairwise(starts)], dtype=pl.String

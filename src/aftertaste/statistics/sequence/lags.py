@@ -7,9 +7,9 @@ from aftertaste.inference.estimates import cluster_sums
 from aftertaste.inference.statistic import Answer
 from aftertaste.inference.sums import ratio
 from aftertaste.runtime.arrays import Arrays
-from aftertaste.statistics.sequence.answers import by_series, mean_interval
 from aftertaste.statistics.sequence.blocks import Block, defined_sum
-from aftertaste.statistics.sequence.plan import Plan
+from aftertaste.statistics.sequence.plan import MemoryPlan
+from aftertaste.statistics.sequence.tables import by_series, mean_interval
 
 LAGS = range(1, 11)
 
@@ -23,7 +23,7 @@ def summarise_block(block: Block) -> Arrays:
     return summary
 
 
-def answer(totals: Arrays, plan: Plan) -> Answer:
+def answer(totals: Arrays, plan: MemoryPlan) -> Answer:
     if not plan.series:
         return Answer()
     return Answer(tables={"lags": by_series({name: _lags(totals, name) for name in plan.series})})

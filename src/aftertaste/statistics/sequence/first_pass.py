@@ -10,34 +10,36 @@ from aftertaste.nulls.strata import WINDOWS, window_openings
 from aftertaste.runtime.arrays import Arrays, Int64s
 from aftertaste.runtime.streams import hash_ids
 from aftertaste.statistics.sequence import anchoring, drift
-from aftertaste.statistics.sequence.blocks import Block, Survey, Users
-from aftertaste.statistics.sequence.plan import Plan
+from aftertaste.statistics.sequence.blocks import Block, GlobalStats, Users
+from aftertaste.statistics.sequence.plan import MemoryPlan
 from aftertaste.statistics.sequence.sampling import sample_limit
 from aftertaste.statistics.sequence.series import first_places
 from aftertaste.statistics.sequence.sources import Source, history_lengths, summarise
 
 
-def survey_log(source: Source, plan: Plan) -> Survey:
+def gather_global_stats(source: Source, plan: MemoryPlan) -> GlobalStats:
     if not plan.needs_items and not plan.has_null("session-order"):
-        return Survey()
-    totals = summarise(source, _tally, plan, Survey(), label="Counting items", everyone=True)
+        return GlobalStats()
+    totals = summarise(source, _tally, plan, GlobalStats(), label="Counting items", everyone=True)
     if not totals:
-        return Survey()
+        return GlobalStats()
     ratings = totals["each.rating_range"]
-    survey = Survey(
+    global_stats = GlobalStats(
         items=Keyed.found_in(totals, "items"),
         rating_span=float(np.ptp(ratings)) or 1.0 if len(ratings) else 1.0,
         sample_limit=sample_limit(totals["each.user_hash"], totals["each.length"], plan),
     )
     if "keys.hours" in totals:
-        survey = replace(survey, window_edges=_window_edges(Keyed.found_in(totals, "hours")))
+        global_stats = replace(
+            global_stats, window_edges=_window_edges(Keyed.found_in(totals, "hours"))
+        )
     rounds = anchoring.ROUNDS if anchoring.is_wanted(plan) else int("keys.hours" in totals)
     for _ in range(rounds):
-        survey = _refined(source, plan, survey)
-    return survey
+        global_stats = _refined(source, plan, global_stats)
+    return global_stats
 
 
-def _tally(users: Users, plan: Plan, survey: Survey) -> Arrays:
+def _tally(users: Users, plan: MemoryPlan, global_stats: GlobalStats) -> Arrays:
     log = users.log
     is_first = first_places(users.starts, log.item) == np.arange(len(log))
     rating = np.full(len(log), np.nan) if log.rating is None else log.rating
@@ -61,20 +63,22 @@ def _window_edges(hours: Keyed) -> Int64s:
     return hours.keys[np.searchsorted(hours.keys, last, side="right")] * HOUR
 
 
-def _refined(source: Source, plan: Plan, survey: Survey) -> Survey:
-    totals = summarise(source, _fit_effects, plan, survey, label="Fitting drift and item effects")
-    if totals and _lacks_window_means(survey):
-        survey = replace(survey, window_means=drift.window_means(totals, plan))
+def _refined(source: Source, plan: MemoryPlan, global_stats: GlobalStats) -> GlobalStats:
+    totals = summarise(
+        source, _fit_effects, plan, global_stats, label="Fitting drift and item effects"
+    )
+    if totals and _lacks_window_means(global_stats):
+        global_stats = replace(global_stats, window_means=drift.window_means(totals, plan))
     if totals and anchoring.is_wanted(plan):
-        survey = replace(survey, item_effects=Keyed.found_in(totals, "item_effects"))
-    return survey
+        global_stats = replace(global_stats, item_effects=Keyed.found_in(totals, "item_effects"))
+    return global_stats
 
 
-def _fit_effects(users: Users, plan: Plan, survey: Survey) -> Arrays:
-    block = Block(users, plan, survey)
-    sums = drift.window_sums(block) if _lacks_window_means(survey) else {}
+def _fit_effects(users: Users, plan: MemoryPlan, global_stats: GlobalStats) -> Arrays:
+    block = Block(users, plan, global_stats)
+    sums = drift.window_sums(block) if _lacks_window_means(global_stats) else {}
     return sums | (anchoring.item_effect_sums(block) if anchoring.is_wanted(plan) else {})
 
 
-def _lacks_window_means(survey: Survey) -> bool:
-    return survey.window_edges is not None and not survey.window_means
+def _lacks_window_means(global_stats: GlobalStats) -> bool:
+    return global_stats.window_edges is not None and not global_stats.window_means
