@@ -55,7 +55,7 @@ COMMANDS = {
     "attribute": NOTHING_NEW,
     "attribute --write-logs runs": NOTHING_NEW,
     "dependence": NO_SPLIT,
-    "train --method hybrid -o out.model": {},
+    "train -o out.model": {},
     "recommend --explain": {},
     "simulate -o out.csv": NO_MODEL,
     # The paper counts a user's own rating in an item's quality, and keeps repeats.
