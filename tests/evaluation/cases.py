@@ -37,3 +37,14 @@ class Follower:
 
     def score(self, users):
         return self.steps[self.last[users]]
+
+
+def counting(base, **attributes):
+    """A model like `base`, and the list that gains an entry whenever one is trained."""
+    fits = []
+
+    def fit(self, log):
+        fits.append(len(log))
+        base.fit(self, log)
+
+    return type("Counted", (base,), {"fit": fit, **attributes}), fits

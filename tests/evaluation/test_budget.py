@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import aftertaste as at
 from aftertaste.evaluation.attribution.schedule import Schedule
 from benchmarks.mechanisms import MECHANISMS
-from tests.evaluation.cases import Constant, Follower
+from tests.evaluation.cases import Constant, Follower, counting
 
 RUNGS = ["chance", "popularity", "trends", "taste", "order"]
 
@@ -16,16 +16,6 @@ RUNGS = ["chance", "popularity", "trends", "taste", "order"]
 @pytest.fixture(scope="module")
 def log():
     return at.planted(users=60, items=80, events=1500)
-
-
-def counting(base, **attributes):
-    fits = []
-
-    def fit(self, log):
-        fits.append(len(log))
-        base.fit(self, log)
-
-    return type("Counted", (base,), {"fit": fit, **attributes}), fits
 
 
 class HistoryFollower(Follower):

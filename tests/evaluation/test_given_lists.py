@@ -29,9 +29,7 @@ def test_a_case_worked_by_hand():
     result = scored(["ax", "az", "aw", "bq", "by", "dx"])
     second = 1 / np.log2(3)
     assert result.summary["ndcg", "recall"].row(0) == pytest.approx(((1 + second) / 3, 2 / 3))
-    notes = " ".join(result.notes)
-    for part in ("1 users with held-out", "1 entries of the lists are items that their", "lacks"):
-        assert part in notes
+    assert [note.partition(": ")[2][:2] for note in result.notes[1:4]] == ["1."] * 3
 
 
 def test_under_repeats_own_items_keep_their_places():

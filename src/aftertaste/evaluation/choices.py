@@ -1,6 +1,6 @@
 """The methods that a call names."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeAlias
 
@@ -23,6 +23,12 @@ def baselines(repeats: bool) -> tuple[str, ...]:
 def is_own(method: Method) -> bool:
     """Whether the method is the caller's or another library's, and not built in."""
     return method.name.partition("(")[0].strip() not in BUILT_IN
+
+
+def subjects(methods: Sequence[str], own: Sequence[str]) -> list[str]:
+    """What an evaluation is about: the caller's own models, or else the personal methods."""
+    rivals = [name for name in methods if name != POPULARITY]
+    return list(own) or [name for name in rivals if name != BUY_AGAIN] or rivals
 
 
 def read_pairs_only(methods: Iterable[Method]) -> bool:

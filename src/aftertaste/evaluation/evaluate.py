@@ -5,10 +5,10 @@ from dataclasses import asdict, replace
 from itertools import pairwise
 from typing import Any, Unpack
 
-import numpy as np
 import polars as pl
 
 from aftertaste.evaluation import given_lists, scorecard
+from aftertaste.evaluation.by_segment import SegmentedRanks
 from aftertaste.evaluation.choices import (
     PAPER_METHODS,
     Methods,
@@ -16,11 +16,10 @@ from aftertaste.evaluation.choices import (
     is_own,
     read_pairs_only,
     resolve_all,
+    subjects,
 )
+from aftertaste.evaluation.decay import decay_table, freezing_moment
 from aftertaste.evaluation.given_lists import GivenLists
-from aftertaste.evaluation.metrics import Ranks, item_classes
-from aftertaste.evaluation.sampling import Sampling
-from aftertaste.evaluation.scorecard import Scorecard
 from aftertaste.evaluation.splits import (
     Rule,
     Split,
@@ -28,25 +27,25 @@ from aftertaste.evaluation.splits import (
     aligned,
     given_split,
     moments,
-    repeats_note,
     resembled_split,
     split_at,
     split_log,
 )
 from aftertaste.evaluation.targets import Target
 from aftertaste.evaluation.tie_leak import tie_leak
+from aftertaste.evaluation.trial import Trial
+from aftertaste.inference.segments import WHOLE, By, by_setting
+from aftertaste.inference.statistic import Answer
 from aftertaste.inference.verdicts import ALPHA
 from aftertaste.log.histories import Ties
 from aftertaste.log.log import Log
 from aftertaste.reading.read import LogLike, as_log
 from aftertaste.recommenders.methods import Method
-from aftertaste.recommenders.ranking.engine import rank
 from aftertaste.results.result import Result
-from aftertaste.runtime.errors import InputError, check_between, check_count
+from aftertaste.runtime.errors import InputError, Unsupported, check_between, check_count
 from aftertaste.runtime.options import RunOptions, running
 from aftertaste.runtime.streams import stream_key
 
-_SAMPLING = Sampling(precision=0.005, affordable=1e10)
 _MOST_CUTOFFS = 20
 
 
@@ -60,6 +59,7 @@ def evaluate(
     probe_share: float = 0.1,
     splits: int = 1,
     k: int | Sequence[int] = 10,
+    by: By = None,
     target: Target = None,
     repeats: bool = False,
     min_rating: float | None = None,
@@ -88,6 +88,9 @@ def evaluate(
             of the last stretches is predicted from all that came before it.
         k: The length of the lists behind every metric but the ranking score. With several, the
             first leads, and each also gets columns such as `ndcg@20`.
+        by: Also score each segment of a column, an attribute, "activity" or a period such as
+            "month", from the same training. Segments of items are ranked within themselves. For
+            periods, the best method is trained once more, on the earlier half, to show its decay.
         target: "COLUMN=VALUE", or several: train on all events, and predict only those. A
             condition on items also limits the candidates to those items.
         repeats: Rank a user's own items too, so that choosing one again can be predicted.
@@ -103,7 +106,8 @@ def evaluate(
         `intervals` (every metric, with 95% intervals over users and over splits), `differences`
         (paired, with verdicts), `by_user`, `by_item_degree`, `by_user_activity`, `splits` (each
         split's values), `counts` (what each probe holds) and, where tied times keep one order
-        across users, `tie_leak`.
+        across users, `tie_leak`. `by` adds the column `segment`, and the tables `by_segment`,
+        `segments` (which differ) and, for periods, `turnover` and `decay`.
 
     Raises:
         InputError: If an option is out of range, a method unknown, or the test or the lists share
@@ -142,39 +146,75 @@ def evaluate(
         compared = _with_baselines(chosen, [*baselines(repeats), *personal])
         compared = [method.for_task(task) for method in compared]
 
-        cards: dict[str, list[Scorecard]] = {m.name: [] for m in compared} | {n: [] for n in listed}
-        counts = []
-        for whole in _draw_splits(log, test, rule, splits, seed, read_pairs_only(compared)):
-            users = None if exact else _SAMPLING.draw(whole, seed)
-            part = whole if users is None else whole.of_users(users)
-            if users is not None and not counts:
-                sampled = _SAMPLING.note(part, whole)
-                notes.append(f"{sampled} Coverage and Gini describe the sample's lists.")
-            counts.append({"split": len(counts) + 1} | _counts(whole, part, cutoffs[0]))
-            for name, card in _scorecards(compared, given, part, cutoffs, seed):
-                cards[name].append(card)
+        trial = Trial(compared, given, cutoffs, exact, seed)
+        if by is not None:
+            trial.segmented = SegmentedRanks.of(log, test, by)
+            if given is not None and trial.segmented.segments.level == "item":
+                raise InputError(
+                    "Segments of items are ranked within themselves, which --lists cannot show. "
+                    "Make lists for one segment, and name it with --target."
+                )
+        for each in _draw_splits(log, test, rule, splits, seed, read_pairs_only(compared)):
+            trial.score(each)
         if given is not None:
-            notes += given.remarks(part)
             inputs += given.entries.origin.files
 
         names = [method.name for method in chosen] + listed
-        tables = scorecard.tables(cards, log, alpha) | {"counts": pl.DataFrame(counts)}
-        if (leak := tie_leak(as_read, cutoffs[0], alpha, seed)) is not None:
-            tables["tie_leak"] = leak
-        settings = {"methods": names, "own": own, **asdict(rule), "splits": len(counts)}
+        found = Answer(tables=trial.tables(log, alpha), notes=[*notes, *trial.remarks()])
+        summary = scorecard.summary_table(found.tables["intervals"], names)
+        settings = {"methods": names, "own": own, **asdict(rule), "splits": len(trial.counts)}
         settings |= {"k": cutoffs[0], "cutoffs": cutoffs, "paper": paper, "exact": exact}
         settings |= {"alpha": alpha, "seed": seed, "test": None}
         if test is not None:
             settings |= {"split": "given", "probe_share": None, "test": test.origin.name}
+        if (segmented := trial.segmented) is not None:
+            best, baseline = scorecard.leaders(found.tables["intervals"], subjects(names, own))
+            found.add(segmented.answer(best, baseline, cutoffs[0], alpha))
+            found.tables["by_segment"] = segmented.metrics(cutoffs, baseline)
+            summary = _with_segments(summary, found.tables["by_segment"])
+            settings |= by_setting(segmented.segments) | {"baseline": baseline}
+            if segmented.segments.starts is not None:
+                found.add(_decay(trial, best, log if test is None else None, rule, alpha))
+        if (leak := tie_leak(as_read, cutoffs[0], alpha, seed)) is not None:
+            found.tables["tie_leak"] = leak
         return Result(
             "evaluate",
-            scorecard.summary_table(tables["intervals"], names),
-            tables,
+            summary,
+            found.tables,
             settings,
             log=as_read.outline(),
-            notes=(*notes, *_remarks(tables["counts"], repeats, part)),
+            notes=tuple(found.notes),
+            skipped=found.skipped,
             inputs=inputs,
         )
+
+
+def _with_segments(summary: pl.DataFrame, by_segment: pl.DataFrame) -> pl.DataFrame:
+    whole = summary.insert_column(1, pl.Series("segment", [WHOLE] * len(summary)))
+    rows = by_segment.filter(pl.col("method").is_in(summary["method"].to_list()))
+    shared = [name for name in rows.columns if name in whole]
+    return pl.concat([whole, rows.select(shared)], how="diagonal_relaxed")
+
+
+def _decay(trial: Trial, method: str, log: Log | None, rule: Rule, alpha: float) -> Answer:
+    """A model that was frozen at one moment is at hand, or else is trained on half of `log`."""
+    assert trial.segmented is not None
+    frozen, k = trial.segmented, trial.cutoffs[0]
+    try:
+        at_hand = log is None or (rule.split == "global-time" and len(trial.counts) == 1)
+        if log is not None and not at_hand:
+            again = [each for each in trial.methods if each.name == method]
+            if not again:
+                raise Unsupported("Lists show it only for --test or --split global-time.")
+            rule = replace(rule, split="global-time")
+            again = [each.for_task(rule.task(k)) for each in again]
+            moment, bare = freezing_moment(frozen.segments), read_pairs_only(again)
+            frozen = SegmentedRanks(frozen.segments, frozen.source)
+            second = Trial(again, None, [k], trial.exact, trial.seed, frozen)
+            second.score(split_at(log, rule, moment, seed=trial.seed, bare=bare))
+        return Answer(tables={"decay": decay_table(frozen, method, k, alpha)})
+    except Unsupported as reason:
+        return Answer(skipped={"decay": reason.message})
 
 
 def _cutoffs(k: int | Iterable[int]) -> list[int]:
@@ -223,47 +263,3 @@ def _draw_splits(
         for number in range(splits):
             own_seed = int(stream_key(seed, "split", number)) if number else seed
             yield split_log(log, rule, seed=own_seed, bare=bare)
-
-
-def _scorecards(
-    methods: list[Method], given: GivenLists | None, split: Split, cutoffs: list[int], seed: int
-) -> Iterator[tuple[str, Scorecard]]:
-    if given is not None:  # first, so that bad lists are refused before any training
-        ranking = given.ranking(split, max(cutoffs))
-        yield given_lists.NAME, Scorecard.of(ranking, split, cutoffs, complete=False)
-    rankings = rank(
-        methods, split.train, split.probe, k=min(max(cutoffs), split.train.n_items),
-        repeats=split.repeats, among=split.candidates, seed=seed,
-    )  # fmt: skip
-    for method, ranking in zip(methods, rankings, strict=True):
-        yield method.name, Scorecard.of(ranking, split, cutoffs)
-
-
-def _counts(whole: Split, scored: Split, k: int) -> dict[str, float]:
-    train, probe = whole.train.links, whole.probe
-    return {
-        "training_links": len(train),
-        "probe_links": len(probe),
-        "probe_users": int(np.count_nonzero(probe.user_degrees)),
-        "scored_users": int(np.count_nonzero(scored.probe.user_degrees)),
-        "unseen_user_links": int(probe.user_degrees[train.user_degrees == 0].sum()),
-        **{
-            f"{name}_item_links": int(probe.item_degrees[items].sum())
-            for name, items in item_classes(train.item_degrees).items()
-        },
-        "held_out_repeats": whole.repeated,
-        "chance_ndcg": Ranks.by_chance(scored).ndcg(k).mean(),
-    }
-
-
-def _remarks(counts: pl.DataFrame, repeats: bool, split: Split) -> Iterator[str]:
-    total = counts.sum().row(0, named=True)
-    if total["unseen_user_links"] or total["unseen_item_links"]:
-        yield (
-            f"Of {total['probe_links']:,} held-out links, {total['unseen_user_links']:,} have a "
-            f"user and {total['unseen_item_links']:,} an item without any training link. They are "
-            "ranked like the rest."
-        )
-    yield from repeats_note(total["held_out_repeats"], repeats)
-    if split.candidates is not None:
-        yield f"Only the {split.candidates.sum():,} items that --target allows are ranked."

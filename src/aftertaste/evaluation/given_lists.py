@@ -13,6 +13,7 @@ from aftertaste.log.log import Log
 from aftertaste.reading.alignment import align
 from aftertaste.reading.top_lists import read_lists
 from aftertaste.recommenders.ranking.engine import Ranking
+from aftertaste.results.finding import counted
 from aftertaste.results.result import Result
 from aftertaste.runtime.arrays import Bools
 from aftertaste.runtime.errors import InputError
@@ -73,10 +74,11 @@ class GivenLists:
             )
         if self.unknown_items(split).all():
             raise InputError(f"{self.name!r} names no item of the log. Check how it writes ids.")
-        self._check_length(split, k)
-        kept = ~self.unknown_users(split) & (split.repeats | ~self.own_items(split))
+        kept = ~self.unknown_users(split)
         if split.candidates is not None:
             kept &= np.append(split.candidates, False)[self.entries.item.clip(max=train.n_items)]
+        self._check_length(split, k, kept)
+        kept &= split.repeats | ~self.own_items(split)
         lists = pl.DataFrame({"user": self.entries.user[kept], "item": self.entries.item[kept]})
         lists = lists.with_columns(place=pl.int_range(pl.len(), dtype=pl.Int32).over("user"))
         wanted = pl.DataFrame({"user": probe.users(), "item": probe.items})
@@ -95,19 +97,20 @@ class GivenLists:
     def remarks(self, split: Split) -> Iterator[str]:
         yield "Lists give only the first places, so they have no ranking score."
         if unlisted := self.unlisted_users(split):
-            yield f"{unlisted:,} users with held-out events have no list, and count as misses."
+            yield f"Users with held-out events and no list, who count as misses: {unlisted:,}."
         if not split.repeats and (own := np.count_nonzero(self.own_items(split))):
             yield (
-                f"{own:,} entries of the lists are items that their user has already, and were "
-                "passed over. --repeats scores them."
+                f"Listed items that their user has already, which were passed over: {own:,}. "
+                "--repeats scores them."
             )
         if unknown := np.count_nonzero(self.unknown_items(split)):
-            yield f"{unknown:,} entries of the lists are items that the log lacks, and are misses."
+            yield f"Listed items that the log lacks, which count as misses: {unknown:,}."
 
-    def _check_length(self, split: Split, k: int) -> None:
-        longest = int(self.entries.links.user_degrees.max())
-        if longest < min(k, candidate_counts(split).min()):
+    def _check_length(self, split: Split, k: int, offered: Bools) -> None:
+        longest = int(np.bincount(self.entries.user[offered]).max(initial=0))
+        if longest < max(1, min(k, candidate_counts(split).min())):
+            allowed = "" if split.candidates is None else " that --target allows"
             raise InputError(
-                f"The longest list in {self.name!r} has {longest} items, and -k is {k}. Make "
-                "longer lists, or lower -k."
+                f"The longest list in {self.name!r} has {counted(longest, 'item')}{allowed}, and "
+                f"-k is {k}. Make longer lists, or lower -k."
             )

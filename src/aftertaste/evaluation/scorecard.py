@@ -41,13 +41,10 @@ class Scorecard:
         of_catalogue: dict[str, float] = {}
         for prefix, items in (("", offered), ("niche_", classes["niche"] & offered)):
             lists = Lists(ranking.users, ranking.top_items[:, :k], train, items)
-            observed = ranks.among(items).accuracy(k)
+            observed = ranks.among(items).accuracies([k] if prefix else cutoffs)
             observed |= {"personalisation": lists.personalisation(), "novelty": lists.novelty()}
             by_user |= {prefix + metric: values for metric, values in observed.items()}
             of_catalogue |= {prefix + "coverage": lists.coverage(), prefix + "gini": lists.gini()}
-        for length in cutoffs if len(cutoffs) > 1 else ():
-            observed = ranks.accuracy(length)
-            by_user |= {f"{metric}@{length}": observed[metric] for metric in TOP_K}
         by_user["niche_share"] = lists.share()
         by_user["hot_ranking_score"] = ranks.among(classes["hot"]).ranking_score()
         degrees = {
@@ -74,6 +71,13 @@ def tables(cards: Cards, log: Log, alpha: float) -> dict[str, pl.DataFrame]:
         "by_user_activity": _degree_table(cards, "user"),
         "splits": _splits_table(cards),
     }
+
+
+def leaders(intervals: pl.DataFrame, subjects: Sequence[str]) -> tuple[str, str | None]:
+    """The subject with the best NDCG, and the best of the others. Alone, a baseline leads."""
+    rows = intervals.filter(metric="ndcg").sort("value", descending=True, maintain_order=True)
+    best = next((name for name in rows["method"] if name in subjects), rows["method"][0])
+    return best, next((name for name in rows["method"] if name not in (*subjects, best)), None)
 
 
 def _user_table(cards: Cards, log: Log) -> pl.DataFrame:

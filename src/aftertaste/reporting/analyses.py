@@ -64,8 +64,8 @@ _LISTED = (
         "evaluate",
         "Recommenders",
         "How accurate and how diverse recommenders are.",
-        "methods split splits probe_share test lists target repeats cutoffs exact min_rating ties "
-        "paper seed",
+        "methods split splits probe_share test lists target repeats cutoffs by exact min_rating "
+        "ties paper seed",
     ),
     Analysis(
         "attribute",

@@ -40,6 +40,8 @@ def summary_table(result: Result) -> TextTable | None:
     if (shown := _SHOWN_COLUMNS.get(result.kind)) and set(shown) <= set(summary.columns):
         if len(result.settings.get("cutoffs", ())) > 1:
             shown = ("method", "ranking_score", "^ndcg@.*$", "^recall@.*$")
+        if "segment" in summary:  # which has no metrics of diversity
+            shown = ("method", "segment", *shown[1:6])
         return text_table(summary.select(shown))
     return text_table(summary)
 

@@ -62,7 +62,7 @@ class Rungs:
         real_items = ladder.split.probe.items
 
         def measure(each: Ranks) -> Observations:
-            observed = _by_link(each, metric, k)
+            observed = each.by_link(metric, k)
             return paired_by_item(observed, each.item, real_items) if by_item else observed
 
         def draws(null: str) -> Float64s:
@@ -223,9 +223,9 @@ class Attribution:
         )
         rows, differences, bands = [], [], []
         for (method, ranks), metric in product(self.ranked[MAIN].items(), self.metrics):
-            own = _by_link(ranks[REAL][0], metric, self.k)
+            own = ranks[REAL][0].by_link(metric, self.k)
             for baseline, ranking in zip(simple, rankings, strict=True):
-                other = _by_link(Ranks.of(ranking, split.probe), metric, self.k)
+                other = Ranks.of(ranking, split.probe).by_link(metric, self.k)
                 differences.append((own - other).estimate())
                 bands.append(band(metric, max(own.mean(), other.mean())))
                 rows.append(
@@ -244,7 +244,3 @@ class Attribution:
             for described, members in bins
             for row in rungs.where(members).rows()
         )
-
-
-def _by_link(ranks: Ranks, metric: str, k: int) -> Observations:
-    return ranks.ndcg(k) if metric == "ndcg" else ranks.ranking_score()

@@ -42,6 +42,7 @@ class RankOptions(TypedDict, total=False):
     repeats: bool  # whether own items are candidates; if not, the probe must hold none of them
     users: Int32s | None  # whom to score; by default, those with a probe link
     among: Bools | None  # the items that are candidates; the others' probe links get no true rank
+    groups: Int32s | None  # one an item, from 0: also rank each probe link within its item's group
     totals: bool  # whether to sum each item's scores over the users
     seed: int  # orders tied items in a list
 
@@ -60,6 +61,7 @@ class Ranking:
     top_items: Int32s | None = None  # users × k, best first, padded with -1
     top_scores: Float64s | None = None  # beside `top_items`, padded with NaN
     total_scores: Float64s | None = None  # one an item; users who have collected it give 0
+    in_group: Int32s | None = None  # probe links × (greater, tied), among the item's `groups` alone
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,6 +146,7 @@ class _Job:
         repeats: bool = False,
         users: Int32s | None = None,
         among: Bools | None = None,
+        groups: Int32s | None = None,
         totals: bool = False,
         seed: int = 0,
     ) -> "_Job":
@@ -152,7 +155,8 @@ class _Job:
             users = np.flatnonzero(wanted).astype(np.int32)
         if k and seed not in tie_orders:
             tie_orders[seed] = _tie_order(histories, seed)
-        request = Request(k, repeats, totals, tie_orders[seed] if k else Layout.plain(0), among)
+        ties = tie_orders[seed] if k else Layout.plain(0)
+        request = Request(k, repeats, totals, ties, among, groups)
         return cls(histories.links, probe, np.array(users, np.int32), request)
 
     def run(self, scorers: Sequence[Scorer]) -> list[Ranking]:
@@ -184,6 +188,7 @@ class _Job:
             joined["top_items"] if request.k else None,
             joined["top_scores"] if request.k else None,
             total if request.totals else None,
+            None if request.groups is None else joined["in_group"],
         )
 
     def _candidates(self) -> Int64s:

@@ -3,7 +3,7 @@
 One sorted catalogue then serves everybody, and no user needs a row of scores.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -49,6 +49,14 @@ class SharedRow:
         request = tally.request
         if len(batch.probe):
             tally.greater[:], tally.tied[:] = self._ranks(batch, request)
+        if request.groups is not None:
+            of_links = request.groups[batch.probe.items]
+            for group in np.unique(of_links):
+                among = (request.groups == group) & (
+                    True if request.among is None else request.among
+                )
+                ranks = np.stack(self._ranks(batch, replace(request, among=among)), axis=1)
+                tally.in_group[of_links == group] = ranks[of_links == group]
         if request.k:
             rows, places, items, levels = self._lists(batch, request)
             tally.top_items[rows, places] = items

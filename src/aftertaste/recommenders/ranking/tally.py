@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from aftertaste.log.grouping import expand, group
 from aftertaste.recommenders.ranking.batches import Batch, Layout, Scores
 from aftertaste.recommenders.ranking.selection import keep_best
 from aftertaste.runtime.arrays import (
@@ -34,6 +35,7 @@ class Request:
     totals: bool = False
     ties: Layout = field(default_factory=lambda: Layout.plain(0))  # how tied items enter a list
     among: Bools | None = None  # one an item: which are candidates at all
+    groups: Int32s | None = None  # one an item
 
     @cached_property
     def tie_order(self) -> Int32s:
@@ -49,6 +51,7 @@ class Tally:
         self.request = request
         self.greater = np.zeros(len(batch.probe), np.int32)
         self.tied = np.zeros(len(batch.probe), np.int32)
+        self.in_group = np.zeros((0 if request.groups is None else len(batch.probe), 2), np.int32)
         self.top_items = np.full((len(batch), request.k), -1, np.int32)
         self.top_scores = np.full((len(batch), request.k), np.nan)
         self.total_scores = np.zeros(batch.own.n_items * request.totals)
@@ -70,6 +73,8 @@ class Tally:
                 values[~request.among[scores.items()]] = np.nan
         if len(wanted):
             self._add_ranks(scores, wanted, tolerance)
+            if request.groups is not None:
+                self._add_group_ranks(scores, wanted, tolerance, request.groups)
         if request.k:
             best = keep_best(scores, request.k, request.ties, tolerance)
             self.top_items[batch.places], self.top_scores[batch.places] = best
@@ -78,7 +83,7 @@ class Tally:
         if self._by_column is not None:
             (order, totals), self._by_column = self._by_column, None
             self.total_scores[order] += totals
-        names = "greater", "tied", "top_items", "top_scores", "total_scores"
+        names = "greater", "tied", "in_group", "top_items", "top_scores", "total_scores"
         return {name: getattr(self, name) for name in names}
 
     def _add_ranks(self, scores: Scores, wanted: NDArray[Any], tolerance: float) -> None:
@@ -94,6 +99,31 @@ class Tally:
             reached += np.repeat(unlisted, probe.user_degrees) * (wanted == 0)
         self.greater[scores.batch.probe_places] = greater
         self.tied[scores.batch.probe_places] = reached - greater
+
+    def _add_group_ranks(
+        self, scores: Scores, wanted: NDArray[Any], tolerance: float, groups: Int32s
+    ) -> None:
+        """The same count, with each user's row cut into a shorter row for each group."""
+        probe, among, size = scores.batch.probe, self.request.among, int(groups.max()) + 1
+        rows = len(scores.batch) * size
+        probe_indptr, links = group(probe.users() * np.int32(size) + groups[probe.items], rows)
+        if scores.columns is None:
+            bounds, columns = group(groups[scores.order], size)
+            values = scores.grid().take(columns, axis=1).ravel()
+            indptr = starts_of(np.tile(np.diff(bounds), len(scores.batch)))
+            unlisted = np.zeros(rows, np.int64)
+        else:
+            items = scores.items()
+            indptr, places = group(expand(scores.indptr) * np.int32(size) + groups[items], rows)
+            values = scores.values[places]
+            offered = np.ones(len(groups), bool) if among is None else among
+            unlisted = np.tile(np.bincount(groups[offered], minlength=size), len(scores.batch))
+            unlisted -= np.diff(starts_of(offered[items[places]])[indptr])
+        wanted = wanted[links]
+        low, high = wanted * (1 - tolerance), wanted * (1 + tolerance)
+        greater, reached = count_above(values, indptr, probe_indptr, low, high)
+        tied = reached - greater + np.repeat(unlisted, np.diff(probe_indptr)) * (wanted == 0)
+        self.in_group[scores.batch.probe_places[links]] = np.stack([greater, tied], axis=1)
 
     def _add_totals(self, scores: Scores, own: Int64s) -> None:
         held = scores.values[own]

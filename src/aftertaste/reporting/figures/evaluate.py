@@ -37,6 +37,13 @@ def charts(result: Result) -> Iterator[Chart]:
             "A model that counts which item follows which, tested on each user's last event.",
             partial(_tie_leak, result.tables["tie_leak"], result.settings["k"]),
         )
+    if "decay" in result.tables:
+        yield Chart(
+            "decay",
+            "Accuracy of a model that is never retrained",
+            "The band is the 95% interval. The dotted line is the first period's accuracy.",
+            partial(_decay, result.tables["decay"], result.settings["by"], result.settings["k"]),
+        )
     yield Chart(
         "ranking-score",
         "Where held-out items are ranked",
@@ -88,6 +95,18 @@ def _tie_leak(leak: pl.DataFrame, k: int, ax: "Axes") -> None:
     ]
     accuracy.labelled_bars(ax, bars)
     ax.set_xlabel(f"NDCG@{k}")
+
+
+def _decay(rows: pl.DataFrame, period: str, k: int, ax: "Axes") -> None:
+    accuracy.curve(ax, rows, "age", "value", color=OBSERVED, marker="o")
+    ax.axhline(rows["value"][0], color=GUIDE, linewidth=0.8, linestyle=":")
+    for end, side in ((0, "left"), (-1, "right")):
+        age, value, high = rows["age", "value", "high"].row(end)
+        ax.annotate(f"{value:.1%}", (age, high), (0, 4), textcoords="offset points", ha=side)
+    ax.xaxis.get_major_locator().set_params(integer=True)
+    ax.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
+    ax.set(xlabel=f"{period.capitalize()} after training", ylabel=f"Held-out items in the top {k}")
+    ax.set_ylim(0, 1.15 * float(rows["high"].to_numpy().max()) or 1)
 
 
 def _ranking_scores(intervals: pl.DataFrame, methods: list[str], ax: "Axes") -> None:

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 
-from aftertaste.evaluation.choices import BUY_AGAIN, POPULARITY
+from aftertaste.evaluation.choices import BUY_AGAIN, POPULARITY, subjects
 from aftertaste.evaluation.metrics import NICHE_DEGREE
+from aftertaste.evaluation.scorecard import leaders
 from aftertaste.recommenders.models.builtin import methods_sentences
 from aftertaste.reporting.findings.accuracy import (
     Row,
@@ -17,7 +19,7 @@ from aftertaste.reporting.findings.accuracy import (
     stated,
 )
 from aftertaste.results import references
-from aftertaste.results.finding import Finding, Verdict
+from aftertaste.results.finding import Finding, Verdict, counted, listed
 from aftertaste.results.result import Result
 
 QUESTION = "Does personalising beat the strongest baseline?"
@@ -41,15 +43,8 @@ class Scores:
 
     @property
     def subjects(self) -> list[str]:
-        """What the headline is about: the caller's own models, or else the personal methods."""
-        rivals = [name for name in self.result.settings["methods"] if name != POPULARITY]
-        personal = [name for name in rivals if name != BUY_AGAIN]
-        return self.result.settings.get("own") or personal or rivals
-
-    @property
-    def baselines(self) -> list[str]:
-        subjects = self.subjects
-        return [name for name in self.methods if name not in subjects]
+        settings = self.result.settings
+        return subjects(settings["methods"], settings.get("own", ()))
 
     def of(self, method: str, metric: str) -> Row:
         rows = self.result.tables["intervals"].filter(method=method, metric=metric)
@@ -58,10 +53,10 @@ class Scores:
     def value(self, method: str, metric: str) -> float:
         return self.of(method, metric)["value"]
 
-    def best(self, methods: list[str], metric: str) -> str | None:
-        pick = min if metric.endswith("ranking_score") else max
-        scored = [name for name in methods if self.value(name, metric) is not None]
-        return pick(scored, key=lambda name: self.value(name, metric), default=None)
+    def best_on_niche(self) -> str | None:
+        values = {name: self.value(name, "niche_ranking_score") for name in self.subjects}
+        scored = [name for name, value in values.items() if value is not None]
+        return min(scored, key=values.__getitem__, default=None)
 
     def gain(self, method: str, baseline: str, metric: str) -> Row:
         """The paired difference, whichever way round the table has it."""
@@ -84,18 +79,17 @@ class Scores:
 
 def findings(result: Result) -> Iterator[Finding]:
     scores = Scores(result)
-    best, baseline = (scores.best(each, "ndcg") for each in (scores.subjects, scores.baselines))
-    if best is None or baseline is None:
-        yield _one_baseline_alone(scores)
-    else:
-        yield _headline(scores, best, baseline)
+    best, baseline = leaders(result.tables["intervals"], scores.subjects)
+    yield _one_baseline_alone(scores) if baseline is None else _headline(scores, best, baseline)
     if "tie_leak" in result.tables:
         yield _tie_leak(result)
-    if best is None:
+    if "decay" in result.tables:
+        yield _decay(result)
+    if baseline is None:
         return
-    if BUY_AGAIN in scores.baselines and result.settings["repeats"]:
+    if BUY_AGAIN in set(scores.methods) - set(scores.subjects) and result.settings["repeats"]:
         yield _buying_again(scores)
-    if niche := scores.best(scores.subjects, "niche_ranking_score"):
+    if niche := scores.best_on_niche():
         yield _niche(scores, niche)
     if None not in (scores.value(name, "personalisation") for name in (best, POPULARITY)):
         yield _variety(scores, best)
@@ -137,7 +131,7 @@ def _numbers(scores: Scores, method: str, baseline: str) -> str:
 
 
 def _headline(scores: Scores, best: str, baseline: str) -> Finding:
-    settings, subjects = scores.result.settings, scores.subjects
+    settings, rivals = scores.result.settings, len(scores.subjects)
     short, verdict = _judged(scores, best, baseline)
     short += f", on {held_out(settings)}."
     sentences = [short, _numbers(scores, best, baseline)]
@@ -145,16 +139,15 @@ def _headline(scores: Scores, best: str, baseline: str) -> Finding:
         sentences.append(f"The best-seller list has {scores.value(POPULARITY, 'ndcg'):.3g}.")
     if scores.value(best, "ranking_score") is not None:
         sentences.append(_whole_ranking(scores, best, baseline))
-    if len(subjects) > 1:
+    if rivals > 1:
         sentences.append(
-            f"It was picked from {len(subjects)} methods on these same links, which flatters it a "
-            "little."
+            f"It was picked from {rivals} methods on these same links, which flatters it a little."
         )
     advice = ""
     if settings["split"] == "random" and scores.result.log["order"] == "time":
         advice = "A random split lets models see the future. --split global-time does not."
     question = QUESTION
-    if len(subjects) == 1:
+    if rivals == 1:
         question = f"Does {plain_name(best)} beat the strongest baseline?"
     return Finding(question, " ".join(sentences), verdict, advice, "accuracy", short, "accuracy")
 
@@ -190,6 +183,36 @@ def _tie_leak(result: Result) -> Finding:
         "leak",
         short,
         "tie-leak",
+    )
+
+
+def _decay(result: Result) -> Finding:
+    first, *later = result.tables["decay"].to_dicts()
+    last, period, name = later[-1], result.settings["by"], plain_name(first["method"])
+    sign = direction("hits", last, "change_")
+    verdict: Verdict = "undecided"
+    short = f"Cannot tell: no lasting loss shows in {counted(last['age'], period)}."
+    if sign < 0:
+        # The loss counts from the period after which it never lets up.
+        lasting = list(takewhile(lambda row: direction("hits", row, "change_") < 0, later[::-1]))
+        losses = [
+            f"{percent(1 - row['value'] / first['value'])} in {period} {row['age']}"
+            for row in {row["age"]: row for row in (lasting[-1], last)}.values()
+        ]
+        short, verdict = f"Yes: without retraining, it has lost {listed(losses)}.", "present"
+    elif sign > 0 or last["verdict"] == "negligible":
+        short = f"No: it is no less accurate in {period} {last['age']} than in the first."
+        verdict = "negligible"
+    return Finding(
+        f"Does {name} decay if it is not retrained?",
+        f"{short} Trained once and given no later events, it has {first['value']:.1%} of held-out "
+        f"items in its top {result.settings['k']} in {first['segment']}, and {last['value']:.1%} "
+        f"in {last['segment']}.",
+        verdict,
+        "New users, new items and changing seasons all count here as decay." if sign < 0 else "",
+        "decay",
+        short,
+        "decay",
     )
 
 
