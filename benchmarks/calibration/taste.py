@@ -2,7 +2,8 @@
 
 from aftertaste.reporting.findings import taste
 from aftertaste.results.result import Result
-from aftertaste.statistics.taste.analysis import TABLE, lasting_taste
+from aftertaste.statistics.taste.analysis import lasting_taste
+from aftertaste.statistics.taste.table import TABLE
 
 
 def result(log, seed=0, **options):

@@ -98,3 +98,38 @@ def unordered_long_tail(rng, events):
     lengths = parts.history_lengths(rng, events * 4 // 3, mean=50, spread=1.2)
     when, item = parts.distinct_draws(rng, lengths, parts.zipf(rng, 2000, exponent=1.1))
     return parts.table(when, item).drop("time").sort("user", "item")
+
+
+@mechanism("order", "repeats", open_to_debate=["visit"])
+def restarting_chain(rng, events):
+    """Four events in ten keep the last one's genre, and three go back to an earlier item."""
+    when = parts.ordinary(rng, events)
+    item, step = parts.draw(rng, parts.zipf(rng, 300), len(when)), parts.steps(when.user)
+    chance, back, shelf = rng.random((3, len(when)))
+    for level in range(1, step.max() + 1):
+        here = np.flatnonzero(step == level)
+        earlier = item[here - 1 - (back[here] * level).astype(int)]
+        same_genre = item[here - 1] % parts.GENRES + parts.GENRES * (30 * shelf[here]).astype(int)
+        cases = [chance[here] < 0.3, chance[here] < 0.7]
+        item[here] = np.select(cases, [earlier, same_genre], item[here])
+    return parts.table(when, item)
+
+
+@mechanism()
+def heavy_users_dig_deeper(rng, events):
+    """The more events a user has, the less their choices follow popularity."""
+    lengths = parts.history_lengths(rng, events * 5 // 4, spread=1.2)
+    exponents = np.linspace(1.3, 0.1, 12)[:, None]
+    rows = np.minimum(2 * np.log(lengths), 11).astype(int)
+    when, item = parts.distinct_draws(rng, lengths, parts.zipf(rng, 2000, 1) ** exponents, rows)
+    return parts.table(when, parts.shuffled_within(rng, when.user, item))
+
+
+@mechanism(open_to_debate=["order", "visit"])
+def first_and_last_step(rng, events):
+    """Popularity alone, between a line that opens one of two plans and the line that closes it."""
+    when = parts.schedule(rng, parts.history_lengths(rng, events, mean=8), visit_size=2)
+    item, first = parts.draw(rng, parts.zipf(rng), len(when)), parts.opens(when.user)
+    plan = parts.ITEMS + rng.integers(2, size=when.users)
+    item[first], item[np.roll(first, -1)] = plan, plan + 2
+    return parts.table(when, item)

@@ -134,3 +134,13 @@ def taste_in_two_stores(rng, events):
     favourite = rng.integers(5, size=when.users)[when.user]
     item = parts.draw_rows(rng, parts.genre_weights(rng, 6, 500, 5), favourite) + 500 * store
     return parts.table(when, item, once=True, store=np.array(["north", "south"])[store])
+
+
+@mechanism("taste", "trends")
+def taste_among_news(rng, events):
+    """A favourite section 6 times as likely, for readers who stay ten days among fading news."""
+    when = parts.ordinary(rng, events, days=90, lifetime=10)
+    weights, now = fading(rng, when, 750, 3)
+    weights = weights[:, None] * np.where(np.arange(750) % 5 == np.arange(5)[:, None], 6, 1)
+    rows = now * 5 + rng.integers(5, size=when.users)[when.user]
+    return parts.table(when, parts.draw_rows(rng, weights.reshape(-1, 750), rows), once=True)

@@ -9,7 +9,7 @@ import polars as pl
 from aftertaste.reporting.figures.chart import GUIDE, OBSERVED, Chart
 from aftertaste.reporting.findings.taste import CHART
 from aftertaste.results.result import Result
-from aftertaste.statistics.taste.analysis import TABLE
+from aftertaste.statistics.taste.table import TABLE
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -44,8 +44,9 @@ def _rates(rows: pl.DataFrame, ax: "Axes") -> None:
         colour = OBSERVED if row["test"] == "lasting" else _NOT_TASTE
         ax.barh(place, rate - 50, 0.34, 50, color=colour, zorder=2)
         ax.plot([low, high], [place, place], color="black", linewidth=1.2, marker="|", zorder=3)
-        text = {"textcoords": "offset points", "fontweight": "bold", "fontsize": "x-large"}
-        ax.annotate(f"{rate:.0f}%", (max(high, 55), place), (6, 0), va="center", **text)
+        ax.text(
+            max(high, 55) + 1.5, place, f"{rate:.0f}%", va="center", weight="bold", size="x-large"
+        )
     ax.axvspan(50, 50 + 100 * rows["band"][0], color=GUIDE, alpha=0.12, linewidth=0)
     ax.axvline(50, color=GUIDE, linewidth=1)
     ax.set_xticks([50, 75, 100], ["50%\na coin", "75%", "100%\nalways"])

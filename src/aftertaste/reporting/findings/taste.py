@@ -5,7 +5,7 @@ from typing import Any
 
 from aftertaste.results.finding import Finding, Verdict, interval, listed, within_strata
 from aftertaste.results.result import Result
-from aftertaste.statistics.taste.analysis import FEWEST_USERS, TABLE
+from aftertaste.statistics.taste.table import FEWEST_USERS, TABLE
 
 _Row = Mapping[str, Any]
 
@@ -14,6 +14,11 @@ CHART = "lasting-taste"
 
 _SIZES = ((0.75, "strong"), (0.6, "moderate"), (0.0, "weak"))  # from these rates up
 _MANY_REPEATS = 0.1
+_FAILED = {
+    "fades": "fades along the histories",
+    "few-contributors": "rests on a few items or users",
+    "divided": "is what a column or a break in the network leaves",
+}
 # Why there is no rate: in short, in full, and what would give one.
 _BLIND = {
     "one-visit": (
@@ -46,11 +51,10 @@ def headline(result: Result) -> Finding:
         return words.present(found[0], measured)
     if divided := [row for row in lasting if row["reason"] == "divided"]:
         return words.divided(divided[0])
-    if not measured:
-        return words.blind(lasting[0])
-    if all(row["verdict"] == "negligible" for row in measured):
-        return words.absent(measured)
-    return words.undecided(measured)
+    if any(row["verdict"] == "undecided" for row in measured):
+        return words.undecided(measured)
+    (choices,) = words.rows("lasting", series="choices")
+    return words.blind(choices) if choices["rate"] is None else words.absent(measured)
 
 
 def _never_tested() -> Finding:
@@ -142,7 +146,7 @@ class _Words:
                 "too little is left to test" if rest["rate"] is None else f"it is {_percent(rest)}"
             )
             why = f"Without the few items and users that add most to that rate, {left}."
-        elif row["reason"] == "fades":
+        elif row["reason"] == "fades" and row["low"] > 0.5:
             brief = "likeness fades along each history, and is not seen to level off"
             why = (
                 f"The likeness of {row['series']} fades with the distance between them, as in a "
@@ -150,7 +154,9 @@ class _Words:
             )
         else:
             brief = f"no taste is shown, but {row['users']:,} users cannot rule one out"
-            why = f"A rate above {limit}, which taste needs, is neither shown nor ruled out."
+            if row["low"] > 0.5:
+                brief = "there are signs of a taste, but it may be chance or too small to matter"
+            why = f"Taste needs a rate over {limit} and beyond chance: neither shown nor ruled out."
         sentences = [
             "Cannot tell.",
             self._rate(row),
@@ -211,11 +217,12 @@ class _Words:
 def _others(row: _Row, measured: list[_Row]) -> Iterator[str]:
     for other in measured:
         if other is not row:
-            counts = other["verdict"] == "present"
-            yield (
-                f"For {other['series']} the rate is {_percent(other)}, which "
-                f"{'shows taste too' if counts else 'does not show taste'}."
-            )
+            meaning = "does not show taste"
+            if other["verdict"] == "present":
+                meaning = "shows taste too"
+            elif other["reason"] and other["low"] > 0.5:
+                meaning = _FAILED[other["reason"]]
+            yield f"For {other['series']} the rate is {_percent(other)}, which {meaning}."
 
 
 def _percent(row: _Row) -> str:

@@ -30,7 +30,7 @@ from aftertaste.statistics.network import tables
 from aftertaste.statistics.network.nodes import Network
 from aftertaste.statistics.network.registry import PAPER_STATISTICS, STATISTICS
 from aftertaste.statistics.network.sampling import PRECISION, sample_sizes
-from aftertaste.statistics.taste.analysis import lasting_taste
+from aftertaste.statistics.taste.analysis import TasteAnswer, lasting_taste
 
 _LARGE = 10_000_000  # links
 _MUCH = 0.2  # of a statistic's excess over the rewired null
@@ -109,13 +109,16 @@ def structure(
             "strata": strata, "paper": paper, "exact": exact, "alpha": alpha, "seed": int(seed),
         }  # fmt: skip
         segments = None if by is None else Segments.of(linked, by)
-        taste = lasting_taste(log, strata=strata, alpha=alpha, seed=seed)
+        of_users = None
+        if segments is not None and segments.level == "user":  # the test of taste follows users
+            of_users = segments.of_users(linked), len(segments)
+        taste = lasting_taste(log, strata=strata, segments=of_users, alpha=alpha, seed=seed)
         result = _analyse(network, taste, segments, settings | by_setting(segments))
         return replace(result, log=log.outline(), inputs=log.origin.files)
 
 
 def _analyse(
-    network: Network, taste: Answer, segments: Segments | None, settings: Mapping[str, Any]
+    network: Network, taste: TasteAnswer, segments: Segments | None, settings: Mapping[str, Any]
 ) -> Result:
     replicates, alpha = settings["replicates"], settings["alpha"]
     reasons = {null.name: why_unsupported(null, network) for null in TASTE_NULLS}
@@ -133,7 +136,7 @@ def _analyse(
         found.add(Answer(tables={"nulls": finer.tables["nulls"]}))
     found.add(taste)
     if segments is not None:
-        summary, differences = with_segments(summary, segments, split, alpha)
+        summary, differences = with_segments(summary, segments, split, alpha, taste.questions)
         found.add(differences)
     details = tables.node_tables(network) | found.tables
     details |= {

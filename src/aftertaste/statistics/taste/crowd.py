@@ -66,7 +66,8 @@ class Terms:
 
     @classmethod
     def of(cls, values: Float64s) -> "Terms":
-        return cls(values.astype(np.float32), np.linalg.pinv(values.T @ values, 1e-6))
+        inverse = np.asarray(np.linalg.pinv(values.T @ values, 1e-6), float)
+        return cls(values.astype(np.float32), inverse)
 
     def subtract(self, features: Float32s) -> None:
         """Leave in the features only what the terms do not explain."""

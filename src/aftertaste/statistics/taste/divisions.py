@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import connected_components
 
 from aftertaste.log.ids import encode
 from aftertaste.log.log import Log
-from aftertaste.runtime.arrays import Float32s, Float64s, Int32s
+from aftertaste.runtime.arrays import Float32s, Float64s, Int32s, Int64s
 from aftertaste.statistics.taste.choices import Choices, commonest
 
 _MOST_CELLS = 30_000_000  # of a source's unread columns; more would cost more than the test
@@ -27,7 +27,7 @@ class Division:
     item_agreement: float = 1.0  # how far an item's choices share a label, beyond chance
 
 
-def searched_columns(log: Log) -> list[str]:
+def searched(log: Log) -> list[str]:
     """The log's other columns or, for a huge source, those that are in memory already."""
     columns = log.columns
     unread = columns.unread.events * (columns.width - columns.held.width) if columns.unread else 0
@@ -42,21 +42,21 @@ def by_columns(log: Log, choices: Choices) -> list[Division]:
     genre is a habit too, but it varies inside a visit or, in visits of one item, is the item's own.
     """
     found, has_baskets = [], choices.opens_visit.mean() < 0.5
-    for values in log.columns.select(searched_columns(log)):
+    for values in log.columns.select(searched(log)):
         if values.dtype.is_nested() or values.dtype == pl.Object:
             continue
         values = values.gather(choices.event)
         if not 1 < values.n_unique() <= choices.n_users / _USERS_A_VALUE:
             continue
         label = encode(values)[0]
-        of_users, of_items = _agreement(choices.user, label), _agreement(choices.item, label)
+        of_users, of_items = agreement(choices.user, label), agreement(choices.item, label)
         habit = of_users > _HABIT and (has_baskets or of_items < _FIXED)
-        if of_users > _FIXED or (habit and _agreement(choices.visit_start, label) > _FIXED):
+        if of_users > _FIXED or (habit and agreement(choices.visit_start, label) > _FIXED):
             found.append(Division(values.name, label, of_items))
     return sorted(found, key=lambda division: -division.item_agreement)
 
 
-def _agreement(owner: np.ndarray, label: Int32s) -> float:
+def agreement(owner: Int32s | Int64s, label: Int32s) -> float:
     """Fleiss's kappa: how often two choices of one owner share a label; 0 by chance, 1 always.
 
     Owners with one choice say nothing against it.

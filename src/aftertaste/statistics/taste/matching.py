@@ -89,10 +89,11 @@ def win_rates(
     NaN where no partner could be told apart.
     """
     wins, trials = np.zeros((2, len(parts.user)))
+    own, other, counts = np.zeros((3, 2 * _GROUP, 2 * _GROUP))
     _compare(
         *grouping, choices.indptr[parts.user], parts.later_start, parts.later_stop, choices.item,
         part_sums(earlier, parts.earlier_start, parts.earlier_stop), later,
-        np.zeros(choices.n_items, np.int32), *np.zeros((3, 2 * _GROUP, 2 * _GROUP)), wins, trials,
+        np.zeros(choices.n_items, np.int32), own, other, counts, wins, trials,
     )  # fmt: skip
     return wins / np.where(trials > 0, trials, np.nan)
 

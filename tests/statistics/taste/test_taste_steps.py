@@ -1,0 +1,121 @@
+import numpy as np
+import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
+
+import aftertaste as at
+from aftertaste.statistics.taste import crowd, divisions, fading, matching, vectors
+from aftertaste.statistics.taste.choices import LONGEST, Choices
+from tests.logs import make_log, small_logs
+from tests.naive import taste as naive
+
+LOGS = small_logs(users=8, items=25, min_events=30, max_events=150)
+
+
+def whole_numbers(choices, seed):
+    """Features whose sums are exact, so that ties are ties."""
+    return np.random.default_rng(seed).integers(-3, 4, (len(choices), 3)).astype(np.float32)
+
+
+def test_choices_are_first_times_with_their_visits():
+    log = make_log("aaaaaaab", "xyyxzwvx", seconds=[0, 1, 2, 9000, 9001, 9002, 99_000, 5])
+    choices = Choices.of(log, 0)
+    assert choices.event.tolist() == [0, 1, 4, 5, 6]
+    assert choices.opens_visit.tolist() == [True, False, True, False, True]
+    assert choices.since_return.tolist() == [LONGEST, LONGEST, 1, 2, 3]
+    assert (choices.cut.tolist(), choices.repeats) == ([2], 2 / 8)
+
+
+def test_a_giant_history_is_cut():
+    choices = Choices.of(make_log("a" * 3000, range(3000)), 0)
+    assert (len(choices), choices.activity.tolist()) == (LONGEST, [3000])
+
+
+@given(LOGS, st.sampled_from([-8, -1, 1, 3, 200]))
+def test_neighbours_are_other_users_choices_next_in_time(log, window):
+    choices = Choices.of(log, 0)
+    assume(choices.n_users > 1)
+    features, timeline = whole_numbers(choices, 0), crowd.Timeline.of(choices)
+    assert np.all(np.diff(choices.clock[timeline.order]) >= 0)
+    indptr, first = choices.indptr[1:], choices.indptr[1]
+    found = timeline.neighbours(indptr, features[first:], timeline.totals(features), window)
+    expected = naive.neighbour_means(choices.user, timeline.rank, features, window)
+    np.testing.assert_allclose(found, expected[first:], atol=1e-5)
+
+
+@given(LOGS)
+def test_likeness_by_lag_follows_its_definition(log):
+    choices = Choices.of(log, 0)
+    assume(choices.n_users)
+    forms = whole_numbers(choices, 0), whole_numbers(choices, 1)
+    found = fading.likeness_by_lag(choices.indptr, choices.visit_start, *forms)
+    expected = naive.likeness_by_lag(choices.user, choices.visit_start, *forms, fading.LAGS)
+    np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(("seed", "gap"), [(0, 2), (1, 2), (2, 7)])
+def test_win_rates_follow_their_definition(seed, gap):
+    log = at.planted(users=50, items=40, events=600, session_length=3, seed=seed)
+    choices = Choices.of(log, 0)
+    parts, fold = matching.Parts.apart(choices, gap), np.arange(choices.n_users) % 2
+    assert np.all(parts.later_start - parts.earlier_stop == gap)
+    assert np.all(choices.visit_start[parts.later_start] >= parts.earlier_stop)
+    assert np.all(parts.earlier_start < parts.earlier_stop)
+    assert np.all(parts.later_start < parts.later_stop)
+    forms = whole_numbers(choices, 0), whole_numbers(choices, 1)
+    starts, members = groups = matching.groups(choices, parts, fold, by_time=True)
+    found = matching.win_rates(choices, parts, groups, *forms)
+    spans = [
+        (range(start, stop), range(start, later), range(later, end))
+        for _, start, stop, later, end in zip(*vars(parts).values(), strict=True)
+    ]
+    for group in np.split(members, starts[1:-1]):
+        assert len(set(fold[parts.user[group]])) == 1
+        for row in group:
+            partners = [spans[other] for other in group if other != row]
+            expected = naive.win_rate(choices.item, *forms, spans[row], partners)
+            assert found[row] == pytest.approx(expected, nan_ok=True)
+
+
+def test_item_vectors_follow_their_definition():
+    choices = Choices.of(at.planted(users=100, items=55, events=1500, taste=0.5, groups=20), 0)
+    blocks, teaching = vectors.Blocks.quarters(choices), np.arange(choices.n_users) >= 25
+    found = vectors.item_vectors(choices, blocks, teaching, None, np.random.default_rng(0))
+    block = np.searchsorted(blocks.starts, np.arange(len(choices)), side="right") - 1
+    expected, values = naive.item_vectors(
+        choices.user, choices.item, block, blocks.pool, teaching[choices.user], 16, 10
+    )
+    assert values[-1] > 0 and blocks.pool.max() > 0
+    np.testing.assert_allclose(found @ found.T, expected @ expected.T, atol=1e-5)
+
+
+def test_the_calendar_loses_an_hourly_effect_and_keeps_noise():
+    choices = Choices.of(at.planted(users=300, items=500, events=9000, session_length=1), 0)
+    noise = np.random.default_rng(0).normal(size=(len(choices), 2)).astype(np.float32)
+    evening = choices.clock // (3600 * 10**9) % 24 >= 18
+    features = noise + np.float32([4, 0]) * (evening - evening.mean())[:, None].astype(np.float32)
+    crowd.subtract_calendar(features, choices)
+    assert np.abs(features - noise).mean() < 0.06
+
+
+def test_agreement_is_fleiss_kappa():
+    random = np.random.default_rng(0)
+    owner = random.integers(40, size=120)
+    label = np.where(random.random(120) < 0.6, owner % 3, random.integers(3, size=120))
+    assert divisions.agreement(owner, label) == pytest.approx(naive.kappa(owner, label))
+
+
+@pytest.mark.parametrize(
+    ("likeness", "expected"),
+    [
+        (lambda lag: 1 + 0 * lag, (2, True)),
+        (lambda lag: 0.8**lag, (24, False)),
+        (lambda lag: 0.3 + 0.7**lag, (6, True)),
+        (lambda lag: lag**-0.6, (192, True)),
+    ],
+)
+def test_the_gap_passes_what_fades(likeness, expected):
+    """Flat, a chain, a chain on top of taste, and a taste that drifts."""
+    means = likeness(fading.LAGS[:, None] * np.array([1.5, 3]))
+    noisy = means + np.random.default_rng(0).normal(0, 0.05, (500, *means.shape))
+    assert fading.choose_gap(np.dstack([noisy, np.ones(noisy.shape[:2])])) == expected
