@@ -51,7 +51,7 @@ _LISTED = (
     Analysis(
         "structure",
         "Taste",
-        "Whether there is taste beyond popularity.",
+        "Whether users have a lasting taste.",
         "by strata swaps_per_link exact min_rating replicates paper seed",
     ),
     Analysis(
