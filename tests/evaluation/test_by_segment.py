@@ -82,16 +82,17 @@ def test_a_segment_of_a_few_users_has_no_figures(log):
 
 
 @pytest.mark.parametrize(
-    ("name", "opening"), [("site-drift", "Yes"), ("favourite-genre", "Cannot tell")]
+    ("name", "opening"), [("site-drift", "Yes"), ("favourite-genre", ("No", "Cannot tell"))]
 )
 def test_a_model_decays_where_the_catalogue_drifts_and_only_there(name, opening):
     log = MECHANISMS[name].log(events=20_000, seed=1)
     result = at.evaluate(log, "popularity", by="month", repeats=True)
     [finding] = [each for each in findings(result) if each.topic == "decay"]
     decay = result.tables["decay"]
+    assert decay["change_high"][-1] < 0  # in one log only because users use up the hits
     assert finding.short.startswith(opening)
     if opening == "Yes":
-        assert f"{1 - decay['value'][-1] / decay['value'][0]:.0%} in month" in finding.short
+        assert f"{1 - decay['value'][-1] / decay['value'][0]:.0%} by month" in finding.short
     assert at.plot(result, "decay").axes
 
 

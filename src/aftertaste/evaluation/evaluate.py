@@ -18,7 +18,7 @@ from aftertaste.evaluation.choices import (
     resolve_all,
     subjects,
 )
-from aftertaste.evaluation.decay import decay_table, freezing_moment
+from aftertaste.evaluation.decay import decay
 from aftertaste.evaluation.given_lists import GivenLists
 from aftertaste.evaluation.splits import (
     Rule,
@@ -42,7 +42,7 @@ from aftertaste.log.log import Log
 from aftertaste.reading.read import LogLike, as_log
 from aftertaste.recommenders.methods import Method
 from aftertaste.results.result import Result
-from aftertaste.runtime.errors import InputError, Unsupported, check_between, check_count
+from aftertaste.runtime.errors import InputError, check_between, check_count
 from aftertaste.runtime.options import RunOptions, running
 from aftertaste.runtime.streams import stream_key
 
@@ -90,7 +90,7 @@ def evaluate(
             first leads, and each also gets columns such as `ndcg@20`.
         by: Also score each segment of a column, an attribute, "activity" or a period such as
             "month", from the same training. Segments of items are ranked within themselves. For
-            periods, the best method is trained once more, on the earlier half, to show its decay.
+            periods, the best method is trained up to twice more, to show how it decays.
         target: "COLUMN=VALUE", or several: train on all events, and predict only those. A
             condition on items also limits the candidates to those items.
         repeats: Rank a user's own items too, so that choosing one again can be predicted.
@@ -107,7 +107,7 @@ def evaluate(
         (paired, with verdicts), `by_user`, `by_item_degree`, `by_user_activity`, `splits` (each
         split's values), `counts` (what each probe holds) and, where tied times keep one order
         across users, `tie_leak`. `by` adds the column `segment`, and the tables `by_segment`,
-        `segments` (which differ) and, for periods, `turnover` and `decay`.
+        `segments` (which differ) and, for periods, `turnover`, `decay` and `retraining`.
 
     Raises:
         InputError: If an option is out of range, a method unknown, or the test or the lists share
@@ -174,7 +174,7 @@ def evaluate(
             summary = _with_segments(summary, found.tables["by_segment"])
             settings |= by_setting(segmented.segments) | {"baseline": baseline}
             if segmented.segments.starts is not None:
-                found.add(_decay(trial, best, log if test is None else None, rule, alpha))
+                found.add(decay(trial, best, log if test is None else None, rule, alpha))
         if (leak := tie_leak(as_read, cutoffs[0], alpha, seed)) is not None:
             found.tables["tie_leak"] = leak
         return Result(
@@ -194,27 +194,6 @@ def _with_segments(summary: pl.DataFrame, by_segment: pl.DataFrame) -> pl.DataFr
     rows = by_segment.filter(pl.col("method").is_in(summary["method"].to_list()))
     shared = [name for name in rows.columns if name in whole]
     return pl.concat([whole, rows.select(shared)], how="diagonal_relaxed")
-
-
-def _decay(trial: Trial, method: str, log: Log | None, rule: Rule, alpha: float) -> Answer:
-    """A model that was frozen at one moment is at hand, or else is trained on half of `log`."""
-    assert trial.segmented is not None
-    frozen, k = trial.segmented, trial.cutoffs[0]
-    try:
-        at_hand = log is None or (rule.split == "global-time" and len(trial.counts) == 1)
-        if log is not None and not at_hand:
-            again = [each for each in trial.methods if each.name == method]
-            if not again:
-                raise Unsupported("Lists show it only for --test or --split global-time.")
-            rule = replace(rule, split="global-time")
-            again = [each.for_task(rule.task(k)) for each in again]
-            moment, bare = freezing_moment(frozen.segments), read_pairs_only(again)
-            frozen = SegmentedRanks(frozen.segments, frozen.source)
-            second = Trial(again, None, [k], trial.exact, trial.seed, frozen)
-            second.score(split_at(log, rule, moment, seed=trial.seed, bare=bare))
-        return Answer(tables={"decay": decay_table(frozen, method, k, alpha)})
-    except Unsupported as reason:
-        return Answer(skipped={"decay": reason.message})
 
 
 def _cutoffs(k: int | Iterable[int]) -> list[int]:

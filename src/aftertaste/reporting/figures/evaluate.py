@@ -10,7 +10,7 @@ import polars as pl
 from aftertaste.evaluation.metrics import NICHE_DEGREE
 from aftertaste.reporting.figures import accuracy
 from aftertaste.reporting.figures.accuracy import Bar
-from aftertaste.reporting.figures.chart import GUIDE, NULL, OBSERVED, Chart
+from aftertaste.reporting.figures.chart import GUIDE, MODEL, NULL, OBSERVED, Chart
 from aftertaste.reporting.findings.accuracy import form
 from aftertaste.reporting.findings.evaluate import Scores
 from aftertaste.results.result import Result
@@ -40,9 +40,9 @@ def charts(result: Result) -> Iterator[Chart]:
     if "decay" in result.tables:
         yield Chart(
             "decay",
-            "Accuracy of a model that is never retrained",
+            "Accuracy as a model ages",
             "The band is the 95% interval. The dotted line is the first period's accuracy.",
-            partial(_decay, result.tables["decay"], result.settings["by"], result.settings["k"]),
+            partial(_decay, result),
         )
     yield Chart(
         "ranking-score",
@@ -97,16 +97,22 @@ def _tie_leak(leak: pl.DataFrame, k: int, ax: "Axes") -> None:
     ax.set_xlabel(f"NDCG@{k}")
 
 
-def _decay(rows: pl.DataFrame, period: str, k: int, ax: "Axes") -> None:
-    accuracy.curve(ax, rows, "age", "value", color=OBSERVED, marker="o")
+def _decay(result: Result, ax: "Axes") -> None:
+    rows, period, k = result.tables["decay"], result.settings["by"], result.settings["k"]
+    accuracy.curve(ax, rows, "age", "value", color=OBSERVED, marker="o", label="Trained once")
     ax.axhline(rows["value"][0], color=GUIDE, linewidth=0.8, linestyle=":")
     for end, side in ((0, "left"), (-1, "right")):
         age, value, high = rows["age", "value", "high"].row(end)
         ax.annotate(f"{value:.1%}", (age, high), (0, 4), textcoords="offset points", ha=side)
-    ax.xaxis.get_major_locator().set_params(integer=True)
+    highest = float(rows["high"].to_numpy().max())
+    if "retraining" in result.tables and (fresh := result.tables["retraining"]["retrained"][0]):
+        ax.plot(age, fresh, "D", color=MODEL, label=f"Retrained: {fresh:.1%}")
+        highest = max(highest, fresh)
+    ax.locator_params(axis="x", integer=True)
     ax.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
     ax.set(xlabel=f"{period.capitalize()} after training", ylabel=f"Held-out items in the top {k}")
-    ax.set_ylim(0, 1.15 * float(rows["high"].to_numpy().max()) or 1)
+    ax.set_ylim(0, 1.15 * highest or 1)
+    ax.legend(loc="lower left")
 
 
 def _ranking_scores(intervals: pl.DataFrame, methods: list[str], ax: "Axes") -> None:

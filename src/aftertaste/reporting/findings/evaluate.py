@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import takewhile
 
+import polars as pl
+
 from aftertaste.evaluation.choices import BUY_AGAIN, POPULARITY, subjects
 from aftertaste.evaluation.metrics import NICHE_DEGREE
 from aftertaste.evaluation.scorecard import leaders
@@ -192,27 +194,37 @@ def _decay(result: Result) -> Finding:
     sign = direction("hits", last, "change_")
     verdict: Verdict = "undecided"
     short = f"Cannot tell: no lasting loss shows in {counted(last['age'], period)}."
+    checked = ""
     if sign < 0:
         # The loss counts from the period after which it never lets up.
         lasting = list(takewhile(lambda row: direction("hits", row, "change_") < 0, later[::-1]))
-        losses = [
-            f"{percent(1 - row['value'] / first['value'])} in {period} {row['age']}"
+        losses = listed(
+            f"{percent(1 - row['value'] / first['value'])} by {period} {row['age']}"
             for row in {row["age"]: row for row in (lasting[-1], last)}.values()
-        ]
-        short, verdict = f"Yes: without retraining, it has lost {listed(losses)}.", "present"
+        )
+        short = f"Cannot tell: it loses {losses}, but later {period}s may be harder for any model."
+        for again in result.tables.get("retraining", pl.DataFrame()).drop_nulls().to_dicts():
+            checked = (
+                f" Retrained just before then, it has {again['retrained']:.1%} against "
+                f"{again['frozen']:.1%} on the same items."
+            )
+            if (regained := direction("hits", again)) > 0:
+                short, verdict = f"Yes: it loses {losses}, and retraining helps.", "present"
+            elif regained < 0 or again["verdict"] == "negligible":
+                short = f"No: it loses {losses}, but retraining does not help."
+                verdict = "negligible"
     elif sign > 0 or last["verdict"] == "negligible":
         short = f"No: it is no less accurate in {period} {last['age']} than in the first."
         verdict = "negligible"
     return Finding(
-        f"Does {name} decay if it is not retrained?",
+        f"Does {name} go stale if it is not retrained?",
         f"{short} Trained once and given no later events, it has {first['value']:.1%} of held-out "
         f"items in its top {result.settings['k']} in {first['segment']}, and {last['value']:.1%} "
-        f"in {last['segment']}.",
+        f"in {last['segment']}.{checked}",
         verdict,
-        "New users, new items and changing seasons all count here as decay." if sign < 0 else "",
-        "decay",
-        short,
-        "decay",
+        topic="decay",
+        short=short,
+        chart="decay",
     )
 
 
