@@ -12,6 +12,7 @@ from aftertaste.runtime.errors import Unsupported as Unsupported
 from aftertaste.runtime.version import VERSION as __version__  # noqa: F401
 
 if TYPE_CHECKING:
+    from aftertaste.evaluation.advice.analysis import advise as advise
     from aftertaste.evaluation.attribution.analysis import attribute as attribute
     from aftertaste.evaluation.dependence import dependence as dependence
     from aftertaste.evaluation.evaluate import evaluate as evaluate
@@ -54,6 +55,7 @@ _HOMES = {
     "Rewire": "nulls.rewire.events",
     "Shuffle": "nulls.shuffle",
     "Statistic": "inference.statistic",
+    "advise": "evaluation.advice.analysis",
     "attribute": "evaluation.attribution.analysis",
     "compare": "reporting.comparison",
     "compare_models": "simulation.comparison",

@@ -46,6 +46,7 @@ COMMANDS = {
     "memory": {"one row": "--min-events"},
     "structure": {},
     "pairs": {},
+    "advise": {edge: "30 users" for edge in EDGES if edge not in EMPTY},
     "evaluate": NO_SPLIT,
     "evaluate --method auto --method ease": NO_SPLIT,
     "evaluate --method recency --split leave-last-session-out": {

@@ -1,3 +1,4 @@
+import json
 import re
 import shutil
 import subprocess
@@ -9,7 +10,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import aftertaste as at
-from aftertaste.reporting.analyses import charts, findings
+from aftertaste.reporting.analyses import charts
 
 HOSTILE = '<img src=x onerror="document.title=1"><b id=injected>$\\bad{$ [red]x[/blue]'
 CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
@@ -37,10 +38,20 @@ def page(report, tmp_path_factory):
     return report.save(tmp_path_factory.mktemp("page") / "report.html")
 
 
-def test_the_first_screen_answers_the_four_questions(report):
-    questions = " ".join(finding.question for finding in findings(report))
-    for words in ("order matter", "lasting taste", "strongest baseline", "careful"):
-        assert words in questions
+def test_the_first_screen_is_one_chart_and_few_plain_words(report, page):
+    screen = page.read_text(encoding="utf-8").partition("<header>")[2].partition("</section>")[0]
+    text = re.sub("<.*?>", " ", screen.partition("</header>")[2])
+    assert screen.count("<img") == 1
+    assert len(text.split()) < 135  # which leaves room for the title
+    assert not re.search("--|NDCG|ranking score|interval|null", text)
+    assert "Build on" in text
+    assert " ".join(text.split()[:8]) in " ".join(repr(report).split())
+
+
+def test_programs_get_the_headlines(report):
+    answers = {row["question"]: row for row in json.loads(report.to_json())["answers"]}
+    assert [answers[name]["verdict"] for name in ("build", "taste", "order")] == ["present"] * 3
+    assert answers["build"]["advice"].startswith("aftertaste train ")
     assert "repeats" in report.parts
     assert sum(part.settings.get("alpha", 0) for part in report.parts.values()) <= 0.05 + 1e-9
 
@@ -49,10 +60,18 @@ def test_the_page_is_small_self_contained_and_names_no_user(page):
     html = page.read_text(encoding="utf-8")
     assert page.stat().st_size < 3e6
     assert {link[:5].rstrip("-") for link in re.findall(r' (?:src|href)="(.*?)"', html)} == {
-        "data:", "#part", "#meth",
-    }  # fmt: skip
+        "data:"
+    }
     assert "secret-" not in html
     assert HOSTILE not in html
+
+
+def test_a_page_takes_a_title_and_names_no_folder(report, tmp_path):
+    advice = report.parts["advise"].noting(source=[str(tmp_path / "shop.csv")])
+    html = advice.save(tmp_path / "page.html", title="Q3 <review>").read_text(encoding="utf-8")
+    assert "<h1>Q3 &lt;review&gt;" in html
+    assert "train shop.csv" in html
+    assert tmp_path.name not in html
 
 
 def test_users_are_named_when_asked(report, tmp_path):
@@ -114,12 +133,16 @@ def test_a_chart_goes_on_the_users_axes(report):
 def test_a_log_without_ratings_or_order_still_gets_a_report():
     result = at.report(at.read(at.planted(taste=0.5).matrix()))
     assert set(result.skipped) == {"memory", "models"}
-    assert [each.verdict for each in findings(result)][:3] == ["undecided", "present", "present"]
+    assert result.answers["verdict"].to_list()[:3] == ["present", "present", "undecided"]
 
 
 def test_compare_tells_logs_apart():
     logs = {"tasteful": at.planted(taste=0.6), "mindful": at.planted(memory=0.5)}
-    tasteful, mindful = at.compare(logs, replicates=5).summary.to_dicts()
+    result = at.compare(logs, replicates=5)
+    tasteful, mindful = result.summary.to_dicts()
+    assert (tasteful["taste"], mindful["order"]) == ("present", "present")
+    assert "taste" in tasteful["pays"]
+    assert result.answers.filter(question="segments")["verdict"].item() == "present"
     assert mindful["rating_memory"] > 0.2 > tasteful["rating_memory"]
     for gain in ("user_inter_similarity", "ranking_score_gain"):
         assert tasteful[gain] > 0.05 > mindful[gain]

@@ -4,7 +4,7 @@ import inspect
 import os
 import sys
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 import aftertaste as at
-from aftertaste.cli.options import ANALYSIS, READING, RUNNING, SHOWING, Options
+from aftertaste.cli.options import ANALYSIS, READING, RUNNING, SHOWING, Options, as_typed
 from aftertaste.runtime.errors import check_count, printable
 
 if TYPE_CHECKING:
@@ -47,7 +47,9 @@ class Call:
     inputs: list[str]
 
     def read(self, file: str) -> "Log":
-        return at.read(file, **self.reading)
+        log = at.read(file, **self.reading)
+        typed = (word for name, value in self.reading.items() for word in as_typed(name, value))
+        return replace(log, origin=replace(log.origin, arguments=(file, *typed)))
 
     def read_test(self, file: str) -> "Log":
         """A test file is laid out like the log, but the log's filters would change the task."""
@@ -119,6 +121,8 @@ def _execute(
     saving.check_export(shown.get("export"), call.inputs, **formats)
     with running(**run_options):
         result = function(call, *files)
+        if "title" in shown:
+            result = result.noting(title=shown["title"])
         if output and saves:
             result.save(output, show_users=shown.get("show_users", False))
         if "export" in shown:

@@ -34,6 +34,15 @@ def flag(help: str, *flags: str) -> Option:
     return Option(bool, "", help, flags)
 
 
+def as_typed(name: str, value: Any) -> list[str]:
+    """The words that give an option this value."""
+    option = name.replace("_", "-")
+    if isinstance(value, bool):
+        return [f"--{option}" if value else f"--no-{option}"]
+    values = value if isinstance(value, list) else [value]
+    return [word for each in values for word in (f"--{option}", str(each))]
+
+
 def output(help: str, *, required: bool = False) -> Options:
     return {"output": Option(str, "OUT", help, ("--output", "-o"), required)}
 
@@ -77,6 +86,7 @@ SHOWING: Options = {
     "export": Option(str, "DIR", "Write every table and figure to this folder."),
     "tables": Option(str, "csv|parquet", "The format of exported tables. Default: csv."),
     "figures": Option(str, "svg|pdf|png", "The format of exported figures. Default: svg."),
+    "title": Option(str, "TEXT", "The page's title. Default: the log's name."),
     "show_users": flag("Show users' ids on the page."),
 }
 WRITING: Options = {

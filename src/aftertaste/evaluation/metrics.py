@@ -88,8 +88,8 @@ class Ranks:
         return {
             "ranking_score": self.ranking_score(),
             "ndcg": self._by_user(self._sums(self.ndcg(k).value)),
-            "precision": self._by_user(self._sums(self._hits(k)) / k),
-            "recall": self._by_user(self._sums(self._hits(k)) / self._counts),
+            "precision": self._by_user(self._sums(self.hits(k)) / k),
+            "recall": self._by_user(self._sums(self.hits(k)) / self._counts),
             "hit_rate": self._by_user(1 - self._chance_of_no_hit(k)),
         }
 
@@ -105,7 +105,7 @@ class Ranks:
     def by_link(self, metric: str, k: int) -> Observations:
         """Each link's part in the "ranking_score", the "ndcg" or the share of "hits"."""
         if metric == "hits":
-            return Observations(self.user, self._hits(k))
+            return Observations(self.user, self.hits(k))
         return self.ndcg(k) if metric == "ndcg" else self.ranking_score()
 
     def ranking_score(self) -> Observations:
@@ -122,7 +122,7 @@ class Ranks:
         value = (gains[last] - gains[first]) / self.tied / gains[np.minimum(counts, k)]
         return Observations(self.user, value, 1 / counts)
 
-    def _hits(self, k: int) -> Float64s:
+    def hits(self, k: int) -> Float64s:
         """Each link's chance of being among its user's first k."""
         return np.clip(k - self.greater.astype(np.int64), 0, self.tied) / self.tied
 

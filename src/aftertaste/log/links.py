@@ -82,6 +82,15 @@ def first_events(log: Log) -> Int32s:
     return first
 
 
+def repeat_share(log: Log) -> float:
+    """The share of events that choose an item again. A row that is there twice, with one time, is
+    not a second choice."""
+    if log.time is None or len(log) == len(log.links):
+        return 1 - len(log.links) / len(log) if len(log) else 0.0
+    first_times = log.time[first_events(log)]
+    return float(np.mean(log.time != first_times[log.links.find(log.user, log.item)]))
+
+
 def _transpose(starts: Int64s, columns: Int32s, n_columns: int) -> tuple[Int64s, Int32s]:
     column_starts = starts_of(count(columns, n_columns))
     rows = np.empty(len(columns), np.int32)

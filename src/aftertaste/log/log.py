@@ -43,6 +43,7 @@ class Origin:
     notes: tuple[str, ...] = ()  # these reach reports, so they name no user
     no_order: str | None = None  # why the order is "none"
     simulated: bool = False
+    arguments: tuple[str, ...] = ()  # the file and its options, as a command line gave them
     files: tuple[Path, ...] = ()  # with their folder, if one was read
     field_types: Mapping[str, str] = field(default_factory=dict)  # by column, as RecBole declares
 

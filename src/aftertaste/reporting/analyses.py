@@ -25,9 +25,11 @@ class Analysis:
     help: str = ""  # one line, if it is a command
     options: str = ""  # its keywords that the command has, as cli/options.py names them
     several_logs: bool = False
+    alpha_share: float | None = None  # puts it in the report, with this share of the 5%
+    function: str = ""  # the public name that it runs as, if not its own
 
     def run(self, *args: Any, **options: Any) -> "Result":
-        return getattr(import_module("aftertaste"), self.name)(*args, **options)
+        return getattr(import_module("aftertaste"), self.function or self.name)(*args, **options)
 
     def takes(self, option: str) -> bool:
         return option in self.options.split()
@@ -38,7 +40,15 @@ _LISTED = (
         "report",
         "Report",
         "Everything that the log's columns allow, as one page.",
-        "method target series strata exact min_rating min_events ties replicates paper seed",
+        "method by split repeats target series strata exact min_rating min_events ties replicates "
+        "paper seed",
+    ),
+    Analysis(
+        "advise",
+        "What to build",
+        "What a recommender gains from each kind of behaviour.",
+        "by k repeats exact min_rating ties seed",
+        alpha_share=0.15,
     ),
     Analysis("describe", "The log", "How the file was read, and its size.", "min_rating paper"),
     Analysis(
@@ -47,18 +57,21 @@ _LISTED = (
         "Whether order matters, and on what time scale.",
         "by series categories nulls strata core in_parts exact min_events ties replicates paper "
         "seed",
+        alpha_share=0.5,  # 99 shuffles cannot give a p-value below 0.01
     ),
     Analysis(
         "structure",
         "Taste",
         "Whether users have a lasting taste.",
         "by strata swaps_per_link exact min_rating replicates paper seed",
+        alpha_share=0.15,
     ),
     Analysis(
         "pairs",
         "Pairs",
         "Which items, or users, go together beyond chance.",
         "relation fdr top min_rating ties seed",
+        alpha_share=0,  # it has a false discovery rate of its own
     ),
     Analysis(
         "evaluate",
@@ -66,6 +79,14 @@ _LISTED = (
         "How accurate and how diverse recommenders are.",
         "methods split splits probe_share test lists target repeats cutoffs by exact min_rating "
         "ties paper seed",
+        alpha_share=0.05,
+    ),
+    Analysis(
+        "repeats",
+        "Recommenders, with repeats allowed",
+        options="target exact min_rating ties paper seed",
+        alpha_share=0.05,
+        function="evaluate",
     ),
     Analysis(
         "attribute",
@@ -73,12 +94,14 @@ _LISTED = (
         "A recommender's accuracy, split by cause.",
         "methods budget dry_run write_logs logs_format score_lists split probe_share target "
         "repeats k strata windows exact min_rating ties replicates paper seed",
+        alpha_share=0.05,
     ),
     Analysis(
         "dependence",
         "What recommenders depend on",
         "How recommenders fare as the links are rewired.",
         "methods k exact min_rating paper seed",
+        alpha_share=0.05,
     ),
     Analysis("train", "The model"),
     Analysis("recommend", "Recommendations"),
@@ -97,8 +120,13 @@ _LISTED = (
         several_logs=True,
     ),
     Analysis("null_test", "Your statistic"),
-    Analysis("models", "Preference models"),
-    Analysis("repeats", "Recommenders, with repeats allowed"),
+    Analysis(
+        "models",
+        "Preference models",
+        options="min_events ties paper seed",
+        alpha_share=0,
+        function="compare_models",
+    ),
     Analysis("tail", "Power-law fit"),
 )
 ANALYSES = {analysis.name: analysis for analysis in _LISTED}
@@ -127,6 +155,15 @@ def without_segments(result: "Result") -> "Result":
     if "segment" not in result.summary:
         return result
     return replace(result, summary=result.summary.filter(segment="all").drop("segment"))
+
+
+def named_charts(result: "Result") -> dict[str, "Chart"]:
+    """The charts of the result and of its parts, under names such as memory/durations-rating."""
+    return {
+        "/".join((*path, chart.name)): chart
+        for path, part in result.walk()
+        for chart in charts(part)
+    }
 
 
 def _provided(result: "Result", package: str, function: str, *args: Any) -> list[Any]:

@@ -1,16 +1,24 @@
-"""Several logs in one table."""
+"""Several logs in one table, and whether they differ."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Unpack
 
+import numpy as np
 import polars as pl
 
+from aftertaste.evaluation.advice.analysis import advise
 from aftertaste.evaluation.evaluate import evaluate
+from aftertaste.inference.differences import Question, contrasts_between, differences_table
+from aftertaste.inference.estimates import Estimate
+from aftertaste.inference.segments import Segments
 from aftertaste.inference.verdicts import ALPHA
 from aftertaste.log.histories import Ties
 from aftertaste.log.log import Log
 from aftertaste.reading.description import describe
+from aftertaste.reporting.analyses import findings
+from aftertaste.reporting.findings.order_words import cue_rows, leading
 from aftertaste.reporting.sections import Logs, by_name, run_sections
 from aftertaste.results.result import Result
 from aftertaste.runtime.options import RunOptions, running
@@ -34,9 +42,27 @@ _GAINS = {
     "ndcg_gain": ("mass-diffusion", "ndcg", 1),
     "ranking_score_gain": ("hybrid", "ranking_score", -1),
 }
+_MEASURES = ("order_edge", "taste_edge", *_TESTS, *_GAINS)
 _EFFECTS = pl.Schema(
-    {"log": str, "measure": str, "effect": float, "low": float, "high": float, "verdict": str}
+    dict.fromkeys(["log", "measure"], pl.String)
+    | dict.fromkeys(["effect", "low", "high"], pl.Float64)
+    | {"verdict": pl.String, "user_share": pl.Float64}
 )
+
+
+@dataclass(frozen=True)
+class _Effect:
+    """One measure of one log. Its interval is that of a sample of users."""
+
+    estimate: Estimate
+    verdict: str
+    users: int
+    words: str = ""  # how a sentence names it, if it may be tested between logs
+    band: float = 0.0
+    relative: bool = False
+
+
+_Found = Mapping[str, Mapping[str, _Effect]]  # by log, and then by measure
 
 
 def compare(
@@ -51,71 +77,151 @@ def compare(
     seed: int = 0,
     **run: Unpack[RunOptions],
 ) -> Result:
-    """Put logs side by side: a list of them, or a dictionary from names to logs.
+    """Put logs side by side, and test whether they differ.
 
-    The summary has one row a log: its size, each memory's excess over its shuffled null, each
-    network statistic's excess as a share of its rewired null, and two gains over popularity on a
-    random 90/10 split: mass diffusion's in NDCG@10, and the hybrid's in ranking score. The table
-    `effects` adds intervals and verdicts. `min_rating` applies to the logs that have ratings.
+    Args:
+        logs: A list of logs, or of anything that `read` takes, or a dictionary from names to them.
+        min_rating: Applies to the logs that have ratings.
+
+    The other options are those of `report`.
+
+    Returns:
+        A result whose summary has one row a log: its size, its verdicts on `order` and `taste`, the
+        steps that pay, the share of its items and users that the first log has too, and its
+        effects. Those are the two headline tests' edges over a coin, each memory's excess over its
+        shuffled null, each network statistic's excess as a share of its rewired null, and two gains
+        over popularity on a random 90/10 split. The table `effects` adds intervals, verdicts and
+        the share of users behind each; `ladders` has each log's gains, and `segments` the test.
+
+    Raises:
+        InputError: No log is given, or an option is wrong.
+
+    Example:
+        >>> logs = {seed: at.planted(users=25, items=30, events=300, seed=seed) for seed in (1, 2)}
+        >>> at.compare(logs, replicates=5).summary["log"].to_list()
+        ['1', '2']
     """
-    named = by_name(logs)
     shared: dict[str, Any] = {"paper": paper, "exact": exact, "seed": seed}
     histories: dict[str, Any] = {"min_events": min_events, "ties": ties, "replicates": replicates}
 
     def analysed(log: Log) -> Result:
-        lowest = None if log.rating is None else min_rating
+        linking: dict[str, Any] = {"min_rating": None if log.rating is None else min_rating}
+        linking["alpha"] = ALPHA / 6
+        whole = Segments()  # which asks for intervals over users
         parts, skipped = run_sections({
-            "memory": partial(memory, log, alpha=ALPHA / 2, **histories, **shared),
+            "advise": partial(advise, log, by=whole, ties=ties, exact=exact, seed=seed, **linking),
+            "memory": partial(memory, log, by=whole, alpha=ALPHA / 2, **histories, **shared),
             "structure": partial(
-                structure, log, min_rating=lowest, replicates=replicates, alpha=ALPHA / 4, **shared
+                structure, log, by=whole, replicates=replicates, **linking, **shared
             ),
-            "evaluate": partial(
-                evaluate, log, _METHODS, min_rating=lowest, ties=ties, alpha=ALPHA / 4, **shared
-            ),
+            "evaluate": partial(evaluate, log, _METHODS, ties=ties, **linking, **shared),
         })  # fmt: skip
-        parts["describe"] = describe(log, min_rating=lowest, paper=paper)
+        parts["describe"] = describe(log, min_rating=linking["min_rating"], paper=paper)
         return Result("report", pl.DataFrame(), log=log.outline(), skipped=skipped, parts=parts)
 
     with running(**run):
+        named = by_name(logs)
         reports = {name: analysed(log) for name, log in named.items()}
-    effects = pl.DataFrame(
-        [(name, *row) for name, report in reports.items() for row in _effects(report.parts)],
-        schema=_EFFECTS,
-        orient="row",
-    )
-    sizes = pl.concat(
-        report.parts["describe"].summary.select(pl.lit(name).alias("log"), *_SIZES)
-        for name, report in reports.items()
-    )
+    found = {name: dict(_effects(report.parts)) for name, report in reports.items()}
+    effects = _effects_table(found, named)
+    first = next(iter(named.values()))
+    outlines = pl.concat(_outline(name, named[name], first, reports[name]) for name in named)
+    tables = {"effects": effects} | _ladders(reports)
+    if len(named) > 1:
+        tables["segments"] = differences_table(list(named), list(_questions(found)), ALPHA)
     return Result(
         "compare",
-        sizes.hstack(effects.pivot("measure", index="log", values="effect").drop("log")),
-        {"effects": effects},
-        {"min_rating": min_rating} | histories | shared,
+        outlines.hstack(effects.pivot("measure", index="log", values="effect").drop("log")),
+        tables,
+        {"min_rating": min_rating, "by": "log"} | histories | shared,
         parts=reports,
         inputs=tuple(file for log in named.values() for file in log.origin.files),
     )
 
 
-def _effects(parts: Mapping[str, Result]) -> list[tuple[Any, ...]]:
-    found: dict[str, tuple[Any, ...]] = dict.fromkeys([*_TESTS, *_GAINS], (None,) * 4)
-    tests = {
-        (test["statistic"], test["series"], test["null"]): test
-        for name in ("memory", "structure")
-        if name in parts
-        for test in parts[name].summary.to_dicts()
-    }
-    for measure, key in _TESTS.items():
-        if test := tests.get(key):
-            found[measure] = (
-                test["effect"],
-                test["effect_low"],
-                test["effect_high"],
-                test["verdict"],
-            )
+def _outline(name: str, log: Log, first: Log, report: Result) -> pl.DataFrame:
+    verdicts = {each.topic: each.verdict for each in findings(report)}
+    pays = None
+    if "advise" in report.parts:
+        steps = report.parts["advise"].summary.filter(verdict="present")["step"]
+        pays = ", ".join(steps.unique(maintain_order=True)) or "nothing"
+    return report.parts["describe"].summary.select(
+        pl.lit(name).alias("log"),
+        *_SIZES,
+        order=pl.lit(verdicts["order"]),
+        taste=pl.lit(verdicts["taste"]),
+        pays=pl.lit(pays, pl.String),
+        items_in_first_log=float(np.mean(first.item_numbers(log.item_ids) >= 0)),
+        users_in_first_log=float(np.mean(first.user_numbers(log.user_ids) >= 0)),
+    )
+
+
+def _ladders(reports: Mapping[str, Result]) -> dict[str, pl.DataFrame]:
+    ladders = [
+        report.parts["advise"].summary.select(pl.lit(name).alias("log"), pl.all())
+        for name, report in reports.items()
+        if "advise" in report.parts
+    ]
+    return {"ladders": pl.concat(ladders, how="vertical_relaxed")} if ladders else {}
+
+
+def _effects(parts: Mapping[str, Result]) -> Iterator[tuple[str, _Effect]]:
+    if "memory" in parts and (cues := cue_rows(parts["memory"])):
+        cue = leading(cues)
+        yield "order_edge", _effect(cue["effect"], cue["effect_low"], cue["effect_high"], cue)
+    if "structure" in parts:
+        taste = parts["structure"].tables["lasting_taste"].filter(test="lasting", series="choices")
+        for row in taste.drop_nulls("rate").to_dicts():
+            edge = _effect(row["rate"] - 0.5, row["low"], row["high"], row)
+            yield "taste_edge", replace(edge, words="the edge of lasting taste", band=row["band"])
+    for name in ("advise", "memory", "structure"):
+        yield from _over_users(parts[name]) if name in parts else ()
     for measure, (method, metric, sign) in _GAINS.items() if "evaluate" in parts else ():
-        differences = parts["evaluate"].tables["differences"]
-        rows = differences.filter(method=method, baseline="popularity", metric=metric)
-        for row in rows.with_columns(pl.col("difference", "low", "high") * sign).to_dicts():
-            found[measure] = row["difference"], *(row["low"], row["high"])[::sign], row["verdict"]
-    return [(measure, *values) for measure, values in found.items()]
+        tables = parts["evaluate"].tables
+        rows = tables["differences"].filter(method=method, baseline="popularity", metric=metric)
+        for row in rows.with_columns(users=tables["counts"]["scored_users"][0]).to_dicts():
+            yield measure, _effect(sign * row["difference"], row["low"], row["high"], row)
+
+
+def _effect(value: float, low: float | None, high: float | None, row: Mapping[str, Any]) -> _Effect:
+    """From an interval's width, and a row with the `users` and `verdict`."""
+    degrees = row["users"] - 1
+    width = np.nan if low is None or high is None else high - low
+    error = width / 2 / Estimate(0, 1, degrees).half_width
+    return _Effect(Estimate(value, error, degrees), row["verdict"], row["users"])
+
+
+def _over_users(part: Result) -> Iterator[tuple[str, _Effect]]:
+    """The listed tests of `memory` or `structure`, or every gain of `advise`."""
+    keys = ("task", "step") if part.kind == "advise" else ("statistic", "series", "null")
+    verdicts = {tuple(map(row.get, keys)): row["verdict"] for row in part.summary.to_dicts()}
+    measures: dict[tuple[Any, ...], str] = {key: measure for measure, key in _TESTS.items()}
+    for row in part.tables["over_users"].drop_nulls("value").to_dicts():
+        key = tuple(map(row.get, keys))
+        if key in measures or part.kind == "advise":
+            estimate = Estimate(row["value"], row["standard_error"], row["users"] - 1)
+            details = row["users"], row["measure"], row["band"], row["relative"]
+            yield measures.get(key, row["measure"]), _Effect(estimate, verdicts[key], *details)
+
+
+def _effects_table(found: _Found, logs: Mapping[str, Log]) -> pl.DataFrame:
+    rows = []
+    for name, effects in found.items():
+        for measure in _MEASURES:
+            row: dict[str, Any] = {"log": name, "measure": measure}
+            if effect := effects.get(measure):
+                row |= effect.estimate.columns("effect") | {"verdict": effect.verdict}
+                row["user_share"] = effect.users / logs[name].n_users
+            rows.append(row)
+    return pl.DataFrame(rows, schema=_EFFECTS).fill_nan(None)
+
+
+def _questions(found: _Found) -> Iterator[Question]:
+    """One for each measure that two logs or more have."""
+    for measure in dict.fromkeys(measure for effects in found.values() for measure in effects):
+        effects = [each.get(measure) for each in found.values()]
+        known = [effect for effect in effects if effect and effect.words]
+        if len(known) > 1:
+            estimates = [effect.estimate if effect else Estimate() for effect in effects]
+            band = max(effect.band for effect in known)
+            yield Question(known[0].words, contrasts_between(estimates), band, known[0].relative)

@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from aftertaste.reporting.analyses import title_of
 from aftertaste.results.finding import counted, effect, interval
 from aftertaste.results.result import Result
 
@@ -17,6 +18,7 @@ _SHOWN_COLUMNS = {
         "method", "ranking_score", "niche_ranking_score", "ndcg", "precision", "recall",
         "personalisation", "novelty", "coverage",
     ),
+    "advise": ("task", "step", "value", "gain", "gain_low", "gain_high", "hit_rate", "verdict"),
     "attribute": ("method", "metric", "rung", "value", "low", "high"),
 }  # fmt: skip
 
@@ -40,8 +42,8 @@ def summary_table(result: Result) -> TextTable | None:
     if (shown := _SHOWN_COLUMNS.get(result.kind)) and set(shown) <= set(summary.columns):
         if len(result.settings.get("cutoffs", ())) > 1:
             shown = ("method", "ranking_score", "^ndcg@.*$", "^recall@.*$")
-        if "segment" in summary:  # which has no metrics of diversity
-            shown = ("method", "segment", *shown[1:6])
+        if "segment" in summary:  # for which `evaluate` has no metrics of diversity
+            shown = (shown[0], "segment", *shown[1 : 6 if result.kind == "evaluate" else None])
         return text_table(summary.select(shown))
     return text_table(summary)
 
@@ -74,6 +76,10 @@ def cell(value: Any) -> str:
 
 def words(name: str) -> str:
     return name.replace("_", " ")
+
+
+def heading(result: Result) -> str:
+    return result.settings.get("title") or result.log.get("name") or title_of(result.kind)
 
 
 def size_line(result: Result) -> str:

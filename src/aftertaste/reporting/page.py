@@ -5,15 +5,18 @@ import io
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
+from pathlib import Path
 
 import jinja2
 
 from aftertaste.reporting import methods
-from aftertaste.reporting.analyses import charts, findings, title_of
+from aftertaste.reporting.analyses import charts, findings, named_charts, title_of
 from aftertaste.reporting.figures.chart import Chart
+from aftertaste.reporting.findings.report import short_form
 from aftertaste.reporting.layout import (
     TextTable,
     cell,
+    heading,
     how_read,
     size_line,
     summary_table,
@@ -33,7 +36,8 @@ _MOST_USERS_SHOWN = 20
 class _Section:
     title: str
     findings: list[Finding]
-    charts: list[Chart]
+    charts: list[Chart]  # those that stand beside no finding
+    beside: dict[Finding, Chart]
     table: TextTable | None
     users: dict[str, TextTable]
     notes: tuple[str, ...]
@@ -43,18 +47,27 @@ class _Section:
 
 def render_page(result: Result, *, show_users: bool = False) -> str:
     """Tables that name users are left off unless `show_users` is set: pages get passed around."""
-    opening, *sections = _sections(result, show_users)
-    everything = [chart for section in (opening, *sections) for chart in section.charts]
+    result = _without_folders(result)
+    named = named_charts(result)
+    short = short_form(result) if result.kind == "report" else None
+    ladder = named.pop("advise/ladder", None) if short else None
+    opening, *sections = _sections(result, named, show_users)
+    everything = [ladder] if ladder else []
+    for section in (opening, *sections):
+        everything += [*section.beside.values(), *section.charts]
     drawing = with_progress(
         map(_image, everything), "Drawing", len(everything), current_run().progress
     )
     return _template("page.html").render(
         result=result,
-        title=result.log.get("name") or title_of(result.kind),
+        title=heading(result),
         size=size_line(result),
         how_read=list(how_read(result)),
+        short=short,
+        ladder=ladder,
         opening=opening,
         sections=sections,
+        folded=result.kind != "reproduce",
         images=dict(zip(everything, drawing, strict=True)),
         methods=methods.paragraph(result),
     )
@@ -65,24 +78,50 @@ def notebook_view(result: Result) -> str:
     return _template("notebook.html").render(
         title=title_of(result.kind),
         size=size_line(result),
-        section=_section(result, "", [], show_users=False),
+        section=_section(result, "", findings(result), {}, show_users=False),
         table=None if result.kind == "report" else summary_table(result),
     )
 
 
-def _sections(result: Result, show_users: bool) -> Iterator[_Section]:
+def _without_folders(result: Result) -> Result:
+    """The command that trains the advised model must not give away whose machine it ran on."""
+    if "source" in result.settings:
+        words = [Path(w).name if Path(w).is_absolute() else w for w in result.settings["source"]]
+        result = result.noting(source=words)
+    return replace(result, parts={name: _without_folders(p) for name, p in result.parts.items()})
+
+
+def _sections(result: Result, named: dict[str, Chart], show_users: bool) -> Iterator[_Section]:
+    """Each chart is shown once: beside the first finding that names it, or else in its section."""
     for path, part in result.walk():
         if path and part.kind == "tail":
             continue
-        drawn = charts(part)
+        found = findings(part)
+        if result.kind == "report":
+            # The opening has the headlines, and the first screen has the ladder.
+            found = [_with_items_chart(each) for each in found if not (path and _is_headline(each))]
+        prefix = "".join(f"{name}/" for name in path)
+        beside = {
+            each: named.pop(prefix + each.chart) for each in found if prefix + each.chart in named
+        }
+        rest = [chart for name, chart in named.items() if name == prefix + chart.name]
         if result.kind == "reproduce":
-            drawn = [chart for chart in drawn if chart.paper]
+            beside, rest = {}, [chart for chart in (*beside.values(), *rest) if chart.paper]
         elif result.kind == "compare" and path:
-            drawn = []
+            beside, rest = {}, []
         if result.kind != "compare" or len(path) < 2:
-            yield _section(part, _title(result, path), drawn, show_users)
+            section = _section(part, _title(result, path), found, beside, show_users)
+            yield replace(section, charts=rest)
         if "power_laws" in part.tables and result.kind not in ("compare", "reproduce"):
             yield _power_laws(part)
+
+
+def _is_headline(finding: Finding) -> bool:
+    return finding.topic not in ("", "reading", "segments")
+
+
+def _with_items_chart(finding: Finding) -> Finding:
+    return replace(finding, chart="advise/items") if finding.topic == "build" else finding
 
 
 def _power_laws(memory: Result) -> _Section:
@@ -94,6 +133,7 @@ def _power_laws(memory: Result) -> _Section:
             replace(each, question=f"{name}?") for name, fit in fits for each in findings(fit)
         ],
         charts=[replace(each, title=name) for name, fit in fits for each in charts(fit)],
+        beside={},
         table=text_table(memory.tables["power_laws"]),
         users={},
         notes=tuple(dict.fromkeys(note for _, fit in fits for note in fit.notes)),
@@ -108,13 +148,16 @@ def _title(result: Result, path: tuple[str, ...]) -> str:
     return ": ".join([*logs, *(title_of(name) for name in path[len(logs) :][-1:])])
 
 
-def _section(result: Result, title: str, drawn: list[Chart], show_users: bool) -> _Section:
+def _section(
+    result: Result, title: str, found: list[Finding], beside: dict[Finding, Chart], show_users: bool
+) -> _Section:
     tables = {"summary": result.summary, **result.tables}
     with_users = {name: table for name, table in tables.items() if "user" in table and len(table)}
     return _Section(
         title=title,
-        findings=findings(result),
-        charts=drawn,
+        findings=found,
+        charts=[],
+        beside=beside,
         table=None
         if result.kind == "report" or "user" in result.summary
         else summary_table(result),

@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import FixedLocator, LogFormatter, LogLocator, NullLocator
 
-from aftertaste.reporting.analyses import charts
+from aftertaste.reporting.analyses import named_charts
 from aftertaste.reporting.figures.chart import PALETTE, Chart
 from aftertaste.results.result import Result
 from aftertaste.runtime.errors import InputError, check_choice
@@ -62,11 +62,7 @@ def plot(result: Result, name: str | None = None, *, ax: Axes | None = None) -> 
         >>> len(figure.axes)
         1
     """
-    named = {
-        "/".join((*path, chart.name)): chart
-        for path, part in result.walk()
-        for chart in charts(part)
-    }
+    named = named_charts(result)
     if not named:
         raise InputError(f"This {result.kind} result has nothing to draw.")
     if name is not None:

@@ -6,40 +6,38 @@ from typing import Any, Unpack
 
 import polars as pl
 
-from aftertaste.evaluation.attribution.analysis import attribute
 from aftertaste.evaluation.choices import PAPER_METHODS
-from aftertaste.evaluation.dependence import dependence
-from aftertaste.evaluation.evaluate import evaluate
+from aftertaste.evaluation.splits import SplitName
 from aftertaste.evaluation.targets import Target
+from aftertaste.inference.segments import By, Segments
 from aftertaste.inference.verdicts import ALPHA
 from aftertaste.log.histories import Ties
+from aftertaste.log.links import repeat_share
 from aftertaste.log.log import Log
 from aftertaste.reading.description import describe
+from aftertaste.reading.read import LogLike, as_log
 from aftertaste.recommenders.methods import MethodLike, resolve
 from aftertaste.recommenders.protocol import COMMON_REPEATS
+from aftertaste.reporting.analyses import ANALYSES
 from aftertaste.reporting.sections import run_sections
 from aftertaste.results.result import Result
 from aftertaste.runtime.errors import InputError
 from aftertaste.runtime.options import RunOptions, require_memory, running
-from aftertaste.simulation.comparison import compare_models
-from aftertaste.statistics.network.analysis import structure
-from aftertaste.statistics.sequence.analysis import memory
 from aftertaste.statistics.sequence.plan import Names
 
-# Memory needs half, since 99 shuffles cannot give a p-value below 0.01.
-_SHARES_OF_ALPHA = {
-    "memory": 0.5, "structure": 0.18, "evaluate": 0.08, "repeats": 0.08, "attribute": 0.08,
-    "dependence": 0.08,
-}  # fmt: skip
 _BYTES_PER_EVENT = 70
 _RETRAININGS = 5
 _MOST_ORDERED_EVENTS = 20_000_000
+_ITEMS_IN_PAIRS = 2000
 
 
 def report(
-    log: Log,
+    log: LogLike,
     *,
     method: MethodLike | None = None,
+    by: By = None,
+    split: SplitName | None = None,
+    repeats: bool | None = None,
     target: Target = None,
     series: Names = None,
     strata: str | None = None,
@@ -54,49 +52,46 @@ def report(
 ) -> Result:
     """Run every analysis that the log supports. `.save("report.html")` writes the page.
 
-    Each analysis is in `parts` under its own name, or in `skipped` with the reason. The summary
-    holds the tests of `memory` and `structure`. All verdicts share one 5% chance of a false
-    `present`.
-
     Args:
         method: The recommender whose accuracy is split by cause. By default `recency`, or
             `mass-diffusion` for a log without order or above 20 million events. One that you
             name is also evaluated beside the paper's five.
+        by: Also give the answers for each segment: a column, an attribute, `activity`, or a period
+            such as `month`.
+        split: How `evaluate` and `attribute` hold events out. Each has its own default.
+        repeats: Whether users' own items are candidates. By default, where 5% of events or more
+            are repeats, the advice and a second evaluation allow them.
         replicates: Null logs for `memory` and `structure`.
         exact: Never work on a sample of users or items, however large the log.
 
     The other options are those of `memory`, `structure` and `evaluate`.
+
+    Returns:
+        A result with each analysis in `parts` under its own name, or in `skipped` with the reason.
+        `answers` has the headlines, and the summary the tests of `memory` and `structure`. All
+        verdicts share one 5% chance of a false `present`.
+
+    Raises:
+        InputError: The log is empty, or an option is wrong.
+
+    Example:
+        >>> result = at.report(at.planted(users=40, items=30, events=400), replicates=5)
+        >>> result.answers["question"].to_list()[:3]
+        ['build', 'taste', 'order']
     """
+    options: dict[str, Any] = {
+        "split": split, "repeats": repeats, "target": target, "series": series, "strata": strata,
+        "min_rating": min_rating, "min_events": min_events, "ties": ties, "replicates": replicates,
+        "paper": paper, "exact": exact, "seed": seed,
+    }  # fmt: skip
     with running(**run):
+        log = as_log(log)
         if not len(log):
             raise InputError("The log has no events. Check the file and any filters.")
         require_memory(_BYTES_PER_EVENT * len(log), f"A report on {len(log):,} events")
-        own = [] if method is None else [resolve(method)]
-        compared = [*PAPER_METHODS, *(each for each in own if each.name not in PAPER_METHODS)]
-        attributed = own or [resolve("recency" if _affords_order(log) else "mass-diffusion")]
+        options["by"] = None if by is None else Segments.of(log, by)
         described = describe(log, min_rating=min_rating, paper=paper)
-
-        def section(name: str, analysis: Callable[..., Result], **options: Any) -> dict[str, Any]:
-            alpha = round(ALPHA * _SHARES_OF_ALPHA[name], 6)
-            shared = {"paper": paper, "exact": exact, "alpha": alpha, "seed": seed}
-            return {name: partial(analysis, log, **options, **shared)}
-
-        histories: dict[str, Any] = {"min_events": min_events, "ties": ties}
-        nulls: dict[str, Any] = {"strata": strata, "replicates": replicates}
-        scoring: dict[str, Any] = {"target": target, "min_rating": min_rating, "ties": ties}
-        sections = section("memory", memory, series=series, **histories, **nulls)
-        sections["models"] = partial(compare_models, log, paper=paper, seed=seed, **histories)
-        sections |= section("structure", structure, min_rating=min_rating, **nulls)
-        sections |= section("evaluate", evaluate, methods=compared, **scoring)
-        if described.summary["repeat_share"][0] >= COMMON_REPEATS:
-            split = "random" if log.order == "none" else "leave-last-out"
-            sections |= section("repeats", evaluate, split=split, repeats=True, **scoring)
-        sections |= section(
-            "attribute", attribute, methods=attributed, strata=strata, replicates=_RETRAININGS,
-            **scoring,
-        )  # fmt: skip
-        sections |= section("dependence", dependence, min_rating=min_rating)
-        parts, skipped = run_sections(sections)
+        parts, skipped = run_sections(_sections(log, method, options))
     tests = [parts[name].summary for name in ("memory", "structure") if name in parts]
     return Result(
         "report",
@@ -109,6 +104,31 @@ def report(
     )
 
 
-def _affords_order(log: Log) -> bool:
-    """A model that reads order is retrained three times as often, on logs twice as large."""
-    return log.order != "none" and len(log) <= _MOST_ORDERED_EVENTS
+def _sections(
+    log: Log, method: MethodLike | None, options: dict[str, Any]
+) -> dict[str, Callable[[], Result]]:
+    """Each listed analysis gets the options that it takes, and its share of the 5%."""
+    given = {name: value for name, value in options.items() if value is not None}
+    own = [] if method is None else [resolve(method)]
+    # A model that reads order is retrained three times as often, on logs twice as large.
+    affords_order = log.order != "none" and len(log) <= _MOST_ORDERED_EVENTS
+    last = "random" if log.order == "none" else "leave-last-out"
+    special: dict[str, dict[str, Any]] = {
+        "pairs": {"top": _ITEMS_IN_PAIRS},
+        "evaluate": {"methods": [*PAPER_METHODS, *(m for m in own if m.name not in PAPER_METHODS)]},
+        "repeats": {"split": given.get("split", last), "repeats": True},
+        "attribute": {
+            "methods": own or ["recency" if affords_order else "mass-diffusion"],
+            "replicates": _RETRAININGS,
+        },
+    }
+    sections: dict[str, Callable[[], Result]] = {}
+    for name, analysis in ANALYSES.items():
+        if analysis.alpha_share is not None:
+            taken = {option: value for option, value in given.items() if analysis.takes(option)}
+            if analysis.alpha_share:
+                taken["alpha"] = round(ALPHA * analysis.alpha_share, 6)
+            sections[name] = partial(analysis.run, log, **taken | special.get(name, {}))
+    if "repeats" in given or repeat_share(log) < COMMON_REPEATS:
+        del sections["repeats"]
+    return sections

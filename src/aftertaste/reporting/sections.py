@@ -1,14 +1,15 @@
 """Running several analyses, of which a log may support only some, on one log or several."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, ValuesView
 from typing import TypeAlias
 
 from aftertaste.log.log import Log
+from aftertaste.reading.read import LogLike, as_log
 from aftertaste.results.result import Result
 from aftertaste.runtime.errors import InputError, Unsupported
 
-Logs: TypeAlias = Log | Iterable[Log] | Mapping[str, Log]
+Logs: TypeAlias = LogLike | Iterable[LogLike] | Mapping[str, LogLike]
 
 
 def run_sections(
@@ -27,11 +28,13 @@ def run_sections(
 
 def by_name(logs: Logs) -> dict[str, Log]:
     """Logs that share a name, as many a `ratings.csv` does, get their folder's or a number."""
-    given = list(logs.values() if isinstance(logs, Mapping) else _each(logs))
-    if not given or not all(isinstance(log, Log) for log in given):
-        raise InputError("Give one log or more. Read each first, with at.read.")
+    several = isinstance(logs, list | tuple | Iterator | ValuesView)
+    sources = logs.values() if isinstance(logs, Mapping) else logs if several else [logs]
+    given = [as_log(source) for source in sources]
+    if not given:
+        raise InputError("Give one log or more.")
     if isinstance(logs, Mapping):
-        return {str(name): log for name, log in logs.items()}
+        return dict(zip(map(str, logs), given, strict=True))
     uses = Counter(log.origin.name for log in given)
     named: dict[str, Log] = {}
     for number, log in enumerate(given, start=1):
@@ -40,7 +43,3 @@ def by_name(logs: Logs) -> dict[str, Log]:
             name = f"{files[0].absolute().parent.name}/{name}"
         named[f"{name} ({number})" if name in named else name] = log
     return named
-
-
-def _each(logs: Log | Iterable[Log]) -> Iterable[Log]:
-    return [logs] if isinstance(logs, Log) else logs

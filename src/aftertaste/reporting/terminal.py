@@ -9,30 +9,46 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from aftertaste.reporting.analyses import findings, title_of
-from aftertaste.reporting.layout import TextTable, how_read, size_line, summary_table, words
+from aftertaste.reporting.analyses import findings
+from aftertaste.reporting.findings import advise
+from aftertaste.reporting.findings.report import short_form
+from aftertaste.reporting.layout import (
+    TextTable,
+    heading,
+    how_read,
+    size_line,
+    summary_table,
+    words,
+)
 from aftertaste.results.finding import Finding
 from aftertaste.results.result import Result
 from aftertaste.runtime.errors import printable
 
 _COLOURS = {"present": "blue", "negligible": "dim", "undecided": "magenta", "caution": "yellow"}
 _MOST_WIDTH = 110
+_BAR_WIDTH = 30
 _MOST_LIST_ROWS = 20
 _LISTS = ("recommend", "pairs")
 
 
 def show(result: Result, console: Console | None = None) -> None:
     console = console or Console()
-    title = result.log.get("name") or title_of(result.kind)
-    console.print(Text.assemble((printable(title), "bold"), "  ", size_line(result)))
+    console.print(Text.assemble((printable(heading(result)), "bold"), "  ", size_line(result)))
     if result.kind == "report":
-        console.print(Text(printable(" ".join(how_read(result))), "dim"))
-    for finding in findings(result):
+        _show_short_form(result, console)
+        return
+    found = findings(result)
+    # Advice ends in its decision, where the eye comes to rest.
+    last = [each for each in found if each.topic == "build"]
+    for finding in (each for each in found if each not in last):
         console.print()
         _show_finding(finding, console)
-    if result.kind != "report" and (table := summary_table(result)):
+    if table := summary_table(result):
         console.print()
         _show_table(table, console, _MOST_LIST_ROWS if result.kind in _LISTS else None)
+    for finding in last:
+        console.print()
+        _show_finding(finding, console)
 
 
 def remarks(result: Result) -> list[str]:
@@ -47,6 +63,24 @@ def as_text(result: Result) -> str:
     return re.sub(" +\n", "\n", text.getvalue()) + "\n".join(remarks(result))
 
 
+def _show_short_form(result: Result, console: Console) -> None:
+    short, width = short_form(result), min(console.width, _MOST_WIDTH)
+    console.print(Text(printable(" ".join(how_read(result))), "dim"), width=width)
+    console.print()
+    console.print(Text.assemble((short.decision, "bold"), " ", short.evidence), width=width)
+    for ladder in advise.ladders(result.parts["advise"]) if "advise" in result.parts else ():
+        console.print(Text(f"\n{advise.TASK_NAMES[ladder['task'][0]]}"))
+        best = max(ladder["value"]) or 1
+        for row in ladder.iter_rows(named=True):
+            bar = "█" * round(_BAR_WIDTH * row["value"] / best)
+            gain = "" if row["gain"] is None else advise.gain_label(row)
+            line = f"  {advise.step_name(row['step']):<18}{bar} {gain}"
+            console.print(Text(line, "blue" if row["verdict"] == "present" else "dim"))
+    console.print()
+    for label, line in short.lines.items():
+        console.print(Text.assemble((f"{label}: ", "bold"), printable(line)), width=width)
+
+
 def _show_finding(finding: Finding, console: Console) -> None:
     width = min(console.width, _MOST_WIDTH)
     question = Text.assemble((printable(finding.question), "bold"))
@@ -54,8 +88,10 @@ def _show_finding(finding: Finding, console: Console) -> None:
         question.append(f"  [{finding.verdict}]", _COLOURS[finding.verdict])
     console.print(question, width=width)
     for paragraph, style in ((finding.answer, ""), (finding.advice, "italic")):
-        if paragraph:
-            text = Text(printable(paragraph), style)
+        text = Text(printable(paragraph), style)
+        if paragraph.startswith("aftertaste "):  # a command, which must paste as one line
+            console.print(Text("  ") + text, soft_wrap=True)
+        elif paragraph:
             console.print(Padding(text, (0, 0, 0, 2), expand=False), width=width)
 
 

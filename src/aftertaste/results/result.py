@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +35,10 @@ class Result:
         for name, part in self.parts.items():
             yield from part.walk((*path, name))
 
+    def noting(self, **settings: Any) -> "Result":
+        """The same result, with more settings on record."""
+        return replace(self, settings={**self.settings, **settings})
+
     @property
     def answers(self) -> pl.DataFrame:
         """The headlines, for programs: one row each, with `question verdict answer advice`.
@@ -51,16 +55,16 @@ class Result:
         schema = dict.fromkeys(["question", "verdict", "answer", "advice"], pl.String)
         return pl.DataFrame(rows, schema=schema, orient="row")
 
-    def save(self, path: str | Path, *, show_users: bool = False) -> Path:
+    def save(self, path: str | Path, *, show_users: bool = False, title: str = "") -> Path:
         """Write the form that the extension names.
 
         `.html` is the page, which names users only with `show_users`. `.aftertaste` is the whole
         result, for `load`. `.json` is what `--json` prints. `.csv`, `.tsv`, `.parquet`, `.jsonl`
-        and `.xlsx` hold the summary.
+        and `.xlsx` hold the summary, and `.graphml` the pairs. `title` replaces the log's name.
         """
         from aftertaste.reporting.saving import save
 
-        return save(self, path, show_users=show_users)
+        return save(self.noting(title=title) if title else self, path, show_users=show_users)
 
     def export(self, folder: str | Path, *, tables: str = "csv", figures: str = "svg") -> Path:
         """Write every table (`csv` or `parquet`) and figure (`svg`, `pdf` or `png`) to a folder."""

@@ -9,7 +9,7 @@ import numpy as np
 from aftertaste.evaluation.splits import SplitName, in_history_order
 from aftertaste.log.grouping import group
 from aftertaste.log.histories import Ties
-from aftertaste.log.links import first_events
+from aftertaste.log.links import repeat_share
 from aftertaste.log.log import Log
 from aftertaste.reading.read import LogLike, as_log
 from aftertaste.recommenders.methods import MethodLike, resolve
@@ -75,7 +75,7 @@ def train(
         if not len(linking):
             raise Unsupported("No event makes a link. Use a larger log, or a lower --min-rating.")
         notes = []
-        if repeats is None and (share := _repeat_share(linking)) >= COMMON_REPEATS:
+        if repeats is None and (share := repeat_share(linking)) >= COMMON_REPEATS:
             repeats = True
             notes.append(
                 f"{share:.0%} of events choose an item again, so users' own items may be "
@@ -176,11 +176,3 @@ def _user_after_user(log: Log) -> Log:
     if np.all(log.user[1:] >= log.user[:-1]):
         return log
     return log.take(group(log.user, log.n_users)[1])
-
-
-def _repeat_share(log: Log) -> float:
-    """A row that is there twice, with one time, is not a second choice."""
-    if log.time is None or len(log) == len(log.links):
-        return 1 - len(log.links) / len(log)
-    first_times = log.time[first_events(log)]
-    return float(np.mean(log.time != first_times[log.links.find(log.user, log.item)]))

@@ -11,7 +11,7 @@ from aftertaste.recommenders.ranking.batches import Batch, Layout, Scores, slice
 from aftertaste.recommenders.ranking.engine import Ranking
 from aftertaste.recommenders.ranking.tally import Request, Tally
 from aftertaste.recommenders.signals.shared.family import Effort
-from aftertaste.runtime.arrays import Arrays
+from aftertaste.runtime.arrays import Arrays, Int32s
 from aftertaste.runtime.errors import Unsupported
 from aftertaste.runtime.streams import generator
 from aftertaste.runtime.tasks import map_threads
@@ -35,6 +35,7 @@ def rank_subsets(
     *,
     repeats: bool = False,
     k: int = 0,
+    groups: Int32s | None = None,
     seed: int = 0,
     effort: Effort = QUICK,
 ) -> list[Ranking]:
@@ -46,6 +47,7 @@ def rank_subsets(
 
     Returns:
         A ranking for each subset. Its users are the rows of `test`, and its lists have length `k`.
+        With `groups`, one number an item from 0, each target is also ranked within its group.
 
     Raises:
         Unsupported: Either set has no request, or no frozen event.
@@ -62,7 +64,7 @@ def rank_subsets(
 
     n_items = test.targets.n_items
     layout, ties = Layout.plain(n_items), Layout.by(generator(seed, "list ties").random(n_items))
-    request = Request(k=k, repeats=repeats, ties=ties)
+    request = Request(k=k, repeats=repeats, ties=ties, groups=groups)
 
     def rank(rows: slice) -> list[Arrays]:
         evidence = Evidence(families, test.requests[rows], repeats)
@@ -81,6 +83,7 @@ def rank_subsets(
         names: Ranking(
             np.arange(len(test), dtype=np.int32),
             *(np.concatenate([block[place][name] for block in blocks]) for name in columns),
+            in_group=np.concatenate([block[place]["in_group"] for block in blocks]),
         )
         for place, names in enumerate(distinct)
     }

@@ -1,12 +1,14 @@
 """Each effect, log beside log."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
+from aftertaste.reporting.figures import advise
 from aftertaste.reporting.figures.accuracy import style
 from aftertaste.reporting.figures.chart import GUIDE, Chart
 from aftertaste.results.result import Result
@@ -46,6 +48,10 @@ _GROUPS = (
 
 
 def charts(result: Result) -> Iterator[Chart]:
+    for number, (name, report) in enumerate(result.parts.items(), start=1):
+        if "advise" in report.parts:
+            ladder = next(advise.charts(report.parts["advise"]))
+            yield replace(ladder, name=f"ladder-{number}", title=f"{ladder.title} on {name}")
     effects = result.tables["effects"].drop_nulls("effect")
     reading = "One mark a log, with its 95% interval. The line at zero is no effect."
     for name, title, quantity, measures in _GROUPS:
@@ -63,8 +69,8 @@ def _draw(
         rows = effects.filter(pl.col("measure").is_in(list(measures)), log=log)
         places = np.array([list(measures).index(measure) for measure in rows["measure"]])
         offset = 0.6 * ((index + 0.5) / len(logs) - 0.5)
-        values, reach = rows["effect"].to_numpy(), (rows["high"] - rows["effect"]).to_numpy()
-        marks.append(ax.errorbar(places + offset, values, reach, ls="none", **style(index)))
+        values, half_widths = rows["effect"].to_numpy(), (rows["high"] - rows["effect"]).to_numpy()
+        marks.append(ax.errorbar(places + offset, values, half_widths, ls="none", **style(index)))
     for text in ax.legend(marks, logs).get_texts():
         text.set_parse_math(False)
     ax.set_xticks(range(len(measures)), list(measures.values()))

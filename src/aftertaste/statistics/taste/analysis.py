@@ -15,7 +15,13 @@ from aftertaste.runtime.arrays import Int32s
 from aftertaste.runtime.blas import serial_blas
 from aftertaste.runtime.streams import hash_ids
 from aftertaste.statistics.taste import divisions
-from aftertaste.statistics.taste.choices import LONGEST, Choices, shows_visits, users_are_sessions
+from aftertaste.statistics.taste.choices import (
+    LONGEST,
+    Choices,
+    look_like_visits,
+    shows_visits,
+    users_are_sessions,
+)
 from aftertaste.statistics.taste.fading import SHORTEST_GAP
 from aftertaste.statistics.taste.halves import Halves
 from aftertaste.statistics.taste.matching import Parts, can_be_split
@@ -28,7 +34,6 @@ _SURVIVING = 1 / 3  # of the effect; leaving out the largest lowers even one tha
 _MOST_COLUMNS = 3
 _TELLING = 0.005  # the least agreement of an item's choices on a column that could explain them
 _EXPLAINED = 0.02  # a division that takes less than this from the rate changes nothing
-_VISIT_SIZE = 5  # histories without visits that are mostly shorter may well be one visit each
 
 
 @dataclass
@@ -139,13 +144,8 @@ class _Run:
             return "few-users"
         if users_are_sessions(self.log) or choices.returns.sum() < FEWEST_USERS:
             return "one-visit"
-        if not shows_visits(self.log):
-            lengths = choices.lengths
-            if (
-                np.median(lengths) < _VISIT_SIZE
-                and np.median(lengths[choices.user]) < 2 * _VISIT_SIZE
-            ):
-                return "like-one-visit"
+        if not shows_visits(self.log) and look_like_visits(choices.lengths):
+            return "like-one-visit"
         return "few-users" if can_be_split(choices, SHORTEST_GAP).sum() < FEWEST_USERS else None
 
     def _series(self, series: str, choices: Choices, alpha: float) -> list[Trial]:

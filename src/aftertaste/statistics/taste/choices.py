@@ -16,6 +16,7 @@ from aftertaste.runtime.streams import generator
 LONGEST = 1000  # choices of one user that are read, so that a robot costs and weighs little
 _RETURNING = 0.25  # where fewer users have a second visit, a short pause is likely inside one
 _LONG_PAUSE = 12 * HOUR
+_VISIT_SIZE = 5  # histories without visits that are mostly shorter may well be one visit each
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,6 +172,12 @@ def commonest(owner: Int32s, label: Int32s) -> Int32s:
 
 def shows_visits(log: Log) -> bool:
     return log.order == "time" or log.session_column is not None
+
+
+def look_like_visits(lengths: Int64s) -> bool:
+    """Whether histories of these numbers of distinct items may well be one visit each."""
+    of_each_choice = np.repeat(lengths, lengths)
+    return bool(np.median(lengths) < _VISIT_SIZE and np.median(of_each_choice) < 2 * _VISIT_SIZE)
 
 
 def users_are_sessions(log: Log) -> bool:

@@ -1,0 +1,170 @@
+"""What should I build for this log?"""
+
+from dataclasses import replace
+from typing import Any, Unpack
+
+import numpy as np
+import polars as pl
+
+from aftertaste.evaluation.advice.ladder import Rung, by_kind_of_item, climb, worth_building
+from aftertaste.evaluation.advice.segments import questions, split_ladder
+from aftertaste.evaluation.advice.tasks import FEWEST_USERS, tasks_of
+from aftertaste.inference.differences import segment_answer
+from aftertaste.inference.estimates import UNIT, Estimate, table
+from aftertaste.inference.sampling import sample_users
+from aftertaste.inference.segments import NONE, WHOLE, By, Segments, by_setting
+from aftertaste.inference.verdicts import ALPHA, verdicts
+from aftertaste.log.grouping import count
+from aftertaste.log.histories import Ties
+from aftertaste.log.links import repeat_share
+from aftertaste.log.log import Log
+from aftertaste.reading.read import LogLike, as_log
+from aftertaste.recommenders.protocol import COMMON_REPEATS
+from aftertaste.results.result import Result
+from aftertaste.runtime.errors import Unsupported, check_count
+from aftertaste.runtime.options import RunOptions, running
+from aftertaste.runtime.streams import hash_ids
+
+_MOST_EVENTS = 3_000_000
+
+
+def advise(
+    log: LogLike,
+    *,
+    by: By = None,
+    k: int = 10,
+    repeats: bool | None = None,
+    min_rating: float | None = None,
+    ties: Ties = "random",
+    exact: bool = False,
+    alpha: float = ALPHA,
+    seed: int = 0,
+    **run: Unpack[RunOptions],
+) -> Result:
+    """Measure what a recommender gains from each kind of behaviour, and say which to build.
+
+    The steps are `popularity`, `trends`, `repeats`, `taste`, `visit` and `order`. Each is `auto`
+    with the signals so far, tested on later events against the best model without that step.
+
+    Args:
+        by: Also give each segment's ladder, and test whether the gains differ: a column, an
+            attribute, `activity`, or a period. Items are then ranked within their segment.
+        k: The length of each list.
+        repeats: Whether a user's own items may be recommended. By default they may where 5% of
+            events or more are repeats.
+        min_rating: Leave out events rated lower.
+        ties: With `file`, the file's order of events that share a time is taken as real.
+        exact: Use every user, also above 3 million events.
+        alpha: The chance of calling any step `present` that gains nothing.
+
+    Returns:
+        A result whose summary has one row a task and step: `task step value gain gain_low
+        gain_high verdict`, and more. `value` is NDCG@k, and `hit_rate` the share of lists that hold
+        something chosen. The table `items` splits repeated from new items, and niche from hot.
+        In `answers`, the row `build` has the decision, and the command that trains that model.
+
+    Raises:
+        Unsupported: Too few users have events to hold out.
+
+    Example:
+        >>> advice = at.advise(at.planted(users=200, items=150, events=6000, returns=0.6))
+        >>> advice.summary.filter(task="next-visit", step="repeats")["verdict"].item()
+        'present'
+    """
+    check_count("-k", k)
+    with running(**run):
+        log = as_log(log)
+        linked = log.rated_at_least(log.link_threshold(min_rating))
+        used, notes = (linked, []) if exact else _affordable(linked, seed)
+        repeats = repeat_share(used) >= COMMON_REPEATS if repeats is None else repeats
+        tasks = tasks_of(used, repeats=repeats, ties=ties, seed=seed)
+        segments = None if by is None else Segments.of(log, by)
+        groups = segments.of_items(used) - NONE if segments and segments.level == "item" else None
+        ladders = [
+            climb(task, k=k, repeats=repeats, item_groups=groups, seed=seed) for task in tasks
+        ]
+    if not ladders:
+        raise Unsupported(
+            f"Measuring a gain needs {FEWEST_USERS} users or more with events to learn from and "
+            "later ones to predict. Use a larger log."
+        )
+    source = log.origin.arguments or [str(next(iter(log.origin.files), "LOG"))]
+    settings = {"k": k, "repeats": repeats, "min_rating": min_rating, "ties": ties}
+    result = Result(
+        "advise",
+        _summary(ladders, alpha),
+        {"items": table(row for rungs in ladders for row in by_kind_of_item(rungs, repeats))},
+        settings | {"exact": exact, "alpha": alpha, "seed": seed, "source": list(source)},
+        log.outline(),
+        tuple(notes),
+        inputs=log.origin.files,
+    )
+    return result if segments is None else _with_segments(result, ladders, segments, used, alpha)
+
+
+def _with_segments(
+    result: Result, ladders: list[list[Rung]], segments: Segments, log: Log, alpha: float
+) -> Result:
+    split = [split_ladder(ladder, segments, log) for ladder in ladders]
+    asked = [q for each in zip(ladders, split, strict=True) for q in questions(*each, segments)]
+    answer = segment_answer(segments, asked, alpha)
+    result = replace(
+        result, tables={**result.tables, **answer.tables}, notes=(*result.notes, *answer.notes)
+    )
+    if not segments.by:
+        return result
+    summary = result.summary.with_columns(segment=pl.lit(WHOLE))
+    if parts := [(segments.labels[code], rungs) for each in split for code, rungs in each.items()]:
+        labels = pl.Series("segment", [label for label, rungs in parts for _ in rungs])
+        rows = _summary([rungs for _, rungs in parts], alpha).with_columns(labels)
+        summary = pl.concat([summary, rows], how="vertical_relaxed")
+        result = replace(result, tables={**result.tables, "paying": _paying(rows)})
+    return replace(result, summary=summary).noting(**by_setting(segments))
+
+
+def _paying(rows: pl.DataFrame) -> pl.DataFrame:
+    """For each segment and step, whether it pays on any task."""
+    steps = rows.filter(pl.col("verdict") != "baseline")
+    pays = (pl.col("verdict") == "present").any()
+    return steps.group_by("segment", "step", maintain_order=True).agg(pays=pays)
+
+
+def _affordable(log: Log, seed: int) -> tuple[Log, list[str]]:
+    if len(log) <= _MOST_EVENTS:
+        return log, []
+    sizes = count(log.user, log.n_users)
+    chosen = sample_users(hash_ids(log.user_ids), _MOST_EVENTS, seed, sizes)
+    note = (
+        f"Gains were measured on a sample of {chosen.sum():,} whole users. A model trained on all "
+        "of them may gain more; --exact uses all."
+    )
+    return log.take(chosen[log.user]).compact(), [note]
+
+
+def _summary(ladders: list[list[Rung]], alpha: float) -> pl.DataFrame:
+    rungs = [rung for ladder in ladders for rung in ladder]
+    gains = [Estimate() if rung.below is None else rung.gain.estimate() for rung in rungs]
+    bands = [worth_building(each) for each in ladders for _ in each]
+    rows = table(_row(*each) for each in zip(rungs, gains, bands, strict=True))
+    # Only a gain counts: a step that surely loses is as little worth building as one that is flat.
+    verdict = (
+        pl.when(pl.col("step") == "popularity")
+        .then(pl.lit("baseline"))
+        .when(pl.col("gain_high") <= pl.col("band"))
+        .then(pl.lit("negligible"))
+        .otherwise("verdict")
+    )
+    first = "task", "step", "value", "gain", "gain_low", "gain_high", "verdict"
+    judged = rows.hstack(verdicts(gains, bands, alpha)).with_columns(verdict=verdict)
+    return judged.select(*first, pl.exclude(first))
+
+
+def _row(rung: Rung, gain: Estimate, band: float) -> dict[str, Any]:
+    ndcg = rung.metric("ndcg")
+    return (
+        {"task": rung.task.name, "step": rung.step}
+        | ndcg.estimate().columns("value", "value_", UNIT)
+        | gain.columns("gain", "gain_")
+        | {"band": band, "hit_rate": rung.metric("hit_rate").mean()}
+        | {"requests": len(ndcg), "users": len(np.unique(ndcg.user))}
+    )

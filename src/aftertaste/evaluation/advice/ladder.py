@@ -1,0 +1,94 @@
+"""The gain ladder: one learner is given one more kind of behaviour at a time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from aftertaste.evaluation.advice.tasks import Task
+from aftertaste.evaluation.metrics import Ranks, item_classes
+from aftertaste.inference.estimates import UNIT, Observations
+from aftertaste.recommenders.auto.ladder import rank_subsets
+from aftertaste.recommenders.signals import FAMILIES
+from aftertaste.runtime.arrays import Bools, Int32s
+
+STEPS = tuple(FAMILIES)
+_WORTH_BUILDING = 0.05  # a gain, as a share of the last step's value
+
+
+@dataclass(frozen=True, eq=False)
+class Rung:
+    """The model that has this step's signals and those of all steps before it."""
+
+    task: Task
+    step: str
+    ranks: Ranks  # its `user` numbers the test's requests
+    within: Ranks | None  # the same, with each item ranked among those of its segment
+    k: int
+    below: "Rung | None"  # the best model without this step
+
+    @property
+    def without(self) -> "Rung":
+        return self.below or self
+
+    def metric(self, name: str) -> Observations:
+        """One value a request."""
+        return self._of_users(self.ranks.accuracy(self.k)[name])
+
+    @property
+    def gain(self) -> Observations:
+        return self.metric("ndcg") - self.without.metric("ndcg")
+
+    def found(self, links: Bools) -> Observations:
+        """For some of the test's links, the chance that each is on its request's list."""
+        hits = Observations(self.ranks.user, self.ranks.hits(self.k))
+        return self._of_users(hits.where(links))
+
+    def _of_users(self, of_requests: Observations) -> Observations:
+        """Users are the independent units, and one may make many requests."""
+        user = self.task.test.users[of_requests.user]
+        return replace(of_requests, user=user).where(np.argsort(user, kind="stable"))
+
+
+def worth_building(ladder: list[Rung]) -> float:
+    """The least gain that matters."""
+    return _WORTH_BUILDING * ladder[-1].metric("ndcg").mean()
+
+
+def climb(
+    task: Task, *, k: int, repeats: bool, item_groups: Int32s | None, seed: int
+) -> list[Rung]:
+    """A step whose signals have nothing to read on this task gets no rung."""
+    subsets = [STEPS[: last + 1] for last in range(len(STEPS))]
+    rankings = rank_subsets(
+        task.learn, task.test, subsets, repeats=repeats, groups=item_groups, seed=seed
+    )
+    rungs: list[Rung] = []
+    for step, ranking, before in zip(STEPS, rankings, [None, *rankings], strict=False):
+        if ranking is not before:
+            best = max(rungs, key=lambda rung: rung.metric("ndcg").mean(), default=None)
+            ranks, within = Ranks.of(ranking, task.test.targets), None
+            if item_groups is not None and ranking.in_group is not None:
+                within = replace(ranks, greater=ranking.in_group[:, 0], tied=ranking.in_group[:, 1])
+            rungs.append(Rung(task, step, ranks, within, k, best))
+    return rungs
+
+
+def by_kind_of_item(rungs: list[Rung], repeats: bool) -> Iterator[dict[str, Any]]:
+    """For repeated, new, niche and hot items: the share that each rung's lists hold."""
+    test = rungs[0].task.test
+    targets, frozen = test.targets, test.requests.events.take(test.frozen)
+    classes = item_classes(frozen.links.item_degrees)
+    kinds = {name: classes[name][targets.items] for name in ("niche", "hot")}
+    if repeats:
+        again = test.requests.own().find(targets.users(), targets.items) >= 0
+        kinds = {"repeated": again, "new": ~again} | kinds
+    for kind, links in kinds.items():
+        for rung in rungs if links.any() else ():
+            found = rung.found(links)
+            row = {"task": rung.task.name, "items": kind, "share": links.mean(), "step": rung.step}
+            row |= found.estimate().columns("recall", "recall_", UNIT)
+            if rung.below is not None:
+                row |= (found - rung.below.found(links)).estimate().columns("gain", "gain_")
+            yield row

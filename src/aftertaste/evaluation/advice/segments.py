@@ -1,0 +1,55 @@
+"""The same ladders, seen a segment at a time. No model is trained again."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from aftertaste.evaluation.advice.ladder import Rung, worth_building
+from aftertaste.inference.differences import Question, contrasts
+from aftertaste.inference.estimates import Observations
+from aftertaste.inference.segments import FEWEST_USERS, Segments
+from aftertaste.log.log import Log
+
+
+def split_ladder(ladder: list[Rung], segments: Segments, log: Log) -> dict[int, list[Rung]]:
+    """The ladder of each segment that has enough users among the task's targets."""
+    task = ladder[0].task
+    of_links = segments.codes(log)[task.sources]
+    users = task.test.users[task.test.targets.users()]
+    found = {}
+    for segment in range(len(segments)):
+        inside = of_links == segment
+        if len(np.unique(users[inside])) >= FEWEST_USERS:
+            rungs: dict[Rung | None, Rung] = {}
+            for rung in ladder:
+                ranks = (rung.ranks if rung.within is None else rung.within).where(inside)
+                rungs[rung] = replace(rung, ranks=ranks, below=rungs.get(rung.below))
+            found[segment] = list(rungs.values())
+    return found
+
+
+def questions(
+    ladder: list[Rung], by_segment: dict[int, list[Rung]], segments: Segments
+) -> Iterator[Question]:
+    """Whether each step's gain differs between the segments."""
+    if not by_segment:
+        return
+    task = ladder[0].task
+    band = float(np.mean([worth_building(rungs) for rungs in by_segment.values()]))
+    for place, rung in list(enumerate(ladder))[1:]:
+        parts = [rungs[place] for rungs in by_segment.values()]
+        gains = [part.ranks.ndcg(part.k) - part.without.ranks.ndcg(part.k) for part in parts]
+        pooled = Observations(
+            task.test.users[np.concatenate([gain.user for gain in gains])],
+            np.concatenate([gain.value for gain in gains]),
+            np.concatenate([gain.weight for gain in gains if gain.weight is not None]),
+        )
+        segment = np.repeat(np.fromiter(by_segment, np.int32), [len(gain) for gain in gains])
+        items = np.concatenate([part.ranks.item for part in parts])
+        yield Question(
+            f"the gain in NDCG@{rung.k} from {rung.step} ({task.name})",
+            contrasts(pooled, segment, len(segments), items if segments.level == "item" else None),
+            band,
+            names={"task": task.name, "step": rung.step},
+        )

@@ -1,0 +1,104 @@
+"""The tasks that a log supports, each with examples to learn from and later ones to test on."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from aftertaste.log.histories import Ties
+from aftertaste.log.log import Log
+from aftertaste.recommenders.auto import examples
+from aftertaste.recommenders.auto.examples import Examples
+from aftertaste.recommenders.signals.shared.events import Events
+from aftertaste.runtime.arrays import Bools, Int32s
+from aftertaste.runtime.streams import generator
+from aftertaste.statistics.taste.choices import look_like_visits, shows_visits, users_are_sessions
+
+HELD_SHARE = 0.2  # of the events
+FEWEST_USERS = 30  # behind a task's figures
+_MOST_TO_LEARN = 2000  # requests
+_MOST_TO_TEST = 3000
+_FEWEST_IN_VISITS = 0.05  # the share of events that must continue a visit
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    name: str
+    learn: Examples
+    test: Examples
+    sources: Int32s  # the row of the log behind each of the test's targets
+
+
+def tasks_of(log: Log, *, repeats: bool, ties: Ties, seed: int) -> Iterator[Task]:
+    """The one that matters most comes first. A task with too few users behind it is left out."""
+    events = Events.of(log, ties, seed)
+    if events.ordered and _one_visit_each(log):
+        events = replace(events, visit=events.user)
+
+    def made(
+        name: str, make: Callable[..., Examples], hold: Callable[[Events], Bools]
+    ) -> list[Task]:
+        held = hold(events)
+        if held.all() or not held.any():
+            return []
+        earlier = events.take(~held)
+        test = make(events, held, _MOST_TO_TEST, seed, repeats=repeats)
+        learn = make(earlier, hold(earlier), _MOST_TO_LEARN, seed, repeats=repeats)
+        enough = min(len(np.unique(each.users)) for each in (learn, test)) >= FEWEST_USERS
+        return [Task(name, learn, test, _sources(events, held, test))] if enough else []
+
+    def at_random(part: Events) -> Bools:
+        """Whole links, so that no pair lies on both sides; with repeats, single events."""
+        random = generator(seed, "advise", len(part))
+        if repeats:
+            return random.random(len(part)) < HELD_SHARE
+        drawn = random.random(len(part.links)) < HELD_SHARE
+        return drawn[part.links.find(part.user, part.item)]
+
+    found: list[Task] = []
+    if events.visit is not None:
+        hold = _last_visits if events.time is None else _latest
+        found += made("next-visit", examples.next_visits, hold)
+        if (np.diff(events.visit) == 0).mean() >= _FEWEST_IN_VISITS:
+            found += made("within-visit", examples.within_visits, hold)
+    if events.ordered and not found:
+        found += made("next-item", examples.next_items, _last_items)
+    yield from found or made("held-out", examples.held_out, at_random)
+
+
+def _sources(events: Events, held: Bools, test: Examples) -> Int32s:
+    """A target is the first held event of its user and item from its request on."""
+    positions, request = np.flatnonzero(held), test.targets.users()
+    links = events.links.find(events.user[positions], events.item[positions]).astype(np.int64)
+    keys = np.sort(links * len(events) + positions)
+    wanted = events.links.find(test.users[request], test.targets.items).astype(np.int64)
+    start = test.requests.stop[request] if test.requests.events is events else 0
+    return events.row[keys[np.searchsorted(keys, wanted * len(events) + start)] % len(events)]
+
+
+def _one_visit_each(log: Log) -> bool:
+    """By the rule of the test of taste, so that no gain from taste is claimed where it is blind."""
+    lengths = log.links.user_degrees[log.links.user_degrees > 1]
+    unmarked = not shows_visits(log) and len(lengths) > 0
+    return users_are_sessions(log) or (unmarked and look_like_visits(lengths))
+
+
+def _latest(events: Events) -> Bools:
+    assert events.time is not None
+    place = int((1 - HELD_SHARE) * len(events))
+    return events.time >= np.partition(events.time, place)[place]
+
+
+def _last_items(events: Events) -> Bools:
+    held = np.zeros(len(events), bool)
+    held[events.indptr[1:][np.diff(events.indptr) > 1] - 1] = True
+    return held
+
+
+def _last_visits(events: Events) -> Bools:
+    """Each user's last visit; for those with only one, that of every fifth user."""
+    assert events.visit is not None
+    first, last = (
+        events.visit[ends[events.user]] for ends in (events.indptr, events.indptr[1:] - 1)
+    )
+    return (events.visit == last) & ((first != last) | (events.user % round(1 / HELD_SHARE) == 0))

@@ -1,0 +1,220 @@
+"""What to build, in one sentence that follows from the measured gains."""
+
+import shlex
+from collections.abc import Iterator
+from typing import Any
+
+import polars as pl
+
+from aftertaste.evaluation.advice.ladder import STEPS
+from aftertaste.reporting.analyses import without_segments
+from aftertaste.results.finding import Finding, Verdict, listed
+from aftertaste.results.references import Cite
+from aftertaste.results.result import Result
+
+QUESTION = "What should I build?"
+STEP_NAMES = {
+    "popularity": "best-sellers",
+    "trends": "trends",
+    "repeats": "repeats",
+    "taste": "personal taste",
+    "visit": "the current visit",
+    "order": "order",
+}
+TASK_NAMES = {
+    "next-visit": "Before a visit",
+    "within-visit": "During a visit",
+    "next-item": "For the next choice",
+    "held-out": "For choices kept hidden",
+}
+# A task -> what a list is said to hold, and what is counted.
+_HITS = {
+    "next-visit": ("something that is chosen on", "visit"),
+    "within-visit": ("the next choice", "time"),
+    "next-item": ("the next choice", "time"),
+    "held-out": ("a hidden choice for", "user"),
+}
+_TARGETS = {
+    "next-visit": "a whole later visit, from before its start",
+    "within-visit": "the next event of a later visit",
+    "next-item": "each user's last event",
+    "held-out": "a random fifth of the data",
+}
+_Row = dict[str, Any]
+
+
+def findings(result: Result) -> Iterator[Finding]:
+    decision, verdict = decided(result)
+    yield Finding(
+        QUESTION,
+        f"{decision} {evidence(result)}",
+        verdict,
+        command(result),
+        topic="build",
+        short=decision,
+        chart="ladder",
+    )
+    yield Finding("What does each step gain?", " ".join(map(_gains, ladders(result))))
+    if kinds := list(_kinds_of_item(result)):
+        yield Finding("For which items?", " ".join(kinds), chart="items")
+    if "paying" in result.tables:
+        yield Finding(f"For which “{result.settings['by']}” does each step pay?", _where(result))
+
+
+def ladders(result: Result) -> list[pl.DataFrame]:
+    """Each task's rows, the main task first."""
+    return without_segments(result).summary.partition_by("task", maintain_order=True)
+
+
+def step_name(step: str) -> str:
+    return STEP_NAMES.get(step, step)
+
+
+def decided(result: Result) -> tuple[str, Verdict]:
+    main, *others = ladders(result)
+    first = _paying(main)
+    further = [step for ladder in others for step in _paying(ladder) if step not in first]
+    if first:
+        during = f"; during a visit, add {_named(further)}" if further else ""
+        return f"Build on {_named(first)}{during}.", "present"
+    if further:
+        return f"Open with best-sellers; during a visit, build on {_named(further)}.", "present"
+    if (result.summary["verdict"] == "undecided").any():
+        return "Start with a best-seller list: no gain over it can be shown yet.", "undecided"
+    return "Keep to a best-seller list: nothing else gains enough on this log.", "negligible"
+
+
+def evidence(result: Result) -> str:
+    """How often the advised model's list is of use, against best-sellers'."""
+    ladder = _deciding_ladder(result)
+    base, advised = ladder.row(0, named=True), advised_row(result, ladder)
+    what, unit = _HITS[base["task"]]
+    opening = "During a visit, a" if base["task"] == "within-visit" else "A"
+    holds = f"{opening} list of {result.settings['k']}"
+    ours, theirs = _odds(advised["hit_rate"], base["hit_rate"])
+    if not _paying(ladder):
+        return f"{holds} best-sellers holds {what} {_out_of(theirs, unit)}."
+    if ours[0] * theirs[1] <= theirs[0] * ours[1]:
+        return f"{holds} is then of use no more often than best-sellers, but its top is better."
+    against = f"{theirs[0]:,} in {theirs[1]:,}" if theirs[0] else "hardly ever"
+    return f"{holds} then holds {what} {_out_of(ours, unit)}, against {against} for best-sellers."
+
+
+def advised_row(result: Result, ladder: pl.DataFrame) -> _Row:
+    return ladder.filter(pl.col("step").is_in(_advised_steps(result))).row(-1, named=True)
+
+
+def command(result: Result) -> str:
+    settings = result.settings
+    method = f"auto(signals={'+'.join(_advised_steps(result))})"
+    if len(_advised_steps(result)) == len(STEPS):
+        method = "auto"
+    words = ["aftertaste", "train", *settings["source"]]
+    words += ["--method", method, "--repeats" if settings["repeats"] else "--no-repeats"]
+    if settings["min_rating"] is not None:
+        words += ["--min-rating", f"{settings['min_rating']:g}"]
+    words += ["--ties", "file"] * (settings["ties"] == "file")
+    return shlex.join([*words, "-o", "advised.model"])
+
+
+def relative_gain(row: _Row) -> str:
+    """Such as "+35%" or "×12", over the best model without the step."""
+    without = row["value"] - row["gain"]
+    if without <= 0:
+        return "from nothing" if row["gain"] > 0 else "+0%"
+    if row["value"] >= 3 * without:
+        return f"×{row['value'] / without:,.{0 if row['value'] >= 10 * without else 1}f}"
+    return f"{round(row['gain'] / without, 2) + 0.0:+.0%}".replace("-", "−")
+
+
+def gain_label(row: _Row) -> str:
+    return relative_gain(row) + (", unsure" if row["verdict"] == "undecided" else "")
+
+
+def methods_text(result: Result, cite: Cite) -> Iterator[str]:
+    targets = listed(_TARGETS[ladder["task"][0]] for ladder in ladders(result))
+    yield (
+        "To measure gains, one learned ranker was given the signals of "
+        f"{listed(result.summary['step'].unique(maintain_order=True))} in turn, and predicted "
+        f"{targets}. A step pays if its paired gain in NDCG@{result.settings['k']} over the best "
+        "model without it, with users as the units and Holm's correction, is beyond chance and "
+        "over 5% of the full model's value."
+    )
+
+
+def _paying(ladder: pl.DataFrame) -> list[str]:
+    return ladder.filter(verdict="present")["step"].to_list()
+
+
+def _named(steps: list[str]) -> str:
+    return listed(map(step_name, steps))
+
+
+def _advised_steps(result: Result) -> tuple[str, ...]:
+    """All up to the last that pays, since that is the model that was measured."""
+    return STEPS[: 1 + max(map(STEPS.index, _paying(result.summary)), default=0)]
+
+
+def _deciding_ladder(result: Result) -> pl.DataFrame:
+    return next(filter(_paying, ladders(result)), ladders(result)[0])
+
+
+def _odds(*shares: float) -> list[tuple[int, int]]:
+    """Such as (1, 3) for each share, where that is near; else all out of 100 or 1,000."""
+    if min(shares) > 1e-6 and all(abs(round(1 / share) * share - 1) < 0.05 for share in shares):
+        simple = [(1, round(1 / share)) for share in shares]
+        if len(set(simple)) == len(set(shares)) and (1, 1) not in simple:
+            return simple
+    out_of = 100 if min(shares) >= 0.03 else 1000
+    return [(round(share * out_of), out_of) for share in shares]
+
+
+def _out_of(odds: tuple[int, int], unit: str) -> str:
+    return f"{odds[0]:,} {unit}{'' if odds[0] == 1 else 's'} in {odds[1]:,}"
+
+
+def _gains(ladder: pl.DataFrame) -> str:
+    def those(verdict: str) -> list[str]:
+        rows = ladder.filter(verdict=verdict).iter_rows(named=True)
+        return [f"{step_name(row['step'])} ({relative_gain(row)})" for row in rows]
+
+    clauses = [
+        f"{words} {listed(steps)}"
+        for verdict, words in (
+            ("present", "it pays to add"),
+            ("undecided", "no gain worth building is shown for"),
+            ("negligible", "little or nothing comes of"),
+        )
+        if (steps := those(verdict))
+    ]
+    return f"{TASK_NAMES[ladder['task'][0]]}, {'; '.join(clauses) or 'there is no further step'}."
+
+
+def _where(result: Result) -> str:
+    paying, sentences = result.tables["paying"], []
+    for (step,), rows in paying.group_by("step", maintain_order=True):
+        named = [f"“{segment}”" for segment in rows.filter("pays")["segment"]]
+        if len(named) == len(rows) > 1:
+            named = [f"all {len(rows)} segments"]
+        if named:
+            sentences.append(f"The gain from {step_name(str(step))} is shown in {listed(named)}.")
+    caveat = "Where none is shown, the segment may only be too small to show it."
+    return " ".join([*(sentences or ["No segment shows a gain by itself."]), caveat])
+
+
+def kinds_of_item(result: Result) -> list[tuple[_Row, _Row]]:
+    """For each kind of item, the rows of best-sellers and of the advised model."""
+    items, ladder = result.tables["items"], _deciding_ladder(result)
+    if items.is_empty() or not _paying(ladder):
+        return []
+    kinds = items.filter(task=ladder["task"][0]).partition_by("items", maintain_order=True)
+    return [(kind.row(0, named=True), advised_row(result, kind)) for kind in kinds]
+
+
+def _kinds_of_item(result: Result) -> Iterator[str]:
+    for base, advised in kinds_of_item(result):
+        yield (
+            f"{base['items'].capitalize()} items are {base['share']:.0%} of what is chosen: the "
+            f"advised lists hold {advised['recall']:.1%} of them, and best-sellers "
+            f"{base['recall']:.1%}."
+        )

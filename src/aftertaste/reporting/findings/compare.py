@@ -1,0 +1,34 @@
+"""Each log's decision and headlines, with the share of its users that they rest on."""
+
+from collections.abc import Iterator
+
+from aftertaste.reporting.findings.report import short_form
+from aftertaste.results.finding import Finding, listed
+from aftertaste.results.result import Result
+
+_NEARLY_ALL = 0.9  # of a log's items
+
+
+def findings(result: Result) -> Iterator[Finding]:
+    first = result.summary["log"][0]
+    for number, row in enumerate(result.summary.iter_rows(named=True), start=1):
+        name = row["log"]
+        short = short_form(result.parts[name])
+        sentences = [short.decision, short.evidence]
+        sentences += [f"{topic}: {short.lines[topic]}" for topic in ("Taste", "Order")]
+        if shares := list(_shares(result, name)):
+            sentences.append(f"Of its users, {listed(shares)}.")
+        if (shared := row.get("items_in_first_log", 1)) < _NEARLY_ALL:
+            sentences.append(f"Only {shared:.0%} of its items are also in {first}.")
+        yield Finding(name, " ".join(filter(None, sentences)), chart=f"ladder-{number}")
+
+
+def _shares(result: Result, name: str) -> Iterator[str]:
+    report = result.parts[name]
+    if "advise" in report.parts:
+        users = report.parts["advise"].summary["users"][0]
+        yield f"the gains rest on {users / report.log['users']:.0%}"
+    effects = result.tables["effects"].filter(log=name).drop_nulls("effect")
+    for row in effects.iter_rows(named=True):
+        if row["measure"] in ("taste_edge", "order_edge"):
+            yield f"{row['measure'].removesuffix('_edge')} on {row['user_share']:.0%}"

@@ -1,0 +1,180 @@
+import re
+import shlex
+import sys
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.stats import t
+
+import aftertaste as at
+from aftertaste.cli import main
+from aftertaste.evaluation.advice import ladder
+from aftertaste.evaluation.advice.tasks import tasks_of
+from aftertaste.recommenders.ranking.engine import Ranking
+from aftertaste.reporting.findings.advise import STEP_NAMES, evidence, relative_gain
+from benchmarks.calibration.ladder import paying_steps
+from benchmarks.mechanisms import MECHANISMS
+
+
+@pytest.mark.parametrize(
+    ("name", "steps"),
+    [("using-up-hits", set()), ("news", {"trends"}), ("anonymous-chain", {"visit", "order"})],
+)
+def test_the_planted_steps_pay_and_no_other(name, steps):
+    assert paying_steps(MECHANISMS[name].log(events=6000, seed=7), seed=7) == steps
+
+
+def test_the_printed_command_trains_the_advised_model(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    events = MECHANISMS["buying-again"].frame(events=6000, seed=7)
+    events.rename({"user": "who's"}).write_csv("my shop.csv")
+
+    def run(words):
+        monkeypatch.setattr(sys, "argv", words)
+        with pytest.raises(SystemExit) as stop:
+            main()
+        assert stop.value.code == 0
+        return capsys.readouterr().out
+
+    printed = run(["aftertaste", "advise", "my shop.csv", "--user", "who's"])
+    assert "Build on repeats." in printed
+    run(shlex.split(printed.splitlines()[-1]))
+    assert "auto(signals=popularity+trends+repeats)" in repr(at.load_model("advised.model"))
+
+
+@pytest.fixture(scope="module")
+def events():
+    return MECHANISMS["baskets"].frame(events=8000, seed=1)
+
+
+def test_tasks_follow_what_the_log_has(events):
+    def names(source):
+        return [task.name for task in tasks_of(source, repeats=False, ties="random", seed=0)]
+
+    assert names(at.read(events)) == ["next-visit", "within-visit"]
+    assert names(at.read(events.select("user", "item"), file_order=True)) == ["next-item"]
+    assert names(at.read(at.read(events).matrix())) == ["held-out"]
+    with pytest.raises(at.Unsupported, match="30 users"):
+        at.advise(events.head(100))
+
+
+@pytest.mark.parametrize("repeats", [False, True])
+def test_targets_come_after_the_cut_and_what_is_learnt_before_it(events, repeats):
+    log = at.read(events)
+    cut = np.sort(log.time)[int(0.8 * len(log))]
+    for task in tasks_of(log, repeats=repeats, ties="random", seed=0):
+        test, requests = task.test, task.test.targets.users()
+        assert task.learn.requests.events.time.max() < cut
+        assert test.frozen_events().time.max() < cut <= test.requests.time.min()
+        assert np.array_equal(log.item[task.sources], test.targets.items)
+        assert np.array_equal(log.user[task.sources], test.users[requests])
+        assert np.all(log.time[task.sources] >= test.requests.time[requests])
+
+
+def with_known_ranks(monkeypatch, found_by_step):
+    """Each step puts the targets that `found(users)` marks first, and the rest last."""
+    tests = []
+
+    def rank_subsets(learn, test, subsets, **options):
+        tests.append(test)
+        users = test.users[test.targets.users()]
+        rows, tied = np.arange(len(test)), test.targets.user_degrees[test.targets.users()]
+        return [
+            Ranking(rows, np.where(found(users), 0, 90), tied, np.full(len(test), 100))
+            for found in found_by_step
+        ]
+
+    monkeypatch.setattr(ladder, "rank_subsets", rank_subsets)
+    return tests
+
+
+def test_a_gain_is_paired_by_user_and_measured_from_the_best_model_without_it(events, monkeypatch):
+    shares = [4, 1, 4, 8, 8, 2]  # in tenths of the users
+    tests = with_known_ranks(monkeypatch, [lambda u, n=n: u % 10 < n for n in shares])
+    rows = at.advise(events).summary.filter(task="within-visit")
+    assert rows["verdict"].to_list() == [
+        "baseline", "negligible", "negligible", "present", "negligible", "negligible",
+    ]  # fmt: skip
+    users = tests[1].users
+    gain = ((users % 10 >= 4) & (users % 10 < 8)).astype(float)
+    residuals = np.array([(gain - gain.mean())[users == user].sum() for user in set(users)])
+    error = np.sqrt(np.sum(residuals**2) * len(residuals) / (len(residuals) - 1)) / len(users)
+    taste = rows.row(3, named=True)
+    assert taste["value"] == pytest.approx(np.mean(users % 10 < 8)) == taste["hit_rate"]
+    assert taste["gain"] == pytest.approx(gain.mean())
+    assert taste["gain_low"] == pytest.approx(
+        gain.mean() - t.ppf(0.975, len(residuals) - 1) * error
+    )
+    assert taste["band"] == pytest.approx(0.05 * np.mean(users % 10 < 2))
+    assert rows["gain"][2] == 0  # against popularity, and not against the worse step before
+
+
+def test_a_gain_in_one_segment_is_placed_there(events, monkeypatch):
+    log = at.read(events)
+    stores = pl.DataFrame({"user": log.users_of(), "store": np.arange(log.n_users) % 3})
+    plain, better = (lambda u: u % 2 == 0), (lambda u: (u % 2 == 0) | (u % 3 == 1))
+    with_known_ranks(monkeypatch, [plain] * 3 + [better] * 3)
+    result = at.advise(events.join(stores, on="user", maintain_order="left"), by="store")
+    paying = result.summary.filter(verdict="present")
+    assert set(paying["segment", "step"].rows()) == {("all", "taste"), ("1", "taste")}
+    assert set(result.tables["segments"].filter(verdict="present")["segment"]) == {"1"}
+    assert "The gain from personal taste is shown in “1”." in " ".join(repr(result).split())
+
+
+def test_items_are_ranked_within_their_segment():
+    """With ten items to a department, any list of ten holds every target."""
+    events = MECHANISMS["anonymous-baskets"].frame(events=3000, seed=1)
+    events = events.with_columns(item=pl.col("item") % 40, department=pl.col("item") % 4)
+    summary = at.advise(events, by="department").summary
+    assert summary.filter(pl.col("segment") != "all")["hit_rate"].min() == pytest.approx(1)
+    assert summary.filter(segment="all")["hit_rate"].max() < 0.9
+
+
+@st.composite
+def advice(draw):
+    rows = []
+    for task in draw(
+        st.sampled_from([["next-visit", "within-visit"], ["next-item"], ["held-out"]])
+    ):
+        for step in ladder.STEPS:
+            verdict = draw(st.sampled_from(["present", "negligible", "undecided"]))
+            value, hit_rate = draw(st.floats(0.01, 0.9)), draw(st.floats(0, 1))
+            gain = value * draw(st.floats(0.05, 1) if verdict == "present" else st.floats(-1, 0.5))
+            if step == "popularity":
+                verdict, gain = "baseline", None
+            rows.append((task, step, value, gain, verdict, hit_rate))
+    summary = pl.DataFrame(
+        rows, ["task", "step", "value", "gain", "verdict", "hit_rate"], orient="row"
+    )
+    options = {"k": 10, "repeats": False, "min_rating": None, "ties": "random", "source": ["a.csv"]}
+    return at.Result("advise", summary, {"items": pl.DataFrame()}, options)
+
+
+@settings(max_examples=60)
+@given(advice())
+def test_the_decision_follows_from_the_gains(result):
+    build = result.answers.row(0, named=True)
+    decision = build["answer"].partition(". ")[0]
+    paying = set(result.summary.filter(verdict="present")["step"])
+    assert {step for step in ladder.STEPS[1:] if STEP_NAMES[step] in decision} == paying
+    assert (build["verdict"] == "present") == bool(paying)
+    assert ("Keep to" in decision) == set(result.summary["verdict"]).issubset(
+        {"baseline", "negligible"}
+    )
+    assert "order" in paying or "order" not in build["advice"]
+    assert all(step in build["advice"] or "order" in paying for step in paying)
+    odds = re.findall(r"([\d,]+)(?: \w+)? in ([\d,]+)", evidence(result))
+    shares = [int(a.replace(",", "")) / int(b.replace(",", "")) for a, b in odds]
+    assert shares == sorted(set(shares), reverse=True)
+    for share in shares:
+        assert (result.summary["hit_rate"] - share).abs().min() <= 0.06 * share + 0.005
+
+
+@pytest.mark.parametrize(
+    ("value", "gain", "text"), [(0.3, 0.1, "+50%"), (0.1, -0.1, "−50%"), (0.4, 0.3, "×4.0")]
+)
+def test_a_gain_is_worded_over_the_model_without_it(value, gain, text):
+    assert relative_gain({"value": value, "gain": gain}) == text
