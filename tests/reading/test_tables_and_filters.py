@@ -60,8 +60,9 @@ def test_item_attributes_are_joined_by_id():
     ]
 
 
-def test_attributes_may_declare_their_delimiter_for_excel(tmp_path):
-    (file := tmp_path / "items.csv").write_text("sep=;\nitem;price\nx;1\ny;2\n")
+@pytest.mark.parametrize("above", ["sep=;", "What;Money"])
+def test_attributes_may_have_a_line_above_their_header(tmp_path, above):
+    (file := tmp_path / "items.csv").write_text(f"{above}\nitem_id;price\nx;1\ny;2\n")
     assert at.read(SHOP, attributes=file).item_attributes["price"].to_list() == ["1", "2", None]
 
 

@@ -56,6 +56,7 @@ SAVED = {
     "padded quotes": text(", ", rows=[[f'"{cell}"' for cell in row] for row in ROWS]),
     "trailing delimiters": text(rows=[(*row, "") for row in ROWS]),
     "joined files": text(rows=ROWS[:2]) + text(rows=ROWS[2:]),
+    "a code fence": f"```csv\n{text()}```\n",
     "no last newline": text().rstrip(),
 }
 

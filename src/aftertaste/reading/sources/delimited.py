@@ -17,7 +17,7 @@ import polars as pl
 
 from aftertaste.reading.options import ReadOptions
 from aftertaste.reading.sources.benchmark_forms import has_a_line_a_user, sequences_table
-from aftertaste.reading.sources.header import Heading, find_heading, is_comment
+from aftertaste.reading.sources.header import Heading, find_heading, is_comment, named_header
 from aftertaste.reading.sources.table import Batch, Table, first_rows
 from aftertaste.reading.sources.text import Block, Text
 from aftertaste.runtime.arrays import Bools
@@ -33,7 +33,7 @@ _QUOTE, _NEWLINE, _RETURN = b'"\n\r'
 
 def delimited_table(text: Text, options: ReadOptions) -> Table:
     lines = text.first_lines
-    delimiter = _delimiter(lines, options.get("delimiter"))
+    delimiter = _delimiter(lines, options)
     rows = [_row(line, delimiter) for line in lines]
     if has_a_line_a_user(lines, rows, options):
         return sequences_table(text)
@@ -54,15 +54,21 @@ def delimited_table(text: Text, options: ReadOptions) -> Table:
     )
 
 
-def _delimiter(lines: list[str], given: str | None) -> str:
+def _delimiter(lines: list[str], options: ReadOptions) -> str:
     """One character. A space stands for any run of spaces and tabs."""
-    if given is not None:
+    if (given := options.get("delimiter")) is not None:
         delimiter = _SPELT.get(given, given)
         if len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n':
             raise InputError(f"--delimiter must be one character, tab, space or ::; got {given!r}.")
         return delimiter
-    body = [line for line in lines if line.strip() and line[0] not in "#%"] or lines
-    body = [re.sub(r'"[^"]*"|["\']', "x", line) for line in body[:_SNIFFED_LINES]]
+    for mark in _DELIMITERS.values():  # a header that names the user and the item settles it
+        if mark in lines[0] and named_header([_row(lines[0], mark)], options) is not None:
+            return mark
+    # Quotes would make the sniffer go by them, and not by which mark is as frequent on every line.
+    bare = re.sub(r'(?<!\w)"(?:[^"]|"")*+"(?!\w)|["\']', "x", "\n".join(lines)).split("\n")
+    body = ([line for line in bare if line.strip() and line[0] not in "#%"] or bare)[
+        :_SNIFFED_LINES
+    ]
     sniffer = csv.Sniffer()
     sniffer.preferred = list(_DELIMITERS.values())
     # In a short file, a title or one bad row hides the pattern from the sniffer.
@@ -116,6 +122,10 @@ def _fields(data: bytes, delimiter: str, start: int = 0) -> tuple[list[str], int
     return fields, found.end()
 
 
+def _has_open_quote(fields: list[str]) -> bool:
+    return any(field.lstrip().startswith('"') for field in fields)
+
+
 @cache
 def _field_pattern(delimiter: str) -> re.Pattern[bytes]:
     mark = re.escape(delimiter)
@@ -159,11 +169,11 @@ class _Parser:
                 continue
             fields, _ = _fields(block.line(index), self.delimiter)
             span = 1
-            if any(field.lstrip().startswith('"') for field in fields):
+            if _has_open_quote(fields):
                 fields, span = self._across_lines(block, index) or (fields, 1)
-                if span == 1 and not last and starts[-1] - starts[index] < _LONGEST_QUOTE:
-                    stop = index
-                    break
+            if _has_open_quote(fields) and not last and starts[-1] - starts[index] < _LONGEST_QUOTE:
+                stop = index
+                break
             kind = self._kind(fields)
             pieces.append(block.data[starts[done] : starts[index]])
             done = index + span
@@ -227,12 +237,14 @@ class _Parser:
         # Prose has a space after each comma.
         gap = f"{self.delimiter} ".encode()
         spaced = gap in block.line(index).partition(b'"')[0]
-        inner = [line for at in range(index + 1, index + span) if (line := block.line(at)).strip()]
-        rows = sum(
+        lines = (block.line(at) for at in range(index, index + span))
+        first, *rest = (
             (spaced or gap not in line) and self.heading.fits(_fields(line, self.delimiter)[0])
-            for line in inner
+            for line in lines
+            if line.strip()
         )
-        return (fields, span) if self.trusts_quotes or 2 * rows <= len(inner) else None
+        swallowed = 2 * sum(rest) > len(rest) and (first or sum(rest) > 2)
+        return None if swallowed and not self.trusts_quotes else (fields, span)
 
     def _regular(self, fields: list[str], number: int) -> bytes:
         if len(fields) < self.width or "".join(fields[self.width :]).strip():

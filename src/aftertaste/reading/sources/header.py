@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from aftertaste.log.names import is_known, listed, plain, rank, untyped
+from aftertaste.log.names import is_key, is_known, listed, plain, rank, untyped
 from aftertaste.reading.options import ReadOptions
 from aftertaste.reading.sources.table import column_names
 from aftertaste.runtime.errors import InputError
@@ -39,6 +39,7 @@ def find_heading(rows: Sequence[Row], options: ReadOptions) -> Heading:
     if start is None:
         start = _first_row(rows)
         named = _has_header(rows[start], _columns(rows[start + 1 :], len(rows[start])), options)
+        start += named and _heads_groups(rows[start : start + 2])
     first = list(rows[start])
     if named and _is_marked(first) and is_known(first[0]):
         first[0] = first[0].lstrip("#% ")
@@ -71,7 +72,7 @@ def is_comment(row: Row, numeric: Sequence[bool]) -> bool:
 
 
 def _is_marked(row: Row) -> bool:
-    return bool(row) and row[0].startswith(("#", "%"))
+    return bool(row) and row[0].startswith(("#", "%", "```"))
 
 
 def _fits(row: Row, numeric: Sequence[bool]) -> bool:
@@ -116,6 +117,14 @@ def _first_row(rows: Sequence[Row]) -> int:
         if filled and not title and not (width and is_comment(row, numeric)):
             return index
     raise InputError("It holds no events.")
+
+
+def _heads_groups(rows: Sequence[Row]) -> bool:
+    """Whether the first of two rows only groups the columns, which the second names."""
+    if len(rows) < 2 or len(rows[0]) != len(rows[1]) or any(map(_is_value, rows[1])):
+        return False
+    above, below = (any(is_known(field) and is_key(field) for field in row) for row in rows)
+    return below and not above
 
 
 def _has_header(first: Row, columns: Sequence[Row], options: ReadOptions) -> bool:

@@ -28,7 +28,7 @@ _text = pl.col("text")
 
 def json_table(text: Text) -> Table | None:
     """None if the text is not JSON."""
-    opening = re.match(rb"(?:\s|(?:#|//).*+)*+(?:(\[)\s*[{\]]|\{\s*[\"'}])", text.start)
+    opening = re.match(rb"(?:\s|(?:#|//|```).*+)*+(?:(\[)\s*[{\]]|\{\s*[\"'}])", text.start)
     if opening is None:
         return None
     if opening[1]:
@@ -83,7 +83,7 @@ def _rows(block: Block) -> pl.DataFrame:
         np.diff(np.searchsorted(brackets, block.starts)) > DEEPEST
     ).tolist():
         _check_depth(block.line(index).decode(), block.first + index)
-    return block.lines().filter(~_text.str.contains("^($|#|//)"))
+    return block.lines().filter(~_text.str.contains("^($|#|//|```)"))
 
 
 def _check_depth(text: str, line: int) -> None:
