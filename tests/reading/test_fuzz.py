@@ -16,8 +16,9 @@ from aftertaste.reading.sources import text
 
 SEEDS = range(int(os.environ.get("AFTERTASTE_FUZZ", 40)))
 PIECES = [
-    *"\"\"\"',,;|\t\t  \n\n#%{}[]:\\-.0é\0", "\r\n", "::", '""', "\ufeff", "NA", "NaN", "null", "-1",
-    "1e400", "99", "9" * 30, "2024-13-45", "user", "item", "^a.*$", "\\ud83d", "[[", "1970-01-01",
+    *"\"\"\"',,;|\t\t  \n\n#%{}[]:\\-.0é\0", "\r\n", "::", '""', "\ufeff", "NA", "NaN", "null",
+    "-1", "1e400", "99", "9" * 30, "2024-13-45", "user", "item", "^a.*$", "\\ud83d", "[[",
+    "1970-01-01",
 ]  # fmt: skip
 OPTIONS = [
     *[{}] * 12, {"header": True}, {"header": False}, {"layout": "lists"}, {"layout": "matrix"},

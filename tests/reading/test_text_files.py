@@ -175,6 +175,12 @@ def test_every_line_is_an_event_or_is_counted(read, monkeypatch, block):
         read(content + "c,1,ok\nshort,1\n")
 
 
+def test_empty_lines_between_all_rows_are_counted(read):
+    assert read(text(end="\r\n\r\n")).origin.skipped == {"header": 1, "blank": 5}
+    with pytest.raises(at.InputError, match="At line 11"):
+        read(text(rows=[*ROWS, ("u", "i", "good", "1700000000")], end="\n\n"))
+
+
 def test_an_id_with_a_hash_may_open_a_file_without_a_header(read):
     assert read("# From\tTo\n# 1 fan\t5\nb2\t4\nb3\t2\n").user_ids.to_list() == [
         "b2",

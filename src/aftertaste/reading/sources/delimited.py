@@ -164,7 +164,13 @@ class _Parser:
         pieces = [b"\n"]
         is_row = np.ones(len(block), bool)
         skipped: Counter[str] = Counter()
-        for index in np.flatnonzero(self._irregular(block)).tolist():
+        irregular = self._irregular(block)
+        if irregular.any() and np.array_equal(empty := block.empty_lines(), irregular):
+            # Every other line may be empty, which is too many for the loop below.
+            pieces.append(block.array[np.repeat(~empty, np.diff(starts))].tobytes())
+            is_row, skipped["blank"], done = ~empty, int(empty.sum()), stop
+            irregular[:] = False
+        for index in np.flatnonzero(irregular).tolist():
             if index < done:
                 continue
             fields, _ = _fields(block.line(index), self.delimiter)
@@ -204,7 +210,9 @@ class _Parser:
         data, starts, mark = block.array, block.starts[:-1], ord(self.delimiter)
         lengths = np.diff(block.starts)
         marks = (data == mark).view(np.uint8)
-        delimiters = np.add.reduceat(marks, starts, dtype=np.uint8)
+        delimiters = np.add.reduceat(
+            marks, starts, dtype=np.uint8 if self.width < 256 else np.int32
+        )
         if delimiters.sum() != np.count_nonzero(marks):  # bytes add up faster, but may overflow
             delimiters = np.add.reduceat(marks, starts, dtype=np.int32)
         odd = (lengths <= self.width + 1) | (data[starts] == ord("#")) | (data[starts] == ord("%"))

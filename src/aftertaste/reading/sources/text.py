@@ -16,7 +16,7 @@ import numpy as np
 import polars as pl
 
 from aftertaste.reading.sources.table import Source
-from aftertaste.runtime.arrays import Int64s
+from aftertaste.runtime.arrays import Bools, Int64s
 from aftertaste.runtime.errors import InputError
 from aftertaste.runtime.options import require_memory
 
@@ -53,6 +53,10 @@ class Block:
 
     def line(self, index: int) -> bytes:
         return self.data[self.starts[index] : self.starts[index + 1]]
+
+    def empty_lines(self) -> Bools:
+        lengths = np.diff(self.starts)
+        return (lengths == 1) | ((lengths == 2) & (self.array[self.starts[:-1]] == ord("\r")))
 
     def after(self, lines: int) -> "Block":
         lines = min(lines, len(self))

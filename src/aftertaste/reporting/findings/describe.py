@@ -12,7 +12,7 @@ from aftertaste.results.result import Result
 _NOTABLE = 0.05
 _LISTED_COLUMNS = 25
 _MANY = 0.25
-_FEW_LONG_HISTORIES = 30
+_SHORT_HISTORY = 3
 
 Facts = Mapping[str, Any]
 
@@ -161,15 +161,12 @@ def _about_order(result: Result, facts: Facts) -> Iterator[Finding]:
             "Such events still make links, but are left out of histories.",
             f"The time is missing from {events}.",
         )
-    long = facts["long_histories"]
-    if long < max(_NOTABLE * facts["users"], min(_FEW_LONG_HISTORIES, facts["users"] / 2)):
+    if facts["median_history"] < _SHORT_HISTORY:
         yield _caution(
             "Are histories long enough to study?",
-            f"{'Few' if long else 'None'} are. Users with {facts['long_history']} events or more: "
-            f"{long:,} of {facts['users']:,}.",
-            "Short histories say little about any one user. --min-events sets the shortest that "
-            "results on order use.",
-            "Histories are short.",
+            "Often not: at least half of the users have only one or two events.",
+            "Results on order describe the users with longer histories, who may not be typical.",
+            "Most users have only one or two events.",
         )
 
 
