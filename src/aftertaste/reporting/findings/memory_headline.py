@@ -114,7 +114,8 @@ def _by_scale(result: Result) -> Iterator[str]:
             yield _something_else(result, where, lead)
         else:
             bound = max(abs(row[end]) for row in rows for end in ("effect_low", "effect_high"))
-            yield f"{where}, no cue beats a coin by more than {100 * bound:.1f} points in 100."
+            yield f"{where}, order adds no more than {100 * bound:.1f} points to a coin's 50%."
+            yield from (row["note"] for row in rows if row["note"])
             yield from _lone_step(result, scale)
     yield from _blind_notes(result)
     if first == "history" and present(everywhere):

@@ -26,8 +26,8 @@ _BYTES_AN_EVENT = 250  # of one cue's scores
 _IN_BASKETS = 0.1  # with a larger share of events in units of several, repeats can pass for order
 _FEWEST_DECIDED = 0.05
 _TOO_FEW = {
-    WITHIN: "Order inside sessions cannot be tested: too few users have one with three times.",
-    ACROSS: "Order between sessions cannot be tested: too few users have three.",
+    WITHIN: "Order inside sessions cannot be tested: too few users choose three items in turn.",
+    ACROSS: "Order between sessions cannot be tested: too few users have three different ones.",
     HISTORY: "Too few users have three different items in order.",
 }
 _SCHEMA = pl.Schema(
