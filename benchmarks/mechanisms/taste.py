@@ -71,7 +71,7 @@ def taste_and_visits(rng, events):
     return parts.table(when, item, once=True)
 
 
-@mechanism("taste", "trends")
+@mechanism("trends", open_to_debate=["taste"])
 def community_news(rng, events):
     """Eight communities, each of which reads only its own news."""
     when = parts.ordinary(rng, events, days=90)

@@ -135,6 +135,14 @@ def test_a_large_log_without_order_gets_a_plain_no():
     check_sentences(result)
 
 
+def test_order_that_is_not_recorded_is_never_ruled_out():
+    result = result_of("baskets")
+    table = result.tables["order"].with_columns(verdict=pl.lit("negligible"))
+    finding = headline(replace(result, tables={"order": table}))
+    assert finding.verdict == "undecided"
+    assert "not recorded" in finding.short
+
+
 @pytest.mark.parametrize(
     ("lengths", "shortest"),
     [
