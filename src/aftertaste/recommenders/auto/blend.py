@@ -11,17 +11,16 @@ import numpy as np
 
 from aftertaste.log.links import Links
 from aftertaste.recommenders.auto.evidence import Evidence
-from aftertaste.recommenders.auto.newton import minimise, pairwise_loss, softmax_loss
-from aftertaste.recommenders.ranking.batches import Batch, Layout, Scores
-from aftertaste.recommenders.ranking.selection import keep_best
+from aftertaste.recommenders.auto.logit import Loss, minimise, pairwise_loss, softmax_loss
 from aftertaste.runtime.arrays import Bools, Float32s, Float64s, Grid, Int32s, Int64s, Out
 from aftertaste.runtime.jit import kernel
 
-_LEADERS = 32  # of the plain sum, in a slate
+_LEADERS = 512  # of the plain sum, of which a slate has a sample
+SAMPLED = 32  # places of a list
 _RIVALS = 128_000  # drawn from the catalogue, for all requests together
 _RIVALS_EACH = 24, 128  # the fewest and most for one request
 _MOST_TARGETS = 24
-_RIDGE = 2.0
+_RIDGES = 2.0, 20.0, 20.0, 20.0  # on a signal's weight, and on the ways in which it varies
 
 
 def plain_sum(signals: int) -> Float64s:
@@ -69,15 +68,25 @@ def best(evidence: Evidence, grid: Float32s, size: int) -> tuple[Int32s, Bools]:
 
     Items that tie with the best one left out are left out too, so that no order of ids decides.
     """
-    layout, own = Layout.plain(evidence.n_items), evidence.hidden
-    hidden = (own.users(), own.items)
+    hidden = evidence.hidden.users(), evidence.hidden.items
     held = grid[hidden]
-    grid[hidden] = np.nan
-    batch = Batch.of(np.arange(len(evidence), dtype=np.int32), own)
-    items, values = keep_best(Scores.whole(batch, grid, layout), size + 1, layout, 0.0)
+    grid[hidden] = -np.inf
+    # The best of each group of items gives a floor, below which nothing needs sorting.
+    groups = min(4 * size, grid.shape[1])
+    tops = grid[:, : grid.shape[1] // groups * groups].reshape(len(grid), -1, groups).max(axis=1)
+    floor = np.partition(tops, -size - 1)[:, -size - 1, None] if groups > size else -np.inf
+    rows, items = np.divmod(np.flatnonzero(grid > floor), grid.shape[1])
     grid[hidden] = held
-    filled = values[:, :-1] > np.nan_to_num(values[:, -1:], nan=-np.inf)
-    return items[:, :-1].clip(0).astype(np.int32), filled
+    starts = np.searchsorted(rows, np.arange(len(grid) + 1))
+    places, shape = (
+        np.arange(len(rows)) - starts[rows],
+        (len(grid), max(np.diff(starts).max(), size + 1)),
+    )
+    values, listed = np.full(shape, -np.inf, np.float32), np.zeros(shape, np.int32)
+    values[rows, places], listed[rows, places] = grid[rows, items], items
+    ranked = np.argsort(-values, axis=1, kind="stable")[:, : size + 1]
+    values = np.take_along_axis(values, ranked, 1)
+    return np.take_along_axis(listed, ranked[:, :-1], 1), values[:, :-1] > values[:, -1:]
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,21 +104,24 @@ class Slates:
         cls, evidence: Evidence, names: Sequence[str], targets: Links, draws: Float64s, width: int
     ) -> "Slates":
         """`draws` has a uniform number that picks each request's targets, at most `width` of
-        them, and then one for each rival."""
+        them, then those that sample the leaders, and then one for each rival."""
         counts, n_items = targets.user_degrees[:, None], evidence.n_items
         places = np.arange(width)
         offsets = (places + draws[:, :1] * counts).astype(np.int64) % counts
         winners = targets.items[targets.starts[:-1, None] + offsets]
-        rivals = (draws[:, 1:] * n_items).astype(np.int32)
+        rivals = (draws[:, 1 + SAMPLED :] * n_items).astype(np.int32)
         grid = scores(evidence, names, plain_sum(len(evidence.rows(names))))
-        leaders, filled = best(evidence, grid, _LEADERS)
+        leaders, filled = best(evidence, grid, int(np.clip(n_items // 4, SAMPLED, _LEADERS)))
+        lowest = np.take_along_axis(grid, leaders, 1).min(axis=1, where=filled, initial=np.inf)
         fair = ~holds(targets, rivals) & ~holds(evidence.hidden, rivals)
-        led = ((rivals[:, :, None] == leaders[:, None]) & filled[:, None]).any(axis=2)
-        chosen = (places < counts) * np.maximum(counts / len(places), 1)
+        trailing = fair & (np.take_along_axis(grid, rivals, 1) < lowest[:, None])
+        drawn, sizes = sample_places(leaders.shape[1], draws[:, 1:])
+        leaders, filled = (np.take_along_axis(each, drawn, 1) for each in (leaders, filled))
+        chosen = (places < counts) * np.maximum(counts / width, 1)
         stands_for = (
             chosen,
-            (fair & ~led) * n_items / rivals.shape[1],
-            filled & ~holds(targets, leaders),
+            trailing * n_items / rivals.shape[1],
+            sizes * (filled & ~holds(targets, leaders)),
         )
         items = np.hstack([winners, rivals, leaders])
         found = terms(evidence, names, items).reshape(*items.shape, -1)
@@ -120,16 +132,14 @@ class Slates:
         """The last two arguments of `draw`, for all the requests."""
         width = int(np.clip(np.quantile(targets.user_degrees, 0.9), 1, _MOST_TARGETS))
         rivals = int(np.clip(min(_RIVALS / targets.n_users, 16 * width), *_RIVALS_EACH))
-        return random.random((targets.n_users, 1 + rivals)), width
+        return random.random((targets.n_users, 1 + SAMPLED + rivals)), width
 
     def for_lists(self) -> Float64s:
         """The weights under which the targets are likeliest, which suit the top of a list."""
         chosen = np.zeros_like(self.stands_for)
         counts = self.chosen.sum(axis=1, keepdims=True)
         chosen[:, : self.chosen.shape[1]] = self.chosen / np.sqrt(counts)
-        prior = plain_sum(self.terms.shape[2] // 4 - 1)
-        loss = softmax_loss(chosen, self.stands_for)
-        return minimise(self.terms, loss, prior.reshape(-1), _RIDGE).reshape(prior.shape)
+        return _fitted(self.terms, softmax_loss(chosen, self.stands_for), 1.0)
 
     def for_ranks(self, importance: Float32s) -> Float64s:
         """The weights that put a target above a random rival, which suit the ranking score.
@@ -138,9 +148,25 @@ class Slates:
         """
         pairs = (self.chosen * importance[self.targets])[:, :, None] * self.rivals[:, None]
         contest = np.ascontiguousarray(self.terms[:, : pairs.shape[1] + pairs.shape[2]])
-        prior = plain_sum(self.terms.shape[2] // 4 - 1)
-        loss = pairwise_loss(pairs / np.float32(pairs.shape[2] / 8))
-        return minimise(contest, loss, prior.reshape(-1), _RIDGE).reshape(prior.shape)
+        return _fitted(contest, pairwise_loss(pairs / np.float32(pairs.shape[2])), 0.02)
+
+
+def _fitted(terms: Float32s, loss: Loss, caution: float) -> Float64s:
+    prior = plain_sum(terms.shape[2] // 4 - 1)
+    ridge = caution * np.tile(_RIDGES, len(prior))
+    ridge[:4] = ridge[0]
+    return minimise(terms, loss, prior.reshape(-1), ridge).reshape(prior.shape)
+
+
+def sample_places(length: int, draws: Float64s) -> tuple[Int64s, Int64s]:
+    """Cut a list into stretches that grow down it, and pick a place in each by a uniform number.
+
+    Returns the places for each row of `draws`, and the stretches' sizes.
+    """
+    bounds = np.arange(SAMPLED + 1)
+    bounds = bounds + np.round((length - SAMPLED) * (bounds / SAMPLED) ** 3).astype(np.int64)
+    sizes = np.diff(bounds)
+    return bounds[:-1] + (draws[:, :SAMPLED] * sizes).astype(np.int64), sizes
 
 
 def holds(links: Links, items: Int32s) -> Bools:
@@ -181,7 +207,11 @@ def _add(
         for trait in range(3):
             weight += weights[trait] * traits[request, trait]
         own = values[indptr[request] : indptr[request + 1]]
+        if shared and len(items) == len(row):  # the whole catalogue, in a loop that vectorises
+            for item in range(len(row)):
+                row[item] += own[item] * (weight + slope * fame[item])
+            continue
         listed = items if shared else items[indptr[request] : indptr[request + 1]]
         for entry in range(len(own)):
-            item = np.uint32(listed[entry])
-            row[item] += own[entry] * (weight + slope * fame[item])
+            place = np.uint32(listed[entry])
+            row[place] += own[entry] * (weight + slope * fame[place])

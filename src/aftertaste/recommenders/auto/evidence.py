@@ -13,7 +13,7 @@ from aftertaste.recommenders.signals import FAMILIES, popularity
 from aftertaste.recommenders.signals.shared.events import Context, Events, Requests
 from aftertaste.recommenders.signals.shared.family import Effort, Features, Training, prefixed
 from aftertaste.recommenders.signals.shared.rows import Rows
-from aftertaste.runtime.arrays import Arrays, Bools, Float32s, Int32s
+from aftertaste.runtime.arrays import Arrays, Bools, Float32s, Int32s, Int64s
 from aftertaste.runtime.streams import generator
 
 Families: TypeAlias = dict[str, Arrays]  # those that found something to read, by name
@@ -98,11 +98,15 @@ class Evidence:
             self._rows[name] = prefixed(name, found)
         return {key: rows for name in names for key, rows in self._rows[name].items()}
 
-    def features(self, names: Sequence[str], candidates: Int32s) -> Features:
-        """Everything that these families know of the candidates."""
-        rows = self.rows(names)
-        found = Features({key: each.at(candidates, self.n_items) for key, each in rows.items()})
+    def features(
+        self, names: Sequence[str], candidates: Int32s, chosen: Int64s | None = None
+    ) -> Features:
+        """All that these families know of the candidates, for every request or those `chosen`."""
+        some = slice(None) if chosen is None else chosen
+        context = self.context if chosen is None else Context(self.requests[chosen])
+        rows = self.rows(names).items()
+        found = Features({key: each.at(candidates, self.n_items)[some] for key, each in rows})
         for name in names:
-            more = FAMILIES[name].features(self.families[name], self.context, candidates)
+            more = FAMILIES[name].features(self.families[name], context, candidates[some])
             found |= Features(prefixed(f"{name}.at", more.strengths), prefixed(name, more.facts))
         return found

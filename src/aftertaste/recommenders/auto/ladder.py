@@ -18,12 +18,13 @@ from aftertaste.runtime.tasks import map_threads
 
 QUICK = Effort(
     events=3_000_000,
-    pairs=5e7,
-    entries=2e6,
+    pairs=3e7,
+    entries=1.5e6,
     neighbours=256,
+    steps=3000,
     dense_items=1536,
     rank=64,
-    blend_requests=1000,
+    blend_requests=640,
     shortlist=64,
 )
 
@@ -59,7 +60,7 @@ def rank_subsets(
     families = fit_families(plan, learn.frozen_events(), learn.requests)
     used = [tuple(name for name in families if name in ("popularity", *each)) for each in subsets]
     distinct = list(dict.fromkeys(used))
-    learned = stages.learn(families, learn, distinct, plan)
+    learned = stages.learn(families, learn, distinct, plan, stages.discounts(k or 10))
     families = fit_families(plan, test.frozen_events(), test.requests)
 
     n_items = test.targets.n_items

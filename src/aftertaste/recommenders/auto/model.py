@@ -16,8 +16,9 @@ from aftertaste.recommenders.auto.evidence import (
 from aftertaste.recommenders.auto.examples import Examples
 from aftertaste.recommenders.auto.stages import Stages
 from aftertaste.recommenders.protocol import ACCURACY, NICHE_DEGREE, Reasons, Task
-from aftertaste.recommenders.ranking.batches import Batch, slices
+from aftertaste.recommenders.ranking.batches import Batch, Scores, slices
 from aftertaste.recommenders.ranking.scorers import BuiltIn, WholeRows
+from aftertaste.recommenders.ranking.tally import Tally
 from aftertaste.recommenders.signals import FAMILIES
 from aftertaste.recommenders.signals.shared.events import Events
 from aftertaste.recommenders.signals.shared.family import Effort, part, prefixed
@@ -92,7 +93,10 @@ class Auto(BuiltIn):
         importance = None
         if self.metric == "ranking_score":
             importance = _importance(families, _USUAL_NICHE if self.niche is None else self.niche)
-        return stages.learn(families, examples, [tuple(families)], plan, importance)[0]
+        gains = stages.discounts(self.k)
+        if self.metric not in ("ranking_score", "ndcg"):
+            gains = np.ones(self.k)
+        return stages.learn(families, examples, [tuple(families)], plan, gains, importance)[0]
 
     def scorer(self, users: Int32s, histories: Log) -> "_Scorer":
         boost = None if self.niche is None else _importance(self.trained.families, self.niche)
@@ -183,11 +187,17 @@ class _Scorer(WholeRows):
         self.rows = block_size(events.n_items)
         self.task_bytes = 24.0 * events.n_items * self.rows
 
-    def grid(self, batch: Batch) -> Float32s:
+    def fill(self, tally: Tally, batch: Batch) -> None:
+        request = tally.request
+        lists_alone = not (len(batch.probe) or request.totals) and request.among is None
+        grid = self.grid(batch, request.k if lists_alone else None)
+        tally.add(Scores.whole(batch, grid, self.layout))
+
+    def grid(self, batch: Batch, needed: int | None = None) -> Float32s:
         grids = []
         for rows in slices(len(batch), self.rows):
             evidence = self.trained.evidence(self.events, batch.users[rows])
-            grids.append(self.trained.stages.score(evidence, self.boost))
+            grids.append(self.trained.stages.score(evidence, self.boost, needed))
             grids[-1][:, evidence.unseen] = -np.inf
         if len(grids) == 1:
             return grids[0]

@@ -1,15 +1,20 @@
 """The second stage: it puts a request's shortlist in order, from every feature."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from aftertaste.recommenders.auto.newton import minimise, softmax_loss
+from aftertaste.recommenders.auto.blend import SAMPLED, sample_places
+from aftertaste.recommenders.auto.logit import Loss, minimise, softmax_loss
 from aftertaste.recommenders.signals.shared.family import Features
-from aftertaste.runtime.arrays import Arrays, Bools, Float32s, Float64s
+from aftertaste.recommenders.signals.shared.rows import squash
+from aftertaste.runtime.arrays import Arrays, Bools, Float32s, Float64s, Out
+from aftertaste.runtime.jit import kernel
 
-SAMPLED = 32  # places of a shortlist that the ranker learns from, besides those of its targets
-_RIDGE = 100.0
+_RIDGES = (3000.0, 300.0, 30.0)  # tried in turn, on columns of unit variance
+_CHECKED_SHARE = 0.2  # of the lessons, held back to choose the ridge and to check the ranker
+_CLEARLY = 2.5  # standard errors by which a single signal must beat the ranker to replace it
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +40,7 @@ class Table:
             for each in part:
                 values[:, column : (column := column + each.shape[1])] = each
         values[:, :count] *= filled[:, None]
-        largest = np.abs(values[:, :count]).max(axis=2, keepdims=True)
+        largest = np.abs(values[:, :count]).max(axis=2, keepdims=True, initial=0)
         np.divide(values[:, :count], largest + 1e-20, out=values[:, count : 2 * count])
         values[:, -1] = log_chances(first_stage, filled)
         return cls(values, count)
@@ -56,23 +61,32 @@ class Lessons:
     chosen: Float32s  # a target's weight; 0 for the rest
     stands_for: Float32s  # how many candidates each place stands for
 
+    def __getitem__(self, rows: slice) -> "Lessons":
+        return Lessons(self.values[rows], self.chosen[rows], self.stands_for[rows])
+
+    @cached_property
+    def loss(self) -> Loss:
+        return softmax_loss(self.chosen, self.stands_for)
+
+    def worth(self, scores: Float32s, gains: Float64s) -> Float64s:
+        """What each request's targets gain under these scores, at places judged from the sample."""
+        targets = self.chosen.shape[1] - SAMPLED
+        rivals, found = scores[:, None], scores[:, :targets, None]
+        above = ((rivals > found) * self.stands_for[:, None]).sum(axis=2).astype(np.int64)
+        return (np.append(gains, 0)[above.clip(0, len(gains))] * self.chosen[:, :targets]).sum(1)
+
     @classmethod
     def draw(
         cls, table: Table, filled: Bools, chosen: Float32s, draws: Float64s, targets: int
     ) -> "Lessons":
-        """A shortlist is cut into stretches that grow down the list, and one place is drawn from
-        each, with the uniform numbers `draws`. The first `targets` targets are added."""
+        """At most `targets` targets. A row of `draws` has `SAMPLED` uniform numbers, and one."""
         width = filled.shape[1]
-        bounds = np.arange(min(SAMPLED, width) + 1)
-        bounds = bounds + np.round((width - bounds[-1]) * (bounds / bounds[-1]) ** 3).astype(int)
-        sizes = np.diff(bounds)
-        drawn = bounds[:-1] + (draws[:, : len(sizes)] * sizes).astype(int)
+        drawn, sizes = sample_places(width, draws)
         # Starting anywhere on the list favours no place, where there are too many targets.
         turned = (np.arange(width) + (draws[:, -1:] * width).astype(int)) % width
         firsts = np.argsort(np.take_along_axis(chosen == 0, turned, 1), axis=1, kind="stable")
         hits = np.take_along_axis(turned, firsts[:, :targets], 1)
-        rows = np.flatnonzero(chosen.any(axis=1))[:, None]
-        hits, drawn = hits[rows[:, 0]], drawn[rows[:, 0]]
+        rows = np.arange(len(chosen))[:, None]
         each = np.maximum((chosen > 0).sum(axis=1)[rows] / targets, 1) * (chosen[rows, hits] > 0)
         rest = sizes * (filled & (chosen == 0))[rows, drawn]
         return cls(
@@ -82,31 +96,75 @@ class Lessons:
         )
 
 
-def fit(lessons: Lessons, strengths: int) -> Arrays:
-    """The ranker, as plain arrays."""
-    values, real = lessons.values, lessons.stands_for > 0
+def fit(lessons: Lessons, strengths: int, gains: Float64s) -> Arrays:
+    """A conditional logit (McFadden 1974), as plain arrays. It uses up the lessons.
+
+    Args:
+        lessons: In random order.
+        strengths: How many of the columns are strengths.
+        gains: What a target is worth at each of a list's first places.
+    """
+    values, real = np.ascontiguousarray(lessons.values), lessons.stands_for > 0
     sample = values[:: len(values) // 2000 + 1][real[:: len(values) // 2000 + 1]]
     sizes = np.abs(sample[:, :strengths])
     scales = (2 * (sizes > 0).sum(axis=0) / (sizes.sum(axis=0) + 1e-20)).astype(np.float32)
     for each in (sample, values):
-        each[..., :strengths] = _compressed(each[..., :strengths] * scales)
+        _compress(scales, values.shape[2], 1, each.reshape(-1))
     centre, spread = sample.mean(axis=0, dtype=np.float64), sample.std(axis=0, dtype=np.float64)
     stretch = np.where(spread > 1e-6, 1 / spread.clip(1e-2), 0).astype(np.float32)
     values -= centre.astype(np.float32)
     values *= stretch
     prior = np.zeros(len(spread))
     prior[-1] = spread[-1]
-    loss = softmax_loss(lessons.chosen, lessons.stands_for)
-    linear = minimise(values, loss, prior, _RIDGE) * stretch
-    return {"scales": scales, "linear": linear.astype(np.float32)}
+    lessons = replace(lessons, values=values)
+    split = int(len(values) * _CHECKED_SHARE)
+    checked, taught = lessons[:split], lessons[split:]
+    best, least, chosen = prior, np.inf, _RIDGES[0]
+    for ridge in _RIDGES:
+        weights = minimise(taught.values, taught.loss, prior, ridge, best)
+        loss = checked.loss(checked.values @ weights.astype(np.float32))[0]
+        if loss > least:
+            break
+        best, least, chosen = weights, loss, ridge
+    single = _better_single(checked, best, strengths, gains)
+    if single is None:
+        best = minimise(values, lessons.loss, prior, chosen, best)
+    else:  # the first stage breaks its ties
+        best = 1e-4 * prior + (np.arange(len(prior)) == single)
+    return {"scales": scales, "linear": (best * stretch).astype(np.float32)}
+
+
+def _better_single(
+    lessons: Lessons, weights: Float64s, strengths: int, gains: Float64s
+) -> int | None:
+    """The strength that alone makes clearly better lists than these weights, if there is one."""
+    values = lessons.values
+    ranker = lessons.worth(values @ weights.astype(np.float32), gains)
+    singles = (values[:, :, column] + 1e-4 * values[:, :, -1] for column in range(strengths))
+    leads = np.array([lessons.worth(each, gains) - ranker for each in singles])
+    if not strengths:
+        return None
+    sure = leads.mean(axis=1) - _CLEARLY * leads.std(axis=1) / np.sqrt(len(values))
+    return int(sure.argmax()) if sure.max() > 0 else None
 
 
 def scores(fitted: Arrays, table: Table) -> Float32s:
     """Requests × candidates. It uses up the table."""
-    values, strengths = table.values, table.strengths
-    values[:, :strengths] = _compressed(values[:, :strengths] * fitted["scales"][:, None])
+    values = table.values
+    _compress(fitted["scales"], *values.shape[1:], values.reshape(-1))
     return fitted["linear"] @ values
 
 
-def _compressed(values: Float32s) -> Float32s:
-    return np.copysign(np.log1p(np.abs(values)), values)
+@kernel
+def _compress(scales: Float32s, columns: int, width: int, values: Out[Float32s]) -> None:
+    """Scale and squash the first columns of a flattened array of any × `columns` × `width`."""
+    for first in range(0, len(values), columns * width):
+        if width == 1:
+            row = values[first : first + len(scales)]
+            for column in range(len(row)):
+                row[column] = squash(row[column] * scales[column])
+            continue
+        for column in range(len(scales)):
+            row, scale = values[first + column * width :][:width], scales[column]
+            for place in range(len(row)):
+                row[place] = squash(row[place] * scale)

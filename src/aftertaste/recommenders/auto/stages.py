@@ -11,7 +11,7 @@ from aftertaste.recommenders.auto.evidence import Evidence, Families, Plan, bloc
 from aftertaste.recommenders.auto.examples import Examples
 from aftertaste.recommenders.ranking.batches import slices
 from aftertaste.recommenders.signals.shared.family import Effort
-from aftertaste.runtime.arrays import Arrays, Bools, Float32s, Float64s, Int32s
+from aftertaste.runtime.arrays import Arrays, Float32s, Float64s
 from aftertaste.runtime.streams import generator
 from aftertaste.runtime.tasks import map_threads
 
@@ -20,6 +20,8 @@ _Part = TypeVar("_Part", blend.Slates, ranker.Lessons)
 _FEWEST_LESSONS = 50
 _SHORTLIST_SHARE = 1 / 16  # of a small catalogue
 _SHORTEST = 48
+_MOST_TARGETS = 8  # of one request, in a lesson
+_WAVE = 2048  # requests between two counts of the lessons
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,17 +32,23 @@ class Stages:
     for_ranks: Float64s | None  # the blend that orders the rest, if it is another
     ranker: Arrays  # empty if there was too little to learn from
 
-    def score(self, evidence: Evidence, boost: Float32s | None = None) -> Float32s:
+    def score(
+        self, evidence: Evidence, boost: Float32s | None = None, needed: int | None = None
+    ) -> Float32s:
         """Requests × items. On the shortlist a score is the item's chance of being the one chosen
-        from it, after each is multiplied by its `boost`. Below it, scores are negative."""
+        from it, after each is multiplied by its `boost`. Below it, scores are negative.
+
+        If `needed` is set, only so many of each request's best items need be in their places.
+        """
         grid = blend.scores(evidence, self.names, self.for_lists)
         items, filled = blend.best(evidence, grid, self.shortlist)
         found = np.take_along_axis(grid, items, 1)
         if self.ranker:
-            found = ranker.scores(self.ranker, self._table(evidence, items, found, filled))
+            table = ranker.Table.of(evidence.features(self.names, items), found, filled)
+            found = ranker.scores(self.ranker, table)
         if boost is not None:
             found += np.log(boost[items].clip(1e-9))
-        if self.for_ranks is not None:
+        if self.for_ranks is not None and (needed is None or filled.sum(axis=1).min() < needed):
             grid = blend.scores(evidence, self.names, self.for_ranks)
         grid -= grid.max(axis=1, keepdims=True) + 1
         chances = np.exp(ranker.log_chances(found, filled))
@@ -53,14 +61,14 @@ class Stages:
         grid = blend.scores(evidence, self.names, self.for_lists)
         items, filled = blend.best(evidence, grid, self.shortlist)
         hits = blend.holds(examples.targets, items) & filled
-        table = self._table(evidence, items, np.take_along_axis(grid, items, 1), filled)
         chosen = (hits / np.sqrt(examples.targets.user_degrees)[:, None]).astype(np.float32)
-        return ranker.Lessons.draw(table, filled, chosen, draws, width), table.strengths
-
-    def _table(
-        self, evidence: Evidence, items: Int32s, first_stage: Float32s, filled: Bools
-    ) -> ranker.Table:
-        return ranker.Table.of(evidence.features(self.names, items), first_stage, filled)
+        rows = np.flatnonzero(hits.any(axis=1))
+        first_stage = np.take_along_axis(grid, items, 1)[rows]
+        table = ranker.Table.of(
+            evidence.features(self.names, items, rows), first_stage, filled[rows]
+        )
+        lessons = ranker.Lessons.draw(table, filled[rows], chosen[rows], draws[rows], width)
+        return lessons, table.strengths
 
 
 def untrained(evidence: Evidence, names: tuple[str, ...], effort: Effort) -> Stages:
@@ -74,52 +82,91 @@ def learn(
     examples: Examples,
     subsets: Sequence[tuple[str, ...]],
     plan: Plan,
+    gains: Float64s,
     importance: Float32s | None = None,
 ) -> list[Stages]:
-    """Stages for each subset. With `importance`, each item's weight as a target, the items below
-    the shortlist get a blend of their own, for the ranking score."""
-    random, repeats, effort = generator(plan.seed, "stages"), plan.repeats, plan.effort
-    examples = examples[random.permutation(len(examples))]
+    """Stages for each subset of the families.
 
-    def in_blocks(count: int, work: Callable[[Evidence, slice], list[Any]]) -> list[Any]:
-        blocks = slices(min(count, len(examples)), block_size(examples.targets.n_items))
-        results = map_threads(
-            lambda rows: work(Evidence(families, examples.requests[rows], repeats), rows),
-            blocks,
-            label="Learning",
-        )
-        return list(zip(*results, strict=True))
-
-    one = Evidence(families, examples.requests[:1], repeats)
-    stages = [untrained(one, names, effort) for names in subsets]
-    draws, width = blend.Slates.draws(examples[: effort.blend_requests].targets, random)
-    drawn = in_blocks(
-        effort.blend_requests,
-        lambda evidence, rows: [
-            blend.Slates.draw(evidence, names, examples[rows].targets, draws[rows], width)
-            for names in subsets
-        ],
-    )
-    for place in range(len(stages)):
-        slates = _joined(drawn.pop(0))
-        for_ranks = None if importance is None else slates.for_ranks(importance)
-        stages[place] = replace(stages[place], for_lists=slates.for_lists(), for_ranks=for_ranks)
-
-    width = min(width, 8)
-    draws = random.random((len(examples), ranker.SAMPLED + 1))
-    taught = in_blocks(
-        len(examples),
-        lambda evidence, rows: [
-            each.lessons(evidence, examples[rows], draws[rows], width) for each in stages
-        ],
-    )
-    for place in range(len(stages)):
+    Args:
+        gains: What a target is worth at each of a list's first places.
+        importance: Each item's weight as a target. If it is given, the items below the shortlist
+            get a blend of their own, for the ranking score.
+    """
+    random = generator(plan.seed, "stages")
+    course = _Course(families, examples[random.permutation(len(examples))], plan)
+    one = Evidence(families, examples.requests[:1], plan.repeats)
+    slates, width = course.slates(subsets, random)
+    blended = []
+    for names in subsets:
+        drawn = _joined(slates.pop(0))
+        for_ranks = None if importance is None else drawn.for_ranks(importance)
+        blank = untrained(one, names, plan.effort)
+        blended.append(replace(blank, for_lists=drawn.for_lists(), for_ranks=for_ranks))
+    taught, learned = course.lessons(blended, min(width, _MOST_TARGETS), random), []
+    for each in blended:
         parts, strengths = zip(*taught.pop(0), strict=True)
         lessons = _joined(parts)
         del parts
-        if len(lessons.values) >= _FEWEST_LESSONS:
-            stages[place] = replace(stages[place], ranker=ranker.fit(lessons, strengths[0]))
-    return stages
+        enough = len(lessons.values) >= _FEWEST_LESSONS
+        learned.append(
+            replace(each, ranker=ranker.fit(lessons, strengths[0], gains) if enough else {})
+        )
+    return learned
+
+
+def discounts(k: int) -> Float64s:
+    """The gains of NDCG."""
+    return 1 / np.log2(np.arange(k) + 2)
+
+
+@dataclass(frozen=True, eq=False)
+class _Course:
+    """Passes over the examples. Each gives, for each subset, a part from each block."""
+
+    families: Families
+    examples: Examples  # in random order
+    plan: Plan
+
+    def slates(
+        self, subsets: Sequence[tuple[str, ...]], random: np.random.Generator
+    ) -> tuple[list[Any], int]:
+        """Also returns how many targets a slate holds."""
+        examples = self.examples[: self.plan.effort.blend_requests]
+        draws, width = blend.Slates.draws(examples.targets, random)
+
+        def draw(evidence: Evidence, rows: slice) -> list[blend.Slates]:
+            targets = examples[rows].targets
+            return [
+                blend.Slates.draw(evidence, each, targets, draws[rows], width) for each in subsets
+            ]
+
+        return list(zip(*self._in_blocks(0, len(examples), draw), strict=True)), width
+
+    def lessons(self, stages: list[Stages], width: int, random: np.random.Generator) -> list[Any]:
+        """It stops once the last subset has enough."""
+        examples, blocks = self.examples, []
+        draws = random.random((len(examples), blend.SAMPLED + 1))
+
+        def draw(evidence: Evidence, rows: slice) -> list[tuple[ranker.Lessons, int]]:
+            return [each.lessons(evidence, examples[rows], draws[rows], width) for each in stages]
+
+        for wave in slices(len(examples), _WAVE):
+            blocks += self._in_blocks(wave.start, wave.stop, draw)
+            if sum(len(block[-1][0].values) for block in blocks) >= self.plan.effort.lessons:
+                break
+        return list(zip(*blocks, strict=True))
+
+    def _in_blocks(
+        self, first: int, last: int, work: Callable[[Evidence, slice], Any]
+    ) -> list[Any]:
+        def run(block: slice) -> Any:
+            rows = slice(first + block.start, first + block.stop)
+            return work(
+                Evidence(self.families, self.examples.requests[rows], self.plan.repeats), rows
+            )
+
+        blocks = slices(last - first, block_size(self.examples.targets.n_items))
+        return list(map_threads(run, blocks, label="Learning"))
 
 
 def _joined(parts: Sequence[_Part]) -> _Part:

@@ -1,14 +1,17 @@
 """Order: what follows, and what precedes, the user's latest items."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from aftertaste.log.grouping import count
 from aftertaste.recommenders.diffusion.model import power
+from aftertaste.recommenders.ranking.batches import ranges
 from aftertaste.recommenders.signals.shared import closeness, dense
 from aftertaste.recommenders.signals.shared.events import Context, Events
 from aftertaste.recommenders.signals.shared.family import Features, Training, part, prefixed
 from aftertaste.recommenders.signals.shared.rows import Rows
-from aftertaste.recommenders.signals.shared.sparse import History, Operator, count_pairs
+from aftertaste.recommenders.signals.shared.sparse import History, Operator, count_pairs, row_widths
 from aftertaste.runtime.arrays import Arrays, Float32s, Grid, Int32s, Int64s, Out, starts_of
 from aftertaste.runtime.blas import serial_blas
 from aftertaste.runtime.jit import kernel
@@ -50,7 +53,7 @@ def rows(fitted: Arrays, context: Context) -> dict[str, Rows]:
         "vectors": dense.vector_rows(part("vectors", fitted), fast),
     }
     if ridge := part("ridge", fitted):
-        for name, history in {"last": last, "fast": fast, "slow": slow}.items():
+        for name, history in {"fast": fast, "slow": slow}.items():
             found[f"ridge {name}"] = dense.ridge_rows(ridge, ridge["weights"], history)
     return found
 
@@ -93,7 +96,7 @@ def _transitions(events: Events, counts: Int64s, training: Training) -> Operator
     pairs = count_pairs(events.indptr, events.item, by_offset, alike, target, training.effort)
     both = np.repeat(source, np.diff(pairs.indptr)) * target[pairs.items]
     values = np.hstack([pairs.values * both[:, None], np.log1p(3 * pairs.values[:, :2])])
-    return Operator(pairs.indptr, pairs.items, values)
+    return replace(pairs, values=values)
 
 
 def _vectors(pairs: Operator, counts: Int64s, training: Training) -> Arrays:
@@ -101,7 +104,9 @@ def _vectors(pairs: Operator, counts: Int64s, training: Training) -> Arrays:
 
     head = dense.most_popular(counts, training.effort.vector_items)
     shape = len(counts), len(counts)
-    matrix = csr_array((pairs.values[:, _NEAR], pairs.items, pairs.indptr), shape)
+    widths = row_widths(np.diff(pairs.indptr), training.effort.entries / 2)
+    kept = ranges(pairs.indptr[:-1], widths)
+    matrix = csr_array((pairs.values[kept, _NEAR], pairs.items[kept], starts_of(widths)), shape)
     rank = int(np.clip(counts.sum() // _EVENTS_A_VECTOR, 32, training.effort.rank // 2))
     random = generator(training.seed, "vectors")
     return head | dense.singular_vectors(matrix[:, head["items"]], rank, random)
@@ -112,7 +117,7 @@ def _regression(events: Events, head: Arrays) -> Float32s:
     side = len(head["items"])
     gram, moments = np.zeros((2, side, side), np.float32)
     _add_moments(events.indptr, head["column"][events.item], 0.7, gram, moments)
-    gram += gram.T
+    dense.symmetrised(gram)
     diagonal = gram.diagonal()
     inverse = dense.inverse(gram, _RIDGE * (diagonal + 3 * diagonal.mean()) + 1e-3)
     with serial_blas():

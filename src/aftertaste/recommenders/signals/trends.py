@@ -80,7 +80,9 @@ def features(fitted: Arrays, context: Context, candidates: Int32s) -> Features:
         name: fitted[name][(context.now // unit % length)[:, None], candidates]
         for name, (unit, length) in _CYCLES.items()
     }
-    return Features({"counts": counts.reshape(*candidates.shape, -1).transpose(0, 2, 1)}, lifts)
+    return Features(
+        {"counts": counts.reshape(*candidates.shape, len(_HALF_LIVES)).transpose(0, 2, 1)}, lifts
+    )
 
 
 def sources(fitted: Arrays, context: Context, candidates: Int32s) -> None:

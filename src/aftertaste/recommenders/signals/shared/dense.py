@@ -1,11 +1,13 @@
 """Dense operators over the most popular items: ridge regressions, and singular vectors."""
 
+from itertools import combinations_with_replacement
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from aftertaste.recommenders.diffusion.products import gather
 from aftertaste.recommenders.diffusion.vectors import LANES, padded
+from aftertaste.recommenders.ranking.batches import slices
 from aftertaste.recommenders.signals.shared.rows import Rows
 from aftertaste.recommenders.signals.shared.sparse import History
 from aftertaste.runtime.arrays import Arrays, Float32s, Int32s, Int64s, aligned_zeros, starts_of
@@ -19,8 +21,8 @@ _SEARCHED_RANK = 64  # vectors that search the catalogue; the rest describe cand
 
 
 def most_popular(degrees: Int64s, most: int) -> Arrays:
-    """The `items`, most popular first, and each item's `column` among them, or -1."""
-    items = np.argsort(-degrees, kind="stable")[: min(most, np.count_nonzero(degrees))]
+    """The `items`, by rising number, and each item's `column` among them, or -1."""
+    items = np.sort(np.argsort(-degrees, kind="stable")[:most])
     column = np.full(len(degrees), -1, np.int32)
     column[items] = np.arange(len(items))
     return {"items": items.astype(np.int32), "column": column}
@@ -44,9 +46,18 @@ def inverse(gram: Float32s, ridge: Float32s | float) -> Float32s:
     with serial_blas():
         factor, _ = spotrf(ridged.T, lower=True, overwrite_a=True)
         half, _ = spotri(factor, lower=True, overwrite_c=True)
-    whole = half + half.T
+    whole = half.T
     whole[np.diag_indices(len(gram))] /= 2
-    return np.ascontiguousarray(whole.T)
+    return symmetrised(whole)
+
+
+def symmetrised(matrix: Float32s) -> Float32s:
+    """The matrix plus its transpose, added in place by blocks that stay in cache."""
+    blocks = slices(len(matrix), 256)
+    for rows, columns in combinations_with_replacement(blocks, 2):
+        total = matrix[rows, columns] + matrix[columns, rows].T
+        matrix[rows, columns], matrix[columns, rows] = total, total.T
+    return matrix
 
 
 def product(head: Arrays, tiles: Float32s, history: History) -> Float32s:
@@ -81,7 +92,12 @@ def singular_vectors(matrix: "csr_array", rank: int, random: np.random.Generator
         _, turn = eigh((image.T @ image).astype(np.float64))
         vectors = basis @ turn[:, : -rank - 1 : -1].astype(np.float32)
     search = tiled(vectors[:, :_SEARCHED_RANK].T)
-    return {"vectors": vectors, "projection": tiled(vectors), "search": search}
+    return {
+        "lengths": np.linalg.norm(vectors, axis=1),
+        "vectors": vectors,
+        "projection": tiled(vectors),
+        "search": search,
+    }
 
 
 def vector_rows(fitted: Arrays, history: History) -> Rows:
@@ -99,8 +115,8 @@ def vector_features(fitted: Arrays, histories: list[History], candidates: Int32s
     vectors, columns = fitted["vectors"], fitted["column"][candidates]
     rank = vectors.shape[1]
     points = np.stack([product(fitted, fitted["projection"], h)[:, :rank] for h in histories], 1)
-    chosen = vectors[columns]
-    lengths = np.sqrt(np.einsum("rcd,rcd->rc", chosen, chosen))[:, None]
+    chosen = vectors.take(columns, axis=0)
+    lengths = fitted["lengths"][columns][:, None]
     points = np.concatenate([points * (np.arange(rank) < rank // 4), points], axis=1)
     found = points @ chosen.transpose(0, 2, 1)
     norms = np.linalg.norm(points[:, len(histories) :], axis=2, keepdims=True)

@@ -18,21 +18,29 @@ class Effort:
     """Limits on work. They are fixed, not the machine's, so a log gives one model anywhere."""
 
     events: int = 20_000_000  # above this, operators are counted on a sample of the users
-    pairs: float = 3e8  # of one user's items, counted for one operator
-    entries: float = 8e6  # kept in one sparse operator
+    pairs: float = 1e8  # of one user's items, counted for one operator
+    entries: float = 4e6  # kept in one sparse operator
     neighbours: int = 1024  # kept for one item
+    steps: int = 20_000  # entries of an operator that a history reads, if it is long
     dense_items: int = 4096  # the side of a dense operator
     vector_items: int = 65_536  # that get singular vectors
     rank: int = 256  # of those vectors
-    requests: int = 24_000  # that the ranker learns from
-    blend_requests: int = 4000  # of those, that the first stage learns from
+    requests: int = 24_000  # held out for validation
+    blend_requests: int = 3000  # of those, that the first stage learns from
+    lessons: int = 7000  # requests with a target on their shortlist, that the ranker learns from
     shortlist: int = 192
 
     def on(self, events: Events) -> "Effort":
-        """Without dense operators, if so few items would not stand for this catalogue."""
+        """Taste gets more where order cannot help. Dense operators are left out if so few items
+        would not stand for the catalogue."""
+        effort = self
+        if not events.ordered:
+            effort = replace(
+                self, pairs=3 * self.pairs, entries=2 * self.entries, steps=8 * self.steps
+            )
         degrees = np.sort(events.links.item_degrees)
         covered = degrees[len(degrees) - min(self.dense_items, len(degrees)) :].sum()
-        return self if covered >= _COVERED * degrees.sum() else replace(self, dense_items=0)
+        return effort if covered >= _COVERED * degrees.sum() else replace(effort, dense_items=0)
 
 
 @dataclass(frozen=True, eq=False)

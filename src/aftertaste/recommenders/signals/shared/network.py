@@ -1,5 +1,8 @@
 """Signals without order, from a network of items and the users, or visits, that hold them."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
 
 from aftertaste.log.links import Links
@@ -16,17 +19,19 @@ from aftertaste.runtime.streams import generator
 
 _NARROWEST = 32  # window over a large holder's shuffled items
 _SEARCHED = 1024  # entries of a row
-_RIDGES = (3.0, 30.0)  # in units of the Gram matrix's mean diagonal
+_RIDGE, _RIDGES = 10.0, (3.0, 30.0)  # in units of the Gram matrix's mean diagonal
 _LINKS_A_VECTOR = 2500
 
 
 def fit(links: Links, training: Training) -> Arrays:
     degrees, effort = links.item_degrees, training.effort
     fitted = {"damping": power(degrees, -0.5).astype(np.float32)}
+    thorough = not training.events.ordered  # there, these signals are all that `auto` has
+    fitted["thorough"] = np.array([thorough])
     fitted |= prefixed("pairs", together(links, training).arrays())
     if effort.dense_items:
         head = dense.most_popular(degrees, effort.dense_items)
-        fitted |= prefixed("ease", head | _ease(links, head))
+        fitted |= prefixed("ease", head | _ease(links, head, _RIDGES if thorough else [_RIDGE]))
     head = dense.most_popular(degrees, effort.vector_items)
     matrix = links.matrix()
     matrix.data *= power(links.user_degrees, -0.5)[links.users()] * fitted["damping"][links.items]
@@ -63,24 +68,21 @@ def together(links: Links, training: Training, apart: Int32s | None = None) -> O
     both = np.repeat(damping, np.diff(counts.indptr)) * damping[counts.items]
     cosine, diffusion, plain = counts.values.T
     channels = diffusion * both, cosine * both, (cosine * both) ** 2, np.log1p(plain)
-    return Operator(counts.indptr, counts.items, np.stack(channels, axis=1))
+    return replace(counts, values=np.stack(channels, axis=1))
 
 
 def rows(fitted: Arrays, bag: Bag) -> dict[str, Rows]:
     pairs, damping = Operator(**part("pairs", fitted)), fitted["damping"][bag.item]
-    found = {
-        "diffusion": pairs.rows(alike(bag), 0, _SEARCHED),
-        "mass": pairs.rows(_weighted(bag, damping), 0, _SEARCHED),
-        "heat": pairs.rows(_weighted(bag, 1 / damping.clip(1e-6)), 0, _SEARCHED).times(
-            fitted["damping"]
-        ),
-        "two hops": pairs.two_hops(alike(bag), 1),
-        "vectors": dense.vector_rows(part("vectors", fitted), _weighted(bag, damping)),
-    }
-    if ease := part("ease", fitted):
-        for ridge in _RIDGES:
-            history = _weighted(bag, np.sqrt(damping))
-            found[f"ease {ridge:g}"] = dense.ridge_rows(ease, ease[f"{ridge:g}"], history)
+    found, ease = {"diffusion": pairs.rows(alike(bag), 0, _SEARCHED)}, part("ease", fitted)
+    for ridge, tiles in sorted(part("ridge", ease).items()):
+        found[f"ease {ridge}"] = dense.ridge_rows(ease, tiles, _weighted(bag, np.sqrt(damping)))
+    if fitted["thorough"] or not ease:
+        found["vectors"] = dense.vector_rows(part("vectors", fitted), _weighted(bag, damping))
+    if fitted["thorough"]:
+        heat = pairs.rows(_weighted(bag, 1 / damping.clip(1e-6)), 0, _SEARCHED)
+        found["heat"] = heat.times(fitted["damping"])
+        found["mass"] = pairs.rows(_weighted(bag, damping), 0, _SEARCHED)
+        found["two hops"] = pairs.two_hops(alike(bag), 1)
     return found
 
 
@@ -113,7 +115,7 @@ def _weighted(bag: Bag, weights: Float32s) -> History:
     return History(bag.indptr, bag.item, weights)
 
 
-def _ease(links: Links, head: Arrays) -> Arrays:
+def _ease(links: Links, head: Arrays, ridges: Sequence[float]) -> Arrays:
     """EASE (Steck 2019), as in the method `ease`, at each ridge."""
     side, columns = len(head["items"]), head["column"][links.items]
     kept = columns >= 0
@@ -123,9 +125,9 @@ def _ease(links: Links, head: Arrays) -> Arrays:
     of_item = power(among.item_degrees, -0.25).astype(np.float32)
     gram = gram.reshape(padded(side), -1)[:side, :side] * of_item * of_item[:, None]
     fitted = {}
-    for ridge in _RIDGES:
-        weights = dense.inverse(gram, ridge * gram.diagonal().mean())
+    for ridge in ridges:
+        weights = dense.inverse(gram, ridge * gram.diagonal().mean() + 1e-6)
         weights /= -weights.diagonal().copy()
         np.fill_diagonal(weights, 0)
-        fitted[f"{ridge:g}"] = dense.tiled(weights)
+        fitted[f"ridge.{ridge:g}"] = dense.tiled(weights)
     return fitted

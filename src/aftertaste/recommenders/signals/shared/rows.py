@@ -69,6 +69,21 @@ def unmark(candidates: Int32s, slots: Int32s) -> None:
         slots[item] = 0
 
 
+@helper
+def _sum_of_squares(values: Float32s) -> float:
+    """In four running sums, since an addition takes longer to finish than to start."""
+    first = second = third = fourth = 0.0
+    whole = len(values) // 4 * 4
+    for entry in range(np.uint64(0), np.uint64(whole), np.uint64(4)):
+        first += np.float64(values[entry]) ** 2
+        second += np.float64(values[entry + np.uint64(1)]) ** 2
+        third += np.float64(values[entry + np.uint64(2)]) ** 2
+        fourth += np.float64(values[entry + np.uint64(3)]) ** 2
+    for value in values[whole:]:
+        first += np.float64(value) ** 2
+    return first + second + third + fourth
+
+
 @kernel
 def _standardise(
     indptr: Int64s,
@@ -80,16 +95,25 @@ def _standardise(
     slots: Out[Int32s],
     out: Out[Float32s],
 ) -> None:
+    mark(items[: len(items) * shared], slots)
     for row in range(len(indptr) - 1):
         first, last = indptr[row], indptr[row + 1]
-        listed = items if shared else items[first:last]
-        given, found, squares = values[first:last], out[first:last], 0.0
-        mark(hidden[hidden_indptr[row] : hidden_indptr[row + 1]], slots)
-        for entry in range(len(given)):
-            value = given[entry] * np.float32(slots[np.uint32(listed[entry])] == 0)
-            found[entry] = value
-            squares += np.float64(value) * np.float64(value)
-        unmark(hidden[hidden_indptr[row] : hidden_indptr[row + 1]], slots)
+        found, own = out[first:last], hidden[hidden_indptr[row] : hidden_indptr[row + 1]]
+        given = values[first:last]
+        for entry in range(len(found)):
+            found[entry] = given[entry]
+        if shared:
+            for item in own:
+                if slots[item]:
+                    found[slots[item] - 1] = 0
+        else:
+            listed = items[first:last]
+            mark(own, slots)
+            for entry in range(len(found)):
+                if slots[np.uint32(listed[entry])]:
+                    found[entry] = 0
+            unmark(own, slots)
+        squares = _sum_of_squares(found)
         scale = np.float32(np.sqrt(len(slots) / (squares + 1e-40)))
         for entry in range(len(found)):
             found[entry] = squash(found[entry] * scale)
@@ -108,10 +132,17 @@ def _look_up(
     if shared:
         mark(items, slots)
     for row in range(len(candidates)):
-        first = indptr[row]
-        listed = items[first : first if shared else indptr[row + 1]]
-        mark(listed, slots)
-        for place in range(candidates.shape[1]):
-            slot = slots[candidates[row, place]]
-            found[row, place] = values[first + slot - 1] if slot > 0 else 0.0
-        unmark(listed, slots)
+        first, wanted, out = indptr[row], candidates[row], found[row]
+        if shared:
+            for place in range(len(wanted)):
+                slot = slots[wanted[place]]
+                out[place] = values[first + slot - 1] if slot > 0 else 0.0
+            continue
+        mark(wanted, slots)
+        for entry in range(np.uint64(first), np.uint64(indptr[row + 1])):
+            slot = slots[np.uint32(items[entry])]
+            if slot > 0:
+                out[slot - 1] = values[entry]
+        for place in range(len(wanted)):  # for an item that is asked about twice
+            out[place] = out[slots[wanted[place]] - 1]
+        unmark(wanted, slots)

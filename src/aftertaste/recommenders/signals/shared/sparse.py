@@ -41,21 +41,28 @@ class Operator:
     indptr: Int64s
     items: Int32s
     values: Float32s  # entries × channels
+    steps: Int64s  # one number: a long history reads fewer entries of each row, to stay near it
 
     def arrays(self) -> Arrays:
-        return {"indptr": self.indptr, "items": self.items, "values": self.values}
+        return dict(vars(self))
+
+    def depths(self, history: History, times: int = 1) -> Int64s:
+        """How many entries of a row each request reads."""
+        return np.maximum(times * self.steps // np.diff(history.indptr).clip(1), _NEAREST)
 
     def rows(self, history: History, channel: int, nearest: int, kept: int = 0) -> Rows:
         """The history times one channel of the `nearest` entries in each row. If `kept` is set,
         only so many of a request's strongest items are returned."""
         n_items = len(self.indptr) - 1
-        lengths = np.minimum(self.indptr[history.items + 1] - self.indptr[history.items], nearest)
+        depths = np.minimum(self.depths(history), nearest)
+        lengths = self.indptr[history.items + 1] - self.indptr[history.items]
+        lengths = np.minimum(lengths, np.repeat(depths, np.diff(history.indptr)))
         reached = np.diff(starts_of(lengths * (history.weights > 0))[history.indptr])
         room = int(np.minimum(reached, kept or n_items).sum())
         indptr = np.zeros(len(history.indptr), np.int64)
         items, values = np.empty(room, np.int32), np.empty(room, np.float32)
         _spread(
-            self.indptr, self.items, self.values, channel, nearest, history.indptr, history.items,
+            self.indptr, self.items, self.values, channel, depths, history.indptr, history.items,
             history.weights, kept, np.zeros(n_items, np.float32), indptr, items, values,
         )  # fmt: skip
         return Rows(indptr, items[: indptr[-1]], values[: indptr[-1]])
@@ -71,8 +78,9 @@ class Operator:
         columns = history.weights.shape[1] * self.values.shape[1]
         found = np.zeros((requests, width, columns), np.float32)
         _collect(
-            self.indptr, self.items, self.values, history.indptr, history.items, history.weights,
-            candidates, np.zeros(len(self.indptr) - 1, np.int32), found.reshape(-1),
+            self.indptr, self.items, self.values, self.depths(history, 2), history.indptr,
+            history.items, history.weights, candidates, np.zeros(len(self.indptr) - 1, np.int32),
+            found.reshape(-1),
         )  # fmt: skip
         return found.transpose(0, 2, 1)
 
@@ -112,7 +120,7 @@ def count_pairs(
     sequence = expand(indptr)
     partners = np.minimum(np.diff(indptr), len(by_offset))[sequence] - 1
     pairs = np.bincount(items, partners, n_items).astype(np.int64)
-    widths = _widths(np.minimum(pairs, min(effort.neighbours, n_items)), effort.entries)
+    widths = row_widths(np.minimum(pairs, min(effort.neighbours, n_items)), effort.entries)
 
     def count(block: tuple[int, int]) -> tuple[Int64s, Int32s, Float32s]:
         first, last = block
@@ -128,10 +136,10 @@ def count_pairs(
 
     blocks = map_threads(count, blocks_of(starts_of(pairs), _TASK_PAIRS))
     lengths, columns, values = map(np.concatenate, zip(*blocks, strict=True))
-    return Operator(starts_of(lengths), columns, values)
+    return Operator(starts_of(lengths), columns, values, np.array([effort.steps]))
 
 
-def _widths(wanted: Int64s, entries: float) -> Int64s:
+def row_widths(wanted: Int64s, entries: float) -> Int64s:
     """Cut the longest rows to one length, until all of them fit."""
     rows_longer = len(wanted) - np.cumsum(np.bincount(wanted))
     return np.minimum(wanted, max(_NEAREST, np.searchsorted(np.cumsum(rows_longer), entries) + 1))
@@ -211,7 +219,7 @@ def _spread(
     columns: Int32s,
     values: Grid[Float32s],
     channel: int,
-    nearest: int,
+    depths: Int64s,
     history_indptr: Int64s,
     history: Int32s,
     weights: Float32s,
@@ -228,7 +236,7 @@ def _spread(
         size = 0
         for step in range(history_indptr[request], history_indptr[request + 1]):
             weight, first = weights[step], indptr[history[step]]
-            last = min(indptr[history[step] + 1], first + nearest) if weight > 0 else first
+            last = min(indptr[history[step] + 1], first + depths[request] * (weight > 0))
             for entry in range(np.uint64(first), np.uint64(last)):
                 item, amount = np.uint32(columns[entry]), weight * values[entry, np.uint64(channel)]
                 touched[size] = item
@@ -252,6 +260,7 @@ def _collect(
     indptr: Int64s,
     columns: Int32s,
     values: Grid[Float32s],
+    depths: Int64s,
     history_indptr: Int64s,
     history: Int32s,
     weights: Grid[Float32s],
@@ -265,10 +274,11 @@ def _collect(
     for request in range(len(candidates)):
         mark(candidates[request], slots)
         for step in range(history_indptr[request], history_indptr[request + 1]):
-            size = 0
-            for entry in range(np.uint64(indptr[history[step]]), indptr[history[step] + 1]):
+            size, start = 0, indptr[history[step]]
+            end = min(indptr[history[step] + 1], start + depths[request])
+            for entry in range(np.uint64(start), np.uint64(end)):
                 hits[size] = entry  # no branch, since hits cannot be foreseen
-                size += slots[np.uint32(columns[np.uint64(entry)])] > 0
+                size += slots[np.uint32(columns[entry])] > 0
             for weighting in range(weightings):
                 weight = weights[step, weighting]
                 for hit in hits[: size if weight else 0]:

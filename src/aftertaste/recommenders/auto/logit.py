@@ -1,4 +1,4 @@
-"""Linear scores for slates of items, fitted to a convex loss by Newton's method."""
+"""Logit models of choice: linear scores for slates of items, fitted by SciPy's L-BFGS."""
 
 from collections.abc import Callable
 from typing import TypeAlias
@@ -8,43 +8,51 @@ import numpy as np
 from aftertaste.runtime.arrays import Float32s, Float64s
 from aftertaste.runtime.blas import serial_blas
 
-# From slates × items scores to the loss, its gradient, and a product with its Hessian.
-Curvature: TypeAlias = Callable[[Float32s], Float32s]
+# From slates × items scores to the loss, its gradient, and a function that multiplies the terms
+# of some slates by its Hessian.
+Curvature: TypeAlias = Callable[[Float32s, slice], Float32s]
 Loss: TypeAlias = Callable[[Float32s], tuple[float, Float32s, Curvature]]
 
-_MOST_STEPS = 20
-_SETTLED = 0.5  # a step that promises less log-likelihood is within the noise
+_MOST_STEPS = 60
+_SETTLED = 0.15  # standard errors from the optimum, in every direction
+_SLATES_A_TERM = 4  # from which the Hessian is estimated
 
 
-def minimise(terms: Float32s, loss: Loss, prior: Float64s, ridge: float) -> Float64s:
-    """Weights on slates × items × terms, drawn towards `prior` by a ridge."""
-    used = terms.any(axis=(0, 1))
-    terms, start = terms if used.all() else terms[:, :, used], prior[used]
-    table = terms.reshape(terms.shape[0] * terms.shape[1], -1)
+def minimise(
+    terms: Float32s,
+    loss: Loss,
+    prior: Float64s,
+    ridge: Float64s | float,
+    start: Float64s | None = None,
+) -> Float64s:
+    """Weights on slates × items × terms, drawn towards `prior` by a ridge.
+
+    Signals are nearly collinear, so the search runs where the Hessian at its start is the identity.
+    """
+    from scipy.optimize import minimize
+
+    start, count = prior if start is None else start, terms.shape[2]
+    table = terms.reshape(-1, count)
 
     def at(weights: Float64s) -> tuple[float, Float32s, Curvature]:
-        value, slopes, curvature = loss(
-            (table @ weights.astype(np.float32)).reshape(terms.shape[:2])
-        )
-        return value + ridge / 2 * float(np.square(weights - start).sum()), slopes, curvature
+        return loss((table @ weights.astype(np.float32)).reshape(terms.shape[:2]))
+
+    def objective(step: Float64s) -> tuple[float, Float64s]:
+        weights = start + axes @ step
+        value, slopes, _ = at(weights)
+        pull = ridge * (weights - prior)
+        return value + pull @ (weights - prior) / 2, (slopes.reshape(-1) @ table + pull) @ axes
 
     with serial_blas():
-        found = start.copy()
-        value, slopes, curvature = at(found)
-        for _ in range(_MOST_STEPS):
-            gradient = slopes.reshape(-1) @ table + ridge * (found - start)
-            hessian = table.T @ curvature(terms).reshape(table.shape) + ridge * np.eye(len(found))
-            step = np.linalg.solve(hessian, gradient)
-            while (promise := step @ gradient) > _SETTLED and (tried := at(found - step))[
-                0
-            ] > value:
-                step /= 2
-            if promise <= _SETTLED:
-                break
-            found, (value, slopes, curvature) = found - step, tried
-    weights = prior.copy()
-    weights[used] = found
-    return weights
+        stride = max(len(terms) // max(_SLATES_A_TERM * count, 500), 1)
+        some = slice(None, None, stride)
+        sample = np.ascontiguousarray(terms[some])
+        hessian = sample.reshape(-1, count).T @ at(start)[2](sample, some).reshape(-1, count)
+        bends, axes = np.linalg.eigh(stride * hessian + ridge * np.eye(count))
+        axes /= np.sqrt(bends.clip(np.min(ridge)))
+        options = {"maxiter": _MOST_STEPS, "gtol": _SETTLED, "ftol": 1e-6, "maxcor": 30}
+        found = minimize(objective, np.zeros(count), jac=True, method="L-BFGS-B", options=options)
+        return start + axes @ found.x
 
 
 def softmax_loss(chosen: Float32s, stands_for: Float32s) -> Loss:
@@ -64,10 +72,8 @@ def softmax_loss(chosen: Float32s, stands_for: Float32s) -> Loss:
         chances /= sums
         expected = totals * chances
 
-        def curvature(terms: Float32s) -> Float32s:
-            centred = terms - chances[:, None] @ terms
-            centred *= expected[:, :, None]
-            return centred
+        def curvature(terms: Float32s, slates: slice) -> Float32s:
+            return (terms - chances[slates, None] @ terms) * expected[slates, :, None]
 
         value = (chosen * (np.log(sums) - scores)).sum(dtype=np.float64)
         return float(value), expected - chosen, curvature
@@ -87,9 +93,9 @@ def pairwise_loss(pairs: Float32s) -> Loss:
         margins = scores[:, :first, None] - scores[:, None, first:]
         wrong = (1 - np.tanh(margins / 2)) / 2
         pulls = pairs * wrong
-        bends = pulls * (1 - wrong)
 
-        def curvature(terms: Float32s) -> Float32s:
+        def curvature(terms: Float32s, slates: slice) -> Float32s:
+            bends = pulls[slates] * (1 - wrong[slates])
             winners, rivals = terms[:, :first], terms[:, first:]
             on_winners = bends.sum(axis=2)[:, :, None] * winners - bends @ rivals
             on_rivals = bends.sum(axis=1)[:, :, None] * rivals - bends.transpose(0, 2, 1) @ winners
