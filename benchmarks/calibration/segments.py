@@ -15,6 +15,7 @@ SOURCES = (
     "popularity", "unequal-activity", "news", "baskets", "favourite-genre", "hits-or-niches",
     "rating-memory", "chain-and-taste",
 )  # fmt: skip
+STEADY = ("popularity", "buying-again", "unequal-activity", "favourite-genre", "rating-memory")
 UNEQUAL = (0.7, 0.2, 0.1)
 DAY = 86_400 * 10**9
 
@@ -47,10 +48,13 @@ ANALYSES = {
 }  # fmt: skip
 
 
-def differing(analysis, log, labels, seed):
-    labelled = replace(log, columns=log.columns.with_columns(pl.Series("group", labels)))
+def labelled(log, labels):
+    return replace(log, columns=log.columns.with_columns(pl.Series("group", labels)))
+
+
+def differing(analysis, log, by, seed):
     # Segments use only a null's first ten draws.
-    result = ANALYSES[analysis](labelled, by="group", replicates=10, seed=seed, jobs=1)
+    result = ANALYSES[analysis](log, by=by, replicates=10, seed=seed, jobs=1)
     return set(result.tables["segments"].filter(verdict="present")["segment"])
 
 
@@ -59,10 +63,24 @@ def false_findings(logs):
     for seed in range(logs):
         log = MECHANISMS[SOURCES[seed % len(SOURCES)]].log(events=EVENTS, seed=seed)
         for name, draw in LABELS.items():
-            labels = draw(log, np.random.default_rng(seed + 10**6))
-            found = {each: bool(differing(each, log, labels, seed)) for each in ANALYSES}
+            split = labelled(log, draw(log, np.random.default_rng(seed + 10**6)))
+            found = {each: bool(differing(each, split, "group", seed)) for each in ANALYSES}
             rows.append({"random segments of": name} | found)
     groups = pl.DataFrame(rows).group_by("random segments of", maintain_order=True)
+    return groups.agg(pl.len().alias("logs"), pl.all().sum())
+
+
+def changes_without_cause(logs):
+    """The mechanism is the same throughout, though users come and go."""
+    rows = []
+    for seed in range(logs):
+        name = STEADY[seed % len(STEADY)]
+        log = MECHANISMS[name].log(events=2 * EVENTS, seed=seed)
+        found = {
+            each: bool(differing(each, log, "month", seed)) for each in ("memory", "structure")
+        }
+        rows.append({"months of": name} | found)
+    groups = pl.DataFrame(rows).group_by("months of", maintain_order=True)
     return groups.agg(pl.len().alias("logs"), pl.all().sum())
 
 
@@ -72,14 +90,15 @@ def planted_in_a_quarter(dial, seed):
     with_it, without = (at.planted(**shape, **each).to_frame() for each in (dial, {}))
     group = (pl.col("user").str.slice(1).cast(int) % 4).alias("group")
     parts = with_it.filter(group == 0), without.filter(group != 0)
-    log = at.read(pl.concat(parts).with_columns(group))
-    return log, log.column("group").to_numpy()
+    return at.read(pl.concat(parts).with_columns(group))
 
 
 def planted_differences(logs):
     rows = []
     for analysis, dial in (("memory", {"memory": 0.3}), ("structure", {"taste": 0.7})):
-        found = [differing(analysis, *planted_in_a_quarter(dial, s), s) for s in range(logs)]
+        found = [
+            differing(analysis, planted_in_a_quarter(dial, s), "group", s) for s in range(logs)
+        ]
         counts = {"found": sum(map(bool, found)), "only there": found.count({"0"})}
         rows.append({"analysis": analysis, "planted": str(dial), "logs": logs} | counts)
     return pl.DataFrame(rows)
@@ -89,5 +108,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--logs", type=int, default=200)
     logs = parser.parse_args().logs
-    show(false_findings(logs))
+    show(changes_without_cause(logs // 2))
     show(planted_differences(logs // 5))
+    show(false_findings(logs))

@@ -13,6 +13,7 @@ from aftertaste.reporting.analyses import charts, findings
 from aftertaste.reporting.page import render_page
 from aftertaste.statistics.network.link_cycles import link_cycles
 from aftertaste.statistics.sequence import sources
+from benchmarks.mechanisms import MECHANISMS
 from tests.logs import make_log, small_logs
 from tests.naive import segments as naive
 from tests.naive.recommenders import adjacency
@@ -97,6 +98,20 @@ def test_blocks_of_users_change_nothing(monkeypatch, by):
 def test_taste_in_some_segments_is_placed(by, narrow, place):
     result = at.structure(planted(narrow=narrow), by=by, replicates=5)
     assert outliers(result, statistic="user_inter_similarity", null="rewired") == [place]
+
+
+def test_a_log_that_never_changes_shows_no_change():
+    log = MECHANISMS["buying-again"].log(events=12_000, seed=0)
+    result = at.structure(log, by="quarter", replicates=2)
+    assert len(segment_rows(result).drop_nulls("effect")) and not outliers(result)
+
+
+def test_new_item_ids_show_in_the_turnover():
+    log = planted()
+    items = np.where(STEP >= 20, log.item + 1000, log.item)
+    result = at.memory(make_log(USER, items, log.rating, log.time // 10**9), by="month", **QUICK)
+    answer = next(each.answer for each in findings(result) if each.chart == "turnover")
+    assert "In 1970-03, new items jump from " in answer and answer.endswith("of events to 100%.")
 
 
 def test_a_segment_of_items_has_the_mean_of_its_items():

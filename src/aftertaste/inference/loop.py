@@ -224,7 +224,9 @@ class _Test:
         if (sums := statistic.prepare(data, null)) is None:
             return None
         cuts_users = segments is not None and segments.level != "user"
-        by_event = statistic.by_event(data, null) if cuts_users else None
+        # Time windows favour the users who came early, which would pass for a change over time.
+        confounded = segments and segments.starts is not None and getattr(null, "windows", None)
+        by_event = statistic.by_event(data, null) if cuts_users and not confounded else None
         details, suffix = statistic.details(data, null), _suffix(statistic.name)
         return cls(statistic, null, sums, details, segments, by_event, suffix)
 
@@ -247,15 +249,13 @@ class _Test:
         yield from ((key + self.suffix, array) for key, array in arrays.items())
 
     def _split(self, replicate: Replicate, by_series: Arrays, segments: Segments) -> Arrays:
-        rows: Data | Replicate = replicate.data
         if segments.level == "user" and replicate.index < SEGMENT_DRAWS:
             columns = {series: sums for series, sums in by_series.items() if sums.ndim > 1}
         elif self.by_event is not None and replicate.index < self.statistic.draws_by_event:
             columns = self.by_event(replicate)
-            rows = replicate.data if self.statistic.reads_order else replicate
         else:
             return {}
-        cells = rows.once(Cells.of, segments)
+        cells = replicate.data.once(Cells.of, segments)
         return {key: a for each in columns.items() for key, a in cells.split(*each).items()}
 
 

@@ -19,7 +19,7 @@ from aftertaste.inference.segments import FEWEST_USERS, NONE, WHOLE, Segments
 from aftertaste.inference.statistic import Answer, Measured, Statistic
 from aftertaste.inference.sums import Keyed, ratio
 from aftertaste.inference.verdicts import verdicts
-from aftertaste.nulls.null import Data, Replicate
+from aftertaste.nulls.null import Data
 from aftertaste.results.finding import listed
 from aftertaste.runtime.arrays import Arrays, Bools, Float64s, Int64s, bin_sums
 
@@ -33,9 +33,9 @@ class Cells:
     units: dict[str, tuple[Int64s, Int64s]]  # the cells' keys, and the cell of each column inside
 
     @classmethod
-    def of(cls, source: Data | Replicate, segments: Segments) -> "Cells":
+    def of(cls, data: Data, segments: Segments) -> "Cells":
         """The columns are users where segments keep them whole, and otherwise events."""
-        log = source.log
+        log = data.log
         if segments.level == "user":
             codes, owners = segments.of_users(log), {"user": np.arange(log.n_users, dtype=np.int32)}
         else:

@@ -116,10 +116,7 @@ class Statistic(Generic[_Data]):
         return None
 
     def by_event(self, data: _Data, null: Null) -> Measure | None:
-        """The same sums with a column for each event, for segments that cut through users.
-
-        The events are the rows of `replicate.log` or, if it reads order, those of `data.log`.
-        """
+        """The same sums with a column for each row of `data.log`, for segments that cut users."""
         return None
 
     def working_bytes(self, data: _Data) -> int:

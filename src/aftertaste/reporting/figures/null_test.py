@@ -39,7 +39,10 @@ def charts(result: Result) -> Iterator[Chart]:
 def _draws(test: Test, values: Float64s, ax: "Axes") -> None:
     observed, centre = test.row["observed"], test.row["null_mean"]
     # Draws that lie close together, or are all equal, still get a bar that can be seen.
-    least = max(abs(observed - centre) / 100, 1e-9 * abs(centre)) or 0.5
+    least = abs(observed - centre) / 100
+    if not np.ptp(np.append(values, observed)):
+        least = (abs(centre) or 1) / 200
+        ax.set_xlim(centre - 20 * least, centre + 20 * least)
     low, high = min(values.min(), centre - least), max(values.max(), centre + least)
     bins = min(_MOST_BINS, len(np.unique(values.round(12))), int(np.sqrt(2 * len(values))))
     ax.hist(values, bins, range=(low, high), color=NULL, label=label(test.row["null"]))

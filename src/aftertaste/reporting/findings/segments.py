@@ -11,6 +11,7 @@ from aftertaste.results.finding import Finding, Verdict, counted, interval, list
 from aftertaste.results.result import Result
 
 _MOST_NAMED = 4
+_JUMP = 0.1
 _CLARITY = (
     pl.col("difference").abs() / (pl.col("difference_high") - pl.col("difference"))
 ).fill_nan(0)
@@ -111,14 +112,20 @@ def _form(row: Mapping[str, Any]) -> str:
 
 def _turnover(table: pl.DataFrame, by: str) -> Finding:
     usual = table.select(pl.col("^.*_share$").median()).row(0, named=True)
-    most = table.sort("new_item_share", descending=True, nulls_last=True).row(0, named=True)
     answer = (
         f"In a typical {by}, {usual['new_item_share']:.0%} of events are on items never chosen "
         f"before, and {usual['new_user_share']:.0%} come from new users. Of the previous {by}'s "
         f"items {usual['returning_item_share']:.0%} are chosen again, and of its users "
-        f"{usual['returning_user_share']:.0%} return. New items peak at "
-        f"{most['new_item_share']:.0%}, in {most['segment']}."
+        f"{usual['returning_user_share']:.0%} return."
     )
+    # The share falls by itself while a log is young, so only a rise is news.
+    shares = table.with_columns(before=pl.col("new_item_share").shift())
+    rise = pl.col("new_item_share") - pl.col("before")
+    for row in shares.filter(rise >= _JUMP).sort(rise, descending=True).head(1).to_dicts():
+        answer += (
+            f" In {row['segment']}, new items jump from {row['before']:.0%} of events to "
+            f"{row['new_item_share']:.0%}."
+        )
     return Finding("How fast do items and users turn over?", answer, chart="turnover")
 
 

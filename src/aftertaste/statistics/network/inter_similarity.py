@@ -12,9 +12,8 @@ from aftertaste.inference.verdicts import NETWORK_BAND
 from aftertaste.log.grouping import count
 from aftertaste.log.links import Links
 from aftertaste.nulls.null import Data, Null, Replicate
-from aftertaste.nulls.rewire.events import Rewirings
 from aftertaste.runtime.arrays import Arrays, Float64s, Int32s, Int64s, bin_sums
-from aftertaste.statistics.network.link_cycles import link_cycles
+from aftertaste.statistics.network.link_cycles import expected_cycles, link_cycles
 from aftertaste.statistics.network.nodes import similarity
 from aftertaste.statistics.network.similarity import similarity_bytes
 from aftertaste.statistics.network.tables import curves
@@ -64,14 +63,26 @@ class _InterSimilarity(Statistic[Data]):
         return {"": sums if self.side == "user" else sums.sum(axis=1)}
 
     def _by_event(self, replicate: Replicate) -> Arrays:
-        """A node's value is the mean over its links, and a link's events share that equally."""
-        links, cycles = replicate.links, replicate.once(link_cycles)
-        degrees = self._degrees(links)[links.items if self.side == "item" else links.users()]
-        sums = defined_sums(1 + ratio(cycles, degrees - 1)) / degrees
-        # A rewiring leaves each link in its place, and each event with its link.
-        rewired = isinstance(replicate.draws, Rewirings)
-        link = (replicate.data if rewired else replicate).once(_link_of_events)
+        """A node's value is the mean over its links, and a link's events share that equally.
+
+        A null's cycles are credited to the log's own links, and scaled to the null's own mean.
+        Otherwise a segment would differ merely by how popular its items are.
+        """
+        links = replicate.data.log.links
+        sums = self._by_link(replicate.links, replicate.once(link_cycles))
+        if not replicate.is_observed:
+            mean, sums = (
+                ratio(*sums.sum(axis=1)),
+                self._by_link(links, replicate.once(expected_cycles)),
+            )
+            sums[0] *= np.nan_to_num(ratio(mean, ratio(*sums.sum(axis=1))))
+        sums[0] += sums[1]  # the node itself is a common neighbour
+        link = replicate.data.once(_link_of_events)
         return {"": (sums / count(link, len(links)))[:, link]}
+
+    def _by_link(self, links: Links, cycles: Float64s) -> Float64s:
+        degrees = self._degrees(links)[links.items if self.side == "item" else links.users()]
+        return defined_sums(ratio(cycles, degrees - 1)) / degrees
 
     def _by_degree(self, replicate: Replicate) -> Arrays:
         degrees = self._degrees(replicate.links)
@@ -94,6 +105,6 @@ class ItemInterSimilarity(_InterSimilarity):
     lower = "The users of one item have fewer items in common"
 
 
-def _link_of_events(source: Data | Replicate) -> Int32s:
-    log = source.log
+def _link_of_events(data: Data) -> Int32s:
+    log = data.log
     return log.links.find(log.user, log.item)

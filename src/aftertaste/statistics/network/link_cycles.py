@@ -1,10 +1,14 @@
 """The four-cycles through each link, which split inter-similarity among segments of events."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from aftertaste.inference.bins import degree_bins
 from aftertaste.inference.sampling import sample_users
+from aftertaste.inference.sums import ratio
 from aftertaste.log.links import Links
 from aftertaste.nulls.null import Data, Replicate
 from aftertaste.runtime.arrays import Float64s, Int32s, Int64s, Out, bin_sums
@@ -25,6 +29,29 @@ def link_cycles(replicate: Replicate) -> Float64s:
     steps = np.array_split(users, len(users) // _STEP_USERS + 1)
     for_each(partial(_count, links, links.transposed, cycles), steps)
     return cycles
+
+
+def expected_cycles(replicate: Replicate) -> Float64s:
+    """For each of the log's own links, what a link of that user and that item has in the null.
+
+    It is the product of a factor for the item and one for the user, fitted to the null's links.
+    An item that no counted user has in the null takes the factor of those of like degree.
+    """
+    null, cycles, links = replicate.links, replicate.once(link_cycles), replicate.data.log.links
+    counted = ~np.isnan(cycles)
+    user, item, cycles = null.users()[counted], null.items[counted], cycles[counted]
+    others, bins = null.user_degrees[user] - 1, degree_bins(links.item_degrees)
+
+    def factors(group: NDArray[Any], base: NDArray[Any], groups: int) -> Float64s:
+        return np.asarray(ratio(bin_sums(group, cycles, groups), bin_sums(group, base, groups)))
+
+    of_items = factors(item, others, links.n_items)
+    alike = np.nan_to_num(factors(bins[item], others, int(bins.max()) + 1))
+    of_items = np.where(np.isnan(of_items), alike[bins], of_items)
+    of_users = np.full(links.n_users, np.nan)
+    users = replicate.data.once(counted_users)
+    of_users[users] = np.nan_to_num(factors(user, of_items[item], links.n_users))[users]
+    return of_users[links.users()] * of_items[links.items]
 
 
 def counted_users(data: Data) -> Int64s:
