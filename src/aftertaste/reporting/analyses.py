@@ -48,7 +48,7 @@ _LISTED = (
         "What to build",
         "What a recommender gains from each kind of behaviour.",
         "by k repeats exact min_rating ties seed",
-        alpha_share=0.15,
+        alpha_share=0.3,
     ),
     Analysis("describe", "The log", "How the file was read, and its size.", "min_rating paper"),
     Analysis(
@@ -57,14 +57,14 @@ _LISTED = (
         "Whether order matters, and on what time scale.",
         "by series categories nulls strata core in_parts exact min_events ties replicates paper "
         "seed",
-        alpha_share=0.5,  # 99 shuffles cannot give a p-value below 0.01
+        alpha_share=0.4,  # 99 shuffles cannot give a p-value below 0.01
     ),
     Analysis(
         "structure",
         "Taste",
         "Whether users have a lasting taste.",
         "by strata swaps_per_link exact min_rating replicates paper seed",
-        alpha_share=0.15,
+        alpha_share=0.14,
     ),
     Analysis(
         "pairs",
@@ -79,13 +79,13 @@ _LISTED = (
         "How accurate and how diverse recommenders are.",
         "methods split splits probe_share test lists target repeats cutoffs by exact min_rating "
         "ties paper seed",
-        alpha_share=0.05,
+        alpha_share=0.04,
     ),
     Analysis(
         "repeats",
         "Recommenders, with repeats allowed",
         options="target exact min_rating ties paper seed",
-        alpha_share=0.05,
+        alpha_share=0.04,
         function="evaluate",
     ),
     Analysis(
@@ -94,14 +94,14 @@ _LISTED = (
         "A recommender's accuracy, split by cause.",
         "methods budget dry_run write_logs logs_format score_lists split probe_share target "
         "repeats k strata windows exact min_rating ties replicates paper seed",
-        alpha_share=0.05,
+        alpha_share=0.04,
     ),
     Analysis(
         "dependence",
         "What recommenders depend on",
         "How recommenders fare as the links are rewired.",
         "methods k exact min_rating paper seed",
-        alpha_share=0.05,
+        alpha_share=0.04,
     ),
     Analysis("train", "The model"),
     Analysis("recommend", "Recommendations"),

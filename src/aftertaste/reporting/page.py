@@ -98,8 +98,8 @@ def _sections(result: Result, named: dict[str, Chart], show_users: bool) -> Iter
             continue
         found = findings(part)
         if result.kind == "report":
-            # The opening has the headlines, and the first screen has the ladder.
-            found = [_with_items_chart(each) for each in found if not (path and _is_headline(each))]
+            found = [each for each in found if _is_here(each, path, result)]
+            found = list(map(_with_items_chart, found))
         prefix = "".join(f"{name}/" for name in path)
         beside = {
             each: named.pop(prefix + each.chart) for each in found if prefix + each.chart in named
@@ -116,11 +116,17 @@ def _sections(result: Result, named: dict[str, Chart], show_users: bool) -> Iter
             yield _power_laws(part)
 
 
-def _is_headline(finding: Finding) -> bool:
-    return finding.topic not in ("", "reading", "segments")
+def _is_here(finding: Finding, path: tuple[str, ...], report: Result) -> bool:
+    """Whether a finding is shown in the report's opening, or else in the part at `path`."""
+    # The papers' methods on the papers' split are evidence, and do not say what to build.
+    folded = ["", "reading", "dependence"]
+    if "advise" in report.parts and "method" not in report.settings:
+        folded += ["accuracy", "attribution"]
+    return finding.topic == "segments" or (finding.topic in folded) == bool(path)
 
 
 def _with_items_chart(finding: Finding) -> Finding:
+    """The decision's own chart, the ladder, is on the first screen already."""
     return replace(finding, chart="advise/items") if finding.topic == "build" else finding
 
 

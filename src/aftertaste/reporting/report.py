@@ -92,11 +92,12 @@ def report(
         options["by"] = None if by is None else Segments.of(log, by)
         described = describe(log, min_rating=min_rating, paper=paper)
         parts, skipped = run_sections(_sections(log, method, options))
+    named = {} if method is None else {"method": resolve(method).name}
     tests = [parts[name].summary for name in ("memory", "structure") if name in parts]
     return Result(
         "report",
         pl.concat(tests) if tests else pl.DataFrame(),
-        settings={"paper": paper, "exact": exact, "alpha": ALPHA, "seed": seed},
+        settings={"paper": paper, "exact": exact, "alpha": ALPHA, "seed": seed} | named,
         log=log.outline(),
         skipped=skipped,
         parts={"describe": described, **parts},

@@ -46,7 +46,7 @@ def _draw_ladders(tasks: Sequence[pl.DataFrame], ax: "Axes") -> None:
             _draw_step(ax, place, row, best)
         place += 1.2
     ax.set_yticks(places, names)
-    ax.set(xticks=[], xlim=(0, 1.42), ylim=(max(places[-1], _FEWEST_ROWS) + 0.6, -0.5))
+    ax.set(xticks=[], xlim=(0, 1.46), ylim=(max(places[-1], _FEWEST_ROWS) + 0.6, -0.5))
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)
 

@@ -78,7 +78,9 @@ def decided(result: Result) -> tuple[str, Verdict]:
         during = f"; during a visit, add {_named(further)}" if further else ""
         return f"Build on {_named(first)}{during}.", "present"
     if further:
-        return f"Open with best-sellers; during a visit, build on {_named(further)}.", "present"
+        sure = not (main["verdict"] == "undecided").any()
+        before = "best-sellers will do" if sure else "no single gain is sure yet"
+        return f"During a visit, build on {_named(further)}; before one, {before}.", "present"
     if (result.summary["verdict"] == "undecided").any():
         return "Start with a best-seller list: no gain over it can be shown yet.", "undecided"
     return "Keep to a best-seller list: nothing else gains enough on this log.", "negligible"
@@ -98,6 +100,15 @@ def evidence(result: Result) -> str:
         return f"{holds} is then of use no more often than best-sellers, but its top is better."
     against = f"{theirs[0]:,} in {theirs[1]:,}" if theirs[0] else "hardly ever"
     return f"{holds} then holds {what} {_out_of(ours, unit)}, against {against} for best-sellers."
+
+
+def worth_of(step: str, result: Result) -> str:
+    """What to do about one kind of behaviour, with its measured gains."""
+    rows = without_segments(result).summary.filter(step=step).to_dicts()
+    gains = listed(f"{gain_label(row)} {TASK_NAMES[row['task']].lower()}" for row in rows)
+    if any(row["verdict"] == "present" for row in rows):
+        return f"Build on it. Its gain is {gains}."
+    return f"Do not build on it yet. Its gain is {gains}." if rows else ""
 
 
 def advised_row(result: Result, ladder: pl.DataFrame) -> _Row:
@@ -128,7 +139,7 @@ def relative_gain(row: _Row) -> str:
 
 
 def gain_label(row: _Row) -> str:
-    return relative_gain(row) + (", unsure" if row["verdict"] == "undecided" else "")
+    return relative_gain(row) + (" (unsure)" if row["verdict"] == "undecided" else "")
 
 
 def methods_text(result: Result, cite: Cite) -> Iterator[str]:

@@ -21,8 +21,8 @@ def findings(result: Result) -> Iterator[Finding]:
     question, behaviour, occasions = _WORDS[settings["relation"]]
     beyond = f"{behaviour} more often than {_explanations(result)} explain"
     tested = counted(settings["tested"], "pair")
-    if settings["top"]:
-        most = "active users" if "user" in found else "chosen items"
+    nodes, most = ("users", "active users") if "user" in found else ("items", "chosen items")
+    if settings["top"] and settings["top"] < result.log[nodes]:
         tested += f" among the {settings['top']:,} most {most}"
     if found.is_empty():
         answer = f"None stands out. Of {tested}, none can be shown to be among those that {beyond}."
@@ -39,7 +39,7 @@ def findings(result: Result) -> Iterator[Finding]:
 
 
 def pair_name(row: Mapping[str, Any], relation: str, longest: int = 80) -> str:
-    names = str(row.get("title") or row["item"]), str(row.get("other_title") or row["other"])
+    names = row.get("title") or f"“{row['item']}”", row.get("other_title") or f"“{row['other']}”"
     first, second = (name if len(name) <= longest else name[: longest - 1] + "…" for name in names)
     return f"{first} {'then' if relation == 'next' else 'with'} {second}"
 

@@ -43,7 +43,8 @@ def findings(result: Result) -> Iterator[Finding]:
         unanswered = Finding(
             question, f"This log cannot say. {why}", "undecided", topic=topic, short=_cannot(topic)
         )
-        yield next((each for each in headlines if each.topic == topic), unanswered)
+        found = next((each for each in headlines if each.topic == topic), unanswered)
+        yield found if topic == "build" else _with_measured_advice(found, result)
     by_segment = [each for each in headlines if each.topic == "segments"]
     yield from sorted(by_segment, key=lambda each: each.verdict != "present")[:1]
     yield from (each for each in headlines if each.topic not in (*_ALWAYS, "segments", "caution"))
@@ -77,6 +78,13 @@ def _cannot(topic: str) -> str:
     }.get(topic, "Cannot tell from this log.")
 
 
+def _with_measured_advice(pattern: Finding, result: Result) -> Finding:
+    """Alone, a test can only point to `advise`. Here its measurement is at hand."""
+    if "advise" not in result.parts or pattern.verdict != "present":
+        return pattern
+    return replace(pattern, advice=advise.worth_of(pattern.topic, result.parts["advise"]))
+
+
 def _briefly(finding: Finding) -> str:
     return finding.short or finding.answer.partition(". ")[0].rstrip(".") + "."
 
@@ -93,7 +101,7 @@ def _line(pattern: Finding, result: Result) -> str:
     remark = ""
     if pattern.verdict == "present" and "present" not in gains:
         little = gains and "undecided" not in gains
-        remark = " It adds little to a list." if little else " No gain from it is shown."
+        remark = " It adds little to a list." if little else " A gain from it is not sure."
     elif pattern.verdict != "present" and "present" in gains:
         which = "earlier" if pattern.topic == "taste" else "latest"
         remark = f" A user's {which} choices improve a list all the same."
