@@ -1,4 +1,5 @@
 import ast
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import aftertaste as at
@@ -20,6 +21,19 @@ def test_imports_point_down_except_for_a_results_display():
         and node.module.startswith(tuple(f"aftertaste.{above}" for above in LAYERS[:depth]))
     }
     assert upward == {"results/result.py", "log/log.py"}
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    imports = {
+        ".".join(path.relative_to(SOURCE.parent).with_suffix("").parts): {
+            name
+            for node in ast.parse(path.read_text(encoding="utf-8")).body
+            if isinstance(node, ast.ImportFrom)
+            for name in (node.module, *(f"{node.module}.{each.name}" for each in node.names))
+        }
+        for path in SOURCE.rglob("*.py")
+    }
+    assert set(TopologicalSorter(imports).static_order()) >= imports.keys()  # a circle raises
 
 
 def test_every_public_name_resolves_and_is_documented():
