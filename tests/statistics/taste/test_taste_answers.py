@@ -52,6 +52,7 @@ def test_mechanisms_are_named_as_what_they_are(name, verdict, words):
     found = headline(MECHANISMS[name].log(EVENTS, seed=1))
     assert found.verdict in ([verdict] if verdict else ["negligible", "undecided"])
     assert words in found.answer
+    assert ("trends left in" in found.answer) <= MECHANISMS[name].truth["trends"]
 
 
 @pytest.mark.parametrize("column", ["session_id", "position"])
@@ -194,3 +195,8 @@ def test_segments_say_which_users_have_the_taste():
     assert rows["verdict"].to_list() == ["present"] * 2
     assert rows["low"][0] < 0.5 < rows["high"][0] and rows["low"][1] > 0.65
     assert found.tables[TABLE].equals(result(at.read(frame)).summary)
+
+
+def test_a_chain_that_never_levels_off_is_marked():
+    row = result(MECHANISMS["long-binges"].log(EVENTS, seed=1)).summary.row(0, named=True)
+    assert row["reason"] == "fades" and row["gap"] >= 12

@@ -6,6 +6,8 @@ from hypothesis import strategies as st
 import aftertaste as at
 from aftertaste.statistics.taste import crowd, divisions, fading, matching, vectors
 from aftertaste.statistics.taste.choices import LONGEST, Choices
+from aftertaste.statistics.taste.halves import Halves
+from benchmarks.mechanisms import MECHANISMS
 from tests.logs import make_log, small_logs
 from tests.naive import taste as naive
 
@@ -119,3 +121,34 @@ def test_the_gap_passes_what_fades(likeness, expected):
     means = likeness(fading.LAGS[:, None] * np.array([1.5, 3]))
     noisy = means + np.random.default_rng(0).normal(0, 0.05, (500, *means.shape))
     assert fading.choose_gap(np.dstack([noisy, np.ones(noisy.shape[:2])])) == expected
+
+
+def test_the_two_sides_share_no_error_of_the_trend(monkeypatch):
+    monkeypatch.setattr(crowd, "WINDOWS", (8,))  # so narrow that its error is large
+    halves = Halves.of(Choices.of(MECHANISMS["passing-readers"].log(8000), 0), 0, lasting=False)
+    inside = ~halves.choices.opens_visit[1:]
+
+    def next_to_each_other(first, second):
+        return np.corrcoef(first[:-1][inside].ravel(), second[1:][inside].ravel())[0, 1]
+
+    assert next_to_each_other(halves.with_trends, halves.with_trends) > 0.3
+    assert next_to_each_other(halves.earlier, halves.earlier) > 0.07
+    assert abs(next_to_each_other(halves.earlier, halves.later)) < 0.05
+
+
+def test_activity_leaves_no_trace_on_either_side():
+    halves = Halves.of(Choices.of(MECHANISMS["heavy-users-dig-deeper"].log(6000), 0), 0)
+    activity, later = np.log(halves.choices.activity)[halves.choices.user], halves.choices.is_later
+    for features, side in ((halves.earlier, ~later), (halves.later, later)):
+        assert np.abs(np.corrcoef(activity[side], features[side].T)[0, 1:]).max() < 1e-3
+
+
+def test_the_largest_users_leave_as_partners_too():
+    halves = Halves.of(Choices.of(MECHANISMS["favourite-genre"].log(3000), 0), 0)
+    parts = matching.Parts.apart(halves.choices, 2)
+    likeness = [
+        halves.earlier[start:stop].sum(axis=0) @ halves.later[later:end].sum(axis=0)
+        for _, start, stop, later, end in zip(*vars(parts).values(), strict=True)
+    ]
+    rest = halves.without_largest(parts, items=0, users=3)[1]
+    assert set(parts.user) - set(rest.user) == set(parts.user[np.argsort(likeness)[-3:]])

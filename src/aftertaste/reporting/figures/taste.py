@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _NOT_TASTE = "#B5B5B5"
+_FAILED = {"fades": "fades", "few-contributors": "rests on a few items or users"}
 
 
 def charts(result: Result) -> Iterator[Chart]:
@@ -41,7 +42,7 @@ def _rates(rows: pl.DataFrame, ax: "Axes") -> None:
             ax.text(56, place, "cannot be tested", color=GUIDE, style="italic", va="center")
             continue
         rate, low, high = (100 * row[name] for name in ("rate", "low", "high"))
-        colour = OBSERVED if row["test"] == "lasting" else _NOT_TASTE
+        colour = OBSERVED if row["test"] == "lasting" and not _only_looks_high(row) else _NOT_TASTE
         ax.barh(place, rate - 50, 0.34, 50, color=colour, zorder=2)
         ax.plot([low, high], [place, place], color="black", linewidth=1.2, marker="|", zorder=3)
         ax.text(
@@ -57,8 +58,14 @@ def _rates(rows: pl.DataFrame, ax: "Axes") -> None:
     ax.grid(False)
 
 
+def _only_looks_high(row: Mapping[str, Any]) -> bool:
+    return row["reason"] in _FAILED and (row["rate"] or 0) > 0.5 + row["band"]
+
+
 def _label(row: Mapping[str, Any]) -> str:
     series, divided = row["series"], row["within"] or row["parts"]
+    if row["test"] == "lasting" and _only_looks_high(row):
+        return f"Likeness of {series}: {_FAILED[row['reason']]}"
     return {
         "lasting": f"Lasting taste in {series}" + (", within groups" if divided else ""),
         "pooled": f"{series.capitalize()}, with all users pooled",

@@ -242,13 +242,15 @@ def methods_text(result: Result) -> Iterator[str]:
     rows = result.tables[TABLE].filter(test="lasting").drop_nulls("rate").to_dicts()
     if not rows:
         return
-    order, series = result.log["order"], listed(row["series"] for row in rows)
+    order = result.log["order"]
+    tested = listed(
+        f"in {row['series']} ({row['users']:,} users, gap {row['gap']})" for row in rows
+    )
     split = "at random into two parts" if order == "none" else "into an earlier and a later part"
-    gaps = listed(dict.fromkeys(str(row["gap"]) for row in rows))
     crowd = "activity and other users' choices at the same time" if order == "time" else "activity"
     yield (
-        f"Lasting taste in {series} was tested on {rows[0]['users']:,} users, by splitting each "
-        f"one's first-time choices {split}, {gaps} choices apart. Items were given vectors learnt "
+        f"Lasting taste was tested {tested}, by splitting each user's first-time choices {split}, "
+        "with a gap of that many choices between them. Items were given vectors learnt "
         f"from other users and adjusted for {crowd}, and the statistic is how often one part fits "
         "the user's own other part better than a matched user's, with users as the units of a t "
         "interval."

@@ -25,7 +25,7 @@ from aftertaste.statistics.taste.choices import (
 from aftertaste.statistics.taste.fading import SHORTEST_GAP
 from aftertaste.statistics.taste.halves import Halves
 from aftertaste.statistics.taste.matching import Parts, can_be_split
-from aftertaste.statistics.taste.table import BAND, FEWEST_USERS, TABLE, Trial, tabulate
+from aftertaste.statistics.taste.table import FEWEST_USERS, TABLE, Trial, tabulate
 
 _SAMPLE = 1_500_000  # events
 _ADJACENT = 3  # choices on each side
@@ -136,7 +136,8 @@ class _Run:
             parts = Parts.apart(halves.choices, gap)
             without = self._test("lasting", "choices", halves, parts)
             with_trends = self._test("with-trends", "choices", halves, parts, trends=True)
-            if with_trends.effect.value > without.effect.value + BAND:
+            # Subtracting neighbours adds noise, so only a large fall points to trends.
+            if with_trends.effect.value > 2 * without.effect.value:
                 yield with_trends
 
     def _why_blind(self, choices: Choices) -> str | None:
