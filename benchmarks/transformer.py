@@ -1,7 +1,9 @@
 """Race `auto` against RecTools' SASRec: `python -m benchmarks.transformer DATA FOLDER [LOG ...]`.
 
 Each trains on all but every user's last event, and ranks the whole catalogue, on one thread. DATA
-holds the logs. FOLDER keeps SASRec's ranks and time, so that it is trained once; only that training
+holds the logs, under the names in `LOGS`; the first two are S3-Rec's files.
+
+FOLDER keeps SASRec's ranks and time, so that it is trained once; only that training
 needs the extra `rectools`. With glibc, set MALLOC_MMAP_THRESHOLD_ and MALLOC_TRIM_THRESHOLD_ to
 4000000000 for it, which spares PyTorch many page faults.
 """
