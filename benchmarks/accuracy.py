@@ -1,30 +1,99 @@
-"""The recommenders' accuracy: `python -m benchmarks.accuracy TRAIN TEST ML_1M`.
+"""The recommenders' accuracy: `python -m benchmarks.accuracy DATA [NAME ...]`.
 
-TRAIN and TEST are the published split of MovieLens-100K, and ML_1M is MovieLens-1M's ratings.
+DATA is a folder laid out as in `TASKS` below. Each name gives a row of the table in docs/auto.md,
+and `methods` compares all the built-in methods. By default all are run.
 """
 
-import sys
+import argparse
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
 
 import aftertaste as at
 from aftertaste.recommenders.models.builtin import BUILT_IN
 from benchmarks.tables import header, row
 
-_METRICS = "ranking_score", "niche_ranking_score", "ndcg"
+_LAST = {"split": "leave-last-out"}
+_FILE = _LAST | {"ties": "file"}
+_PUBLISHED = "ml-100k/published-split-train.tsv", "ml-100k/published-split-test.tsv"
+
+
+@dataclass(frozen=True)
+class Task:
+    log: str
+    test: str | None = None
+    options: dict = field(default_factory=dict)
+    metrics: tuple[str, ...] = ("ndcg",)
+    baseline: str = "mass-diffusion"
+
+    def evaluate(self, data, methods, **options):
+        test = self.test and at.read(data / self.test)
+        return at.evaluate(at.read(data / self.log), methods, test=test, **self.options, **options)
+
+
+TASKS = {
+    "beauty": Task("sequences/beauty.txt.gz", options=_FILE),
+    "beauty-random-ties": Task("sequences/beauty-timed.csv.gz", options=_LAST),
+    "ml-1m": Task("ml-1m/ratings.dat.gz", options=_FILE),
+    "ml-1m-random-ties": Task("ml-1m/ratings.dat.gz", options=_LAST),
+    "lastfm": Task("sequences/lastfm.txt.gz", options=_FILE),
+    "grocery": Task(
+        "grocery/transactions.parquet",
+        options={"split": "leave-last-session-out", "repeats": True},
+        baseline="buy-again",
+    ),
+    "gowalla": Task("gowalla/train.txt.gz", "gowalla/test.txt.gz", {"k": 20}, ("recall", "ndcg")),
+    "ml-100k": Task(
+        *_PUBLISHED, metrics=("ranking_score", "niche_ranking_score", "ndcg"), baseline="hybrid"
+    ),
+}
+
+
+def measure(data, name, method, seeds):
+    """A row for each metric. The seed draws the order of ties, and the model's validation."""
+    task, summaries, start = TASKS[name], [], time.process_time()
+    for seed in seeds:
+        methods = [task.baseline, method.format(seed=seed)]
+        summaries.append(task.evaluate(data, methods, seed=seed, jobs=1).summary)
+    seconds = (time.process_time() - start) / len(seeds)
+    for metric in task.metrics:
+        baseline, auto = np.array([summary[metric] for summary in summaries]).T
+        each = ", ".join(f"{value:.4f}" for value in auto)
+        beside = f"{baseline.mean():.4f}, {task.baseline}"
+        row(name, metric, f"{auto.mean():.4f}", each, beside, f"{seconds:.0f}")
 
 
 def show(result):
     header("Method", "Ranking score", "On niche items", "NDCG@10")
-    for method, *values in result.summary.select("method", *_METRICS).rows():
+    for method, *values in result.summary.select("method", *TASKS["ml-100k"].metrics).rows():
         row(f"`{method}`", *(f"{value:.4f}" for value in values))
     print()
 
 
-def main(train, test, ml1m):
+def compare_methods(data):
     unordered = [name for name in BUILT_IN if name not in ("buy-again", "recency")]
-    show(at.evaluate(at.read(train), [*unordered, "auto"], test=at.read(test)))
+    show(TASKS["ml-100k"].evaluate(data, unordered))
     methods = ["popularity", "mass-diffusion", "hybrid", "ease", "recency"]
-    show(at.evaluate(at.read(ml1m), methods, split="leave-last-out", splits=5))
+    show(TASKS["ml-1m-random-ties"].evaluate(data, methods, splits=5))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("names", nargs="*", default=[*TASKS, "methods"])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
+    parser.add_argument("--method", default="auto(seed={seed})")
+    options = parser.parse_args()
+    header("Task", "Metric", "Mean", "Each seed", "Baseline", "CPU seconds a seed")
+    for name in options.names:
+        if name == "methods":
+            print()
+            compare_methods(options.data)
+        else:
+            measure(options.data, name, options.method, options.seeds)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

@@ -16,8 +16,9 @@ from aftertaste.statistics.taste.choices import look_like_visits, shows_visits, 
 
 HELD_SHARE = 0.2  # of the events
 FEWEST_USERS = 30  # behind a task's figures
-_MOST_TO_LEARN = 2000  # requests
-_MOST_TO_TEST = 3000
+_EVENTS_A_REQUEST = 30
+_TO_LEARN = 1000, 2000  # the fewest and the most requests that are asked for
+_TESTED_A_LEARNED = 1.5
 _FEWEST_IN_VISITS = 0.05  # the share of events that must continue a visit
 
 
@@ -42,8 +43,9 @@ def tasks_of(log: Log, *, repeats: bool, ties: Ties, seed: int) -> Iterator[Task
         if held.all() or not held.any():
             return []
         earlier = events.take(~held)
-        test = make(events, held, _MOST_TO_TEST, seed, repeats=repeats)
-        learn = make(earlier, hold(earlier), _MOST_TO_LEARN, seed, repeats=repeats)
+        to_learn = int(np.clip(len(events) / _EVENTS_A_REQUEST, *_TO_LEARN))
+        test = make(events, held, int(_TESTED_A_LEARNED * to_learn), seed, repeats=repeats)
+        learn = make(earlier, hold(earlier), to_learn, seed, repeats=repeats)
         enough = min(len(np.unique(each.users)) for each in (learn, test)) >= FEWEST_USERS
         return [Task(name, learn, test, _sources(events, held, test))] if enough else []
 

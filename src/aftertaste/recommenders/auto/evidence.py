@@ -19,7 +19,7 @@ from aftertaste.runtime.streams import generator
 Families: TypeAlias = dict[str, Arrays]  # those that found something to read, by name
 
 _BLOCK_BYTES = 2**26  # of one score for each request and item
-_MOST_REQUESTS = 128
+_MOST_REQUESTS = 128, 512  # in a block; a small catalogue allows the larger number
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,9 @@ def _of_users(events: Events, drawn: Bools) -> Events:
 
 
 def block_size(n_items: int) -> int:
-    return min(_MOST_REQUESTS, rows_within(_BLOCK_BYTES, 4 * n_items))
+    return min(
+        int(np.clip(2**19 // n_items, *_MOST_REQUESTS)), rows_within(_BLOCK_BYTES, 4 * n_items)
+    )
 
 
 class Evidence:

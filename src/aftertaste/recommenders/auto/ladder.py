@@ -20,11 +20,11 @@ QUICK = Effort(
     events=3_000_000,
     pairs=3e7,
     entries=1.5e6,
-    neighbours=256,
-    steps=3000,
+    neighbours=128,
+    steps=1500,
     dense_items=1536,
     rank=64,
-    blend_requests=640,
+    blend_requests=512,
     shortlist=64,
 )
 

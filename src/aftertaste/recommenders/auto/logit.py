@@ -44,7 +44,7 @@ def minimise(
         return value + pull @ (weights - prior) / 2, (slopes.reshape(-1) @ table + pull) @ axes
 
     with serial_blas():
-        stride = max(len(terms) // max(_SLATES_A_TERM * count, 500), 1)
+        stride = max(len(terms) // max(_SLATES_A_TERM * count, 200), 1)
         some = slice(None, None, stride)
         sample = np.ascontiguousarray(terms[some])
         hessian = sample.reshape(-1, count).T @ at(start)[2](sample, some).reshape(-1, count)

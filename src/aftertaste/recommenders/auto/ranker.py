@@ -13,6 +13,7 @@ from aftertaste.runtime.arrays import Arrays, Bools, Float32s, Float64s, Out
 from aftertaste.runtime.jit import kernel
 
 _RIDGES = (3000.0, 300.0, 30.0)  # tried in turn, on columns of unit variance
+_SCALED_ON = 400  # lessons
 _CHECKED_SHARE = 0.2  # of the lessons, held back to choose the ridge and to check the ranker
 _CLEARLY = 2.5  # standard errors by which a single signal must beat the ranker to replace it
 
@@ -105,7 +106,7 @@ def fit(lessons: Lessons, strengths: int, gains: Float64s) -> Arrays:
         gains: What a target is worth at each of a list's first places.
     """
     values, real = np.ascontiguousarray(lessons.values), lessons.stands_for > 0
-    sample = values[:: len(values) // 2000 + 1][real[:: len(values) // 2000 + 1]]
+    sample = values[:_SCALED_ON][real[:_SCALED_ON]]
     sizes = np.abs(sample[:, :strengths])
     scales = (2 * (sizes > 0).sum(axis=0) / (sizes.sum(axis=0) + 1e-20)).astype(np.float32)
     for each in (sample, values):

@@ -19,7 +19,7 @@ _Part = TypeVar("_Part", blend.Slates, ranker.Lessons)
 
 _FEWEST_LESSONS = 50
 _SHORTLIST_SHARE = 1 / 16  # of a small catalogue
-_SHORTEST = 48
+_SHORTEST = blend.SAMPLED
 _MOST_TARGETS = 8  # of one request, in a lesson
 _WAVE = 2048  # requests between two counts of the lessons
 

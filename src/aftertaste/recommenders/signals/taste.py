@@ -6,8 +6,9 @@ What goes together within a visit is left to the family `visit`.
 
 import numpy as np
 
+from aftertaste.log.links import Links
 from aftertaste.recommenders.signals.shared import closeness, network
-from aftertaste.recommenders.signals.shared.events import Context, Events
+from aftertaste.recommenders.signals.shared.events import Context
 from aftertaste.recommenders.signals.shared.family import Features, Training, part, prefixed
 from aftertaste.recommenders.signals.shared.rows import Rows
 from aftertaste.recommenders.signals.shared.sparse import Operator
@@ -22,7 +23,8 @@ def fit(training: Training) -> Arrays:
     if events.rating is not None:
         fitted["rated"] = np.ones(1, bool)
     if training.within_visits and events.visit is not None:
-        across = network.together(events.links, training, _only_visits(events, events.visit))
+        choices = Links(events.indptr, events.item, events.n_items)  # with repeats, unsorted
+        across = network.together(choices, training, apart=events.visit)
         fitted |= prefixed("across", across.arrays())
     return fitted
 
@@ -42,13 +44,3 @@ def features(fitted: Arrays, context: Context, candidates: Int32s) -> Features:
 
 def sources(fitted: Arrays, context: Context, candidates: Int32s) -> Int32s:
     return network.sources(fitted, context.everything, candidates)
-
-
-def _only_visits(events: Events, visits: Int32s) -> Int32s:
-    """The visit of each link or, for one that several visits hold, a number of its own."""
-    link = events.links.find(events.user, events.item)
-    only = np.empty(len(events.links), np.int32)
-    only[link] = visits
-    several = link[only[link] != visits]
-    only[several] = -1 - several
-    return only

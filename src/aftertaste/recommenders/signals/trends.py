@@ -22,7 +22,6 @@ from aftertaste.runtime.jit import kernel
 _HALF_LIVES = np.array([1 / 4, 1 / 24, 1 / 144, 1 / 864])  # of the time that the log spans
 _CYCLES = {"hour": (HOUR, 24), "weekday": (DAY, 7)}
 _PRIOR_EVENTS = 20  # spread like everybody's, added to an item's own over a cycle
-_SEARCHED = 256  # items that led when requests began, and as many events since
 
 
 def fit(training: Training) -> Arrays:
@@ -43,7 +42,9 @@ def fit(training: Training) -> Arrays:
     indptr, by_item = group(items, events.n_items)
     counts = np.vstack([folded, np.ones((len(later), len(rates)))], dtype=np.float32)[by_item]
     _run_on(indptr, times[by_item], rates, counts)
-    leaders = np.argsort(-folded[:, 1:3], axis=0, kind="stable")[:_SEARCHED]
+    searched = training.effort.shortlist
+    leaders = np.argsort(-folded[:, 1:3], axis=0, kind="stable")[:searched]
+    lags = np.arange(searched) + np.geomspace(1, len(later) / 4 + 1, searched).astype(np.int64)
     return {
         "rates": rates,
         "end": np.array([events.time.max() + 1]),
@@ -51,6 +52,7 @@ def fit(training: Training) -> Arrays:
         "times": times[by_item],
         "counts": counts,
         "leaders": np.unique(leaders).astype(np.int32),
+        "lags": lags,
         "stream times": events.time[later],
         "stream items": events.item[later],
         **_cycles(frozen, frozen.time),
@@ -61,9 +63,8 @@ def rows(fitted: Arrays, context: Context) -> dict[str, Rows]:
     """Searches the leaders, and a sample of the events since, which thins out into the past."""
     assert context.now is not None
     items = np.tile(fitted["leaders"], (len(context), 1))
-    if size := len(fitted["stream items"]):
-        lags = np.arange(_SEARCHED) + np.geomspace(1, size / 4 + 1, _SEARCHED).astype(np.int64)
-        places = np.searchsorted(fitted["stream times"], context.now)[:, None] - lags
+    if len(fitted["stream items"]):
+        places = np.searchsorted(fitted["stream times"], context.now)[:, None] - fitted["lags"]
         sample = np.where(places >= 0, fitted["stream items"][places.clip(0)], items[:, :1])
         items = np.sort(np.hstack([items, sample]))
     distinct = np.diff(items, prepend=-1) > 0
