@@ -66,6 +66,11 @@ def test_each_session_of_a_guest_is_a_user(guest):
     assert log.user_ids.to_list() == ["73", "guest 1", "guest 3", "guest 5"]
 
 
+def test_a_user_who_is_only_named_like_a_placeholder_stays_one():
+    users = ["NA", "NA", "ann", "ann", "ann"]
+    assert at.read({"user": users, "session": range(5), "item": list("xyxzy")}).n_users == 2
+
+
 def test_a_missing_number_is_no_user():
     log = at.read({"user": ["1", "NA", "2", "NA"], "item": list("xyxz")})
     assert (log.n_users, log.origin.left_out) == (2, {"no user": 2})

@@ -237,6 +237,11 @@ def test_a_line_past_the_limit_is_refused_before_it_is_held(read):
     assert peak < 5 * texts.LONGEST_LINE
 
 
+def test_too_many_columns_are_refused(read):
+    with pytest.raises(at.InputError, match="more columns than the limit"):
+        read("1," * 200_000)
+
+
 def test_json_that_only_python_writes(read):
     lines = [
         r'{"user": 1, "item": 5.0, "rating": NaN, "text": "\ud83d", "more": "\ude00"}',

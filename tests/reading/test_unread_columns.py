@@ -59,3 +59,11 @@ def test_an_unread_column_that_sorts_the_rows_takes_their_order_away(large):
     events = EVENTS.drop("time").with_columns(plays=ROWS * 37 % 101)
     assert at.read(events).order == "file"
     assert at.read(events.sort("user", "plays")).order == "none"
+
+
+def test_a_table_that_was_changed_in_place_is_refused(large):
+    users = ROWS % 7
+    log = at.read(pl.DataFrame({"user": users, "item": ROWS, "store": ROWS % 3}))
+    users[:] = users[::-1].copy()  # the table shares this memory
+    with pytest.raises(at.InputError, match="has changed"):
+        log.column("store")

@@ -25,7 +25,7 @@ def has_a_line_a_user(lines: Sequence[str], rows: Sequence[Row], options: ReadOp
     if layout is not None:
         return layout == "lists" and not options.get("item") and named_header(rows, options) is None
     body = [line for line in lines[_titles(lines) :] if not line.startswith(("#", "%"))]
-    lists = [ids for line in body if (ids := re.findall(_ID, line))]
+    lists = [ids for line in body if (ids := re.findall(_ID, line[:100_000]))]
     widths = {len(row) for row in rows[_titles(lines) :] if row}
     return (
         (len(widths) > 1 or widths == {2})  # else it is a table, perhaps with empty cells

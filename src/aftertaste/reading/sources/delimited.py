@@ -18,7 +18,7 @@ import polars as pl
 from aftertaste.reading.options import ReadOptions
 from aftertaste.reading.sources.benchmark_forms import has_a_line_a_user, sequences_table
 from aftertaste.reading.sources.header import Heading, find_heading, is_comment, named_header
-from aftertaste.reading.sources.table import Batch, Table, first_rows
+from aftertaste.reading.sources.table import MOST_COLUMNS, Batch, Table, first_rows
 from aftertaste.reading.sources.text import Block, Text
 from aftertaste.runtime.arrays import Bools
 from aftertaste.runtime.errors import InputError
@@ -27,6 +27,7 @@ _COLONS = "\x1f"  # stands for `::`, as a delimiter must be one byte
 _DELIMITERS = {"tab": "\t", "'::'": _COLONS, "semicolon": ";", "comma": ",", "pipe": "|"}
 _SPELT = _DELIMITERS | {"\\t": "\t", "::": _COLONS, "space": " "}
 _SNIFFED_LINES = 100
+_MOST_MARKS = 10 * MOST_COLUMNS  # splitting a line further could only show that it is too wide
 _LONGEST_QUOTE = 1_000_000  # bytes of a quoted field that spans lines
 _QUOTE, _NEWLINE, _RETURN = b'"\n\r'
 
@@ -107,7 +108,10 @@ def _one_byte(data: bytes, delimiter: str) -> bytes:
 
 def _row(line: str, delimiter: str) -> list[str]:
     """A line's fields, or none if it is blank."""
-    fields, _ = _fields(_one_byte(f"{line}\n".encode(), delimiter), delimiter)
+    data, mark = _one_byte(f"{line}\n".encode(), delimiter), delimiter.encode()
+    if data.count(mark) > _MOST_MARKS:
+        data = mark.join(data.split(mark, _MOST_MARKS)[:-1]) + b"\n"
+    fields, _ = _fields(data, delimiter)
     return [field.strip() for field in fields] if "".join(fields).strip() else []
 
 

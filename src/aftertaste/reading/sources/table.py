@@ -73,8 +73,8 @@ def column_names(header: Sequence[str | None]) -> list[str]:
     """Distinct names, with the position standing in for one that is missing."""
     if len(header) > MOST_COLUMNS:
         raise InputError(
-            f"It has {len(header):,} columns, and the limit is {MOST_COLUMNS:,}. Save the ones "
-            "that you need. If a line holds a user and then many items, give --layout lists."
+            f"It has more columns than the limit of {MOST_COLUMNS:,}. Save the ones that you "
+            "need. If a line holds a user and then many items, give --layout lists."
         )
     names: dict[str, None] = {}
     for position, title in enumerate(header, start=1):
