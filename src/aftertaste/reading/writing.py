@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -112,7 +112,7 @@ def _write_parquet(log: Log, path: Path) -> None:
 
 
 @contextmanager
-def _opened(path: Path, compression: str) -> Iterator[IO[bytes] | gzip.GzipFile]:
+def _opened(path: Path, compression: str) -> Iterator[io.BufferedIOBase]:
     """Both compressions carry a checksum, so that a damaged file is never read as other data."""
     with path.open("wb") as file:
         if compression == "gzip":
