@@ -131,8 +131,10 @@ def test_several_list_lengths_score_as_each_does_alone(log):
 
 def test_each_users_metrics_come_under_the_callers_own_id():
     train = pl.DataFrame({"user": [10, 10, 20, 20, 30], "item": [1, 2, 1, 3, 1]})
-    test = pl.DataFrame({"user": [10.0, 30.0, 30.0], "item": [3, 4, 2]})
-    rows = at.evaluate(train, "popularity", test=test, k=2).tables["by_user"]
+    test = pl.DataFrame({"user": [10.0, 30.0, 30.0, None], "item": [3, 4, 2, 1]})
+    result = at.evaluate(train, "popularity", test=test, k=2)
+    assert result.notes[0].startswith("Rows left out of the test: 1 ")
+    rows = result.tables["by_user"]
     assert rows["user", "training_links", "probe_links", "recall"].rows() == [
         (10, 2, 1, 1.0), (30, 1, 2, 0.5),
     ]  # fmt: skip

@@ -134,6 +134,10 @@ def evaluate(
             log, test = aligned(log, as_log(test))
             task = replace(task, split=resembled_split(log, test))
             inputs += test.origin.files
+            if left_out := [
+                f"{rows:,} ({why})" for why, rows in test.origin.left_out.items() if rows
+            ]:
+                notes.append(f"Rows left out of the test: {', '.join(left_out)}.")
         given = None if lists is None else GivenLists.read(lists, log)
         if splits > 1 and (test is not None or split == "leave-last-session-out"):
             notes.append(f"Drawing this split {splits} times would not vary it, so it ran once.")

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from aftertaste.log.ids import encode
+from aftertaste.log.ids import as_text, encode
 from aftertaste.log.log import Log, Origin
 from aftertaste.log.names import listed, plain, rank
 from aftertaste.reading.columns.values import (
@@ -78,7 +78,9 @@ def _entries(batch: Batch, table: Table, columns: Mapping[str, str]) -> pl.DataF
         filled = values["user"].is_not_null() | values["item"].is_not_null()
         for part, each in values.items():
             wanted = "a number" if part == "key" else f"its {part}"
-            reject(filled & each.is_null(), cells[part], f"is not usable. Give every row {wanted}.")
+            if (missing := filled & each.is_null()).any():
+                texts = as_text(cells[part]).fill_null("")
+                reject(missing, texts, f"is not usable. Give every row {wanted}.")
     except BadValue as bad:
         raise InputError(f"At {batch.place(bad.position)}, {bad.problem}") from None
     return pl.DataFrame(values).filter(filled)
