@@ -210,6 +210,8 @@ def test_the_leak_of_tied_times_is_measured_where_it_is_and_nowhere_else(log):
         assert leak[f"{ties}_ndcg"] == pytest.approx(expected)
     assert leak["added"] == pytest.approx(leak["file_ndcg"] - leak["random_ndcg"])
     assert result.answers.filter(question="leak")["verdict"].to_list() == ["caution"]
+    baskets = replace(result, log={**result.log, "roles": {"session": "basket"}})
+    assert "leak" not in baskets.answers["question"]
     assert "tie_leak" not in at.evaluate(in_history_order(leaky), "popularity").tables
 
 

@@ -50,6 +50,16 @@ def test_fast_trends_are_neither_taste_nor_order(name):
     assert name == "news" or above_trends(windows=20)[0] > 0.15
 
 
+@pytest.mark.parametrize(
+    ("name", "found"), [("taste-and-trends", False), ("chain-and-trends", True)]
+)
+def test_trends_that_taste_multiplies_are_not_order(name, found):
+    result = at.attribute(MECHANISMS[name].log(events=30_000, seed=2), "recency", budget=5, seed=2)
+    order = result.summary.filter(rung="order")
+    assert (order["step_low"] * order["step_high"] > 0).any()
+    assert ("present" in order["verdict"]) == found
+
+
 def test_taste_among_trends_is_still_taste():
     log = MECHANISMS["taste-and-trends"].log(events=30_000, seed=1)
     result = at.attribute(log, "mass-diffusion", budget=3)

@@ -105,16 +105,16 @@ class SegmentedRanks:
         """
         metric, words = {
             "user": ("ndcg", f"NDCG@{k}"),
-            "event": ("hits", f"share of held-out items in the top {k}"),
-            "item": ("ranking_score", "ranking score (lower is better)"),
+            "event": ("hits", f"pooled recall@{k}"),
+            "item": ("auc", "AUC"),
         }[self.segments.level]
         own, found = self.contrasts(method, metric, k)
-        least, names = band(metric, own.mean()), {"method": method}
-        questions = [Question(f"the {words} of {method}", found, least, metric == "hits", names)]
+        least, relative, names = band(metric, own.mean()), metric != "ndcg", {"method": method}
+        questions = [Question(f"the {words} of {method}", found, least, relative, names)]
         if baseline is not None:
-            measure = f"the difference between {method} and {baseline} in {words}"
+            measure = f"the lead of {method} over {baseline} in {words}"
             gains = self.contrasts(method, metric, k, baseline)[1]
-            questions.insert(0, Question(measure, gains, least, metric == "hits", names))
+            questions.insert(0, Question(measure, gains, least, relative, names))
         return segment_answer(self.segments, questions, alpha)
 
     def contrasts(

@@ -21,6 +21,7 @@ from aftertaste.log.log import Log
 from aftertaste.runtime.errors import Unsupported
 
 _FEWEST_PERIODS = 3  # one to train on, and two to compare
+_STUB = 0.25  # of the usual users: a period with fewer, such as a log's last hours, is left out
 
 
 def decay(trial: Trial, method: str, log: Log | None, rule: Rule, alpha: float) -> Answer:
@@ -77,7 +78,8 @@ class _Training:
 def _curve(frozen: SegmentedRanks, method: str, k: int, alpha: float) -> tuple[pl.DataFrame, int]:
     """A row a period, with its share of hits and the change from the first; and the last period."""
     found = frozen.contrasts(method, "hits", k)[1]
-    periods = np.flatnonzero(found.testable).tolist()
+    usual = np.median(found.users[found.testable]) if found.testable.any() else 0
+    periods = np.flatnonzero(found.testable & (found.users >= _STUB * usual)).tolist()
     if len(periods) < 2:
         raise Unsupported("Fewer than two periods after training have enough users to compare.")
     first = periods[0]

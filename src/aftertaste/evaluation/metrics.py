@@ -25,7 +25,7 @@ TOP_K = tuple(metric for metric in ACCURACY if metric != "ranking_score")
 
 def band(metric: str, level: float) -> float:
     """The largest negligible difference in a metric whose value is about `level`."""
-    return RANKING_SCORE_BAND if metric.endswith("ranking_score") else _TOP_K_BAND * level
+    return RANKING_SCORE_BAND if metric.endswith(("ranking_score", "auc")) else _TOP_K_BAND * level
 
 
 def item_classes(degrees: Int64s) -> dict[str, Bools]:
@@ -103,7 +103,9 @@ class Ranks:
         return observed
 
     def by_link(self, metric: str, k: int) -> Observations:
-        """Each link's part in the "ranking_score", the "ndcg" or the share of "hits"."""
+        """Each link's part in the "ranking_score", its complement "auc", "ndcg" or "hits"."""
+        if metric == "auc":
+            return Observations(self.user, 1 - self.ranking_score().value)
         if metric == "hits":
             return Observations(self.user, self.hits(k))
         return self.ndcg(k) if metric == "ndcg" else self.ranking_score()

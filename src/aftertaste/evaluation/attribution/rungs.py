@@ -29,6 +29,7 @@ from aftertaste.runtime.arrays import Float64s, Int32s, Int64s
 
 METRICS = ("ranking_score", "ndcg")
 _RUNG_OF = {REWIRED: "popularity", WINDOWED: "trends"}
+_MOST_FACTOR = 4.0  # by which taste can multiply a gain; a ratio to almost nothing has no meaning
 
 
 class Step(NamedTuple):
@@ -118,6 +119,26 @@ class Rungs:
             shares[rung] = replace(wobble.scaled(1 / lead.value), value=share)
         return shares
 
+    def owed_to_trends(self, rung: str, step: Estimate, missed: float) -> bool:
+        """Whether trends could have made this step from taste or order.
+
+        The share of them that the windows have `missed` turns up in both. And the ladder adds what
+        may multiply: a model that follows trends by recent events gains more from that once it
+        also knows the user's taste, and the excess lands in the step from order.
+        """
+        if rung not in ("taste", "order") or "trends" not in self.climbs:
+            return False
+        trends, taste = self.climbs["trends"], self.climbs["taste"]
+        windowed, below, shuffled_real, shuffled_windowed = (
+            float(self._means(draws).mean()) for draws in (*trends, *taste)
+        )
+        owed = missed * abs(windowed - below)
+        if rung == "order":
+            factor = shuffled_real / shuffled_windowed if shuffled_windowed else _MOST_FACTOR
+            excess = (windowed - shuffled_windowed) * (min(factor, _MOST_FACTOR) - 1)
+            owed += max(0.0, excess * np.sign(step.value))
+        return abs(step.value) - step.half_width < owed
+
     def rows(self) -> Iterator[dict[str, Any]]:
         steps = self.steps()
         shares = self.shares(steps)
@@ -131,6 +152,10 @@ class Rungs:
                 | shares.get(rung, Estimate()).columns("share", "share_")
             )
 
+    def _means(self, draws: Float64s) -> Float64s:
+        weight = len(self.real) if self.real.weight is None else self.real.weight.sum()
+        return draws.sum(axis=1) / weight
+
     def _estimate(self, step: Step) -> Estimate:
         """The wider of two intervals: over users, and from the spread of the null's replicates.
 
@@ -139,9 +164,8 @@ class Rungs:
         """
         differences = (step.kept - step.destroyed).mean(axis=0)
         over_users = replace(self.real, value=differences).estimate()
-        weight = len(self.real) if self.real.weight is None else self.real.weight.sum()
         spreads = [
-            estimate(draws.sum(axis=1) / weight)
+            estimate(self._means(draws))
             for estimate, draws in zip((Estimate.of_mean, Estimate.of_next_draw), step, strict=True)
             if len(draws) > 1
         ]
@@ -199,15 +223,12 @@ class Attribution:
         rows, steps, bands, doubtful = [], [], [], []
         for names, rungs in self._each(ladder):
             own_steps = rungs.steps()
-            # The trends that the windows miss turn up in the steps above them.
-            strayed = self.missed * abs(own_steps["trends"].value) if "trends" in own_steps else 0
             for row in rungs.rows():
                 if only in (None, row["rung"]):
                     rows.append(names | row)
                     steps.append(own_steps.get(row["rung"], Estimate()))
                     bands.append(band(names["metric"], rungs.real.mean()))
-                    above = row["rung"] in ("taste", "order")
-                    doubtful.append(above and abs(row["step"]) < strayed)
+                    doubtful.append(rungs.owed_to_trends(row["rung"], steps[-1], self.missed))
         present = pl.col("verdict") == "present"
         verdict = pl.when(pl.Series(doubtful) & present).then(pl.lit("undecided"))
         verdict = verdict.when(pl.col("rung") != "chance").then("verdict")

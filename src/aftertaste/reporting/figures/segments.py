@@ -1,5 +1,6 @@
 """Segments side by side or, if they are periods, as a line over time."""
 
+import textwrap
 from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -93,6 +94,7 @@ def _label_times(ax: "Axes") -> None:
 
 
 def _label_values(axis: Axis, rows: pl.DataFrame) -> None:
-    axis.set_label_text("Above the null" if "null" in rows else label(rows["measure"][0]))
+    measure = textwrap.fill(label(rows["measure"][0], longest=80), 44)
+    axis.set_label_text("Above the null" if "null" in rows else measure)
     if rows["relative"][0]:
         axis.set_major_formatter(PercentFormatter(1))

@@ -143,7 +143,8 @@ def _shares(result: Result, method: str, metric: str) -> Iterator[str]:
         yield f"It would do better without {cause}, by {cost} of that lead."
     unshown = [CAUSES[row["rung"]] for row in steps if row not in raising + lowering]
     if raising and unshown:
-        yield f"No part is shown to rest on {' or '.join(unshown)}."
+        *most, last = unshown
+        yield f"No part is shown to rest on {', '.join(most)}{' or ' * bool(most)}{last}."
 
 
 def _part(share: float) -> str:

@@ -174,15 +174,17 @@ def _tie_leak(result: Result) -> Finding:
     advice = "Ties are in random order here, so these figures are free of it."
     if settings["ties"] != "random":
         advice = "These figures use the file's order. Give those of --ties random beside them."
+    # A shop's baskets share a time by nature, and only matter here if their order is used.
+    harmless = settings["ties"] == "random" and "session" in result.log["roles"]
     return Finding(
         "Does the order of tied times leak into accuracy?",
         f"{percent(leak['tied_share']).capitalize()} of events share their time with another of "
         "the user's, and the file keeps those in one order of the items for all users. A model "
         f"that counts which item follows which {effect} ties in random order: an "
         f"NDCG@{settings['k']} of {against(with_leak, without)} on each user's last event.",
-        "caution",
+        "info" if harmless else "caution",
         advice,
-        "leak",
+        "" if harmless else "leak",
         short,
         "tie-leak",
     )
