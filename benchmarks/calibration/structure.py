@@ -1,4 +1,4 @@
-"""How often `structure` errs on simulated logs: `python -m benchmarks.calibration.structure`."""
+"""How often `structure`'s summary errs: `python -m benchmarks.calibration.structure`."""
 
 import argparse
 
@@ -6,7 +6,6 @@ import numpy as np
 import polars as pl
 
 import aftertaste as at
-from aftertaste.reporting.findings.structure import findings
 from benchmarks.tables import show
 
 SHAPES = {
@@ -63,7 +62,7 @@ def false_findings(logs):
 
 
 def planted_findings(logs):
-    """The share of logs with a statistic present above each null, and with the headline "Yes"."""
+    """The share of logs with a statistic present above each null."""
     rows = []
     for name, dials in PATTERNS.items():
         outcomes = []
@@ -71,12 +70,9 @@ def planted_findings(logs):
             log = at.planted(seed=seed, **PLANTED_SHAPE, **dials)
             result = at.structure(log, seed=seed, jobs=1)
             above = result.summary.filter(pl.col("effect") > 0, verdict="present")["null"]
-            headline = next(each for each in findings(result) if each.topic)
-            outcomes.append(
-                ["rewired" in above, "windowed" in above, headline.verdict == "present"]
-            )
+            outcomes.append(["rewired" in above, "windowed" in above])
         rows.append([name, logs, *np.mean(outcomes, axis=0)])
-    columns = ["planted", "logs", "above rewired", "above windowed", "taste found"]
+    columns = ["planted", "logs", "above rewired", "above windowed"]
     return pl.DataFrame(rows, schema=columns, orient="row")
 
 
