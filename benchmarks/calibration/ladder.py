@@ -17,7 +17,7 @@ EXPECTED = {
     "favourite-genre": ("taste", ""),
     "latent-taste": ("taste", ""),
     "genre-each-visit": ("visit", ""),
-    "anonymous-baskets": ("visit", ""),
+    "anonymous-baskets": ("visit", "repeats"),  # a basket of one genre may hold an item twice
     # What a chain has just passed through tells where it is, also without the order.
     "item-chain": ("order", "taste visit"),
     "anonymous-chain": ("order", "visit"),

@@ -97,7 +97,8 @@ def report(
     return Result(
         "report",
         pl.concat(tests) if tests else pl.DataFrame(),
-        settings={"paper": paper, "exact": exact, "alpha": ALPHA, "seed": seed} | named,
+        settings={"paper": paper, "exact": exact, "ties": ties, "alpha": ALPHA, "seed": seed}
+        | named,
         log=log.outline(),
         skipped=skipped,
         parts={"describe": described, **parts},

@@ -40,6 +40,8 @@ def findings(result: Result) -> Iterator[Finding]:
 
 def pair_name(row: Mapping[str, Any], relation: str, longest: int = 80) -> str:
     names = row.get("title") or f"“{row['item']}”", row.get("other_title") or f"“{row['other']}”"
+    if names[0] == names[1]:
+        names = f"{row['item']} {names[0]}", f"{row['other']} {names[1]}"
     first, second = (name if len(name) <= longest else name[: longest - 1] + "…" for name in names)
     return f"{first} {'then' if relation == 'next' else 'with'} {second}"
 

@@ -47,7 +47,8 @@ def findings(result: Result) -> Iterator[Finding]:
         yield found if topic == "build" else _with_measured_advice(found, result)
     by_segment = [each for each in headlines if each.topic == "segments"]
     yield from sorted(by_segment, key=lambda each: each.verdict != "present")[:1]
-    yield from (each for each in headlines if each.topic not in (*_ALWAYS, "segments", "caution"))
+    rest = [each for each in headlines if each.topic not in (*_ALWAYS, "segments", "caution")]
+    yield from {each.answer: each for each in rest}.values()  # both evaluations find a leak
     yield _cautions([each for each in headlines if each.topic == "caution"])
 
 
@@ -57,6 +58,8 @@ def short_form(result: Result) -> ShortForm:
     lines = {each.topic.capitalize(): _line(each, result) for each in (taste, order)}
     lines |= {each.question: _briefly(each) for each in found if each.topic == "segments"}
     leaks = [_briefly(each) for each in found if each.topic == "leak" and each.verdict != "info"]
+    if "session" in result.log.get("roles", {}) and result.settings.get("ties") != "file":
+        leaks = []  # a till's order within a basket is a shop's nature, and was not used
     cautions = [found[-1].short] if found[-1].verdict == "caution" or not leaks else []
     lines["Take care"] = " ".join([*leaks[:1], *cautions])
     evidence = (
