@@ -140,11 +140,8 @@ def aligned(log: Log, test: Log) -> tuple[Log, Log]:
         for values in test.item_attributes.select(pl.all().gather(rows)):
             columns[values.name] = columns.get(values.name, values).fill_null(values)
         attributes = pl.DataFrame(columns)
-    ids = {"user_ids": numbered.user_ids, "item_ids": numbered.item_ids}
-    return (
-        replace(log, item_attributes=attributes, **ids),
-        replace(numbered, item_attributes=attributes),
-    )
+    log = replace(log, user_ids=numbered.user_ids, item_ids=numbered.item_ids)
+    return replace(log, item_attributes=attributes), replace(numbered, item_attributes=attributes)
 
 
 def given_split(log: Log, test: Log, rule: Rule, *, seed: int = 0, bare: bool = False) -> Split:

@@ -230,8 +230,8 @@ class Attribution:
                     bands.append(band(names["metric"], rungs.real.mean()))
                     doubtful.append(rungs.owed_to_trends(row["rung"], steps[-1], self.missed))
         present = pl.col("verdict") == "present"
-        verdict = pl.when(pl.Series(doubtful) & present).then(pl.lit("undecided"))
-        verdict = verdict.when(pl.col("rung") != "chance").then("verdict")
+        doubted = pl.when(pl.Series(doubtful) & present).then(pl.lit("undecided"))
+        verdict = doubted.when(pl.col("rung") != "chance").then("verdict")
         judged = table(rows).hstack(verdicts(steps, bands, self.alpha))
         return judged.with_columns(verdict=verdict)
 

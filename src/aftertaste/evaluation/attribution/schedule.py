@@ -47,7 +47,10 @@ class Schedule:
             least = replace(least, session_replicates=1)
         # Two draws are passed over: their spread has one degree of freedom, and hides every step.
         counts = range(3, self.replicates + 1)
-        for field in ("replicates", "session_replicates")[: 1 + bool(least.session_replicates)]:
-            more = (replace(least, **{field: count}) for count in counts)
-            least = [least, *(each for each in more if each.trainings() <= budget)][-1]
+        for count in counts:
+            if (more := replace(least, replicates=count)).trainings() <= budget:
+                least = more
+        for count in counts if least.session_replicates else ():
+            if (more := replace(least, session_replicates=count)).trainings() <= budget:
+                least = more
         return least

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 from itertools import product
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
@@ -55,7 +55,7 @@ def _ladder(result: Result, method: str, metric: str, ax: "Axes") -> None:
         name, colour = CAUSES[row["rung"]].capitalize(), NULL if sign < 0 else OBSERVED
         bars.append(Bar(name, end, text, colour, *ends, start=start, pale=not sign))
         start = end
-    totals = [(method, top["value"], top["low"], top["high"], MODEL)]
+    totals: list[tuple[Any, ...]] = [(method, top["value"], top["low"], top["high"], MODEL)]
     if "baselines" in result.tables:
         simple = result.tables["baselines"].filter(method=method, metric=metric)
         columns = simple.select("baseline", "baseline_value", "baseline_low", "baseline_high")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from aftertaste.evaluation.metrics import NICHE_DEGREE
+from aftertaste.recommenders.protocol import NICHE_DEGREE
 from aftertaste.reporting.figures import accuracy
 from aftertaste.reporting.figures.accuracy import Bar
 from aftertaste.reporting.figures.chart import GUIDE, MODEL, NULL, OBSERVED, Chart

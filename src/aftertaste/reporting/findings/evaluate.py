@@ -7,9 +7,9 @@ from itertools import takewhile
 import polars as pl
 
 from aftertaste.evaluation.choices import BUY_AGAIN, POPULARITY, subjects
-from aftertaste.evaluation.metrics import NICHE_DEGREE
 from aftertaste.evaluation.scorecard import leaders
 from aftertaste.recommenders.models.builtin import methods_sentences
+from aftertaste.recommenders.protocol import NICHE_DEGREE
 from aftertaste.reporting.findings.accuracy import (
     Row,
     against,
@@ -93,7 +93,7 @@ def findings(result: Result) -> Iterator[Finding]:
         yield _buying_again(scores)
     if niche := scores.best_on_niche():
         yield _niche(scores, niche)
-    if None not in (scores.value(name, "personalisation") for name in (best, POPULARITY)):
+    if all(scores.value(name, "personalisation") is not None for name in (best, POPULARITY)):
         yield _variety(scores, best)
 
 
