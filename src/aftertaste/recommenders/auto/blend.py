@@ -138,7 +138,7 @@ class Slates:
         """The weights under which the targets are likeliest, which suit the top of a list."""
         chosen = np.zeros_like(self.stands_for)
         counts = self.chosen.sum(axis=1, keepdims=True)
-        chosen[:, : self.chosen.shape[1]] = self.chosen / np.sqrt(counts)
+        chosen[:, : self.chosen.shape[1]] = self.chosen * worth(counts)
         return _fitted(self.terms, softmax_loss(chosen, self.stands_for), 1.0)
 
     def for_ranks(self, importance: Float32s) -> Float64s:
@@ -156,6 +156,12 @@ def _fitted(terms: Float32s, loss: Loss, caution: float) -> Float64s:
     ridge = caution * np.tile(_RIDGES, len(prior))
     ridge[:4] = ridge[0]
     return minimise(terms, loss, prior.reshape(-1), ridge).reshape(prior.shape)
+
+
+def worth(counts: Int64s | Float32s) -> Float32s:
+    """The weight of each of so many targets of one request: its share of the best DCG@10."""
+    best = np.cumsum(1 / np.log2(np.arange(2, 12)), dtype=np.float32)
+    return 1 / best[np.rint(counts).astype(np.int64).clip(1, len(best)) - 1]
 
 
 def sample_places(length: int, draws: Float64s) -> tuple[Int64s, Int64s]:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from aftertaste.recommenders.auto.blend import SAMPLED, sample_places
-from aftertaste.recommenders.auto.logit import Loss, minimise, softmax_loss
+from aftertaste.recommenders.auto.logit import Curvature, Loss, minimise, softmax_loss
 from aftertaste.recommenders.signals.shared.family import Features
 from aftertaste.recommenders.signals.shared.rows import squash
 from aftertaste.runtime.arrays import Arrays, Bools, Float32s, Float64s, Out
@@ -14,6 +14,8 @@ from aftertaste.runtime.jit import kernel
 
 _RIDGES = (3000.0, 300.0, 30.0)  # tried in turn, on columns of unit variance
 _SCALED_ON = 400  # lessons
+_GATED = 16  # columns whose weights vary
+_FEWEST_FOR_GATES = 2000  # lessons
 _CHECKED_SHARE = 0.2  # of the lessons, held back to choose the ridge and to check the ranker
 _CLEARLY = 2.5  # standard errors by which a single signal must beat the ranker to replace it
 
@@ -127,12 +129,43 @@ def fit(lessons: Lessons, strengths: int, gains: Float64s) -> Arrays:
         if loss > least:
             break
         best, least, chosen = weights, loss, ridge
-    single = _better_single(checked, best, strengths, gains)
-    if single is None:
-        best = minimise(values, lessons.loss, prior, chosen, best)
-    else:  # the first stage breaks its ties
-        best = 1e-4 * prior + (np.arange(len(prior)) == single)
-    return {"scales": scales, "linear": (best * stretch).astype(np.float32)}
+    fitted = {"scales": scales, "centre": centre.astype(np.float32), "stretch": stretch}
+    if (single := _better_single(checked, best, strengths, gains)) is not None:
+        # The first stage breaks its ties.
+        return fitted | {"linear": 1e-4 * prior + (np.arange(len(prior)) == single)}
+    fitted["linear"] = minimise(values, lessons.loss, prior, chosen, best)
+    if len(values) >= _FEWEST_FOR_GATES:
+        fitted["gated"] = _gated(lessons, fitted["linear"], strengths, chosen)
+    return fitted
+
+
+def _gated(lessons: Lessons, linear: Float64s, strengths: int, ridge: float) -> Float64s:
+    """Let the largest weights vary. Returns further weights on the columns for each gate."""
+    values, found = lessons.values, lessons.values @ linear.astype(np.float32)
+    leading = np.argsort(-np.abs(linear), kind="stable")[:_GATED]
+    facts = values[:, :, 2 * strengths :].transpose(0, 2, 1)
+    gates = _gates(facts, found, lessons.stands_for).transpose(0, 2, 1)
+    products = gates[:, :, :, None] * values[:, :, None, leading]
+    terms = products.reshape(*found.shape, -1)
+
+    def loss(more: Float32s) -> tuple[float, Float32s, Curvature]:
+        return lessons.loss(found + more)
+
+    gated = np.zeros((gates.shape[2], len(linear)))
+    gated[:, leading] = minimise(terms, loss, np.zeros(terms.shape[2]), ridge).reshape(
+        len(gated), -1
+    )
+    return gated
+
+
+def _gates(facts: Float32s, found: Float32s, stands_for: Float32s | Bools) -> Float32s:
+    """Requests × gates × candidates: one; popularity and activity, which are the first two
+    standardised facts; and the candidate's chance by the linear weights, on a tame scale."""
+    shifted = found - found.max(axis=1, keepdims=True, where=stands_for > 0, initial=-1e30)
+    odds = np.exp(shifted.clip(-30, 0))
+    chance = np.log(odds / ((odds * stands_for).sum(axis=1, keepdims=True) + 1e-9))
+    gates = np.ones_like(found), facts[:, 0], facts[:, 1], (chance.clip(-9, -1) + 5) / 1.5
+    return np.stack(gates, axis=1)
 
 
 def _better_single(
@@ -149,11 +182,17 @@ def _better_single(
     return int(sure.argmax()) if sure.max() > 0 else None
 
 
-def scores(fitted: Arrays, table: Table) -> Float32s:
+def scores(fitted: Arrays, table: Table, filled: Bools) -> Float32s:
     """Requests × candidates. It uses up the table."""
-    values = table.values
+    values, centre, stretch = table.values, fitted["centre"], fitted["stretch"]
     _compress(fitted["scales"], *values.shape[1:], values.reshape(-1))
-    return fitted["linear"] @ values
+    weights = (np.vstack([fitted["linear"], *fitted.get("gated", [])]) * stretch).astype(np.float32)
+    sums = weights @ values - (weights @ centre)[:, None]
+    if "gated" not in fitted:
+        return sums[:, 0]
+    first = slice(2 * table.strengths, 2 * table.strengths + 2)
+    facts = (values[:, first] - centre[first, None]) * stretch[first, None]
+    return sums[:, 0] + (_gates(facts, sums[:, 0], filled) * sums[:, 1:]).sum(axis=1)
 
 
 @kernel

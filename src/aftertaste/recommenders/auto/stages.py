@@ -45,7 +45,7 @@ class Stages:
         found = np.take_along_axis(grid, items, 1)
         if self.ranker:
             table = ranker.Table.of(evidence.features(self.names, items), found, filled)
-            found = ranker.scores(self.ranker, table)
+            found = ranker.scores(self.ranker, table, filled)
         if boost is not None:
             found += np.log(boost[items].clip(1e-9))
         if self.for_ranks is not None and (needed is None or filled.sum(axis=1).min() < needed):
@@ -61,7 +61,7 @@ class Stages:
         grid = blend.scores(evidence, self.names, self.for_lists)
         items, filled = blend.best(evidence, grid, self.shortlist)
         hits = blend.holds(examples.targets, items) & filled
-        chosen = (hits / np.sqrt(examples.targets.user_degrees)[:, None]).astype(np.float32)
+        chosen = hits * blend.worth(examples.targets.user_degrees)[:, None]
         rows = np.flatnonzero(hits.any(axis=1))
         first_stage = np.take_along_axis(grid, items, 1)[rows]
         table = ranker.Table.of(

@@ -22,7 +22,7 @@ _STEPS = np.arange(32)  # back from the request
 # The weightings of a history: its last item, the one before, and a fast and a slow decay.
 _WEIGHTS = np.stack([_STEPS == 0, _STEPS == 1, 0.6**_STEPS, 0.88**_STEPS], 1).astype(np.float32)
 _LAST, _FAST, _SLOW = 0, 2, 3
-_NEAR, _AFTER = 0, 1  # channels
+_NEAR, _AFTER, _LOG_NEAR = 0, 1, 6  # channels
 _SEARCHED = 256  # entries of a row
 _RIDGE = 1.0
 _EVENTS_A_VECTOR = 2500
@@ -35,7 +35,7 @@ def fit(training: Training) -> Arrays:
     counts = count(events.item, events.n_items)
     pairs = _transitions(events, counts, training)
     fitted = prefixed("pairs", pairs.arrays()) | prefixed("levels", closeness.levels(events))
-    fitted |= prefixed("vectors", _vectors(pairs, counts, training))
+    fitted |= _vectors(pairs, counts, training)
     if training.effort.dense_items:
         head = dense.most_popular(counts, training.effort.dense_items)
         fitted |= prefixed("ridge", head | {"weights": _regression(events, head)})
@@ -63,6 +63,7 @@ def features(fitted: Arrays, context: Context, candidates: Int32s) -> Features:
     strengths = {
         "pairs": Operator(**part("pairs", fitted)).at(_latest(context, slice(None)), candidates),
         "vectors": dense.vector_features(part("vectors", fitted), histories, candidates),
+        "log vectors": dense.vector_features(part("log vectors", fitted), histories, candidates),
     }
     near = closeness.features(part("levels", fitted), histories[1], candidates)
     return Features(strengths) | near
@@ -100,16 +101,24 @@ def _transitions(events: Events, counts: Int64s, training: Training) -> Operator
 
 
 def _vectors(pairs: Operator, counts: Int64s, training: Training) -> Arrays:
+    """Singular vectors of two channels. They relate items that no history has had together."""
     from scipy.sparse import csr_array
 
     head = dense.most_popular(counts, training.effort.vector_items)
-    shape = len(counts), len(counts)
     widths = row_widths(np.diff(pairs.indptr), training.effort.entries / 2)
-    kept = ranges(pairs.indptr[:-1], widths)
-    matrix = csr_array((pairs.values[kept, _NEAR], pairs.items[kept], starts_of(widths)), shape)
+    kept, shape = ranges(pairs.indptr[:-1], widths), (len(counts), len(counts))
+    near, after, logs = (
+        csr_array((pairs.values[kept, channel], pairs.items[kept], starts_of(widths)), shape)
+        for channel in (_NEAR, _AFTER, _LOG_NEAR)
+    )
+    damping = power(logs.sum(axis=0) + logs.sum(axis=1), -0.5).astype(np.float32)
+    logs.data *= np.repeat(damping, widths) * damping[logs.indices]
     rank = int(np.clip(counts.sum() // _EVENTS_A_VECTOR, 32, training.effort.rank // 2))
-    random = generator(training.seed, "vectors")
-    return head | dense.singular_vectors(matrix[:, head["items"]], rank, random)
+    random, fitted = generator(training.seed, "vectors"), {}
+    for name, matrix in {"vectors": near, "log vectors": logs}.items():
+        vectors = head | dense.singular_vectors(matrix[:, head["items"]], rank, random)
+        fitted |= prefixed(name, vectors | dense.onward(vectors, after))
+    return fitted
 
 
 def _regression(events: Events, head: Arrays) -> Float32s:

@@ -24,8 +24,10 @@ def rows(fitted: Arrays, context: Context) -> dict[str, Rows]:
 
 
 def features(fitted: Arrays, context: Context, candidates: Int32s) -> Features:
-    facts = {name: of_item[candidates] for name, of_item in fitted.items() if name != "degrees"}
-    return Features(facts=facts | {"activity": activity(context)[:, None]})
+    """The ranker relies on the first two being popularity and activity."""
+    facts = {"popularity": fitted["popularity"][candidates], "activity": activity(context)[:, None]}
+    others = sorted(fitted.keys() - {"popularity", "degrees"})
+    return Features(facts=facts | {name: fitted[name][candidates] for name in others})
 
 
 def sources(fitted: Arrays, context: Context, candidates: Int32s) -> None:

@@ -45,6 +45,14 @@ def features(fitted: Arrays, context: Context, candidates: Int32s) -> Features:
     if fitted["ordered"]:
         for decay in _DECAYS:
             strengths[f"count at {decay}"] = _sums(context, decay**context.visits_ago)
+        # What is chosen in small visits is a large part of them.
+        visit = np.cumsum(np.diff(context.visits_ago, prepend=0) != 0) + context.request
+        sizes = np.bincount(visit)[visit]
+        for decay in _DECAYS[1:]:
+            strengths[f"part at {decay}"] = _sums(
+                context, decay**context.visits_ago / np.sqrt(sizes)
+            )
+        strengths["whole visits"] = _sums(context, _DECAYS[-1] ** context.visits_ago / sizes)
         visits = context.visits_ago[context.indptr[bag.request]] + 1
         strengths["share of visits"] = counts / visits
         facts["in this visit"] = _sums(context, context.in_visit * 1.0).clip(0, 1)
@@ -59,6 +67,7 @@ def features(fitted: Arrays, context: Context, candidates: Int32s) -> Features:
         {name: _own(context, each).at(candidates, context.n_items) for name, each in named.items()}
         for named in (strengths, facts)
     )
+    strengths["count by return rate"] = strengths["count"] * fitted["return rate"][candidates]
     facts["return rate"] = fitted["return rate"][candidates]
     facts["user's return rate"] = ((lengths - distinct) / (lengths + 1))[:, None]
     return Features(strengths, facts)

@@ -35,7 +35,7 @@ def features(fitted: Arrays, history: History, candidates: Int32s) -> Features:
     """The candidate's distance from the history's weighted mean level, and that mean."""
     request, facts = expand(history.indptr), {}
     totals = bin_sums(request, history.weights, len(candidates))[:, None]
-    for name, level in fitted.items():
+    for name, level in sorted(fitted.items()):
         sums = bin_sums(request, history.weights * level[history.items], len(candidates))
         mean = (sums[:, None] / totals.clip(1e-9)).astype(np.float32)
         facts[f"closeness: usual {name}"] = mean

@@ -110,18 +110,27 @@ def vector_rows(fitted: Arrays, history: History) -> Rows:
     return Rows.dense(fitted["items"], scores[:, : len(fitted["items"])])
 
 
+def onward(fitted: Arrays, leads: "csr_array") -> Arrays:
+    """For each item with a vector, the direction of the items that it `leads` to."""
+    sums = leads[fitted["items"]][:, fitted["items"]] @ fitted["vectors"]
+    return {"onward": tiled(sums / (np.linalg.norm(sums, axis=1, keepdims=True) + 1e-12))}
+
+
 def vector_features(fitted: Arrays, histories: list[History], candidates: Int32s) -> Float32s:
-    """For each history: the projection on a quarter of the vectors and on all, and the cosine."""
+    """For each history: its projection on a quarter of the vectors and on all, and the cosine.
+    With `onward` directions, also how far the history leads towards the candidate."""
     vectors, columns = fitted["vectors"], fitted["column"][candidates]
-    rank = vectors.shape[1]
-    points = np.stack([product(fitted, fitted["projection"], h)[:, :rank] for h in histories], 1)
-    chosen = vectors.take(columns, axis=0)
-    lengths = fitted["lengths"][columns][:, None]
-    points = np.concatenate([points * (np.arange(rank) < rank // 4), points], axis=1)
-    found = points @ chosen.transpose(0, 2, 1)
-    norms = np.linalg.norm(points[:, len(histories) :], axis=2, keepdims=True)
-    cosines = found[:, len(histories) :] / (lengths * norms + 1e-12)
-    return np.concatenate([found, cosines], axis=1) * (columns >= 0)[:, None]
+    rank, count = vectors.shape[1], len(histories)
+    matrices = [fitted[name] for name in ("projection", "onward") if name in fitted]
+    points = np.stack(
+        [product(fitted, m, each)[:, :rank] for m in matrices for each in histories], 1
+    )
+    norms = np.linalg.norm(points[:, :count], axis=2, keepdims=True)
+    points = np.concatenate([points[:, :count] * (np.arange(rank) < rank // 4), points], axis=1)
+    found = points @ vectors.take(columns, axis=0).transpose(0, 2, 1)
+    along = found[:, count:] / (fitted["lengths"][columns][:, None] + 1e-12)
+    along[:, :count] /= norms + 1e-12
+    return np.concatenate([found[:, : 2 * count], along], axis=1) * (columns >= 0)[:, None]
 
 
 def _times(indptr: Int64s, columns: Int32s, weights: Float32s, tiles: Float32s) -> Float32s:

@@ -89,6 +89,8 @@ def rows(fitted: Arrays, bag: Bag) -> dict[str, Rows]:
 def features(fitted: Arrays, bag: Bag, candidates: Int32s) -> Features:
     damping, requests = fitted["damping"][bag.item], len(candidates)
     weightings = [np.ones_like(damping), damping]
+    if fitted["thorough"]:
+        weightings += [damping**2, 1 / damping.clip(1e-6)]
     if "rated" in fitted:
         rated = ~np.isnan(bag.rating)
         sums = bin_sums(bag.request[rated], bag.rating[rated], requests)
