@@ -20,6 +20,7 @@ SAMPLED = 32  # places of a list
 _RIVALS = 128_000  # drawn from the catalogue, for all requests together
 _RIVALS_EACH = 24, 128  # the fewest and most for one request
 _MOST_TARGETS = 24
+_CONTESTS = 16  # independent ones that a target's rivals count as
 _RIDGES = 2.0, 20.0, 20.0, 20.0  # on a signal's weight, and on the ways in which it varies
 
 
@@ -141,14 +142,14 @@ class Slates:
         chosen[:, : self.chosen.shape[1]] = self.chosen * worth(counts)
         return _fitted(self.terms, softmax_loss(chosen, self.stands_for), 1.0)
 
-    def for_ranks(self, importance: Float32s) -> Float64s:
+    def for_ranks(self, seen: Bools) -> Float64s:
         """The weights that put a target above a random rival, which suit the ranking score.
 
-        `importance` is each item's weight as a target.
+        Only targets that are `seen` in training count, since the others are put last anyway.
         """
-        pairs = (self.chosen * importance[self.targets])[:, :, None] * self.rivals[:, None]
+        pairs = (self.chosen * seen[self.targets])[:, :, None] * self.rivals[:, None]
         contest = np.ascontiguousarray(self.terms[:, : pairs.shape[1] + pairs.shape[2]])
-        return _fitted(contest, pairwise_loss(pairs / np.float32(pairs.shape[2])), 0.02)
+        return _fitted(contest, pairwise_loss(pairs * np.float32(_CONTESTS / pairs.shape[2])), 0.1)
 
 
 def _fitted(terms: Float32s, loss: Loss, caution: float) -> Float64s:

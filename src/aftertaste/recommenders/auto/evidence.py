@@ -1,7 +1,7 @@
 """The fitted families, and what they say about a block of requests."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
 
@@ -13,8 +13,7 @@ from aftertaste.recommenders.signals import FAMILIES, popularity
 from aftertaste.recommenders.signals.shared.events import Context, Events, Requests
 from aftertaste.recommenders.signals.shared.family import Effort, Features, Training, prefixed
 from aftertaste.recommenders.signals.shared.rows import Rows
-from aftertaste.runtime.arrays import Arrays, Bools, Float32s, Int32s, Int64s
-from aftertaste.runtime.streams import generator
+from aftertaste.runtime.arrays import Arrays, Float32s, Int32s, Int64s
 
 Families: TypeAlias = dict[str, Arrays]  # those that found something to read, by name
 
@@ -34,30 +33,13 @@ class Plan:
 
 
 def fit_families(plan: Plan, frozen: Events, requests: Requests) -> Families:
-    """The families that will serve these requests, with operators from the `frozen` events.
-
-    Popularity counts every event. Above a limit, the others count a sample of the users.
-    """
-    since, timeline = 0 if requests.time is None else int(requests.time.min()), requests.events
-    whole = sample = Training(
-        frozen, timeline, since, plan.repeats, plan.within_visits, plan.effort, plan.seed
+    """The families that will serve these requests, with operators from the `frozen` events."""
+    since = 0 if requests.time is None else int(requests.time.min())
+    training = Training(
+        frozen, requests.events, since, plan.repeats, plan.within_visits, plan.effort, plan.seed
     )
-    if (share := plan.effort.events / len(timeline)) < 1:
-        drawn = generator(plan.seed, "counted users").random(frozen.n_users) < share
-        sample = replace(
-            whole, events=_of_users(frozen, drawn), timeline=_of_users(timeline, drawn)
-        )
-    fitted = {
-        name: family.fit(whole if family is popularity else sample)
-        for name, family in FAMILIES.items()
-        if name in plan.names or family is popularity
-    }
-    return {name: arrays for name, arrays in fitted.items() if arrays}
-
-
-def _of_users(events: Events, drawn: Bools) -> Events:
-    kept = drawn[events.user]
-    return events.take(kept) if kept.any() else events
+    names = [name for name in FAMILIES if name in plan.names or name == "popularity"]
+    return {name: arrays for name in names if (arrays := FAMILIES[name].fit(training))}
 
 
 def block_size(n_items: int) -> int:

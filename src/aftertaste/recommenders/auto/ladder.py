@@ -17,7 +17,6 @@ from aftertaste.runtime.streams import generator
 from aftertaste.runtime.tasks import map_threads
 
 QUICK = Effort(
-    events=3_000_000,
     pairs=3e7,
     entries=1.5e6,
     neighbours=128,

@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from aftertaste.inference.sampling import sample_users
+from aftertaste.log.grouping import count
 from aftertaste.log.log import Log
 from aftertaste.recommenders.auto import blend, stages, validation
 from aftertaste.recommenders.auto.evidence import (
@@ -13,7 +15,6 @@ from aftertaste.recommenders.auto.evidence import (
     block_size,
     fit_families,
 )
-from aftertaste.recommenders.auto.examples import Examples
 from aftertaste.recommenders.auto.stages import Stages
 from aftertaste.recommenders.protocol import ACCURACY, NICHE_DEGREE, Reasons, Task
 from aftertaste.recommenders.ranking.batches import Batch, Scores, slices
@@ -22,10 +23,13 @@ from aftertaste.recommenders.ranking.tally import Tally
 from aftertaste.recommenders.signals import FAMILIES
 from aftertaste.recommenders.signals.shared.events import Events
 from aftertaste.recommenders.signals.shared.family import Effort, part, prefixed
-from aftertaste.runtime.arrays import Arrays, Float32s, Int32s
+from aftertaste.runtime.arrays import Arrays, Bools, Float32s, Int32s
 from aftertaste.runtime.errors import InputError, check_between, check_choice, check_count
+from aftertaste.runtime.options import require_memory
+from aftertaste.runtime.streams import hash_ids
 
-_USUAL_NICHE = 2.5
+_USUAL_NICHE = 2.0
+_MOST_EVENTS = 20_000_000  # above this, it learns from a sample of the users
 _FEWEST_REQUESTS = 20
 _TIMELESS = {"popularity", "taste"}
 
@@ -37,7 +41,7 @@ class Auto(BuiltIn):
 
     Args:
         metric: For "ranking_score", the items below the shortlist are ordered to suit it.
-        niche: How many times a link to a niche item counts. By default 2.5 below the shortlist,
+        niche: How many times a link to a niche item counts. By default twice below the shortlist,
             and once on it.
         k: The length of the lists by which validation judges the ranker.
         seed: Draws the validation events, and starts the ranker.
@@ -69,38 +73,40 @@ class Auto(BuiltIn):
     def fit(self, log: Log) -> None:
         super().fit(log)
         goal = validation.goal_of(log, self.task.split if self.uses_order else "random")
-        events, repeats = self._events(log, goal), self.task.repeats
-        now = 0 if events.time is None else int(events.time.max()) + 1
-        plan = Plan(
-            self.names, repeats, goal in ("next-item", "live"), Effort().on(events), self.seed
-        )
-        learned = self._learn(
-            validation.cut(events, goal, repeats, plan.effort.requests, self.seed), plan
-        )
-        everyone = validation.requests_for(
-            events, np.flatnonzero(events.links.user_degrees).astype(np.int32), goal, now
-        )
-        families = fit_families(plan, events, everyone)
-        learned = learned or stages.untrained(
-            Evidence(families, everyone[:1], repeats), tuple(families), plan.effort
-        )
-        self.trained = _Trained(families, learned, goal, now, repeats)
+        events, repeats = self._events(_sampled(log, self.seed), goal), self.task.repeats
+        visits = goal in ("next-item", "live") and events.visit is not None
+        plan = Plan(self.names, repeats, visits, Effort().on(events), self.seed)
+        require_memory(_peak_bytes(events, plan.effort), "auto", "name a method such as hybrid")
+        learned = self._learn(events, goal, plan)
 
-    def _learn(self, examples: Examples, plan: Plan) -> Stages | None:
+        now = (
+            0
+            if events.time is None or log.time is None
+            else int(max(log.time.max(), events.time.max())) + 1
+        )
+        users = np.flatnonzero(events.links.user_degrees).astype(np.int32)
+        everyone = validation.requests_for(events, users, goal, now, visits)
+        families = fit_families(plan, events, everyone)
+        if learned is None:
+            evidence = Evidence(families, everyone[:1], repeats)
+            learned = stages.untrained(evidence, tuple(families), plan.effort)
+        self.degrees = log.links.item_degrees
+        self.trained = _Trained(families, learned, goal, now, visits, repeats)
+
+    def _learn(self, events: Events, goal: str, plan: Plan) -> Stages | None:
+        examples = validation.cut(events, goal, plan.repeats, plan.effort.requests, self.seed)
         if len(examples) < _FEWEST_REQUESTS or not examples.frozen.any():
             return None
         families = fit_families(plan, examples.frozen_events(), examples.requests)
-        importance = None
-        if self.metric == "ranking_score":
-            importance = _importance(families, _USUAL_NICHE if self.niche is None else self.niche)
-        gains = stages.discounts(self.k)
-        if self.metric not in ("ranking_score", "ndcg"):
-            gains = np.ones(self.k)
-        return stages.learn(families, examples, [tuple(families)], plan, gains, importance)[0]
+        whole_ranks, k = self.metric == "ranking_score", min(self.k, plan.effort.shortlist)
+        gains = stages.discounts(k) if whole_ranks or self.metric == "ndcg" else np.ones(k)
+        return stages.learn(families, examples, [tuple(families)], plan, gains, whole_ranks)[0]
 
     def scorer(self, users: Int32s, histories: Log) -> "_Scorer":
-        boost = None if self.niche is None else _importance(self.trained.families, self.niche)
-        return _Scorer(self.trained, self._events_of(users, histories), boost)
+        niche = max(_USUAL_NICHE if self.niche is None else self.niche, 1e-3)
+        bonus = np.where(self.degrees <= NICHE_DEGREE, np.log(niche), 0).astype(np.float32)
+        bonuses = None if self.niche is None else bonus, bonus
+        return _Scorer(self.trained, self._events_of(users, histories), bonuses, self.degrees == 0)
 
     def reasons(self, histories: Log, user: Int32s, item: Int32s) -> Reasons:
         """The family that adds most to the first stage's score, and its share of what all add."""
@@ -137,6 +143,8 @@ class Auto(BuiltIn):
         state = {
             "goal": np.array(validation.GOALS.index(trained.goal)),
             "now": np.array(trained.now),
+            "visits": np.array(trained.visits),
+            "degrees": self.degrees,
             "shortlist": np.array(learned.shortlist),
             "for lists": learned.for_lists,
             **({} if learned.for_ranks is None else {"for ranks": learned.for_ranks}),
@@ -150,8 +158,9 @@ class Auto(BuiltIn):
         families = {name: arrays for name in FAMILIES if (arrays := part(name, state))}
         weights = state["for lists"], state.get("for ranks"), part("ranker", state)
         learned = Stages(tuple(families), int(state["shortlist"]), *weights)
-        goal = validation.GOALS[int(state["goal"])]
-        self.trained = _Trained(families, learned, goal, int(state["now"]), self.task.repeats)
+        setting = validation.GOALS[int(state["goal"])], int(state["now"]), bool(state["visits"])
+        self.degrees = state["degrees"]
+        self.trained = _Trained(families, learned, *setting, self.task.repeats)
 
     def _events(self, log: Log, goal: str) -> Events:
         if not self.uses_order:  # such a model may be given a log without ratings
@@ -173,17 +182,20 @@ class _Trained:
     stages: Stages
     goal: str  # one of `validation.GOALS`
     now: int  # just after the training log's last event
+    visits: bool  # whether a request may go on with a visit
     repeats: bool
 
     def evidence(self, events: Events, users: Int32s) -> Evidence:
-        requests = validation.requests_for(events, users, self.goal, self.now)
+        requests = validation.requests_for(events, users, self.goal, self.now, self.visits)
         return Evidence(self.families, requests, self.repeats)
 
 
 class _Scorer(WholeRows):
-    def __init__(self, trained: _Trained, events: Events, boost: Float32s | None) -> None:
+    def __init__(
+        self, trained: _Trained, events: Events, bonuses: stages.Bonuses, unseen: Bools
+    ) -> None:
         super().__init__(events.n_items)
-        self.trained, self.events, self.boost = trained, events, boost
+        self.trained, self.events, self.bonuses, self.unseen = trained, events, bonuses, unseen
         self.rows = block_size(events.n_items)
         self.task_bytes = 24.0 * events.n_items * self.rows
 
@@ -197,13 +209,22 @@ class _Scorer(WholeRows):
         grids = []
         for rows in slices(len(batch), self.rows):
             evidence = self.trained.evidence(self.events, batch.users[rows])
-            grids.append(self.trained.stages.score(evidence, self.boost, needed))
-            grids[-1][:, evidence.unseen] = -np.inf
+            grids.append(self.trained.stages.score(evidence, self.bonuses, needed))
+            grids[-1][:, self.unseen] = -np.inf
         if len(grids) == 1:
             return grids[0]
         return np.concatenate([np.empty((0, self.events.n_items), np.float32), *grids])
 
 
-def _importance(families: Families, niche: float) -> Float32s:
-    degrees = families["popularity"]["degrees"]
-    return np.where(degrees <= NICHE_DEGREE, max(niche, 1e-3), 1).astype(np.float32) * (degrees > 0)
+def _sampled(log: Log, seed: int) -> Log:
+    if len(log) <= _MOST_EVENTS:
+        return log
+    sizes = count(log.user, log.n_users)
+    return log.take(sample_users(hash_ids(log.user_ids), _MOST_EVENTS, seed, sizes)[log.user])
+
+
+def _peak_bytes(events: Events, effort: Effort) -> float:
+    """Roughly: dense operators, sparse ones, lessons, and copies of the events."""
+    side, size = min(effort.dense_items, events.n_items), len(events)
+    entries = min(effort.entries, 40 * size, events.n_items**2)
+    return 24 * side**2 + 100 * entries + 6e4 * min(effort.lessons, size / 20) + 100 * size

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from aftertaste.runtime.arrays import Arrays, Float32s, Float64s
 from aftertaste.runtime.streams import generator
 from aftertaste.runtime.tasks import map_threads
 
+Bonuses: TypeAlias = tuple[Float32s | None, Float32s | None]
 _Part = TypeVar("_Part", blend.Slates, ranker.Lessons)
 
 _FEWEST_LESSONS = 50
@@ -33,12 +34,14 @@ class Stages:
     ranker: Arrays  # empty if there was too little to learn from
 
     def score(
-        self, evidence: Evidence, boost: Float32s | None = None, needed: int | None = None
+        self, evidence: Evidence, bonuses: Bonuses = (None, None), needed: int | None = None
     ) -> Float32s:
-        """Requests × items. On the shortlist a score is the item's chance of being the one chosen
-        from it, after each is multiplied by its `boost`. Below it, scores are negative.
+        """Requests × items. On the shortlist, a score is the item's chance of being the one that
+        is chosen from it. Below it, scores are negative.
 
-        If `needed` is set, only so many of each request's best items need be in their places.
+        Args:
+            bonuses: Added to each item's log odds on the shortlist, and below it.
+            needed: If set, only so many of each request's best items need be in their places.
         """
         grid = blend.scores(evidence, self.names, self.for_lists)
         items, filled = blend.best(evidence, grid, self.shortlist)
@@ -46,10 +49,12 @@ class Stages:
         if self.ranker:
             table = ranker.Table.of(evidence.features(self.names, items), found, filled)
             found = ranker.scores(self.ranker, table, filled)
-        if boost is not None:
-            found += np.log(boost[items].clip(1e-9))
+        if bonuses[0] is not None:
+            found += bonuses[0][items]
         if self.for_ranks is not None and (needed is None or filled.sum(axis=1).min() < needed):
             grid = blend.scores(evidence, self.names, self.for_ranks)
+        if bonuses[1] is not None:
+            grid += bonuses[1]
         grid -= grid.max(axis=1, keepdims=True) + 1
         chances = np.exp(ranker.log_chances(found, filled))
         grid[np.nonzero(filled)[0], items[filled]] = chances[filled]
@@ -83,14 +88,13 @@ def learn(
     subsets: Sequence[tuple[str, ...]],
     plan: Plan,
     gains: Float64s,
-    importance: Float32s | None = None,
+    whole_ranks: bool = False,
 ) -> list[Stages]:
     """Stages for each subset of the families.
 
     Args:
         gains: What a target is worth at each of a list's first places.
-        importance: Each item's weight as a target. If it is given, the items below the shortlist
-            get a blend of their own, for the ranking score.
+        whole_ranks: Whether the items below the shortlist get a blend of their own.
     """
     random = generator(plan.seed, "stages")
     course = _Course(families, examples[random.permutation(len(examples))], plan)
@@ -99,7 +103,7 @@ def learn(
     blended = []
     for names in subsets:
         drawn = _joined(slates.pop(0))
-        for_ranks = None if importance is None else drawn.for_ranks(importance)
+        for_ranks = drawn.for_ranks(~one.unseen) if whole_ranks else None
         blank = untrained(one, names, plan.effort)
         blended.append(replace(blank, for_lists=drawn.for_lists(), for_ranks=for_ranks))
     taught, learned = course.lessons(blended, min(width, _MOST_TARGETS), random), []

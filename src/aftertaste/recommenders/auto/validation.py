@@ -62,16 +62,18 @@ def cut(events: Events, goal: str, repeats: bool, most: int, seed: int) -> Examp
     return found[np.sort(random.permutation(len(found))[: int(max(enough, most / 4))])]
 
 
-def requests_for(events: Events, users: Int32s, goal: str, now: int) -> Requests:
+def requests_for(events: Events, users: Int32s, goal: str, now: int, visits: bool) -> Requests:
     """Requests after these users' whole histories, like those that `cut` gives for the goal.
 
-    `now` is just after the training log's last event. Histories without times or sessions are one
-    visit that goes on.
+    Args:
+        now: Just after the training log's last event.
+        visits: Whether requests went on with a visit in training. If so, a history that shows
+            no visits is one that goes on.
     """
     stop = events.indptr[users + 1]
-    requests = examples.as_of_last(events, users, stop, goal in ("next-item", "live"))
+    requests = examples.as_of_last(events, users, stop, visits)
     opened, time = requests.opened, np.full(len(users), now)
-    if events.visit is None and goal == "live":
+    if visits and events.visit is None:
         opened = events.indptr[users]
     if requests.time is not None:
         last = np.where(requests.lengths > 0, requests.time, now)

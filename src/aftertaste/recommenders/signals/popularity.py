@@ -13,7 +13,7 @@ from aftertaste.runtime.arrays import Arrays, Float32s, Int32s
 def fit(training: Training) -> Arrays:
     events = training.events
     degrees = events.links.item_degrees
-    fitted = closeness.levels(events) | {"unseen": degrees == 0, "degrees": degrees}
+    fitted = closeness.levels(events) | {"unseen": degrees == 0}
     if training.repeats:
         fitted["events a user"] = np.log((count(events.item, events.n_items) + 1) / (degrees + 1))
     return fitted
@@ -26,7 +26,7 @@ def rows(fitted: Arrays, context: Context) -> dict[str, Rows]:
 def features(fitted: Arrays, context: Context, candidates: Int32s) -> Features:
     """The ranker relies on the first two being popularity and activity."""
     facts = {"popularity": fitted["popularity"][candidates], "activity": activity(context)[:, None]}
-    others = sorted(fitted.keys() - {"popularity", "degrees"})
+    others = sorted(fitted.keys() - {"popularity"})
     return Features(facts=facts | {name: fitted[name][candidates] for name in others})
 
 

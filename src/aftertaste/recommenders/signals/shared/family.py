@@ -17,7 +17,6 @@ _COVERED = 0.75  # of the links
 class Effort:
     """Limits on work. They are fixed, not the machine's, so a log gives one model anywhere."""
 
-    events: int = 20_000_000  # above this, operators are counted on a sample of the users
     pairs: float = 1e8  # of one user's items, counted for one operator
     entries: float = 4e6  # kept in one sparse operator
     neighbours: int = 1024  # kept for one item

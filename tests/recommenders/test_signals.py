@@ -1,0 +1,218 @@
+"""The signals' kernels against their definitions, and what each family may not know."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+
+from aftertaste.recommenders.auto import blend, examples
+from aftertaste.recommenders.auto.evidence import Evidence, Plan, fit_families
+from aftertaste.recommenders.models.ease import Ease
+from aftertaste.recommenders.signals import FAMILIES, order
+from aftertaste.recommenders.signals.shared import dense
+from aftertaste.recommenders.signals.shared.events import Events, Requests
+from aftertaste.recommenders.signals.shared.family import Effort
+from aftertaste.recommenders.signals.shared.sparse import History, count_pairs
+from aftertaste.runtime.arrays import starts_of
+from tests.logs import make_log, small_logs
+from tests.naive import signals as naive
+
+few = settings(max_examples=15, deadline=None)
+
+
+def sequences(events, column="item"):
+    return np.split(getattr(events, column), events.indptr[1:-1])
+
+
+def asked(events, held=None):
+    """A request before each event, or each held one, at its time."""
+    stop = np.arange(len(events)) if held is None else np.flatnonzero(held)
+    return Requests(events, events.user[stop], stop, events.visit_starts(stop), events.time[stop])
+
+
+def evidence_of(frozen, requests, repeats=True):
+    plan = Plan(list(FAMILIES), repeats, True, Effort(), 0)
+    return Evidence(fit_families(plan, frozen, requests), requests, repeats)
+
+
+def catalogue(evidence):
+    return np.tile(np.arange(evidence.n_items, dtype=np.int32), (len(evidence), 1))
+
+
+def everything(evidence, names=FAMILIES):
+    features = evidence.features(list(names), catalogue(evidence))
+    return features.strengths | features.facts
+
+
+@pytest.fixture(scope="module")
+def events():
+    """Forty users, each with six visits of five events."""
+    random = np.random.default_rng(0)
+    starts = np.sort(random.integers(0, 10**7, (40, 6)), axis=1)
+    seconds = (starts[:, :, None] + np.arange(5)).reshape(-1)
+    items, ratings = random.zipf(1.3, 1200) % 60, random.integers(1, 6, 1200)
+    return Events.of(make_log(np.repeat(range(40), 30), items, ratings, seconds))
+
+
+@few
+@given(small_logs())
+def test_pairs_and_their_products(log):
+    events, random, n_items = Events.of(log), np.random.default_rng(0), log.n_items
+    by_offset, by_sequence = (random.uniform(0.5, 2, (n, 2)).astype("f4") for n in (5, log.n_users))
+    arguments = events.indptr, events.item, by_offset, by_sequence, np.ones(n_items, "f4"), Effort()
+    for apart in (events.visit, None):
+        pairs, visits = (
+            count_pairs(*arguments, apart),
+            apart is not None and sequences(events, "visit"),
+        )
+        counts = naive.pair_counts(
+            sequences(events), n_items, by_offset, by_sequence, visits or None
+        )
+        np.testing.assert_allclose(naive.whole(pairs, n_items), counts, rtol=1e-5)
+
+    weights = random.random((len(events), 3), "f4")
+    chosen = np.zeros((log.n_users, n_items, 3))
+    np.add.at(chosen, (events.user, events.item), weights)
+    expected = np.einsum("ubw,bac->uwca", chosen, counts)
+    items = np.tile(np.arange(n_items, dtype=np.int32), (log.n_users, 1))
+    found = pairs.at(History(events.indptr, events.item, weights), items)
+    np.testing.assert_allclose(found, expected.reshape(found.shape), rtol=1e-4)
+    history = History(events.indptr, events.item, weights[:, 0].copy())
+    rows = pairs.rows(history, 1, n_items)
+    np.testing.assert_allclose(naive.whole(rows, n_items), expected[:, 0, 1], rtol=1e-4)
+    twice = np.hstack([items, items])
+    np.testing.assert_allclose(rows.at(twice, n_items), np.tile(expected[:, 0, 1], 2), rtol=1e-4)
+
+    for user, sources in enumerate(pairs.sources(history, 1, items)):
+        own = events.user == user
+        gifts = weights[own, :1] * counts[events.item[own], :, 1]
+        assert np.array_equal(
+            sources, np.where(gifts.any(0), events.item[own][gifts.argmax(0)], -1)
+        )
+
+
+def test_a_cut_row_keeps_its_strongest_items():
+    partners = np.repeat(np.arange(1, 9), 2 ** np.array([3, 0, 7, 1, 6, 2, 5, 4]))
+    items = np.stack([0 * partners, partners], axis=1).astype(np.int32).reshape(-1)
+    ones = np.ones((3, 1), "f4"), np.ones((len(partners), 1), "f4"), np.ones(9, "f4")
+    pairs = count_pairs(starts_of(np.full(len(partners), 2)), items, *ones, Effort(neighbours=3))
+    assert pairs.items[: pairs.indptr[1]].tolist() == [3, 5, 7]
+
+
+@few
+@given(small_logs())
+def test_the_moments_of_the_next_item_regression(log):
+    events, (gram, moments) = Events.of(log), np.zeros((2, log.n_items, log.n_items), "f4")
+    order._add_moments(events.indptr, events.item, 0.7, gram, moments)
+    expected = naive.next_item_moments(sequences(events), log.n_items, 0.7)
+    np.testing.assert_allclose([dense.symmetrised(gram), moments], expected, atol=2e-3)
+
+
+def test_ease_is_the_method_of_that_name(events):
+    log = replace(make_log(events.user, events.item), order="none")
+    events, users = Events.of(log), np.arange(log.n_users, dtype=np.int32)
+    evidence = evidence_of(events, examples.as_of_last(events, users, events.indptr[1:], False))
+    rows = FAMILIES["taste"].rows(evidence.families["taste"], evidence.context)["ease 3"]
+    model = Ease(3, 0.25, 0.25)
+    model.fit(log)
+    expected = model.score(users) * log.links.user_degrees[:, None] ** 0.25
+    np.testing.assert_allclose(naive.whole(rows, log.n_items), expected, atol=1e-4)
+
+
+def test_singular_vectors():
+    from scipy.sparse import csr_array
+
+    random = np.random.default_rng(0)
+    matrix = random.normal(size=(80, 6)) @ random.normal(size=(6, 50)) + random.random((80, 50)) / 9
+    found = dense.singular_vectors(csr_array(matrix.astype("f4")), 6, random)["vectors"]
+    np.testing.assert_allclose(abs(np.linalg.svd(matrix)[2][:6] @ found), np.eye(6), atol=1e-2)
+
+
+def test_trends_count_other_users_earlier_events(events):
+    held = events.time > np.median(events.time)
+    requests = asked(events, held)[::17]
+    evidence = evidence_of(events.take(~held), requests)
+    found = everything(evidence, ["trends"])["trends.at.counts"]
+    for life, rate in enumerate(evidence.families["trends"]["rates"]):
+        pairs = zip(requests.user, requests.time, strict=True)
+        expected = [naive.trend(events, user, now, rate) for user, now in pairs]
+        np.testing.assert_allclose(found[:, life], expected, rtol=1e-3, atol=1e-3)
+
+
+def test_repeats_count_the_users_own_events():
+    log = make_log([0] * 5, "abaca", seconds=np.array([0, 0, 2, 6, 6]) * 3600)
+    events, stop = Events.of(log), np.array([5])
+    requests = Requests(events, np.zeros(1, np.int32), stop, stop, events.time[-1:] + 3600 * 10**9)
+    found = {name: each[0] for name, each in everything(evidence_of(events, requests)).items()}
+    assert found["repeats.at.count"].tolist() == [3, 1, 1]
+    assert found["repeats.at.count at 0.5"].tolist() == [1.75, 0.25, 1]
+    assert found["repeats.at.share of visits"] == pytest.approx([1, 1 / 3, 1 / 3])
+    assert found["repeats.at.whole visits"][0] == pytest.approx(0.98**2 / 2 + 0.98 + 1 / 2)
+    assert np.exp(found["repeats.hours since"]) == pytest.approx([2, 8, 2])
+    assert np.expm1(found["repeats.hours between"]) == pytest.approx([3, 0, 0])
+
+
+@pytest.mark.parametrize("repeats", [False, True])
+def test_the_first_stage(events, repeats):
+    evidence = evidence_of(events, asked(events)[::23], repeats)
+    names, items = list(evidence.families), catalogue(evidence)
+    hidden = evidence.hidden.matrix().toarray() > 0
+    assert hidden.any() != repeats
+    for key, rows in evidence.rows(names).items():
+        name, _, signal = key.partition(".")
+        raw = FAMILIES[name].rows(evidence.families[name], evidence.context)[signal]
+        expected = naive.standardised(naive.whole(raw, events.n_items), hidden)
+        np.testing.assert_allclose(rows.at(items, events.n_items), expected, atol=1e-4)
+
+    weights = np.random.default_rng(0).normal(size=(1 + len(evidence.rows(names)), 4))
+    grid = blend.scores(evidence, names, weights)
+    np.testing.assert_allclose(
+        blend.by_family(evidence, names, weights, items).sum(0), grid, atol=1e-3
+    )
+    for size in (3, 20, 100):
+        tied = np.round(grid)
+        best, filled = blend.best(evidence, tied, size)
+        for row in range(len(grid)):
+            assert best[row, filled[row]].tolist() == naive.shortlist(tied[row], hidden[row], size)
+
+
+def test_no_signal_sees_the_future(events):
+    cut, now = np.quantile(events.time, [0.6, 0.8], method="higher")
+    requests = asked(events, (events.time >= cut) & (events.time <= now))
+    later, random = events.time >= now, np.random.default_rng(0)
+    changed = replace(
+        events,
+        item=np.where(later, random.permutation(events.item), events.item),
+        rating=np.where(later, 1.0, events.rating),
+    )
+    one, other = (
+        everything(evidence_of(each.take(each.time < cut), replace(requests, events=each)))
+        for each in (events, changed)
+    )
+    assert [name for name in one if not np.array_equal(one[name], other[name])] == []
+
+
+def test_only_order_and_repeats_know_the_order_within_a_visit(events):
+    stop = np.flatnonzero(np.arange(len(events)) % 30 == 29)
+    turned = np.arange(len(events)).reshape(-1, 5)[:, [3, 2, 1, 0, 4]].reshape(-1)
+    changed = replace(events, item=events.item[turned], rating=events.rating[turned])
+    one, other = (
+        everything(evidence_of(each, asked(each)[stop], False), ["taste", "visit", "order"])
+        for each in (events, changed)
+    )
+    moved = {
+        name.split(".")[0] for name in one if not np.allclose(one[name], other[name], atol=2e-3)
+    }
+    assert moved == {"order"}
+
+
+def test_taste_does_not_relate_items_that_only_share_visits():
+    items = "ab" * 3 + "cd" * 3
+    users, days = np.tile(np.repeat(range(3), 2), 2), np.repeat([0, 1], 6)
+    events = Events.of(make_log(users, items, seconds=days * 86400 + np.arange(12)))
+    evidence = evidence_of(events, asked(events)[1:2])  # in a first visit, after "a"
+    found = everything(evidence)
+    assert (found["taste.across visits"][0] > 0).tolist() == [False, False, True, True]
+    assert (found["visit.diffusion"][0] > 0).tolist() == [False, True, False, False]
+    assert not found["taste.diffusion"].any()
