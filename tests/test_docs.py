@@ -5,6 +5,7 @@ import shlex
 import sys
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -36,8 +37,11 @@ def test_the_code_runs(page, tmp_path, monkeypatch):
             "item": log.item_ids,
             "title": "Title of " + log.item_ids,
             "genre": log.item_ids.str.tail(1).str.pad_start(2, "g"),
+            "department": np.arange(log.n_items) % 3,
         }
     ).write_csv("items.csv")
+    sizes = {"user": log.user_ids, "household_size": np.arange(log.n_users) % 3 + 1}
+    pl.DataFrame(sizes).write_csv("customers.csv")
     names = {"__name__": "__main__"}
     for code, command in RUNNABLE.findall(text(page)):
         if code:

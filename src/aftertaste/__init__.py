@@ -1,4 +1,4 @@
-"""Which patterns in a log of choices are real, and how much of a recommender rests on them.
+"""Which patterns in a log of choices are real, and what a recommender can gain from each.
 
 Names are imported on first use, so that `aftertaste --help` starts at once.
 """

@@ -43,8 +43,8 @@ def aftertaste(
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
-    """Which patterns in a log of choices are real, where they come from, and how much of a
-    recommender's accuracy rests on them. Start with `aftertaste demo`."""
+    """Which patterns in a log of choices are real, where they come from, and what a recommender
+    can gain from each. Start with `aftertaste demo`."""
 
 
 @command(app, "seed replicates paper", reading={})

@@ -48,7 +48,9 @@ class Rung:
     def _of_users(self, of_requests: Observations) -> Observations:
         """Users are the independent units, and one may make many requests."""
         user = self.task.test.users[of_requests.user]
-        return replace(of_requests, user=user).where(np.argsort(user, kind="stable"))
+        return replace(of_requests, user=user).where(
+            np.argsort(user, kind="stable").astype(np.int32)
+        )
 
 
 def worth_building(ladder: list[Rung]) -> float:

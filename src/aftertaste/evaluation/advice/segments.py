@@ -32,12 +32,12 @@ def split_ladder(ladder: list[Rung], segments: Segments, log: Log) -> dict[int, 
 def questions(
     ladder: list[Rung], by_segment: dict[int, list[Rung]], segments: Segments
 ) -> Iterator[Question]:
-    """Whether each step's gain differs between the segments."""
+    """Whether each step's gain differs between the segments, the largest gain first."""
     if not by_segment:
         return
     task = ladder[0].task
     band = float(np.mean([worth_building(rungs) for rungs in by_segment.values()]))
-    for place, rung in list(enumerate(ladder))[1:]:
+    for place, rung in sorted(enumerate(ladder[1:], 1), key=lambda each: -each[1].gain.mean()):
         parts = [rungs[place] for rungs in by_segment.values()]
         gains = [part.ranks.ndcg(part.k) - part.without.ranks.ndcg(part.k) for part in parts]
         pooled = Observations(

@@ -194,7 +194,7 @@ def _gains(ladder: pl.DataFrame) -> str:
         for verdict, words in (
             ("present", "it pays to add"),
             ("undecided", "no gain worth building is shown for"),
-            ("negligible", "too little to be worth building comes of"),
+            ("negligible", "it is not worth adding"),
         )
         if (steps := those(verdict))
     ]
