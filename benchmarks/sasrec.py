@@ -13,7 +13,7 @@ from rectools.models import SASRecModel
 from rectools.models.nn.transformers.negative_sampler import CatalogUniformSampler
 from rectools.models.nn.transformers.similarity import DistanceSimilarityModule
 
-from aftertaste.recommenders.models.adapters import RecTools
+from aftertaste.recommenders.adapters import RecTools
 
 _VALIDATION_USERS = 4096
 _MOST_EPOCHS = 300

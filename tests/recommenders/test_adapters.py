@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import aftertaste as at
+from aftertaste.recommenders.adapters import ALS, BPR, LensKit, RecTools, bert4rec, sasrec
 from aftertaste.recommenders.methods import resolve
-from aftertaste.recommenders.models.adapters import ALS, BPR, LensKit, RecTools, bert4rec, sasrec
 
 
 def implicit_model(adapter):

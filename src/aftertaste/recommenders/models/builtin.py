@@ -4,8 +4,9 @@ import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
+from aftertaste.recommenders import adapters
 from aftertaste.recommenders.auto.model import Auto
-from aftertaste.recommenders.models import adapters, diffusions
+from aftertaste.recommenders.models import diffusions
 from aftertaste.recommenders.models.buy_again import BuyAgain
 from aftertaste.recommenders.models.ease import Ease
 from aftertaste.recommenders.models.popularity import Popularity
