@@ -9,6 +9,7 @@ from aftertaste.runtime.arrays import Bools, Float64s, Int64s
 from aftertaste.runtime.errors import InputError
 
 _NINES = [sign * (10.0**digits - 1) for digits in range(1, 7) for sign in (1, -1)]
+_CODES = [*_NINES, 127, -128, 255, 32_767, -32_768, 65_535, 2**31 - 1, -(2**31)]  # integers' ends
 _FEWEST_ZEROS = 5
 _RARE_SHARE = 0.02
 _MOST_SCALE_POINTS = 101
@@ -36,14 +37,15 @@ def unrated_option(given: str | float | Iterable[str | float] | None) -> tuple[f
 def unrated_values(ratings: Float64s) -> tuple[float, ...]:
     """The values that lie off the scale of the other ratings, and are known to mean "not rated"."""
     ends = np.fmin.reduce(ratings, initial=np.inf), np.fmax.reduce(ratings, initial=-np.inf)
-    if not np.isin(ends, [0, -1, *_NINES]).any():
+    if not np.isin(ends, [0, -1, *_CODES]).any():
         return ()
     values, counts = np.unique(ratings[~np.isnan(ratings)], return_counts=True)
-    is_nines = np.isin(values, _NINES)
-    reach = np.abs(values[~is_nines]).max(initial=0)
+    is_code = np.isin(values, _CODES)
+    largest = np.abs(values[~is_code]).max(initial=0)
     # A 9 is on many scales, and a −9 on few.
-    unrated = is_nines & (reach > 0) & ((np.abs(values) > 10) | (values < 0))
-    unrated &= (np.abs(values) > 5 * reach) | ((values == -9) & (values[~is_nines] >= 0).all())
+    far_out = (np.abs(values) > 3 * largest) & ((values > 10) | (values < 0))
+    wrong_sign = (values < 0) & (values[~is_code] >= 0).all()
+    unrated = is_code & (largest > 0) & (far_out | wrong_sign)
     scale = values[~unrated]
     if len(scale) > 2 and scale[0] == -1 and scale[1] >= 0 and scale[-1] >= 4:
         unrated |= values == -1
