@@ -57,6 +57,49 @@ def test_lists_in_columns_of_their_own(read):
         assert log.rating.tolist() == [float(item) for _, item in PAIRS]
 
 
+BASKETS = [
+    ["whole milk", "Ben's jam"], ["(rye) bread"], ["Ben's jam", "whole milk", "tea (green)"],
+    ["tea (green)", "(rye) bread", "whole milk", "Ben's jam"],
+]  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    "written",
+    [str, json.dumps, ",".join, ", ".join, "; ".join, "|".join,
+     lambda names: "[" + " ".join(map(repr, names)) + "]",
+     lambda names: "{" + ",".join(map(json.dumps, names)) + "}"],
+)  # fmt: skip
+def test_names_in_a_list_keep_their_spaces(written):
+    table = pl.DataFrame({"user": list("abcd"), "items": list(map(written, BASKETS))})
+    expected = [(user, name) for user, names in zip("abcd", BASKETS, strict=True) for name in names]
+    assert pairs(at.read(table)) == expected
+    with pytest.raises(at.InputError, match="list of items"):
+        at.read(table.rename({"items": "item"}))
+    assert pairs(at.read(table.rename({"items": "item"}), layout="lists")) == expected
+
+
+@pytest.mark.parametrize("cell", ["[[1, 2], [3]]", "[['1'], ['2', '3']]", "1 2,3", "(1, 2, 3)"])
+def test_a_list_of_baskets_is_flattened(cell):
+    log = at.read({"user": ["a"], "items": [cell]}, layout="lists")
+    assert pairs(log) == [("a", "1"), ("a", "2"), ("a", "3")]
+
+
+@pytest.mark.parametrize("cell", ["1 2 3 4 5 6 7 {}", "B00X{}A B00Y2C B0ZZ9Q", "{{1,2,{}}}"])
+def test_lists_of_one_length_are_not_items(cell):
+    with pytest.raises(at.InputError, match="list of items"):
+        at.read({"user": list("abc"), "item": [cell.format(n) for n in range(3)]})
+
+
+@pytest.mark.parametrize(
+    "items",
+    [["978 0 306 40615 7", "978 1 402 89462 6"], ["12|7", "12|8"], ["{6F9619FF-8B86}", "{7A}"],
+     ["Shirt, blue, large", "Shirt, red", "Hat, blue", "Socks", "Coat, red, large, wool"]],
+)  # fmt: skip
+def test_an_id_of_several_parts_is_one_item(items):
+    log = at.read({"user": list(range(len(items))), "item": items})
+    assert set(log.item_ids) == set(items)
+
+
 def test_a_list_in_a_cell_is_never_one_item(read):
     content = "".join(
         f"{n}\tU{n % 2}\t2021-11-1{n}\tN1 N{n + 2} N17\tN1-1 N2-0\n" for n in range(4)

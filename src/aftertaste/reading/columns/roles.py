@@ -230,7 +230,7 @@ def _by_content(sample: pl.DataFrame, chosen: dict[str, str], wanted: list[str])
         f"It has no header, and the parts of its {sample.width} columns are not clear (the first "
         f"row is {listed([str(cell) for cell in sample.row(0)])}). {NAME_THE_COLUMNS}"
         + " If a line is a user's items, give --layout lists or matrix."
-        * (sample.width > 4)
+        * (sample.width > 4 and "item" in wanted)
     )
     ids = [role for role in ("user", "item") if role in wanted]
     wide = len(free) + len(chosen) > 4

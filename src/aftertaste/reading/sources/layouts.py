@@ -3,19 +3,24 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import polars as pl
 
 from aftertaste.log.names import find, plain, rank, titled
+from aftertaste.reading.columns.roles import NAME_THE_COLUMNS
 from aftertaste.reading.columns.values import mostly, share_numeric, tidy, try_numbers
 from aftertaste.reading.options import ReadOptions
 from aftertaste.reading.sources.table import SAMPLE_ROWS, Batch, Table, column_names
 from aftertaste.runtime.errors import InputError, check_choice
 
 LAYOUTS = ("events", "lists", "matrix")
-_LISTED = r"""[^\s,;|\[\]()'"]+"""
-_LIST_OF_IDS = r"^\[.*\]$|^[A-Za-z_]*\d+(-[01])?([ ,;|]+[A-Za-z_]*\d+(-[01])?)*$"
+_QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
+_BRACKETED = r"(?s)^(?:\[.*\]|\{.*\}|\((?:[^()]*|['\"].*)\))$"
+_ID = r"\w*\d\w*(-[01])?"
+_LIST_OF_IDS = rf"^{_ID}([ ,;|]+{_ID})*$"
+_MOST_GROUPS = 5  # in one id, such as an ISBN
 _GLANCE = 200
 
 
@@ -36,11 +41,13 @@ def as_events(table: Table, options: ReadOptions) -> Table:
     elif layout == "lists" or _is_meant_as_lists(sample[item]):
         return _from_lists(table, item, options)
     for name in [item] if item else sample.columns[:12]:
-        if _holds_lists(sample[name]):
+        if _holds_lists(sample[name]) or (item and _holds_lists_of_names(sample[name])):
             raise InputError(
                 f"Its {titled(name)} seems to hold a list of items in each cell, such as "
                 f"{str(sample[name].drop_nulls()[0])[:40]!r}. To make each an event, name the "
                 "column with --item and give --layout lists. If each is one id: --layout events."
+                + f" {NAME_THE_COLUMNS}"
+                * (not table.named)
             )
     return table
 
@@ -49,7 +56,8 @@ def _is_meant_as_lists(values: pl.Series) -> bool:
     """Whether the column's type says so, or both its name and its texts."""
     if isinstance(values.dtype, pl.List | pl.Array):
         return True
-    return _singular(values.name) != values.name and _holds_lists(values)
+    is_plural = _singular(values.name) != values.name
+    return is_plural and (_holds_lists(values) or _holds_lists_of_names(values))
 
 
 def _singular(name: str) -> str:
@@ -86,26 +94,44 @@ def _holds_lists(values: pl.Series) -> bool:
     if values.dtype != pl.String:
         return False
     texts = tidy(values.head(_GLANCE)).drop_nulls()
+    if mostly(texts.str.contains(_BRACKETED)):
+        return bool((_lists(texts, _separators(texts)).list.len() > 1).any())
     if not mostly(texts.str.contains(_LIST_OF_IDS)):
         return False
-    lengths = texts.str.count_matches(_LISTED)
-    if texts.str.starts_with("[").all():
-        return bool((lengths > 1).any())
+    lengths = texts.str.count_matches(_ID)
     lettered = texts.str.contains(r"^[A-Za-z_]+\d\S*( [A-Za-z_]+\d\S*){2}").any()
-    return bool(2 * (lengths > 1).sum() > len(texts) and (lettered or lengths.n_unique() > 2))
+    unlike_an_id = lettered or lengths.n_unique() > 2 or (lengths > _MOST_GROUPS).any()
+    return bool(2 * (lengths > 1).sum() > len(texts) and unlike_an_id)
+
+
+def _holds_lists_of_names(values: pl.Series) -> bool:
+    """What opens one list comes later in others. What opens "Shirt, blue, large" does not."""
+    if values.dtype != pl.String:
+        return False
+    lists = _lists(values.head(_GLANCE), ",;|").drop_nulls()
+    longer = lists.filter(lists.list.len() > 1)
+    if 2 * len(longer) <= len(lists) or lists.list.len().n_unique() < 3:
+        return False
+    later = {name for names in longer.to_list() for name in names[1:]}
+    return 3 * sum(name in later for name in longer.list.first()) > len(longer)
 
 
 def _from_lists(table: Table, item: str, options: ReadOptions) -> Table:
     """Each of a row's items is an event. Lists of the same lengths, such as times, go along."""
     first = table.sample.head(_GLANCE)
-    lengths = _lists(first[item]).list.len()
+    separators = cache(lambda name: _separators(table.sample[name]))
+
+    def lists(values: pl.Series) -> pl.Series:
+        return _lists(values, separators(values.name))
+
+    lengths = lists(first[item]).list.len()
     typed = first[item].dtype.is_nested()
     along = [
         values.name
         for values in first
         if (values.dtype.is_nested() or (not typed and _singular(values.name) != values.name))
         and not isinstance(values.dtype, pl.Struct)
-        and _lists(values).list.len().equals(lengths)
+        and lists(values).list.len().equals(lengths)
     ]
     # Each column of the new table, as a column of the old one and perhaps a field of its records.
     sources = [
@@ -119,14 +145,14 @@ def _from_lists(table: Table, item: str, options: ReadOptions) -> Table:
     columns = dict(zip(column_names(titles), sources, strict=True))
 
     def spread(batch: Batch, names: Sequence[str]) -> Batch:
-        counts = _lists(batch.cells[item]).list.len().fill_null(0)
+        counts = lists(batch.cells[item]).list.len().fill_null(0)
         rows = np.repeat(np.arange(len(counts)), counts.to_numpy())
         cells = []
         for name in names:
             source, field = columns[name]
             values = batch.cells[source]
             if source in (item, *along):
-                values = _lists(values)
+                values = lists(values)
                 if (differs := values.list.len().fill_null(0) != counts).any():
                     raise InputError(
                         f"At {batch.place(differs.arg_true()[0])}, the lists in {source!r} and "
@@ -148,10 +174,32 @@ def _from_lists(table: Table, item: str, options: ReadOptions) -> Table:
     return replace(table, sample=sample, batches=batches, rows=None)
 
 
-def _lists(values: pl.Series) -> pl.Series:
+def _separators(sample: pl.Series) -> str:
+    """What parts a column's lists. Spaces do only where nothing else does: names hold them too."""
+    if sample.dtype != pl.String:
+        return ","
+    texts = tidy(sample).drop_nulls()
+    brackets = r"\[\]" * mostly(texts.str.contains(_BRACKETED))  # of lists within lists
+    unquoted = texts.str.replace_all(rf"(^|[\s\[{{(,;|])(?:{_QUOTED})", "$1")
+    marks = [mark for mark in "|;," if unquoted.str.contains(mark, literal=True).any()]
+    if marks and not mostly(texts.str.contains(_LIST_OF_IDS)):
+        return marks[0] + brackets
+    return r"\s,;|" + brackets
+
+
+def _lists(values: pl.Series, separators: str) -> pl.Series:
+    """A list for each cell, whether it is typed as one or written out."""
     if isinstance(values.dtype, pl.Array):
         return values.arr.to_list()
-    return values if values.dtype.is_nested() else tidy(values).str.extract_all(_LISTED)
+    if values.dtype.is_nested():
+        return values
+    texts = tidy(values)
+    texts = texts.str.head(-1).str.slice(1).zip_with(texts.str.contains(_BRACKETED), texts)
+    entries = texts.str.extract_all(rf"{_QUOTED}|[^\s{separators}][^{separators}]*")
+    entry = pl.element().str.strip_chars()
+    unquoted = entry.str.head(-1).str.slice(1).str.replace_all(r"""\\(['"\\])""", "$1")
+    is_quoted = entry.str.contains(f"^(?:{_QUOTED})$")
+    return entries.list.eval(pl.when(is_quoted).then(unquoted).otherwise(entry))
 
 
 def _refuse_matrix(table: Table) -> None:
