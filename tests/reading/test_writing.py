@@ -128,3 +128,8 @@ def test_a_full_disk_is_named_and_the_old_file_stays(log, tmp_path, what, suffix
     with pytest.raises(at.InputError, match=os.strerror(errno.EFBIG)), room_for(1000):
         saved.save(path)
     assert [(each, each.read_text()) for each in tmp_path.iterdir()] == [(path, "old")]
+
+
+def test_a_table_is_written_as_the_log_that_it_holds(tmp_path):
+    path = at.write(pl.DataFrame({"customer": [7, 8], "product": [1, 2]}), tmp_path / "log.csv")
+    assert path.read_text().split() == ["user,item", "7,1", "8,2"]

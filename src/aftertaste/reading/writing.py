@@ -20,13 +20,13 @@ from aftertaste.reading.columns import dates
 from aftertaste.reading.columns.clock import EPOCH_UNITS, UNITS, epoch_clock, is_plain_counter
 from aftertaste.reading.columns.roles import looks_like_ratings, settle_roles
 from aftertaste.reading.options import ReadOptions
+from aftertaste.reading.read import LogLike, as_log
 from aftertaste.reading.row_order import sorted_by
 from aftertaste.reading.sources.table import SAMPLE_ROWS
 from aftertaste.reading.sources.text import zstd
 from aftertaste.results.tables import check_worksheet_size, write_workbook
 from aftertaste.runtime.errors import InputError
 from aftertaste.runtime.files import check_output, replacing
-from aftertaste.runtime.forks import refuse_broken_fork
 
 _COMPRESSIONS = {".gz": "gzip", ".zst": "zstd", ".zstd": "zstd"}
 _TEXT_FORMATS = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".inter", ".dat")
@@ -50,14 +50,14 @@ def check_log_output(path: str | Path, inputs: Iterable[str | Path] = ()) -> tup
     return kind, compression or "uncompressed"
 
 
-def write(log: Log, path: str | Path, *, inputs: Iterable[str | Path] = ()) -> Path:
+def write(log: LogLike, path: str | Path, *, inputs: Iterable[str | Path] = ()) -> Path:
     """Write the columns user, item, rating and time, those that the log has, and then its others.
 
     The file appears whole or not at all. It never replaces a file that the log was read from, and
     never joins a folder of its parts.
 
     Args:
-        log: The log to write.
+        log: A log, or anything that `read` takes.
         path: Its extension names the format: `.csv`, `.tsv`, `.jsonl`, RecBole's `.inter` or
             MovieLens' `.dat`, each also with `.gz` or `.zst`; `.parquet`; `.xlsx`.
         inputs: Further files and folders to protect.
@@ -73,7 +73,7 @@ def write(log: Log, path: str | Path, *, inputs: Iterable[str | Path] = ()) -> P
         >>> len(at.read(path))
         300
     """
-    refuse_broken_fork()
+    log = as_log(log)
     protected = (*log.origin.files, *inputs)
     kind, compression = check_log_output(path, protected)
     if kind == ".xlsx":
