@@ -174,3 +174,10 @@ def test_a_listed_null_appears_everywhere(log, analysis, listing, options):
     page = render_page(result)
     assert "against the rotated null" in page and "rotated logs" in page
     assert "rotated null, which keeps the row of items; it destroys whose they are" in page
+
+
+def test_a_mistaken_call_names_the_keyword_to_change(log):
+    with pytest.raises(at.InputError, match=r"^`null` must be one of"):
+        at.null_test(log, len, null=[["user", "rewire"]])
+    with pytest.raises(TypeError, match=r"'user'.*at\.read"):
+        at.null_test(log, len, user="customer")

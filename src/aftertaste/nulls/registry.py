@@ -32,27 +32,28 @@ def named_nulls() -> dict[str, Null]:
     return {null.name: null for null in (*ORDER_NULLS, *TASTE_NULLS, *OTHER_NULLS)}
 
 
-def as_null(null: NullLike) -> Null:
+def as_null(null: NullLike, option: str = "--null") -> Null:
     """A null, a null's name, or a list of those to apply one after the other."""
     if isinstance(null, str):
-        check_choice("--null", null, named_nulls())
+        check_choice(option, null, named_nulls())
         return named_nulls()[null]
     if isinstance(null, Null):
         if not null.name:
             raise InputError(f"The null {type(null).__name__} needs a `name`, for the tables.")
         return null
     if isinstance(null, Sequence) and null:
-        return Composed(*map(as_null, null)) if len(null) > 1 else as_null(null[0])
+        steps = [as_null(each, option) for each in null]
+        return Composed(*steps) if len(steps) > 1 else steps[0]
     raise InputError(
         f"A null is one of {', '.join(named_nulls())}, an instance of Shuffle, Rewire or your "
         f"own subclass of Null, or a list of these; got {null!r}."
     )
 
 
-def as_nulls(nulls: NullLike) -> list[Null]:
+def as_nulls(nulls: NullLike, option: str = "--null") -> list[Null]:
     """The nulls to test against, one by one. A list inside the list is applied in turn."""
     several = isinstance(nulls, Sequence) and not isinstance(nulls, str) and nulls
-    found = [as_null(each) for each in several or [nulls]]
+    found = [as_null(each, option) for each in several or [nulls]]
     names = [null.name for null in found]
     if twice := [name for name in names if names.count(name) > 1]:
         raise InputError(f"Two nulls are called {twice[0]!r}. Leave one out, or give it a `name`.")

@@ -66,7 +66,9 @@ def using(run: Run) -> Iterator[None]:
 def running(**options: Unpack[RunOptions]) -> Iterator[None]:
     """Put the options in force. Those left out keep the enclosing call's values."""
     if unknown := options.keys() - RunOptions.__annotations__.keys():
-        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+        raise TypeError(
+            f"unexpected keyword argument {min(unknown)!r} (options for reading go to `at.read`)"
+        )
     run = current_run()
     if (jobs := options.get("jobs")) is not None:
         check_count("--jobs", jobs)

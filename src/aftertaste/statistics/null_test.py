@@ -96,7 +96,7 @@ def null_test(
         check_count("--seed", seed, least=0)
         check_between("alpha", alpha, 0, 1)
         check_between("band", band or 0, 0, np.finfo(float).max)
-        log, nulls, tested = as_log(log), as_nulls(null), copy(_as_statistic(statistic))
+        log, nulls, tested = as_log(log), as_nulls(null, "`null`"), copy(_as_statistic(statistic))
         tested.band = tested.band if band is None else band
         tested.relative = tested.relative if relative is None else relative
         threshold = log.link_threshold(min_rating)
