@@ -91,7 +91,8 @@ def panel(chart: Chart) -> Figure:
     _draw(chart, ax)
     # Matplotlib's own layout doubles the cost of a chart, so only those with named rows get it.
     if isinstance(ax.yaxis.get_major_locator(), FixedLocator):
-        figure.set_layout_engine("tight")
+        figure.tight_layout()
+        figure.set_layout_engine(None)  # or saving would draw it twice
     return figure
 
 

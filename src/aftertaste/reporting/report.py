@@ -6,7 +6,7 @@ from typing import Any, Unpack
 
 import polars as pl
 
-from aftertaste.evaluation.choices import PAPER_METHODS
+from aftertaste.evaluation.choices import PAPER_METHODS, is_own
 from aftertaste.evaluation.splits import SplitName
 from aftertaste.evaluation.targets import Target
 from aftertaste.inference.segments import By, Segments
@@ -22,11 +22,13 @@ from aftertaste.reporting.analyses import ANALYSES
 from aftertaste.reporting.sections import run_sections
 from aftertaste.results.result import Result
 from aftertaste.runtime.errors import InputError
-from aftertaste.runtime.options import RunOptions, require_memory, running
+from aftertaste.runtime.options import RunOptions, memory_limit, require_memory, running
 from aftertaste.statistics.sequence.plan import Names
 
 _BYTES_PER_EVENT = 70
 _RETRAININGS = 5
+_MANY_EVENTS, _NULL_NETWORKS = 500_000, 5  # null networks of that size hardly differ
+_MOST_SIDE_BY_SIDE = 20_000_000  # events
 _MOST_ORDERED_EVENTS = 20_000_000
 _ITEMS_IN_PAIRS = 2000
 
@@ -55,13 +57,15 @@ def report(
     Args:
         method: The recommender whose accuracy is split by cause. By default `recency`, or
             `mass-diffusion` for a log without order or above 20 million events. One that you
-            name is also evaluated beside the paper's five.
+            name is retrained on five draws of each null, not one, and evaluated beside the
+            paper's five.
         by: Also give the answers for each segment: a column, an attribute, `activity`, or a period
             such as `month`.
         split: How `evaluate` and `attribute` hold events out. Each has its own default.
         repeats: Whether users' own items are candidates. By default, where 5% of events or more
             are repeats, the advice and a second evaluation allow them.
-        replicates: Null logs for `memory` and `structure`.
+        replicates: Null logs for `memory` and `structure`. By default 99 shuffles, and 19 networks
+            or, above half a million events, 5.
         exact: Never work on a sample of users or items, however large the log.
 
     The other options are those of `memory`, `structure` and `evaluate`.
@@ -91,7 +95,7 @@ def report(
         require_memory(_BYTES_PER_EVENT * len(log), f"A report on {len(log):,} events")
         options["by"] = None if by is None else Segments.of(log, by)
         described = describe(log, min_rating=min_rating, paper=paper)
-        parts, skipped = run_sections(_sections(log, method, options))
+        parts, skipped = run_sections(_sections(log, method, options), _at_once(log, method))
     named = {} if method is None else {"method": resolve(method).name}
     tests = [parts[name].summary for name in ("memory", "structure") if name in parts]
     return Result(
@@ -104,6 +108,20 @@ def report(
         parts={"describe": described, **parts},
         inputs=log.origin.files,
     )
+
+
+def _at_once(log: Log, method: MethodLike | None) -> int:
+    """How many analyses may run together, each with its own working memory.
+
+    On a huge log one fills the cores by itself. A user's model stays on the caller's thread.
+    """
+    if len(log) > _MOST_SIDE_BY_SIDE or (method is not None and is_own(resolve(method))):
+        return 1
+    return int(memory_limit() / 2 // _bytes_needed(log))
+
+
+def _bytes_needed(log: Log) -> float:
+    return 1e9 + _BYTES_PER_EVENT * len(log)
 
 
 def _sections(
@@ -121,9 +139,11 @@ def _sections(
         "repeats": {"split": given.get("split", last), "repeats": True},
         "attribute": {
             "methods": own or ["recency" if affords_order else "mass-diffusion"],
-            "replicates": _RETRAININGS,
+            "replicates": _RETRAININGS if own else 1,  # no answer rests on the default model
         },
     }
+    if not given.keys() & {"replicates", "by"} and len(log) > _MANY_EVENTS:
+        special["structure"] = {"replicates": _NULL_NETWORKS}
     sections: dict[str, Callable[[], Result]] = {}
     for name, analysis in ANALYSES.items():
         if analysis.alpha_share is not None:

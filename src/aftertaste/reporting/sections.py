@@ -2,28 +2,36 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, ValuesView
+from functools import partial
+from importlib import import_module
 from typing import TypeAlias
 
 from aftertaste.log.log import Log
 from aftertaste.reading.read import LogLike, as_log
 from aftertaste.results.result import Result
 from aftertaste.runtime.errors import InputError, Unsupported
+from aftertaste.runtime.tasks import side_by_side
 
 Logs: TypeAlias = LogLike | Iterable[LogLike] | Mapping[str, LogLike]
 
 
 def run_sections(
-    analyses: Mapping[str, Callable[[], Result]],
+    analyses: Mapping[str, Callable[[], Result]], at_once: int = 1
 ) -> tuple[dict[str, Result], dict[str, str]]:
     """The results by name, and the reason for each analysis that the log cannot support."""
-    parts: dict[str, Result] = {}
-    skipped: dict[str, str] = {}
-    for name, analyse in analyses.items():
-        try:
-            parts[name] = analyse()
-        except Unsupported as reason:
-            skipped[name] = reason.message
-    return parts, skipped
+    if at_once > 1:  # SciPy's packages import each other, which is not safe on two threads at once
+        import_module("scipy.optimize")
+    outcomes = side_by_side([partial(_attempt, each) for each in analyses.values()], at_once)
+    named = dict(zip(analyses, outcomes, strict=True))
+    parts = {name: each for name, each in named.items() if isinstance(each, Result)}
+    return parts, {name: each for name, each in named.items() if isinstance(each, str)}
+
+
+def _attempt(analyse: Callable[[], Result]) -> Result | str:
+    try:
+        return analyse()
+    except Unsupported as reason:
+        return reason.message
 
 
 def by_name(logs: Logs) -> dict[str, Log]:

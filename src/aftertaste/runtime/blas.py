@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import lru_cache
 from threading import RLock, get_ident
 from typing import Any
@@ -12,17 +12,30 @@ from threadpoolctl import ThreadpoolController
 _LIMITING = RLock()
 # What each lowered library had, by its file and, as OpenMP's count is a thread's own, by thread.
 _lowered: dict[tuple[str, int | None], int] = {}
-_bounded_runs = 0
+_bounded_runs = _serial_blocks = 0
+_serial_limits = ExitStack()
 
 
 @contextmanager
 def serial_blas() -> Iterator[None]:
     """Linear algebra whose last bits do not depend on the number of cores.
 
-    The limit is the whole process's, so only one thread may hold it at a time.
+    The limit is the whole process's, so it stays until the last block on any thread has ended.
     """
-    with _LIMITING, _libraries(len(sys.modules)).limit(limits=1, user_api="blas"):
+    global _serial_blocks
+    with _LIMITING:
+        blas = _libraries(len(sys.modules)).select(user_api="blas")
+        _serial_limits.enter_context(blas.limit(limits=1))
+        _serial_blocks += 1
+    try:
         yield
+    finally:
+        with _LIMITING:
+            _serial_blocks -= 1
+            if not _serial_blocks:
+                _serial_limits.close()
+                if not _bounded_runs:
+                    _restore()
 
 
 @contextmanager
@@ -37,11 +50,7 @@ def bounded_threads(most: int) -> Iterator[None]:
     finally:
         with _LIMITING:
             _bounded_runs -= 1
-            for key, library in _pools():
-                if key in _lowered and (key[1] is not None or not _bounded_runs):
-                    library.set_num_threads(_lowered.pop(key))
-            if not _bounded_runs:
-                _lowered.clear()
+            _restore()
 
 
 def lower_threads(most: int) -> None:
@@ -52,6 +61,16 @@ def lower_threads(most: int) -> None:
                 if _bounded_runs:  # or this is a task that has outlived its run
                     _lowered.setdefault(key, library.num_threads)
                     library.set_num_threads(most)
+
+
+def _restore() -> None:
+    """Lift this thread's own bounds and, once nothing needs them, those of the process."""
+    is_last = not (_bounded_runs or _serial_blocks)
+    for key, library in _pools():
+        if key in _lowered and (key[1] is not None or is_last):
+            library.set_num_threads(_lowered.pop(key))
+    if is_last:
+        _lowered.clear()
 
 
 def _pools() -> Iterator[tuple[tuple[str, int | None], Any]]:

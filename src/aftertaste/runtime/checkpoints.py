@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from threading import Lock
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -18,6 +19,7 @@ from aftertaste.runtime.watching import are_unchanged, files_read
 _Spec = TypeVar("_Spec")
 _Task = Callable[[_Spec], Arrays]
 
+_COUNTING = Lock()
 _FILES = "files that the task read"  # an array of an entry: their digests, as JSON
 _EDITED = "A file that the model reads has changed, so its tasks were run again."
 _DIFFERENT = (
@@ -68,8 +70,9 @@ class Checkpoint:
                 self.remarks.add(_DIFFERENT)
                 while stored:  # now, or a run that is killed would leave them to be trusted
                     stored.popitem()[1].unlink(missing_ok=True)
-        reused, total = self.counts.get(label, (0, 0))
-        self.counts[label] = reused + len(stored), total + len(specs)
+        with _COUNTING:
+            reused, total = self.counts.get(label, (0, 0))
+            self.counts[label] = reused + len(stored), total + len(specs)
         known = stored.keys() | fresh.keys()
         computed = compute(task, [spec for index, spec in enumerate(specs) if index not in known])
         for index, entry in enumerate(paths):

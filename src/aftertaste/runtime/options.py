@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 from threading import Event
@@ -14,6 +14,7 @@ from typing import Any, TypedDict, Unpack
 
 from aftertaste.runtime.blas import bounded_threads
 from aftertaste.runtime.checkpoints import Checkpoint
+from aftertaste.runtime.cores import Cores
 from aftertaste.runtime.errors import InputError, check_count, printable
 from aftertaste.runtime.forks import refuse_broken_fork
 from aftertaste.runtime.machine import usable_cores, usable_memory
@@ -42,7 +43,8 @@ class Run:
     library_threads: int | None = None  # the bound on BLAS and OpenMP, which tasks inherit
     checkpoint: Checkpoint | None = None
     cluster: Any = None
-    cancelled: Event = field(default_factory=Event)
+    cores: Cores | None = None  # while analyses run side by side
+    cancelled: tuple[Event, ...] = ()  # one for each map that this work is part of
 
 
 _CURRENT: ContextVar[Run | None] = ContextVar("aftertaste_run", default=None)

@@ -2,16 +2,19 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, as_completed
+from contextlib import nullcontext
+from contextvars import copy_context
 from dataclasses import replace
 from functools import partial
-from threading import Event
+from threading import Event, Lock
 from typing import TypeVar
 
 from aftertaste.runtime.arrays import Arrays
-from aftertaste.runtime.blas import lower_threads
+from aftertaste.runtime.blas import lower_threads, serial_blas
+from aftertaste.runtime.cores import Cores
 from aftertaste.runtime.options import Run, current_run, require_memory, using
-from aftertaste.runtime.progress import with_progress
+from aftertaste.runtime.progress import shared_display, with_progress
 
 _Shared = TypeVar("_Shared")
 _Spec = TypeVar("_Spec")
@@ -67,11 +70,47 @@ def for_each(function: Callable[[_Spec], object], specs: Sequence[_Spec], label:
     deque(map_threads(function, specs, label=label), maxlen=0)
 
 
+def side_by_side(analyses: Sequence[Callable[[], _Returned]], at_once: int) -> list[_Returned]:
+    """What each analysis returns. Up to `at_once` run together, on the run's threads in all.
+
+    Unlike tasks, they keep the run's checkpoint and progress bars, and their own maps spread over
+    whichever threads are idle. The first error stops them all.
+    """
+    run = current_run()
+    at_once = min(at_once, run.jobs, len(analyses))
+    if at_once < 2 or run.cluster is not None:
+        return [analyse() for analyse in analyses]
+    cores, stop = Cores(run.jobs, len(analyses), at_once), Event()
+
+    def work(analyse: Callable[[], _Returned]) -> _Returned:
+        try:
+            with using(replace(run, cores=cores, cancelled=(*run.cancelled, stop))):
+                return analyse()
+        finally:
+            cores.finish()
+
+    pool = ThreadPoolExecutor(at_once, thread_name_prefix="aftertaste")
+    # BLAS has one count of threads for the process, which must not change under a running call.
+    with serial_blas(), shared_display(run.progress):
+        try:
+            futures = [pool.submit(copy_context().run, work, analyse) for analyse in analyses]
+            finished = as_completed(futures)
+            for future in with_progress(finished, "Analyses", len(futures), run.progress):
+                future.result()
+        except BaseException as error:
+            stop.set()
+            pool.shutdown(wait=isinstance(error, Exception), cancel_futures=True)  # not on Ctrl-C
+            raise
+    pool.shutdown()
+    return [future.result() for future in futures]
+
+
 def _locally(
     function: Callable[[_Spec], _Returned], specs: Sequence[_Spec], run: Run, task_bytes: float
 ) -> Iterator[_Returned]:
     # Half the limit is left for the log and whatever else the caller holds.
-    threads = min(run.jobs, len(specs), int(run.memory_limit / 2 // max(task_bytes, 1)))
+    room = run.memory_limit / 2 / (run.cores.at_once if run.cores else 1)
+    threads = min(run.jobs, len(specs), int(room // max(task_bytes, 1)))
     if threads > 1:
         return _on_threads(function, specs, run, threads)
     return (_call(function, spec, run) for spec in specs)
@@ -80,24 +119,30 @@ def _locally(
 def _on_threads(
     function: Callable[[_Spec], _Returned], specs: Sequence[_Spec], run: Run, threads: int
 ) -> Iterator[_Returned]:
-    inside = replace(run, jobs=1, cancelled=Event())
+    stop, own_core = Event(), Lock()
+    inside = replace(run, jobs=1, cancelled=(*run.cancelled, stop))
+
+    def call(spec: _Spec) -> _Returned:
+        with run.cores.take(own_core) if run.cores else nullcontext():
+            return _call(function, spec, inside)
+
     pool = ThreadPoolExecutor(threads, thread_name_prefix="aftertaste")
     waiting: deque[Future[_Returned]] = deque()
     try:
         for spec in specs:
-            waiting.append(pool.submit(_call, function, spec, inside))
+            waiting.append(pool.submit(call, spec))
             if len(waiting) > 2 * threads:  # so that unread results cannot pile up
                 yield waiting.popleft().result()
         while waiting:
             yield waiting.popleft().result()
     finally:
         # After Ctrl-C or an error, running tasks stop at their next inner step.
-        inside.cancelled.set()
+        stop.set()
         pool.shutdown(wait=False, cancel_futures=True)
 
 
 def _call(function: Callable[[_Spec], _Returned], spec: _Spec, run: Run) -> _Returned:
-    if run.cancelled.is_set():
+    if any(stop.is_set() for stop in run.cancelled):
         raise CancelledError
     if run.library_threads:
         lower_threads(run.library_threads)
