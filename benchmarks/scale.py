@@ -1,11 +1,12 @@
-"""Work on a Dask cluster on loopback: `python -m benchmarks.scale workers` or `parts`."""
+"""Work on a Dask cluster on loopback, and on a log that does not fit. See docs/scale.md."""
 
 import argparse
-import tempfile
 import time
+from contextlib import ExitStack
 from pathlib import Path
 
 import polars as pl
+import psutil
 
 import aftertaste as at
 from benchmarks.measuring import machine, own_peak
@@ -13,8 +14,8 @@ from benchmarks.shapes import generate
 from benchmarks.tables import header, row
 from tests.clusters import local_cluster
 
-_WORKER_BYTES = 800e6
-_PART = {"users": 3000, "items": 10_000, "events": 500_000, "memory": 0.3}
+_PIECE_EVENTS = 10_000_000
+_EVENTS_A_USER = 100
 
 
 def workers():
@@ -35,34 +36,65 @@ def workers():
         row(name, *times, f"{seconds[0] / seconds[1]:.2f}×", summaries[0].equals(summaries[1]))
 
 
-def parts():
-    """The memory analysis of a folder that holds twice what both workers may."""
-    with tempfile.TemporaryDirectory() as folder:
-        size = number = 0
-        while size < 4 * _WORKER_BYTES:
-            events = at.planted(seed=number, **_PART).to_frame()
-            events = events.with_columns(user=pl.col("user") + f"-{number}")
-            events.write_parquet(Path(folder) / f"{number}.parquet")
-            size, number = size + events.estimated_size(), number + 1
-        on_disk = sum(file.stat().st_size for file in Path(folder).iterdir())
-        with (
-            local_cluster(2, memory_limit=_WORKER_BYTES) as cluster,
-            cluster.get_client() as client,
-        ):
-            before, start = client.run(own_peak), time.perf_counter()
-            result = at.memory(folder, scheduler=client)
-            seconds, after = time.perf_counter() - start, client.run(own_peak)
-    print(
-        f"{result.log['events']:,} events in {number} parts: {size / 1e9:.1f} GB as a table, "
-        f"{on_disk / 1e9:.1f} GB on disk. Two workers of {_WORKER_BYTES / 1e9} GB took "
-        f"{seconds:.0f} s, and peaked at {max(after.values()) / 1e9:.2f} GB each; the client at "
-        f"{own_peak() / 1e9:.2f} GB. Workers restarted: {len(before.keys() - after.keys())}."
-    )
+def days(folder, events, items):
+    """Write a simulated log, partitioned by day, and never hold more than a piece of it.
+
+    Each piece has its own users, and its own ranking and grouping of the same items.
+    """
+    Path(folder).mkdir(parents=True)
+    for piece, first in enumerate(range(0, int(events), _PIECE_EVENTS)):
+        size = min(_PIECE_EVENTS, int(events) - first)
+        log = at.planted(
+            seed=piece, users=size // _EVENTS_A_USER, items=items, events=size, taste=0.4,
+            order=0.1, memory=0.3,
+        )  # fmt: skip
+        table = log.to_frame().with_columns(pl.col("user") + f"-{piece}").sort("time")
+        for (day,), rows in table.group_by(pl.col("time").dt.date()):
+            (Path(folder) / f"day={day}").mkdir(exist_ok=True)
+            rows.write_parquet(Path(folder) / f"day={day}" / f"part-{piece}.parquet")
+
+
+def peaks(folder, analysis, workers, memory_limit, replicates):
+    """Each process's peak memory and CPU time, over one analysis of a folder."""
+    options = {"memory_limit": memory_limit} | ({"replicates": replicates} if replicates else {})
+    with ExitStack() as stack:
+        if workers:
+            client = stack.enter_context(stack.enter_context(local_cluster(workers)).get_client())
+            options["scheduler"], before = client, client.nthreads()
+        result = getattr(at, analysis)(folder, **options)
+        costs = client.run(_own_cost) if workers else {}
+    about = (result.describe() if analysis == "train" else result).log
+    print(*(f"{name}: {about.get(name)}" for name in ("events", "users", "items", "sample")))
+    header("Process", "Peak, GB", "CPU, s")
+    named = {"client": _own_cost()} | {f"worker {n}": x for n, x in enumerate(costs.values(), 1)}
+    for name, (peak, cpu) in named.items():
+        row(name, f"{peak / 1e9:.2f}", f"{cpu:.0f}")
+    if workers:
+        print(f"Workers restarted: {len(before.keys() - costs.keys())}.")
+
+
+def _own_cost():
+    return own_peak(), sum(psutil.Process().cpu_times()[:2])
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("job", choices=["workers", "parts"])
-    job = {"workers": workers, "parts": parts}[parser.parse_args().job]
+    jobs = parser.add_subparsers(required=True)
+    parsers = {
+        job: jobs.add_parser(job.__name__, help=job.__doc__) for job in (workers, days, peaks)
+    }
+    for job, own in parsers.items():
+        own.set_defaults(job=job)
+    parsers[days].add_argument("folder")
+    parsers[days].add_argument("--events", type=float, default=300e6)
+    parsers[days].add_argument("--items", type=int, default=20_000)
+    parsers[peaks].add_argument("folder")
+    parsers[peaks].add_argument(
+        "--analysis", choices=["report", "advise", "train", "memory", "describe"], default="report"
+    )
+    parsers[peaks].add_argument("--workers", type=int, default=2, help="0 runs without Dask")
+    parsers[peaks].add_argument("--memory-limit", default="3GB")
+    parsers[peaks].add_argument("--replicates", type=int)
+    arguments = vars(parser.parse_args())
     print(f"{machine()}\n")
-    job()
+    arguments.pop("job")(**arguments)

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import aftertaste as at
+from aftertaste.runtime.options import current_run, running
 from tests.clusters import local_cluster
 
 DIALS = {"users": 300, "items": 400, "events": 15_000, "taste": 0.4, "memory": 0.3}
@@ -39,8 +40,19 @@ def test_a_report_is_identical_on_one_thread_on_two_and_on_a_cluster(cluster):
 def test_a_folder_of_parts_is_identical_on_a_cluster(cluster, tmp_path):
     log = at.planted(**DIALS)
     for part in range(4):
-        log.take(log.user % 4 == part).save(tmp_path / f"{part}.parquet")
-    assert_identical(at.memory(tmp_path), at.memory(tmp_path, scheduler=cluster.scheduler_address))
+        log.take(slice(part, None, 4)).save(tmp_path / f"{part}.parquet")
+    parts = at.scan(tmp_path, in_parts=True)
+    assert_identical(at.memory(parts), at.memory(parts, scheduler=cluster.scheduler_address))
+
+
+def test_the_workers_say_what_they_can_hold_and_reach(cluster, tmp_path):
+    with running(scheduler=cluster):
+        workers = current_run().cluster
+        assert workers.memory_limits() == [
+            x.memory_manager.memory_limit for x in cluster.workers.values()
+        ]
+        assert workers.can_write(tmp_path)
+        assert not workers.can_write(tmp_path / "absent")
 
 
 def test_a_lambda_and_a_null_defined_here_run_on_a_cluster(cluster):

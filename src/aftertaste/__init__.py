@@ -23,8 +23,8 @@ if TYPE_CHECKING:
     from aftertaste.nulls.rewire.events import rewire as rewire
     from aftertaste.nulls.shuffle import Shuffle as Shuffle
     from aftertaste.nulls.shuffle import shuffle as shuffle
-    from aftertaste.reading.description import describe as describe
     from aftertaste.reading.read import read as read
+    from aftertaste.reading.scanning import scan as scan
     from aftertaste.reading.writing import write as write
     from aftertaste.recommenders.protocol import Recommender as Recommender
     from aftertaste.reporting.comparison import compare as compare
@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     from aftertaste.simulation.comparison import compare_models as compare_models
     from aftertaste.simulation.fitting import fit as fit
     from aftertaste.simulation.planted import planted as planted
+    from aftertaste.statistics.description import describe as describe
     from aftertaste.statistics.network.analysis import structure as structure
     from aftertaste.statistics.null_test import null_test as null_test
     from aftertaste.statistics.pairs.analysis import pairs as pairs
@@ -60,7 +61,7 @@ _HOMES = {
     "compare": "reporting.comparison",
     "compare_models": "simulation.comparison",
     "dependence": "evaluation.dependence",
-    "describe": "reading.description",
+    "describe": "statistics.description",
     "evaluate": "evaluation.evaluate",
     "fit": "simulation.fitting",
     "fit_tail": "tails.fit",
@@ -76,6 +77,7 @@ _HOMES = {
     "report": "reporting.report",
     "reproduce": "reporting.reproduction",
     "rewire": "nulls.rewire.events",
+    "scan": "reading.scanning",
     "shuffle": "nulls.shuffle",
     "structure": "statistics.network.analysis",
     "train": "serving.training",

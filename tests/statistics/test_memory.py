@@ -119,15 +119,8 @@ def test_threads_and_parts_change_nothing(tmp_path):
     assert one.summary.equals(two.summary)
     for part in range(3):
         log.take(log.user % 3 == part).save(tmp_path / f"{part}.parquet")
-    assert_frame_equal(at.memory(tmp_path, replicates=5).summary, one.summary, abs_tol=1e-9)
-
-
-def test_a_user_in_two_parts_is_refused(tmp_path):
-    log = at.planted()
-    for part in range(2):
-        log.take(slice(part, None, 2)).save(tmp_path / f"{part}.parquet")
-    with pytest.raises(at.InputError, match="user"):
-        at.memory(tmp_path)
+    in_parts = at.memory(tmp_path, replicates=5, reading={})
+    assert_frame_equal(in_parts.summary, one.summary, abs_tol=1e-9)
 
 
 def test_order_inside_whole_days_is_not_called_negligible():
@@ -177,7 +170,7 @@ def test_such_a_comma_is_found_in_a_later_part(tmp_path):
         part = {"user": [user] * 30, "item": range(30), "time": range(30), "price": prices}
         pl.DataFrame(part).write_parquet(tmp_path / f"{user}.parquet")
     with pytest.raises(at.InputError, match="'price' holds '1,000'"):
-        at.memory(tmp_path, series="price")
+        at.memory(tmp_path, series="price", reading={})
 
 
 @pytest.mark.parametrize("n", [2, 3])

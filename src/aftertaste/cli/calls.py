@@ -4,15 +4,16 @@ import inspect
 import os
 import sys
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import typer
 
 import aftertaste as at
 from aftertaste.cli.options import ANALYSIS, READING, RUNNING, SHOWING, Options, as_typed
+from aftertaste.reading.options import ReadOptions, Scan
 from aftertaste.runtime.errors import check_count, printable
 
 if TYPE_CHECKING:
@@ -46,10 +47,14 @@ class Call:
     output: str | None
     inputs: list[str]
 
-    def read(self, file: str) -> "Log":
-        log = at.read(file, **self.reading)
+    def scan(self, file: str, in_parts: bool = False) -> Scan:
         typed = (word for name, value in self.reading.items() for word in as_typed(name, value))
-        return replace(log, origin=replace(log.origin, arguments=(file, *typed)))
+        return Scan(file, cast(ReadOptions, self.reading), in_parts, (file, *typed))
+
+    def read(self, file: str) -> "Log":
+        from aftertaste.reading.read import as_log
+
+        return as_log(self.scan(file))
 
     def read_test(self, file: str) -> "Log":
         """A test file is laid out like the log, but the log's filters would change the task."""

@@ -58,8 +58,8 @@ def demo(call: Call) -> "Result":
 def _add_command(analysis: Analysis) -> None:
     def on_one(call: Call, file: File) -> "Result":
         options = dict(call.options)
-        if options.pop("in_parts", False):
-            return analysis.run(file, reading=call.reading, **options)
+        if analysis.takes("in_parts"):
+            return analysis.run(call.scan(file, options.pop("in_parts", False)), **options)
         log = call.read(file)
         if "test" in options:
             options["test"] = call.read_test(options["test"])
@@ -82,7 +82,9 @@ for listed in ANALYSES.values():
 
 
 @command(
-    app, "model_file method anonymous repeats trained_for min_rating ties paper seed", showing=JSON
+    app,
+    "model_file method anonymous repeats trained_for min_rating ties paper seed in_parts",
+    showing=JSON,
 )
 def train(call: Call, file: File) -> "Result":
     """Train a recommender on the whole log, and save it."""

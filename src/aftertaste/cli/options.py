@@ -119,7 +119,7 @@ ANALYSIS: Options = {
         list[str], "NAME", "user, session or session-order. May be repeated.", ("--null",)
     ),
     "core": flag("Only M and durations, of one series against the user null."),
-    "in_parts": flag("Read a folder of Parquet parts one at a time. Each must hold whole users."),
+    "in_parts": flag("Read Parquet in parts, as if it did not fit in memory."),
     "ratings": Option(str, "user|item", "What a rating stays with. Default: user."),
     "explain": flag("Give the reason for each item."),
     "exact": flag(

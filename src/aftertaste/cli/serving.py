@@ -23,13 +23,15 @@ def train(call: Call, file: str) -> Result:
     check_output(path, call.inputs)
     if "method" in options:
         savable_name(resolve(options["method"]))  # before the training, not after it
-    model = at.train(call.read(file), split=options.pop("trained_for", None), **options)
+    log = call.scan(file, options.pop("in_parts", False))
+    model = at.train(log, split=options.pop("trained_for", None), **options)
     model.save(path, anonymous=anonymous)
+    user = "sampled user" if model.sampled else "user"
     holds = (
         "no user's id or history, but sums over users for items and pairs of items. Those of an "
         "item that few users chose still show what else those few chose."
         if anonymous
-        else "every user's id and history. --anonymous leaves them out."
+        else f"every {user}'s id and history. --anonymous leaves them out."
     )
     described = model.describe()
     return replace(described, notes=(*described.notes, f"Wrote {path}. It holds {holds}"))

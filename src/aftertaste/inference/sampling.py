@@ -1,12 +1,18 @@
-"""A seeded sample of users, for work that would take long on all of them."""
+"""A seeded sample of users, for work that would take long on all of them, or would not fit."""
 
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from aftertaste.log.log import Log
+from aftertaste.reading.parts import Regrouped
+from aftertaste.results.finding import counted
+from aftertaste.results.result import Result
 from aftertaste.runtime.arrays import Bools, UInt64s
-from aftertaste.runtime.streams import stream_key
+from aftertaste.runtime.errors import InputError
+from aftertaste.runtime.streams import hash_ids, stream_key
 
 
 def priorities(user_hashes: UInt64s, seed: int) -> UInt64s:
@@ -27,3 +33,48 @@ def sample_users(
     chosen = np.zeros(len(rising), bool)
     chosen[rising[: np.searchsorted(filled, wanted) + 1]] = True
     return chosen
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """What an analysis of a whole network is given: all of a log, or the users that fit."""
+
+    log: Log
+    outline: dict[str, Any]  # of the whole log; its `sample`, if any, has the sample's size
+    note: str = ""  # on how the sample was drawn
+
+    @classmethod
+    def of(cls, log: Log | Regrouped, seed: int, *, every_item: bool = False) -> "Sample":
+        """With `every_item`, the items that nobody in the sample chose stay in its catalogue."""
+        outline = log.outline()
+        if isinstance(log, Log):
+            return cls(log, outline)
+        if len(log) <= log.sample_events:
+            return cls(log.gather(np.ones(log.ids.n_users, bool)), outline)
+        longest = log.sample_events // 4  # so that a bot cannot fill it
+        sizes = np.where(log.user_events <= longest, log.user_events, 0)
+        if not sizes.any():
+            raise InputError(
+                f"Every user has over {longest:,} events, so no sample of whole users fits. Raise "
+                "--memory-limit, or read less with --since or --where."
+            )
+        chosen = sample_users(hash_ids(log.ids.user_ids), log.sample_events, seed, sizes)
+        some = log.gather(chosen & (sizes > 0))
+        note = (
+            f"a seeded sample of {some.n_users:,} whole users out of {log.ids.n_users:,}, with "
+            f"{len(some):,} events, since the log does not fit in memory."
+        )
+        if giants := np.count_nonzero(sizes == 0):
+            note += f" It leaves out {counted(int(giants), 'user')} with over {longest:,} events."
+        size = {"users": some.n_users, "events": len(some)}
+        return cls(some if every_item else some.compact(), outline | {"sample": size}, note)
+
+    def notes(self, opening: str) -> tuple[str, ...]:
+        """A sentence that opens with these words and names the sample, if there is one."""
+        return (f"{opening} {self.note}",) if self.note else ()
+
+    def marked(self, result: Result) -> Result:
+        """The result of an analysis of `log`, saying so if that is a sample."""
+        if not self.note:
+            return result
+        return replace(result, log=self.outline, notes=(*self.notes("This uses"), *result.notes))

@@ -5,7 +5,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from aftertaste.log.grouping import group
+from aftertaste.log.grouping import count, group
 from aftertaste.log.log import NO_TIME, SECOND, Log
 from aftertaste.runtime.arrays import Bools, Int32s, Int64s, Out, UInt64s, blocks_of
 from aftertaste.runtime.errors import Unsupported, check_choice
@@ -61,6 +61,14 @@ def order_histories(log: Log, *, ties: Ties = "random", seed: int = 0) -> Histor
 
     for_each(arrange, blocks_of(starts, _BLOCK_EVENTS))
     return Histories(starts, events, opens_session if has_sessions else None, user_hashes)
+
+
+def history_lengths(log: Log) -> Int64s:
+    """Events without a time have no place in a history."""
+    lengths = count(log.user, log.n_users)
+    if log.time is not None and log.time.min(initial=0) == NO_TIME:
+        lengths -= count(log.user[log.time == NO_TIME], log.n_users)
+    return lengths
 
 
 def _events_by_user(log: Log) -> tuple[Int64s, Int32s]:

@@ -25,12 +25,12 @@ _NO_NUMBER = ["NA", "N/A", "#N/A", "NaN", "nan", "NULL", "null", "None", "<NA>",
 _ROUNDED = r"^\d[.,]\d{4,}E\+\d\d$"  # as a spreadsheet shows, and then saves, a long number
 
 
-def assemble(table: Table, plan: ReadingPlan) -> Log:
-    """The rows that the plan keeps, with its held columns.
+def assemble(table: Table, plan: ReadingPlan, enough: int | None = None) -> Log:
+    """The rows that the plan keeps, with its held columns; or the first batches, up to `enough`.
 
     Without times the order is the file's, which the caller has yet to judge.
     """
-    if table.rows is not None and not plan.filters:
+    if table.rows is not None and not plan.filters and enough is None:
         _check_size(table.rows, plan)
     builder = _Builder(table, plan)
     batches = table.batches(plan.columns)
@@ -43,6 +43,8 @@ def assemble(table: Table, plan: ReadingPlan) -> Log:
             raise InputError(f"At {place}, {bad.problem}") from None
         builder.skipped.update(batch.skipped)
         _check_size(builder.events, plan)
+        if enough is not None and builder.events >= enough:
+            break
     return builder.finish()
 
 
@@ -151,8 +153,8 @@ class _Builder:
             rows.keep(rows.cells[name] < until, "--until")
 
     def finish(self) -> Log:
-        user, user_ids = _distinct(self.users, self.columns["user"])
-        item, item_ids = _distinct(self.items, self.columns["item"])
+        user, user_ids = distinct_ids(*self.users.finish(), self.columns["user"])
+        item, item_ids = distinct_ids(*self.items.finish(), self.columns["item"])
         clock = self.plan.clock
         order: Order = "file" if clock is None else "counter" if clock.counts else "time"
         return Log(
@@ -191,9 +193,8 @@ class _Builder:
                 yield role, " and ".join(self.plan.roles.time_columns)
 
 
-def _distinct(coder: Coder, column: str) -> tuple[Int32s, pl.Series]:
+def distinct_ids(codes: Int32s, ids: pl.Series, column: str) -> tuple[Int32s, pl.Series]:
     """Ids that differ only in how an accent is encoded are one. Others keep their spelling."""
-    codes, ids = coder.finish()
     if len(rounded := ids.filter(ids.str.contains(_ROUNDED))):
         raise InputError(
             f"Column {column!r} holds {rounded[0]!r}, an id that a spreadsheet has rounded, so "

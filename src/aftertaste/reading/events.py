@@ -1,7 +1,8 @@
 """From a source to its events: what a log read whole and one read in parts have in common."""
 
 import zlib
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,14 +18,22 @@ from aftertaste.reading.plan import ReadingPlan
 from aftertaste.reading.sources.layouts import as_events
 from aftertaste.reading.sources.opening import Located, explained
 from aftertaste.reading.sources.table import Table
-from aftertaste.runtime.arrays import Bools
+from aftertaste.runtime.arrays import Bools, Int64s
 from aftertaste.runtime.errors import InputError
 
+_UNRATED = "unrated"  # the other counts of sentinels are by day
 
-def read_events(source: Located, table: Table, plan: ReadingPlan, options: ReadOptions) -> Log:
-    """`table` is the source, opened with these options."""
-    stamps = _stamps(source)
-    log = assemble(table, plan)
+
+def read_events(
+    source: Located,
+    table: Table,
+    plan: ReadingPlan,
+    options: ReadOptions,
+    enough: int | None = None,
+) -> Log:
+    """`table` is the source, opened with these options. Reading may stop at `enough` events."""
+    stamps = stamps_of(source)
+    log = assemble(table, plan, enough)
     held = log.columns.held
     empty = [x.name for x in held if not x.count() and x.name != log.session_column]
     names = [name for name in plan.others if name not in empty]
@@ -33,7 +42,10 @@ def read_events(source: Located, table: Table, plan: ReadingPlan, options: ReadO
         again = _SecondReading(source, plan, options, stamps, _digest(log))
         unread = Unread(again, len(log))
     log = replace(log, columns=Columns(held.drop(empty), names, unread))
-    return _without_placeholder_times(_without_unrated(log, plan), plan)
+    if plan.unrated is None and log.rating is not None:
+        plan = replace(plan, unrated=unrated_values(log.rating))
+    log, found = without_sentinels(log, plan)
+    return with_origin(log, *sentinel_notes(plan, found))
 
 
 def with_origin(log: Log, *notes: str, **changes: Any) -> Log:
@@ -60,7 +72,7 @@ class _SecondReading:
 
     def __call__(self, names: Sequence[str]) -> pl.DataFrame:
         with explained(self.source.files[-1] if self.source.files else None):
-            if _stamps(self.source) == self.stamps:
+            if stamps_of(self.source) == self.stamps:
                 table = as_events(self.source.open(), self.options)
                 log = assemble(table, replace(self.plan, held=tuple(names)))
                 if _digest(log) == self.digest:
@@ -71,7 +83,7 @@ class _SecondReading:
             )
 
 
-def _stamps(source: Located) -> tuple[tuple[int, int] | None, ...]:
+def stamps_of(source: Located) -> tuple[tuple[int, int] | None, ...]:
     states = (path.stat() if path.is_file() else None for path in source.files)
     return tuple(state and (state.st_size, state.st_mtime_ns) for state in states)
 
@@ -80,22 +92,33 @@ def _digest(log: Log) -> int:
     return zlib.crc32(log.item.data, zlib.crc32(log.user.data))
 
 
-def _without_unrated(log: Log, plan: ReadingPlan) -> Log:
-    if log.rating is None:
-        return log
-    values = unrated_values(log.rating) if plan.unrated is None else plan.unrated
-    if not values or not (unrated := np.isin(log.rating, values)).any():
-        return log
-    shown = " or ".join(f"{value:g}" for value in values)
-    note = f"A rating of {shown} is taken to mean that there is none: {unrated.sum():,} of them."
-    return with_origin(replace(log, rating=np.where(unrated, np.nan, log.rating)), note)
+def without_sentinels(
+    log: Log, plan: ReadingPlan, span: Int64s | None = None
+) -> tuple[Log, Counter[str]]:
+    """The log with its unrated values and placeholder times missing, and counts for the notes.
 
-
-def _without_placeholder_times(log: Log, plan: ReadingPlan) -> Log:
-    if log.time is None or log.order != "time" or (far := placeholder_times(log.time)) is None:
-        return log
+    For a part of a log, `span` is the whole log's `ordinary_span`.
+    """
+    found: Counter[str] = Counter()
+    if log.rating is not None and plan.unrated:
+        unrated = np.isin(log.rating, plan.unrated)
+        found[_UNRATED] = int(unrated.sum())
+        log = replace(log, rating=np.where(unrated, np.nan, log.rating))
+    if log.time is None or log.order != "time":
+        return log, found
+    if (far := placeholder_times(log.time, span)) is None:
+        return log, found
     if plan.since is not None or plan.until is not None:
-        return keep(log, ~far, NO_TIME_TO_COMPARE).compact()
-    days = ", ".join(map(str, np.unique(log.time[far].view("M8[ns]").astype("M8[D]"))))
-    note = f"Times on {days}, far from all others, are taken as unknown: {far.sum():,} of them."
-    return with_origin(replace(log, time=np.where(far, NO_TIME, log.time)), note)
+        return keep(log, ~far, NO_TIME_TO_COMPARE).compact(), found
+    days, events = np.unique(log.time[far].view("M8[ns]").astype("M8[D]"), return_counts=True)
+    found.update(dict(zip(map(str, days), events.tolist(), strict=True)))
+    return replace(log, time=np.where(far, NO_TIME, log.time)), found
+
+
+def sentinel_notes(plan: ReadingPlan, found: Counter[str]) -> Iterator[str]:
+    if unrated := found[_UNRATED]:
+        shown = " or ".join(f"{value:g}" for value in plan.unrated or ())
+        yield f"A rating of {shown} is taken to mean that there is none: {unrated:,} of them."
+    if days := ", ".join(sorted(found.keys() - {_UNRATED})):
+        events = found.total() - unrated
+        yield f"Times on {days}, far from all others, are taken as unknown: {events:,} of them."

@@ -16,20 +16,23 @@ _OUTLYING_SHARE = 0.01
 _HURRIED_EVENTS = 500
 
 
-def flagged_ids(log: Log, user_events: Int64s, item_events: Int64s) -> pl.DataFrame:
-    """A row for each flagged user or item, with its events and the first reason that applies."""
+def flagged_ids(log: Log, user_events: Int64s, item_events: Int64s, hurried: Bools) -> pl.DataFrame:
+    """A row for each flagged user or item, with its events and the first reason that applies.
+
+    Of `log`, only the ids are used.
+    """
     placeholder = "is named like a placeholder"
     users = {
         placeholder: _named(log.user_ids, PLACEHOLDER),
         "is named like a bot": _named(log.user_ids, _BOT),
         "has far more events than other users": _outlying(user_events),
-        "has more than one event a second throughout": _hurried(log, user_events),
+        "has more than one event a second throughout": hurried,
     }
     items = {placeholder: _named(log.item_ids, PLACEHOLDER)}
     flagged = pl.concat(
         [
-            _rows("user", log.users_of(), user_events, users),
-            _rows("item", log.items_of(), item_events, items),
+            _rows("user", log, user_events, users),
+            _rows("item", log, item_events, items),
         ],
         how="diagonal",
     )
@@ -37,10 +40,14 @@ def flagged_ids(log: Log, user_events: Int64s, item_events: Int64s) -> pl.DataFr
     return ordered.select("user", "item", "events", "reason")
 
 
-def _rows(side: str, ids: pl.Series, events: Int64s, marks: dict[str, Bools]) -> pl.DataFrame:
+def _rows(side: str, log: Log, events: Int64s, marks: dict[str, Bools]) -> pl.DataFrame:
+    texts, ids = (
+        (log.user_ids, log.users_of()) if side == "user" else (log.item_ids, log.items_of())
+    )
     reason = pl.coalesce(pl.when(pl.Series(mark)).then(pl.lit(why)) for why, mark in marks.items())
-    table = pl.DataFrame({side: ids, "events": events}).with_columns(reason=reason)
-    return table.filter(pl.col("reason").is_not_null(), pl.col("events") > 0)
+    table = pl.DataFrame({side: ids, "text": texts, "events": events}).with_columns(reason=reason)
+    table = table.filter(pl.col("reason").is_not_null(), pl.col("events") > 0)
+    return table.sort(pl.col("text").str.len_bytes(), "text")  # however the log was cut into parts
 
 
 def _named(ids: pl.Series, pattern: str) -> Bools:
@@ -56,9 +63,10 @@ def _outlying(events: Int64s) -> Bools:
     return events >= max(_FEWEST_EVENTS, _OUTLYING * yardstick, _OUTLYING_SHARE * events.sum())
 
 
-def _hurried(log: Log, events: Int64s) -> Bools:
+def hurried_users(log: Log, events: Int64s, whole_days: bool) -> Bools:
+    """Those with more than one event a second throughout."""
     busy = events >= _HURRIED_EVENTS
-    if log.time is None or log.order != "time" or log.whole_days or not busy.any():
+    if log.time is None or log.order != "time" or whole_days or not busy.any():
         return np.zeros(len(events), bool)
     first, last = np.full(len(events), np.inf), np.full(len(events), -np.inf)
     for block in blocks(len(log)):

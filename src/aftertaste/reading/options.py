@@ -1,6 +1,7 @@
 """The options that say how a log is read. The command line imports this, so it stays light."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from datetime import date
 from typing import Any, TypeAlias, TypedDict
 
@@ -34,3 +35,13 @@ class ReadOptions(TypedDict, total=False):
     time_format: str | None
     time_unit: str | None
     file_order: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    """A log that has yet to be read. `scan` makes one."""
+
+    source: Any
+    options: ReadOptions
+    in_parts: bool = False  # even if it fits in memory
+    arguments: tuple[str, ...] = ()  # the file and its options, as a command line gave them

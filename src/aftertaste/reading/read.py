@@ -12,22 +12,26 @@ from aftertaste.log.names import listed
 from aftertaste.reading.columns.roles import NAME_THE_COLUMNS, looks_like_ratings
 from aftertaste.reading.columns.values import tidy
 from aftertaste.reading.events import read_events, with_origin
-from aftertaste.reading.options import Column, Moment, ReadOptions, Where
+from aftertaste.reading.options import Column, Moment, ReadOptions, Scan, Where
 from aftertaste.reading.plan import ReadingPlan, plan_reading
 from aftertaste.reading.row_order import judge_order
 from aftertaste.reading.sources.layouts import as_events
 from aftertaste.reading.sources.opening import explained, locate, name_of
 from aftertaste.reading.sources.table import Table
+from aftertaste.runtime.arrays import Float64s
 from aftertaste.runtime.errors import InputError, check_count
 from aftertaste.runtime.forks import refuse_broken_fork
 from aftertaste.runtime.options import RunOptions, running
 
-LogLike: TypeAlias = Any  # a `Log`, or anything that `read` takes
+LogLike: TypeAlias = Any  # a `Log`, a `Scan`, or anything that `read` takes
 
 
 def as_log(source: LogLike) -> Log:
     """What every analysis does first with its argument."""
     refuse_broken_fork()
+    if isinstance(source, Scan):
+        log = read(source.source, **source.options) if source.options else as_log(source.source)
+        return with_origin(log, arguments=source.arguments)
     return source if isinstance(source, Log) else read(source)
 
 
@@ -97,29 +101,36 @@ def read(
     """
     given = locals()
     options: ReadOptions = {name: given[name] for name in ReadOptions.__annotations__}  # type: ignore
-    for option, value in ("--k-core", k_core), ("--max-events", max_events):
-        if value is not None:
-            check_count(option, value)
+    check_filters(options)
     with running(**run), explained(source):
         located = locate(source, options)
         table = as_events(located.open(), options)
         plan = plan_reading(table, options)
-        log = _check_ratings(read_events(located, table, plan, options), plan)
+        log = read_events(located, table, plan, options)
+        log = check_ratings(log, log.rating, plan) if len(log) else log
         log = judge_order(log, table, plan, file_order)
         if len(log) and (max_events or drop_repeats or k_core):
             from aftertaste.reading.filters import filtered  # only these need the compiler
 
             log = filtered(log, max_events, drop_repeats, k_core)
         if not len(log):
-            raise InputError(_why_empty(log, table, plan))
-        return _join_attributes(with_origin(log, name=name_of(source), files=located.files), plan)
+            raise InputError(why_empty(log, table, plan))
+        return join_attributes(with_origin(log, name=name_of(source), files=located.files), plan)
 
 
-def _check_ratings(log: Log, plan: ReadingPlan) -> Log:
-    if log.rating is None or not len(log):
+def check_filters(options: ReadOptions) -> None:
+    counts = {"--k-core": options.get("k_core"), "--max-events": options.get("max_events")}
+    for option, value in counts.items():
+        if value is not None:
+            check_count(option, value)
+
+
+def check_ratings(log: Log, ratings: Float64s | None, plan: ReadingPlan) -> Log:
+    """`ratings` are the log's, or at least its lowest and highest."""
+    if log.rating is None or ratings is None:
         return log
     column = plan.roles.columns["rating"]
-    extremes = [np.fmin.reduce(log.rating), np.fmax.reduce(log.rating)]
+    extremes = [np.fmin.reduce(ratings, initial=np.nan), np.fmax.reduce(ratings, initial=np.nan)]
     if np.isnan(extremes[0]):
         roles = {role: name for role, name in log.origin.roles.items() if role != "rating"}
         note = f"Column {column!r} is empty, so the log has no ratings."
@@ -132,7 +143,7 @@ def _check_ratings(log: Log, plan: ReadingPlan) -> Log:
     return log
 
 
-def _why_empty(log: Log, table: Table, plan: ReadingPlan) -> str:
+def why_empty(log: Log, table: Table, plan: ReadingPlan) -> str:
     counts = "; ".join(f"{reason}: {rows:,}" for reason, rows in log.origin.left_out.items())
     message = f"No event is left. Rows left out for {counts}. Check the columns and filters."
     for condition in plan.conditions:
@@ -143,7 +154,7 @@ def _why_empty(log: Log, table: Table, plan: ReadingPlan) -> str:
     return message
 
 
-def _join_attributes(log: Log, plan: ReadingPlan) -> Log:
+def join_attributes(log: Log, plan: ReadingPlan) -> Log:
     for table in plan.attributes:
         lacking = table.count_lacking(log)
         note = f"{table.role.capitalize()}s that the table of attributes lacks: {lacking:,}."

@@ -15,7 +15,7 @@ from aftertaste.reading.plan import ReadingPlan
 from aftertaste.reading.sources.table import Table
 from aftertaste.runtime.arrays import Int32s
 
-_JUDGED_EVENTS = 1_000_000
+JUDGED_EVENTS = 1_000_000
 _FEWEST_STEPS, _SORTED_SHARE = 10, 0.95
 _MANY_STEPS, _NEARLY_SORTED_SHARE = 100, 0.85
 _FEWEST_PAIRS, _ONE_ORDER_SHARE = 20, 0.88
@@ -40,7 +40,7 @@ def judge_order(log: Log, table: Table, plan: ReadingPlan, trusted: bool) -> Log
 
 def sorted_by(log: Log) -> str | None:
     """What the histories are sorted by, if anything. That order would invent sequences."""
-    log = log.take(slice(_JUDGED_EVENTS))
+    log = log.take(slice(JUDGED_EVENTS))
     if key := _sorted_by_value(log):
         return key
     runs = 1 + np.count_nonzero(np.diff(log.item))

@@ -41,16 +41,18 @@ _LISTED = (
         "Report",
         "Everything that the log's columns allow, as one page.",
         "method by split repeats target series strata exact min_rating min_events ties replicates "
-        "paper seed",
+        "paper seed in_parts",
     ),
     Analysis(
         "advise",
         "What to build",
         "What a recommender gains from each kind of behaviour.",
-        "by k repeats exact min_rating ties seed",
+        "by k repeats exact min_rating ties seed in_parts",
         alpha_share=0.3,
     ),
-    Analysis("describe", "The log", "How the file was read, and its size.", "min_rating paper"),
+    Analysis(
+        "describe", "The log", "How the file was read, and its size.", "min_rating paper in_parts"
+    ),
     Analysis(
         "memory",
         "Order and memory",

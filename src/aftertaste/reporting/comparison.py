@@ -16,12 +16,12 @@ from aftertaste.inference.segments import Segments
 from aftertaste.inference.verdicts import ALPHA
 from aftertaste.log.histories import Ties
 from aftertaste.log.log import Log
-from aftertaste.reading.description import describe
 from aftertaste.reporting.analyses import findings
 from aftertaste.reporting.findings.order_words import cue_rows, leading
 from aftertaste.reporting.sections import Logs, by_name, run_sections
 from aftertaste.results.result import Result
 from aftertaste.runtime.options import RunOptions, running
+from aftertaste.statistics.description import describe
 from aftertaste.statistics.network.analysis import structure
 from aftertaste.statistics.sequence.analysis import memory
 

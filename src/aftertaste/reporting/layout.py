@@ -87,6 +87,9 @@ def size_line(result: Result) -> str:
     if "events" not in log:
         return ""
     size = ", ".join(counted(log[f"{noun}s"], noun) for noun in ("event", "user", "item"))
+    if "sample" in log:
+        share = "in part from" if result.kind == "report" else "from"
+        size += f"; results {share} a sample of {counted(log['sample']['users'], 'user')}"
     return size + (" (simulated)" if log.get("simulated") else "")
 
 

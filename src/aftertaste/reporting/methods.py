@@ -25,5 +25,11 @@ def paragraph(result: Result) -> Paragraph:
     # What a report says of itself is about its parts, and so follows them.
     for part in (*parts, whole) if result.kind == "report" else (whole, *parts):
         sentences += methods_text(part, written.cite)
+    if size := result.log.get("sample"):
+        sentences.append(
+            f"The log did not fit in memory, so what needs a whole network or a trained model used "
+            f"a seeded sample of {size['users']:,} of its {result.log['users']:,} users, with all "
+            f"their {size['events']:,} events."
+        )
     written.text = " ".join(dict.fromkeys(sentences))
     return written

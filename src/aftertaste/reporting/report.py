@@ -9,13 +9,14 @@ import polars as pl
 from aftertaste.evaluation.choices import PAPER_METHODS, is_own
 from aftertaste.evaluation.splits import SplitName
 from aftertaste.evaluation.targets import Target
+from aftertaste.inference.sampling import Sample
 from aftertaste.inference.segments import By, Segments
 from aftertaste.inference.verdicts import ALPHA
 from aftertaste.log.histories import Ties
 from aftertaste.log.links import repeat_share
 from aftertaste.log.log import Log
-from aftertaste.reading.description import describe
-from aftertaste.reading.read import LogLike, as_log
+from aftertaste.reading.read import LogLike
+from aftertaste.reading.scanning import opened
 from aftertaste.recommenders.methods import MethodLike, resolve
 from aftertaste.recommenders.protocol import COMMON_REPEATS
 from aftertaste.reporting.analyses import ANALYSES
@@ -23,6 +24,7 @@ from aftertaste.reporting.sections import run_sections
 from aftertaste.results.result import Result
 from aftertaste.runtime.errors import InputError
 from aftertaste.runtime.options import RunOptions, memory_limit, require_memory, running
+from aftertaste.statistics.description import describe
 from aftertaste.statistics.sequence.plan import Names
 
 _BYTES_PER_EVENT = 70
@@ -88,14 +90,20 @@ def report(
         "min_rating": min_rating, "min_events": min_events, "ties": ties, "replicates": replicates,
         "paper": paper, "exact": exact, "seed": seed,
     }  # fmt: skip
-    with running(**run):
-        log = as_log(log)
+    naming = by, target, series, strata
+    with running(**run), opened(log, naming=naming, whole_for={"--exact": exact}) as events:
+        sample = Sample.of(events, seed)
+        log = sample.log
         if not len(log):
             raise InputError("The log has no events. Check the file and any filters.")
         require_memory(_BYTES_PER_EVENT * len(log), f"A report on {len(log):,} events")
         options["by"] = None if by is None else Segments.of(log, by)
-        described = describe(log, min_rating=min_rating, paper=paper)
-        parts, skipped = run_sections(_sections(log, method, options), _at_once(log, method))
+        described = describe(events, min_rating=min_rating, paper=paper)
+        # Memory adds over users, but segments are found on a log that is at hand.
+        whole = {} if by is not None else {"memory": events}
+        parts, skipped = run_sections(_sections(log, whole, method, options), _at_once(log, method))
+    parts = {name: part if name in whole else sample.marked(part) for name, part in parts.items()}
+    exactly = "The description and the tests of memory use" if whole else "The description uses"
     named = {} if method is None else {"method": resolve(method).name}
     tests = [parts[name].summary for name in ("memory", "structure") if name in parts]
     return Result(
@@ -103,7 +111,8 @@ def report(
         pl.concat(tests) if tests else pl.DataFrame(),
         settings={"paper": paper, "exact": exact, "ties": ties, "alpha": ALPHA, "seed": seed}
         | named,
-        log=log.outline(),
+        log=sample.outline,
+        notes=sample.notes(f"{exactly} the whole log. The other analyses use"),
         skipped=skipped,
         parts={"describe": described, **parts},
         inputs=log.origin.files,
@@ -125,9 +134,12 @@ def _bytes_needed(log: Log) -> float:
 
 
 def _sections(
-    log: Log, method: MethodLike | None, options: dict[str, Any]
+    log: Log, whole: dict[str, LogLike], method: MethodLike | None, options: dict[str, Any]
 ) -> dict[str, Callable[[], Result]]:
-    """Each listed analysis gets the options that it takes, and its share of the 5%."""
+    """Each listed analysis gets the options that it takes, and its share of the 5%.
+
+    It runs on `log`, which may be a sample, unless `whole` has an entry for it.
+    """
     given = {name: value for name, value in options.items() if value is not None}
     own = [] if method is None else [resolve(method)]
     # A model that reads order is retrained three times as often, on logs twice as large.
@@ -150,7 +162,8 @@ def _sections(
             taken = {option: value for option, value in given.items() if analysis.takes(option)}
             if analysis.alpha_share:
                 taken["alpha"] = round(ALPHA * analysis.alpha_share, 6)
-            sections[name] = partial(analysis.run, log, **taken | special.get(name, {}))
+            taken |= special.get(name, {})
+            sections[name] = partial(analysis.run, whole.get(name, log), **taken)
     if "repeats" in given or repeat_share(log) < COMMON_REPEATS:
         del sections["repeats"]
     return sections

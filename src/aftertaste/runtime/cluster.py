@@ -1,5 +1,6 @@
 """The task map's back end on Dask distributed."""
 
+import os
 import time
 import uuid
 import weakref
@@ -7,6 +8,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Any
 
 from distributed import Client, Future, KilledWorker
@@ -71,6 +73,17 @@ class Cluster:
             "Dask workers keep dying while they run these tasks, most likely for want of memory. "
             "Give each more (`dask worker --memory-limit`), or fewer threads."
         )
+
+    def memory_limits(self) -> list[int]:
+        """Those of the workers that have one, in bytes."""
+        self._find_workers()
+        workers = self.client.scheduler_info(n_workers=-1)["workers"].values()
+        return [worker["memory_limit"] for worker in workers if worker["memory_limit"]]
+
+    def can_write(self, folder: Path) -> bool:
+        """Whether every worker has this folder, and may write to it."""
+        self._find_workers()
+        return all(self.client.run(os.access, str(folder), os.W_OK).values())
 
     def _results(
         self, function: Callable[[Any], Arrays], specs: Sequence[Any], memory_limit: int

@@ -14,6 +14,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from aftertaste.runtime.scratch import Scratch
+
 # Packages whose work on a task depends on its arguments alone.
 _SELF_CONTAINED = {"aftertaste", "numpy", "polars", "scipy", "sklearn", *sys.stdlib_module_names}
 _UNPICKLABLE = (pickle.PicklingError, AttributeError, RuntimeError, TypeError, ValueError)
@@ -90,6 +92,8 @@ class _Fingerprinter(pickle.Pickler):
             return array_digest(value)
         if isinstance(value, pl.Series | pl.DataFrame):
             return _frame_digest(pl.DataFrame(value))
+        if isinstance(value, Scratch):
+            return "scratch"
         if isinstance(value, set | frozenset):  # whose order differs between processes
             return sorted(value, key=repr)
         if isinstance(value, CodeType):

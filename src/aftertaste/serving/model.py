@@ -1,5 +1,6 @@
 """A trained model, as its user sees it."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -35,6 +36,8 @@ class Model:
     def __repr__(self) -> str:
         events, name = self._contents.records.events, self._contents.fitted.name
         users = "anonymous" if self.anonymous else f"{events.n_users:,} users"
+        if self.sampled:
+            users += f" (from a sample of the log's {self._contents.outline['users']:,})"
         return f"<Model {name}: {users}, {events.n_items:,} items>"
 
     @property
@@ -46,6 +49,11 @@ class Model:
     def anonymous(self) -> bool:
         """Whether it was saved without its users' ids and histories."""
         return not self._contents.records.events.n_users
+
+    @property
+    def sampled(self) -> bool:
+        """Whether it learned from a sample of users, and so needs the `histories` of the others."""
+        return "sample" in self._contents.outline
 
     def recommend(
         self,
@@ -77,7 +85,8 @@ class Model:
             item that did so, and `because_share` how much. Sessions are numbered from 0.
 
         Raises:
-            InputError: If an anonymous model is given no histories, or no candidate is known.
+            InputError: If an anonymous model is given no histories, a sampled one is given none
+                for users outside its sample, or no candidate is known.
 
         Example:
             >>> events = pl.DataFrame({"user": [1, 1, 2, 2, 3], "item": [7, 8, 7, 9, 9]})
@@ -87,6 +96,9 @@ class Model:
             >>> model.recommend(2, histories=[7], exclude=[8])["item"].to_list()
             [9]
         """
+        if self.sampled and not self.anonymous and users is None and histories is None:
+            message = "Only the users in the model's sample get lists. Others need `histories`."
+            warnings.warn(message, stacklevel=2)
         with running(**run):
             return self._answer(k, users, histories, candidates, exclude, explain)[0]
 
@@ -181,6 +193,8 @@ class Model:
                 "This model was saved without its users, so it needs their events. Give them with "
                 "--histories."
             )
+        if histories is None and asked is not None and self.sampled:
+            _check_in_sample(asked, records.users.find(asked) >= 0)
         if histories is not None and not isinstance(model, HistoryRecommender):
             raise InputError(
                 f"{records.settings.method} can only score the events that it was trained on. "
@@ -205,6 +219,16 @@ class Model:
             kept = ~records.marked(texts_of(exclude, "--exclude"))
             among = kept if among is None else among & kept
         return among
+
+
+def _check_in_sample(asked: pl.Series, known: Bools) -> None:
+    """The model cannot tell a user outside its sample from a new one, whom best sellers suit."""
+    if len(outside := asked.filter(~known)):
+        raise InputError(
+            f"This model learned from a sample of users, which lacks {len(outside):,} of those "
+            f"asked for, such as {outside[0]!r}. Give their events with --histories. Anybody who "
+            "has none there then gets the best sellers."
+        )
 
 
 def _notes(audience: Audience) -> list[str]:

@@ -1,5 +1,6 @@
 """`train`, `load_model` and `recommend`."""
 
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeGuard, Unpack, get_args
@@ -7,15 +8,21 @@ from typing import Any, TypeGuard, Unpack, get_args
 import numpy as np
 
 from aftertaste.evaluation.splits import SplitName, in_history_order
+from aftertaste.inference.sampling import Sample
+from aftertaste.inference.sums import merge
 from aftertaste.log.grouping import group
 from aftertaste.log.histories import Ties
 from aftertaste.log.links import repeat_share
 from aftertaste.log.log import Log
+from aftertaste.reading.parts import over_parts
 from aftertaste.reading.read import LogLike, as_log
+from aftertaste.reading.scanning import opened
 from aftertaste.recommenders.methods import MethodLike, resolve
+from aftertaste.recommenders.models.popularity import Popularity
 from aftertaste.recommenders.protocol import COMMON_REPEATS
 from aftertaste.recommenders.ranking.engine import Fitted
 from aftertaste.results.result import Result
+from aftertaste.runtime.arrays import Arrays
 from aftertaste.runtime.errors import InputError, Unsupported, check_choice, check_count
 from aftertaste.runtime.options import RunOptions, running
 from aftertaste.serving import storage
@@ -25,6 +32,12 @@ from aftertaste.serving.model import Model
 from aftertaste.serving.settings import Settings
 from aftertaste.simulation.model import PreferenceModel
 from aftertaste.simulation.model_files import open_model
+
+_EVENT_BYTES = 150  # at the peak of training `auto`
+_OUTSIDE = (
+    "It has the histories of those users only: for any other, give their events with --histories. "
+    "Its best-seller list counts every user."
+)
 
 
 def train(
@@ -42,7 +55,8 @@ def train(
     """Train a recommender on the whole log, for use.
 
     Args:
-        log: A log, or anything that `read` takes.
+        log: A log, or anything that `read` takes. Of Parquet that does not fit in memory, the model
+            learns from a seeded sample of whole users, and serves the others from `histories`.
         method: A name such as "hybrid(0.16)", or your own model, which cannot be saved.
         repeats: Whether a user's own items may be offered. By default they may where at least 5%
             of the events choose an item again.
@@ -68,13 +82,17 @@ def train(
         check_count("--seed", seed, least=0)
         if split is not None:
             check_choice("--split", split, get_args(SplitName))
-        chosen, log = resolve(method), as_log(log)
-        threshold = log.link_threshold(min_rating, paper)
+        chosen = resolve(method)
+        with opened(log, event_bytes=_EVENT_BYTES) as whole:
+            sample = Sample.of(whole, seed, every_item=True)
+            log, threshold = sample.log, sample.log.link_threshold(min_rating, paper)
+            counting = partial(_item_degrees, threshold)
+            best_sellers = merge(over_parts(whole, counting, "Counting") if sample.note else ())
         events = _user_after_user(in_history_order(log, ties, seed))
         linking = events.rated_at_least(threshold)
         if not len(linking):
             raise Unsupported("No event makes a link. Use a larger log, or a lower --min-rating.")
-        notes = []
+        notes = [f"{note} {_OUTSIDE}" for note in sample.notes("The model learned from")]
         if repeats is None and (share := repeat_share(linking)) >= COMMON_REPEATS:
             repeats = True
             notes.append(
@@ -84,12 +102,16 @@ def train(
         settings = Settings(chosen.name, bool(repeats), threshold, ties, split, paper, seed)
         chosen = chosen.for_task(settings.task())
         last_time = None if events.time is None else int(events.time.max())
+        fitted, popularity = (Fitted.train(x, linking) for x in (chosen, resolve("popularity")))
+        for model in (fitted.model, popularity.model) if best_sellers else ():
+            if type(model) is Popularity:
+                model.degrees = best_sellers["degrees"]
         contents = storage.Contents(
             chosen,
-            Fitted.train(chosen, linking),
-            Fitted.train(resolve("popularity"), linking),
+            fitted,
+            popularity,
             Records(events, linking, last_time, settings),
-            log.outline(),
+            sample.outline,
             tuple(notes),
         )
         return Model(contents)
@@ -159,7 +181,7 @@ def recommend(
         check_count("-k", k)
         model = Model(storage.load(Path(log).expanduser())) if is_model_file(log) else log
         if not isinstance(model, Model):
-            model = train(log, **given)
+            model = train(as_log(log), **given)  # whole, since every user is to get a list
         elif given:
             flag = min(given).replace("_", "-")
             raise InputError(f"The model is trained already. Leave out --{flag}, or train anew.")
@@ -170,6 +192,10 @@ def recommend(
 def is_model_file(source: object) -> TypeGuard[str | PathLike[str]]:
     """Whether this names a trained model, and not a log."""
     return isinstance(source, str | PathLike) and storage.holds_model(Path(source).expanduser())
+
+
+def _item_degrees(threshold: float | None, log: Log) -> Arrays:
+    return {"degrees": log.rated_at_least(threshold).links.item_degrees}
 
 
 def _user_after_user(log: Log) -> Log:

@@ -220,7 +220,7 @@ def test_memory_gives_the_calibrated_headline_on_any_workers_and_from_parts(tmp_
     for (part,), rows in frame.group_by(pl.col("user") % 3):
         rows.write_parquet(tmp_path / f"{part}.parquet")
     short = order.result(at.read(frame))
-    for source, jobs in (frame, 1), (tmp_path, 3):
+    for source, jobs in (frame, 1), (at.scan(tmp_path, in_parts=True), 3):
         whole = at.memory(source, replicates=2, jobs=jobs)
         for table in "order", "transitions":
             assert_frame_equal(whole.tables[table], short.tables[table])

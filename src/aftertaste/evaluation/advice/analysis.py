@@ -11,14 +11,15 @@ from aftertaste.evaluation.advice.segments import questions, split_ladder
 from aftertaste.evaluation.advice.tasks import FEWEST_USERS, tasks_of
 from aftertaste.inference.differences import segment_answer
 from aftertaste.inference.estimates import UNIT, Estimate, table
-from aftertaste.inference.sampling import sample_users
+from aftertaste.inference.sampling import Sample, sample_users
 from aftertaste.inference.segments import NONE, WHOLE, By, Segments, by_setting
 from aftertaste.inference.verdicts import ALPHA, verdicts
 from aftertaste.log.grouping import count
 from aftertaste.log.histories import Ties
 from aftertaste.log.links import repeat_share
 from aftertaste.log.log import Log
-from aftertaste.reading.read import LogLike, as_log
+from aftertaste.reading.read import LogLike
+from aftertaste.reading.scanning import opened
 from aftertaste.recommenders.protocol import COMMON_REPEATS
 from aftertaste.results.result import Result
 from aftertaste.runtime.errors import Unsupported, check_count
@@ -73,7 +74,9 @@ def advise(
     """
     check_count("-k", k)
     with running(**run):
-        log = as_log(log)
+        with opened(log, naming=by, whole_for={"--exact": exact}) as events:
+            sample = Sample.of(events, seed)
+        log = sample.log
         linked = log.rated_at_least(log.link_threshold(min_rating))
         used, notes = (linked, []) if exact else _affordable(linked, seed)
         repeats = repeat_share(used) >= COMMON_REPEATS if repeats is None else repeats
@@ -88,7 +91,7 @@ def advise(
             f"Measuring a gain needs {FEWEST_USERS} users or more with events to learn from and "
             "later ones to predict. Use a larger log."
         )
-    source = log.origin.arguments or [str(next(iter(log.origin.files), "LOG"))]
+    source = log.origin.arguments or [_path_of(log)]
     settings = {"k": k, "repeats": repeats, "min_rating": min_rating, "ties": ties}
     result = Result(
         "advise",
@@ -99,7 +102,14 @@ def advise(
         tuple(notes),
         inputs=log.origin.files,
     )
+    result = sample.marked(result)
     return result if segments is None else _with_segments(result, ladders, segments, used, alpha)
+
+
+def _path_of(log: Log) -> str:
+    """Of a folder, and not of its first file."""
+    named = (path for path in log.origin.files if path.name == log.origin.name)
+    return str(next(named, next(iter(log.origin.files), "LOG")))
 
 
 def _with_segments(

@@ -8,8 +8,8 @@ from aftertaste.log.log import DAY, NO_TIME
 from aftertaste.runtime.arrays import Bools, Float64s, Int64s
 from aftertaste.runtime.errors import InputError
 
-_NINES = [sign * (10.0**digits - 1) for digits in range(1, 7) for sign in (1, -1)]
-_CODES = [*_NINES, 127, -128, 255, 32_767, -32_768, 65_535, 2**31 - 1, -(2**31)]  # integers' ends
+_CODES = [sign * (10.0**digits - 1) for digits in range(1, 7) for sign in (1, -1)]
+_CODES = [*_CODES, 127, -128, 255, 32_767, -32_768, 65_535, 2**31 - 1, -(2**31)]  # integers' ends
 _FEWEST_ZEROS = 5
 _RARE_SHARE = 0.02
 _MOST_SCALE_POINTS = 101
@@ -34,12 +34,27 @@ def unrated_option(given: str | float | Iterable[str | float] | None) -> tuple[f
         raise InputError(f"--unrated must be a number, or none; got {given!r}.") from None
 
 
-def unrated_values(ratings: Float64s) -> tuple[float, ...]:
-    """The values that lie off the scale of the other ratings, and are known to mean "not rated"."""
+def telling_ratings(ratings: Float64s) -> Float64s:
+    """A row for each of the lowest and highest ratings, with its count.
+
+    Those of the parts of a log, added up, give `unrated_values` all that it looks at.
+    """
+    table = np.column_stack(np.unique(ratings[~np.isnan(ratings)], return_counts=True))
+    at_each_end = _MOST_SCALE_POINTS + len(_CODES)
+    return np.delete(table, slice(at_each_end, -at_each_end), axis=0)
+
+
+def unrated_values(ratings: Float64s, counts: Int64s | None = None) -> tuple[float, ...]:
+    """The values that lie off the scale of the other ratings, and are known to mean "not rated".
+
+    With `counts`, the ratings are distinct and rising.
+    """
     ends = np.fmin.reduce(ratings, initial=np.inf), np.fmax.reduce(ratings, initial=-np.inf)
     if not np.isin(ends, [0, -1, *_CODES]).any():
         return ()
-    values, counts = np.unique(ratings[~np.isnan(ratings)], return_counts=True)
+    values = ratings
+    if counts is None:
+        values, counts = np.unique(ratings[~np.isnan(ratings)], return_counts=True)
     is_code = np.isin(values, _CODES)
     largest = np.abs(values[~is_code]).max(initial=0)
     # A 9 is on many scales, and a −9 on few.
@@ -74,17 +89,26 @@ def _zero_is_unrated(scale: Float64s, counts: Int64s) -> bool:
     )
 
 
-def placeholder_times(times: Int64s) -> Bools | None:
-    """The times that fall on a placeholder's day, years away from all others. None if none does."""
+def ordinary_span(times: Int64s) -> Int64s:
+    """The first and the last time that is not on a placeholder's day; nothing if all are."""
+    others = times[(times != NO_TIME) & ~_on_placeholder_day(times)]
+    return np.array([others.min(), others.max()]) if len(others) else others
+
+
+def placeholder_times(times: Int64s, span: Int64s | None = None) -> Bools | None:
+    """The times that fall on a placeholder's day, years away from all others. None if none does.
+
+    For a part of a log, `span` is the whole log's `ordinary_span`.
+    """
     known = times != NO_TIME
     ends = times.min(initial=2**62, where=known), times.max(initial=-(2**62), where=known)
     if not _on_placeholder_day(np.array(ends)).any():
         return None
-    suspects = _on_placeholder_day(times)
-    if not (others := known & ~suspects).any():
+    span = ordinary_span(times) if span is None else span
+    if not len(span):
         return None
-    first, last = int(times[others].min()), int(times[others].max())
-    far = suspects & ((times < first - _FAR) | (times > last + _FAR))
+    first, last = span.tolist()
+    far = _on_placeholder_day(times) & ((times < first - _FAR) | (times > last + _FAR))
     return far if far.any() else None
 
 

@@ -21,6 +21,8 @@ from aftertaste.reading.sources.table import (
 SUFFIXES = (".parquet", ".parq", ".pq")
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
+Spans = dict[Path, range]  # some rows of each of some files
+
 
 def parquet_parts(folder: str | Path) -> list[Path]:
     """The Parquet files in and under a folder, with part-9 before part-10.
@@ -38,15 +40,41 @@ def parquet_parts(folder: str | Path) -> list[Path]:
     return sorted(parts, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), str(path)))
 
 
+def row_count(part: Source) -> int:
+    """From the file's metadata."""
+    allow_any_time_zone()
+    return _scan(part, None).select(pl.len()).collect().item()
+
+
+def cut_into_runs(lengths: Mapping[Path, int], rows: int) -> list[Spans]:
+    """The files' rows, in order, in runs of this many. A run may start and end inside a file."""
+    runs: list[Spans] = [{} for _ in range(0, sum(lengths.values()), rows)]
+    before = 0
+    for path, length in lengths.items():
+        for run in range(before // rows, -(-(before + length) // rows)) if length else ():
+            start = run * rows - before
+            runs[run][path] = range(max(start, 0), min(start + rows, length))
+        before += length
+    return runs
+
+
 def parquet_table(
     parts: Sequence[Source],
     folder: Path | None = None,
     expected: Mapping[str, pl.DataType] | None = None,
+    spans: Sequence[range] | None = None,
 ) -> Table:
-    """Each part keeps its own types, and may lack columns that others have."""
+    """Each part keeps its own types, and may lack columns that others have.
+
+    `expected` names further columns, and `spans` the rows to take of each part.
+    """
     allow_any_time_zone()
     queries = [_scan(part, folder) for part in parts]
-    lengths = [query.select(pl.len()).collect().item() for query in queries]
+    if spans is None:
+        spans = [range(row_count(part)) for part in parts]
+    else:
+        queries = [query.slice(x.start, len(x)) for query, x in zip(queries, spans, strict=True)]
+    lengths = [len(span) for span in spans]
     columns = [column_names(query.collect_schema().names()) for query in queries]
 
     def frames(part: int, names: Sequence[str], most: int | None = None) -> Iterator[pl.DataFrame]:
@@ -66,7 +94,8 @@ def parquet_table(
     def batches(names: Sequence[str]) -> Iterator[Batch]:
         for index, part in enumerate(parts):
             file = f" of {part.name!r}" if folder and isinstance(part, Path) else ""
-            yield from numbered((complete(frame, names) for frame in frames(index, names)), file)
+            completed = (complete(frame, names) for frame in frames(index, names))
+            yield from numbered(completed, file, first=spans[index].start + 1)
 
     first = next((index for index, rows in enumerate(lengths) if rows), 0)
     sample = complete(next(frames(first, list(schema), SAMPLE_ROWS)), list(schema))

@@ -55,9 +55,8 @@ def is_small(rows: int, columns: int) -> bool:
     return rows * columns <= _FEW_CELLS
 
 
-def numbered(frames: Iterable[pl.DataFrame], file: str = "") -> Iterator[Batch]:
-    """Batches whose rows are known by their number, from 1."""
-    first = 1
+def numbered(frames: Iterable[pl.DataFrame], file: str = "", first: int = 1) -> Iterator[Batch]:
+    """Batches whose rows are known by their number."""
     for frame in frames:
         yield Batch(frame, lambda row, first=first: f"row {first + row:,}{file}")  # type: ignore[misc]
         first += len(frame)

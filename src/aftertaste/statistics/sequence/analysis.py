@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any, Unpack
 
 from aftertaste.inference.loop import answer_all, measure_statistics, measured_part, split_all
@@ -15,11 +14,12 @@ from aftertaste.log.histories import Ties
 from aftertaste.log.log import Log
 from aftertaste.nulls.registry import NullLike
 from aftertaste.reading.options import ReadOptions
-from aftertaste.reading.parts import open_parts
-from aftertaste.reading.read import LogLike, as_log
+from aftertaste.reading.parts import Regrouped
+from aftertaste.reading.read import LogLike
+from aftertaste.reading.scanning import opened, scan
 from aftertaste.results.result import Result
 from aftertaste.runtime.arrays import Arrays, Int64s
-from aftertaste.runtime.errors import InputError, check_between
+from aftertaste.runtime.errors import check_between
 from aftertaste.runtime.options import RunOptions, running
 from aftertaste.statistics.sequence import (
     biases,
@@ -74,8 +74,8 @@ def memory(
     """Test whether what a user did last predicts what comes next, and say where that comes from.
 
     Args:
-        log: A log, or anything that `read` takes. A folder must hold Parquet parts, each with
-            whole users, and need not fit in memory. `reading` holds `read`'s options for it.
+        log: A log, or anything that `read` takes. Parquet need not fit in memory. `reading` holds
+            `read`'s options for it, and has it read in parts.
         by: Also give the tests in each segment, and say which segments differ: a column, an
             attribute of items or users, `activity`, `week`, `month`, `quarter` or `year`. It adds
             the summary's column `segment`, and the table `segments`.
@@ -116,8 +116,12 @@ def memory(
         ['present']
     """
     check_between("alpha", alpha, 0, 1)
-    with running(**run):
-        source, shown, outline, lengths = _opened(log, reading)
+    if reading is not None:
+        log = scan(log, in_parts=True, **reading)
+    naming = series, categories, strata, nulls
+    with running(**run), opened(log, naming=naming, whole_for={"--by": by}) as events:
+        source, shown, lengths = _source_of(events)
+        outline = events.outline()
         if min_events is None and not paper:
             min_events = shortest_history(lengths)
         plan, skipped = make_plan(
@@ -126,10 +130,6 @@ def memory(
             seed=seed,
         )  # fmt: skip
         statistics = [each for each in STATISTICS if each.in_core or not plan.core]
-        if by is not None and isinstance(source, Folder):
-            raise InputError(
-                "--by needs the whole log in memory. Read the folder whole, not in parts."
-            )
         segments = None if by is None else Segments.of(shown, by)
         context = _measured(source, shown, plan, statistics, segments)
         found = _described(context, shown)
@@ -157,21 +157,12 @@ def memory(
     )
 
 
-def _opened(
-    log: LogLike, reading: ReadOptions | None
-) -> tuple[Source, Log, dict[str, Any], Int64s]:
-    """The source of blocks, a log that shows its columns, its outline and histories' lengths."""
-    if isinstance(log, str | Path) and Path(log).expanduser().is_dir():
-        folder = Folder.of(open_parts(log, **(reading or {})))
-        return folder, *folder.census()
-    if reading is not None and (isinstance(log, str | Path) or reading):
-        raise InputError(
-            "--in-parts and its reading options are for a folder of Parquet parts. Read anything "
-            "else whole."
-        )
-    whole = as_log(log)
-    by_user = ByUser.of(whole)
-    return by_user, whole, whole.outline(), by_user.lengths
+def _source_of(log: Log | Regrouped) -> tuple[Source, Log, Int64s]:
+    """The source of blocks, a log that shows its columns, and its histories' lengths."""
+    if isinstance(log, Regrouped):
+        return Folder.of(log), log.parts.read(log.parts.numbers[0]), log.history_lengths
+    by_user = ByUser.of(log)
+    return by_user, log, by_user.lengths
 
 
 def _measured(

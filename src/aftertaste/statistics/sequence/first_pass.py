@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from aftertaste.inference.sums import Keyed
+from aftertaste.log.histories import history_lengths
 from aftertaste.log.log import HOUR, NO_TIME
 from aftertaste.nulls.strata import WINDOWS, window_openings
 from aftertaste.runtime.arrays import Arrays, Int64s
@@ -14,7 +15,7 @@ from aftertaste.statistics.sequence.blocks import Block, GlobalStats, Users
 from aftertaste.statistics.sequence.plan import MemoryPlan
 from aftertaste.statistics.sequence.sampling import sample_limit
 from aftertaste.statistics.sequence.series import first_places
-from aftertaste.statistics.sequence.sources import Source, history_lengths, summarise
+from aftertaste.statistics.sequence.sources import Source, summarise
 
 
 def gather_global_stats(source: Source, plan: MemoryPlan) -> GlobalStats:

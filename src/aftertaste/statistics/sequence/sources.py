@@ -7,8 +7,9 @@ from typing import Any, Protocol
 import numpy as np
 
 from aftertaste.inference.sums import merge
-from aftertaste.log.grouping import count, expand, group
-from aftertaste.log.log import NO_TIME, Log
+from aftertaste.log.grouping import expand, group
+from aftertaste.log.histories import history_lengths
+from aftertaste.log.log import Log
 from aftertaste.runtime.arrays import Arrays, Int32s, Int64s, UInt64s, blocks_of, starts_of
 from aftertaste.runtime.tasks import map_tasks, map_threads
 from aftertaste.statistics.sequence.blocks import GlobalStats, Users
@@ -43,9 +44,9 @@ class ByUser:
     lengths: Int64s  # of the histories, which leave out events without a time
 
     @classmethod
-    def of(cls, log: Log, item_keys: UInt64s | None = None) -> "ByUser":
+    def of(cls, log: Log) -> "ByUser":
         starts, events = group(log.user, log.n_users)
-        keys = np.arange(log.n_items, dtype=np.uint64) if item_keys is None else item_keys
+        keys = np.arange(log.n_items, dtype=np.uint64)
         return cls(log, keys, starts, events, history_lengths(log))
 
     @property
@@ -73,14 +74,6 @@ class ByUser:
             user_ids=self.log.user_ids[first:last].filter(kept),
         )
         return Users(log, self.item_keys)
-
-
-def history_lengths(log: Log) -> Int64s:
-    """Events without a time have no place in a history."""
-    lengths = count(log.user, log.n_users)
-    if log.time is not None and log.time.min(initial=0) == NO_TIME:
-        lengths -= count(log.user[log.time == NO_TIME], log.n_users)
-    return lengths
 
 
 @dataclass(frozen=True, eq=False)

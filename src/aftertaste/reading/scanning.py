@@ -1,0 +1,161 @@
+"""Choosing, before anything is loaded, between reading a log whole and reading it in parts."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, nullcontext
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Unpack
+
+import numpy as np
+
+from aftertaste.log.log import Log
+from aftertaste.log.names import listed, plain
+from aftertaste.reading.assembly import MOST_EVENTS
+from aftertaste.reading.options import ReadOptions, Scan
+from aftertaste.reading.parts import Regrouped
+from aftertaste.reading.plan import plan_reading
+from aftertaste.reading.read import LogLike, as_log, check_filters
+from aftertaste.reading.regrouping import Export, regroup
+from aftertaste.reading.sources.layouts import as_events
+from aftertaste.reading.sources.opening import explained, locate
+from aftertaste.reading.sources.parquet import SUFFIXES, parquet_parts, row_count
+from aftertaste.runtime.errors import InputError
+from aftertaste.runtime.options import current_run, require_memory, using
+from aftertaste.runtime.scratch import scratch_folder
+
+EVENT_BYTES = 80  # at the peak of a report on a log in memory
+_START_UP_BYTES = 200e6
+_MOST_CELLS = 30_000_000  # of other columns, up to which all are kept
+
+
+def scan(source: Any, *, in_parts: bool = False, **options: Unpack[ReadOptions]) -> Scan:
+    """Name a log and how to read it, and leave the reading to the analysis.
+
+    `report`, `advise`, `train`, `memory` and `describe` work through Parquet that does not fit in
+    memory. They take its path, or this where it needs options. Other analyses read it whole.
+
+    Args:
+        source: Anything that `read` takes. Only Parquet, a file or a folder, is read in parts.
+        in_parts: Read it in parts even if it fits.
+        **options: Those of `read`.
+
+    Returns:
+        What any analysis takes in place of a log.
+
+    Raises:
+        TypeError: If `read` has no such option. The source is not looked at yet.
+
+    Example:
+        >>> path = at.planted(users=50, items=30, events=500).save("events.parquet")
+        >>> at.describe(at.scan(path, in_parts=True, rating="none")).summary["events"].item()
+        500
+    """
+    if unknown := options.keys() - ReadOptions.__annotations__.keys():
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    return Scan(source, options, in_parts)
+
+
+@contextmanager
+def opened(
+    log: LogLike,
+    *,
+    naming: object = "",
+    whole_for: Mapping[str, object] | None = None,
+    event_bytes: float = EVENT_BYTES,
+) -> Iterator[Log | Regrouped]:
+    """The log in memory if it fits, and else in temporary parts that last as long as the block.
+
+    Args:
+        naming: The values of the options that may name columns, which the parts must then keep.
+        whole_for: Flags and their values. If one is set, the log is read whole, or refused.
+        event_bytes: What the analysis takes for each event of a log in memory.
+    """
+    if isinstance(log, Log | Regrouped):
+        yield log
+        return
+    given = log if isinstance(log, Scan) else Scan(log, {})
+    flags = {"--k-core": given.options.get("k_core"), **(whole_for or {})}
+    export = _export(given, [flag for flag, value in flags.items() if value], event_bytes)
+    if export is None:
+        yield as_log(given)
+        return
+    run, columns = current_run(), _kept_columns(export, str(naming))
+    beside = export.folder or export.located.files[0].parent
+    with ExitStack() as stack:
+        is_usable = Path.is_dir if run.cluster is None else run.cluster.can_write
+        scratch = stack.enter_context(scratch_folder(beside, is_usable))
+        # What these tasks make is their files, which a checkpoint does not keep.
+        with explained(given.source), using(replace(run, checkpoint=None)):
+            regrouped = regroup(_noting_unread(export, columns), columns, scratch, _memory())
+        if not _fits(len(regrouped), event_bytes):
+            yield regrouped
+        elif given.in_parts:
+            yield replace(regrouped, sample_events=len(regrouped))
+        else:  # filters have left little of it
+            whole = regrouped.gather(np.ones(regrouped.ids.n_users, bool))
+            stack.close()
+            yield whole
+
+
+def _export(given: Scan, whole_for: list[str], event_bytes: float) -> Export | None:
+    """None for a log to be read whole."""
+    source, options = given.source, given.options
+    with explained(source):
+        folder, paths = _parquet_files(source)
+        if not paths and given.in_parts:
+            raise InputError("--in-parts is for Parquet, and this is none. Leave the option out.")
+        lengths = {}
+        for path in paths:
+            with explained(path) if folder else nullcontext():
+                lengths[path] = row_count(path)
+        rows = sum(lengths.values())
+        if not rows or (not given.in_parts and _fits(rows, event_bytes)):
+            return None
+        check_filters(options)
+        located = locate(source, options)
+        table = located.open()
+        if as_events(table, options) is not table:  # the rows do not say how many events there are
+            if given.in_parts:
+                raise InputError("--in-parts needs one event a row. Leave the option out.")
+            return None
+        plan = plan_reading(table, options)
+        if not whole_for:
+            return Export(given, located, folder, lengths, table, plan)
+        if not plan.filters:
+            job = f"{whole_for[0]} needs the whole log at once. With {rows:,} rows, that"
+            require_memory(event_bytes * rows, job, f"leave out {whole_for[0]}")
+        return None
+
+
+def _parquet_files(source: Any) -> tuple[Path | None, list[Path]]:
+    """The folder, if it is one, and the files."""
+    if not isinstance(source, str | os.PathLike):
+        return None, []
+    path = Path(source).expanduser().absolute()
+    if path.is_dir():
+        return path, parquet_parts(path)
+    return None, [path] if path.suffix.lower() in SUFFIXES and path.is_file() else []
+
+
+def _memory() -> int:
+    """A log in memory travels to every worker, so the smallest of them counts too."""
+    run = current_run()
+    return min([run.memory_limit, *(run.cluster.memory_limits() if run.cluster else ())])
+
+
+def _fits(events: int, event_bytes: float) -> bool:
+    return events <= MOST_EVENTS and _START_UP_BYTES + event_bytes * events <= _memory()
+
+
+def _kept_columns(export: Export, naming: str) -> list[str]:
+    plan = export.plan
+    few = sum(export.lengths.values()) * (len(plan.others) - len(plan.held)) <= _MOST_CELLS
+    return [x for x in plan.others if few or x in plan.held or plain(x) in plain(naming)]
+
+
+def _noting_unread(export: Export, kept: list[str]) -> Export:
+    if not (unread := [name for name in export.plan.others if name not in kept]):
+        return export
+    note = f"The log was read in parts, without the columns that no option names: {listed(unread)}."
+    return replace(export, plan=replace(export.plan, notes=(*export.plan.notes, note)))
