@@ -1,7 +1,7 @@
 """How often the headlines are wrong: `python -m benchmarks.calibration.headlines FOLDER`.
 
 Each mechanism's rows are kept in the folder, and are not computed again while they are there.
-Delete one file to rerun one mechanism. The tables are those of docs/calibration.md.
+Delete a mechanism's files to rerun it. The tables are those of docs/calibration.md.
 """
 
 import argparse
@@ -17,28 +17,47 @@ from benchmarks.mechanisms import MECHANISMS
 from benchmarks.tables import header, row
 
 HEADLINES = {"order": order.headline, "taste": taste.headline}
+COLUMNS = {
+    "question": str,
+    "mechanism": str,
+    "events": int,
+    "seed": int,
+    "verdict": str,
+    "short": str,
+}
 
 
-def measure(question, name, events, seeds):
-    mechanism, rows = MECHANISMS[name], []
-    for seed in seeds:
-        try:
-            finding = HEADLINES[question](mechanism.log(events, seed), seed)
-            rows.append((question, name, events, seed, finding.verdict, finding.short))
-        except Unsupported as refusal:
-            rows.append((question, name, events, seed, "undecided", refusal.message))
-    columns = ["question", "mechanism", "events", "seed", "verdict", "short"]
-    return pl.DataFrame(rows, columns, orient="row")
+def measure(question, name, events, seed):
+    try:
+        finding = HEADLINES[question](MECHANISMS[name].log(events, seed), seed)
+        return finding.verdict, finding.short
+    except Unsupported as refusal:
+        return "undecided", refusal.message
 
 
-def verdicts(folder, questions, names, sizes, seeds):
+def kept_rows(folder, question, name, events):
+    path = folder / f"{question}-{name}-{events}.csv"
+    return path, pl.read_csv(path) if path.exists() else pl.DataFrame(schema=COLUMNS)
+
+
+def fill(folder, cells, seeds):
+    """Seed by seed, so that a run that is stopped has covered every mechanism alike."""
     folder.mkdir(parents=True, exist_ok=True)
-    for events, question, name in product(sizes, questions, names):
-        path = folder / f"{question}-{name}-{events}-{seeds.start}-{len(seeds)}.csv"
-        truth = MECHANISMS[name].truth[question]
-        if not path.exists():
-            measure(question, name, events, seeds).write_csv(path)
-        yield pl.read_csv(path).with_columns(truth=pl.lit(truth, pl.Boolean))
+    for seed, cell in product(seeds, cells):
+        path, rows = kept_rows(folder, *cell)
+        if seed not in rows["seed"]:
+            new = pl.DataFrame([(*cell, seed, *measure(*cell, seed))], COLUMNS, orient="row")
+            pl.concat([rows, new]).write_csv(path)
+
+
+def verdicts(folder, cells, seeds):
+    return pl.concat(
+        kept_rows(folder, question, name, events)[1].with_columns(
+            truth=pl.lit(MECHANISMS[name].truth[question], pl.Boolean),
+            yes=pl.col("verdict") == "present",
+        )
+        for question, name, events in cells
+    ).filter(pl.col("seed").is_in(list(seeds)))
 
 
 def show_totals(table):
@@ -67,9 +86,9 @@ def show_mechanisms(table, questions, names):
         cells = []
         for question in questions:
             rows = table.filter(mechanism=name, question=question)
-            yes = rows.group_by("events").agg(pl.sum("yes")).sort("events")["yes"]
-            marks = {True: "**{}**", False: "{}", None: "({})"}[rows["truth"][0]]
-            cells.append(marks.format(", ".join(map(str, yes))))
+            counts = rows.group_by("events").agg(pl.sum("yes"), pl.len()).sort("events").rows()
+            marks = {True: "**{}**", False: "{}", None: "({})"}[MECHANISMS[name].truth[question]]
+            cells.append(marks.format(", ".join(f"{yes}/{logs}" for _, yes, logs in counts)))
         row(f"`{name}`", MECHANISMS[name].description.rstrip("."), *cells)
 
 
@@ -85,11 +104,14 @@ def main():
     parser.add_argument("--events", type=int, nargs="+", default=[7000, 70_000])
     parser.add_argument("--questions", nargs="+", choices=HEADLINES, default=list(HEADLINES))
     parser.add_argument("--mechanisms", nargs="+", choices=MECHANISMS, default=list(MECHANISMS))
+    parser.add_argument("--tables-only", action="store_true", help="of the rows that are there")
     options = parser.parse_args()
     seeds = range(options.first_seed, options.first_seed + options.seeds)
-    rows = verdicts(options.folder, options.questions, options.mechanisms, options.events, seeds)
-    with running(jobs=1):
-        table = pl.concat(rows).with_columns(yes=pl.col("verdict") == "present")
+    cells = list(product(options.questions, options.mechanisms, options.events))
+    if not options.tables_only:
+        with running(jobs=1):
+            fill(options.folder, cells, seeds)
+    table = verdicts(options.folder, cells, seeds)
     show_totals(table)
     show_mechanisms(table, options.questions, options.mechanisms)
 
