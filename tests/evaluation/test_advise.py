@@ -59,6 +59,8 @@ def test_tasks_follow_what_the_log_has(events):
     assert names(at.read(at.read(events).matrix())) == ["held-out"]
     with pytest.raises(at.Unsupported, match="30 users"):
         at.advise(events.head(100))
+    with pytest.raises(at.Unsupported, match="No event makes a link"):
+        at.advise(events.with_columns(rating=3), min_rating=4)
 
 
 @pytest.mark.parametrize("repeats", [False, True])

@@ -78,6 +78,8 @@ def advise(
             sample = Sample.of(events, seed)
         log = sample.log
         linked = log.rated_at_least(log.link_threshold(min_rating))
+        if not len(linked):
+            raise Unsupported("No event makes a link. Use a larger log, or a lower --min-rating.")
         used, notes = (linked, []) if exact else _affordable(linked, seed)
         repeats = repeat_share(used) >= COMMON_REPEATS if repeats is None else repeats
         tasks = tasks_of(used, repeats=repeats, ties=ties, seed=seed)
