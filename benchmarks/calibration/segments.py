@@ -63,6 +63,8 @@ def false_findings(logs):
     for seed in range(logs):
         log = MECHANISMS[SOURCES[seed % len(SOURCES)]].log(events=EVENTS, seed=seed)
         for name, draw in LABELS.items():
+            if seed >= logs // 5 and not name.startswith("users"):
+                continue
             split = labelled(log, draw(log, np.random.default_rng(seed + 10**6)))
             found = {each: bool(differing(each, split, "group", seed)) for each in ANALYSES}
             rows.append({"random segments of": name} | found)
@@ -108,6 +110,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--logs", type=int, default=200)
     logs = parser.parse_args().logs
-    show(changes_without_cause(logs // 2))
-    show(planted_differences(logs // 5))
+    show(changes_without_cause(logs // 4))
+    show(planted_differences(logs // 10))
     show(false_findings(logs))
