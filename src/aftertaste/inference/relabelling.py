@@ -27,6 +27,8 @@ Values = Callable[[Log], Mapping[str, float]]
 
 PERMUTATIONS = 29
 _DRAWS = 9
+# A few hits decide what a set of items gives, and so few permutations often miss the extremes.
+_ITEM_WIDENING = 2  # of the variance
 _NEIGHBOURS = 16  # users of like activity, among whom patterns of labels are exchanged
 
 
@@ -57,11 +59,12 @@ def permuted_tests(
         by_chance = _effects(permuted[:, 0, row], permuted[:, 1 + null, row], each.relative)
         covariance = np.atleast_2d(np.cov(by_chance.T)) * (1 + 1 / PERMUTATIONS)
         effects = _effects(own[0], own[1:].mean(axis=0), each.relative)
+        least = covariance.diagonal() * (_ITEM_WIDENING if segments.level == "item" else 1)
         sizes = by_chance.mean(axis=0)
         against = draws[each.null].null.words()["noun"]
         question = Question(
             excess(each.statistic.replace("_", " "), against),
-            Contrasts(effects, covariance, users, covariance.diagonal(), sizes, PERMUTATIONS - 1),
+            Contrasts(effects, covariance, users, least, sizes, PERMUTATIONS - 1),
             each.band,
             each.relative,
             {"statistic": each.statistic, "series": None, "null": each.null},
