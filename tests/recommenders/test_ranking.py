@@ -1,4 +1,5 @@
 import time
+from contextlib import contextmanager
 from dataclasses import fields, replace
 from threading import get_ident
 from unittest.mock import patch
@@ -11,10 +12,12 @@ from hypothesis import strategies as st
 import aftertaste as at
 from aftertaste.log.links import Links
 from aftertaste.recommenders.diffusion import hubs, lanes, routes
+from aftertaste.recommenders.diffusion.hubs import Hubs
 from aftertaste.recommenders.diffusion.routes import choose_hubs
 from aftertaste.recommenders.diffusion.vectors import padded
 from aftertaste.recommenders.methods import resolve
 from aftertaste.recommenders.ranking import tally
+from aftertaste.recommenders.ranking.batches import rows_within
 from aftertaste.recommenders.ranking.engine import Fitted, rank
 from aftertaste.runtime.options import running
 from tests.logs import make_log, small_logs
@@ -113,11 +116,20 @@ def test_ranks_and_lists_are_those_of_exact_arithmetic(route, log, method, repea
     check(method, naive.scores(train, method), train, probe, repeats, k)
 
 
+@contextmanager
+def small_blocks(size):
+    with pytest.MonkeyPatch.context() as patch:
+        for module in ("diffusion.hubs", "ranking.scorers"):
+            name = f"aftertaste.recommenders.{module}.rows_within"
+            patch.setattr(name, lambda _, row_bytes: rows_within(size, row_bytes))
+        yield
+
+
 @pytest.mark.parametrize("repeats", [False, True])
-def test_a_wider_log_under_a_tight_memory_limit(route, wide, repeats):
+def test_a_wider_log_in_small_blocks(route, wide, repeats):
     train, probe = split(wide, repeats)
     assert train.n_items > 64
-    with running(memory_limit=50_000):
+    with small_blocks(3000):
         check("heat-conduction", naive.scores(train, "heat-conduction"), train, probe, repeats, 30)
 
 
@@ -174,11 +186,11 @@ def test_items_with_the_same_users_get_the_same_bits(route, planted):
     np.testing.assert_array_equal(originals, copies)
 
 
-def test_any_number_of_threads_gives_the_same_bits(route, planted):
+def test_any_number_of_threads_and_any_limit_give_the_same_bits(route, planted):
     methods = [resolve(name) for name in ("buy-again", "hybrid", "heat-conduction")]
     results = []
-    for jobs in 1, 3:
-        with running(jobs=jobs, memory_limit="8MB"):
+    for jobs, limit in (1, "20MB"), (3, "8GB"):
+        with running(jobs=jobs, memory_limit=limit), small_blocks(500_000):
             results.append(rank(methods, *planted, k=5, totals=True))
     assert_same(*results)
 
@@ -254,7 +266,7 @@ def test_a_users_model_stays_on_one_thread_and_keeps_its_arrays(planted):
             time.sleep(0.001)
             return zeros[: len(users)]
 
-    with running(jobs=4, memory_limit="8MB"):
+    with running(jobs=4), small_blocks(500_000):
         rank([resolve(Watched)], train, probe, totals=True)
     assert len(threads) > 4
     assert set(threads) == {get_ident()}
@@ -295,7 +307,7 @@ def test_a_bot_does_not_send_everybody_across_the_whole_network():
     assert choose_hubs(links, links, np.arange(log.n_users, dtype=np.int32), 1)
 
 
-def test_the_route_suits_the_log_and_the_memory():
+def test_the_route_suits_the_log_whatever_the_memory():
     dense = at.planted(users=8000, items=200, events=200_000, seed=0).links
     sparse = at.planted(users=20_000, items=100_000, events=60_000, popularity=0.3, seed=0).links
     everybody = np.arange(8000, dtype=np.int32)
@@ -303,4 +315,6 @@ def test_the_route_suits_the_log_and_the_memory():
     assert choose_hubs(dense, dense, everybody[:10], 1) is None
     assert choose_hubs(sparse, sparse, everybody, 1) == 0
     with running(memory_limit=200_000):
-        assert 4 * (choose_hubs(dense, dense, everybody, 1) or 0) * dense.n_items <= 50_000
+        assert choose_hubs(dense, dense, everybody, 1) == padded(dense.n_items)
+        with pytest.raises(at.InputError, match="Scoring needs about"):
+            Hubs(dense, np.ones(dense.n_users, np.float32), padded(dense.n_items))

@@ -17,7 +17,13 @@ from aftertaste.evaluation.dependence_tables import (
     summary_table,
 )
 from aftertaste.evaluation.metrics import Ranks
-from aftertaste.evaluation.null_splits import BYTES_PER_LINK, Rewiring, drawn_ranks, rank_arrays
+from aftertaste.evaluation.null_splits import (
+    BYTES_PER_LINK,
+    Rewiring,
+    drawn_ranks,
+    rank_arrays,
+    retraining_bytes,
+)
 from aftertaste.evaluation.sampling import Sampling
 from aftertaste.evaluation.scorecard import Scorecard
 from aftertaste.evaluation.splits import Rule, Split, split_log
@@ -164,10 +170,9 @@ def _steps(
     measure = partial(_rank_rewired, methods, split.train.links)
     # Each stage holds its own operators, so huge ones take turns, and share the threads inside.
     huge = len(split.train.links) >= _HUGE
+    needed = retraining_bytes(split, BYTES_PER_LINK * len(split.train))
     for turn in [{name: stage} for name, stage in stages.items()] if huge else [stages]:
-        drawn = draw_and_measure(
-            measure, turn, 1, label="Rewiring", task_bytes=BYTES_PER_LINK * len(split.train)
-        )
+        drawn = draw_and_measure(measure, turn, 1, label="Rewiring", task_bytes=needed)
         for name, arrays in drawn.items():
             moved = {m: drawn_ranks(arrays, row, split.probe)[0] for row, m in enumerate(ranks)}
             steps.append(Stage(stages[name].swaps_per_link, float(arrays["moved"]), moved))

@@ -15,8 +15,10 @@ from aftertaste.log.log import Log
 from aftertaste.nulls.rewire.events import Rewire, with_items
 from aftertaste.nulls.rewire.links import Mixing, measure_swaps, rewire_links, sorted_links
 from aftertaste.nulls.strata import FIXED, cross_strata, event_strata, time_windows
+from aftertaste.recommenders.diffusion.routes import largest_operator
 from aftertaste.recommenders.ranking.engine import Ranking
 from aftertaste.runtime.arrays import Arrays, Int32s
+from aftertaste.runtime.options import memory_limit
 from aftertaste.runtime.streams import stream_key
 
 BYTES_PER_LINK = 32  # to rewire a split and hold the result, with its transpose
@@ -106,6 +108,14 @@ class Rewiring:
         strata = strata[kept]
         strata[strata % 2 == 0] = FIXED
         return links, strata
+
+
+def retraining_bytes(split: Split, drawing: float) -> float:
+    """What to set aside for one draw and its model, so that few enough run at once.
+
+    Most operators are far below their bound, so it is no reason to refuse the job.
+    """
+    return max(drawing, min(drawing + largest_operator(split.train.n_items), memory_limit()))
 
 
 def rank_arrays(rankings: Sequence[Ranking], split: Split, null: str = "") -> Arrays:

@@ -8,7 +8,13 @@ from typing import Any
 from aftertaste.evaluation.attribution.schedule import Schedule
 from aftertaste.evaluation.attribution.windows import Windows
 from aftertaste.evaluation.metrics import Ranks
-from aftertaste.evaluation.null_splits import BYTES_PER_LINK, Rewiring, drawn_ranks, rank_arrays
+from aftertaste.evaluation.null_splits import (
+    BYTES_PER_LINK,
+    Rewiring,
+    drawn_ranks,
+    rank_arrays,
+    retraining_bytes,
+)
 from aftertaste.evaluation.sampling import Sampling
 from aftertaste.evaluation.splits import Rule, Split, split_log
 from aftertaste.inference.loop import draw_and_measure
@@ -127,7 +133,8 @@ class Ladder:
         }
         draws = {name: network.draws for name, network in networks.items()}
         measure = partial(_measure, ranker, scored)
-        drawn = draw_and_measure(measure, networks, draws, label=label, task_bytes=self.task_bytes)
+        needed = retraining_bytes(self.split, self.task_bytes)
+        drawn = draw_and_measure(measure, networks, draws, label=label, task_bytes=needed)
         ranked: dict[str, Drawn] = {method.name: {} for method in methods}
         for name, arrays in drawn.items():
             for null in networks[name].nulls:

@@ -36,11 +36,13 @@ from aftertaste.runtime.arrays import (
     starts_of,
 )
 from aftertaste.runtime.jit import kernel
+from aftertaste.runtime.options import require_memory
 from aftertaste.runtime.tasks import for_each
 
 BLOCK_BYTES = 2**27  # the more users share a tile, the less often it is fetched from memory
 LISTED_SHARE = 1 / 12  # of the catalogue, up to which listing what is reached beats a whole row
 _LISTED_BYTES = 24  # for each listed score
+_LINK_BYTES = 16  # to relabel the network
 _TASK_STEPS = 2e8
 _TILES_A_TASK = 8
 _LINKS_TO_SCALE = 4  # to each hub, from which it pays to weight the tiles and not the links
@@ -51,20 +53,22 @@ class Hubs:
     def __init__(self, links: Links, user_weights: Float32s, hubs: int) -> None:
         """`hubs` is a multiple of 32, and fits in 16 bits."""
         self.hubs, self.width = hubs, padded(links.n_items)
+        # Rows that are only pushed gain nothing from each other's company.
+        self.whole_rows = rows_within(BLOCK_BYTES if hubs else SLICE_BYTES, 4 * self.width)
+        self.slice_rows = rows_within(SLICE_BYTES, 4 * self.width)
+        self.listed_size = rows_within(4 * SLICE_BYTES, _LISTED_BYTES)
+        most = min(self.whole_rows, links.n_users) * self.width
+        listed = min(self.listed_size, links.n_users * self.width)
+        nodes = links.n_users + links.n_items
+        self.task_bytes = max(4 * most, _LISTED_BYTES * listed) + 8.0 * nodes
+        require_memory(
+            4 * hubs * self.width + _LINK_BYTES * len(links) + self.task_bytes, "Scoring"
+        )
         self.layout = Layout.by(-links.item_degrees)
         columns = self.layout.column[links.items]
         links = Links.from_pairs(links.users(), columns, links.n_users, links.n_items)
         self.operator = build_operator(links, user_weights, hubs)
         self.pusher = Pusher(links, user_weights) if links.item_degrees[hubs:].any() else None
-        # Rows that are only pushed gain nothing from each other's company.
-        self.whole_rows = rows_within(BLOCK_BYTES if hubs else SLICE_BYTES, 4 * self.width)
-        self.slice_rows = rows_within(SLICE_BYTES, 4 * self.width)
-        self.listed_size = rows_within(4 * SLICE_BYTES, _LISTED_BYTES)
-        whole_bytes, listed_bytes = (
-            4 * self.width * self.whole_rows,
-            _LISTED_BYTES * self.listed_size,
-        )
-        self.task_bytes = max(whole_bytes, listed_bytes) + 8.0 * (links.n_users + links.n_items)
 
     def blocks(self, histories: Links, users: Int32s) -> list[slice]:
         if self.pusher is None:

@@ -10,11 +10,13 @@ from aftertaste.recommenders.diffusion.vectors import LANES
 from aftertaste.recommenders.diffusion.walks import Walk
 from aftertaste.recommenders.ranking.batches import Batch, Layout, Scores, slices
 from aftertaste.recommenders.ranking.tally import Request
-from aftertaste.runtime.arrays import Float32s, Int32s, aligned_zeros, blocks_of
+from aftertaste.runtime.arrays import Float32s, Grid, Int32s, Out, aligned_zeros, blocks_of
+from aftertaste.runtime.jit import kernel
 from aftertaste.runtime.tasks import map_threads
 
 _PART_USERS = 8192  # whose vectors fill the second cache
 _TASK_LINKS = 3e7
+_TURNED_ITEMS = 128  # whose lanes stay in the first cache
 
 
 class Lanes:
@@ -38,8 +40,9 @@ class Lanes:
     def scores(self, batch: Batch, walk: Walk, request: Request) -> Iterator[Scores]:
         for rows in slices(len(batch), LANES):
             some = batch[rows]
-            arrived = self._cross(some, walk.resource(some))[:, : len(some)]
-            yield Scores.whole(some, np.multiply(arrived.T, walk.target, order="C"), self.layout)
+            values = np.empty((len(some), self.links.n_items), np.float32)
+            _by_user(self._cross(some, walk.resource(some)), walk.target, values)
+            yield Scores.whole(some, values, self.layout)
 
     def _cross(self, batch: Batch, resource: Float32s) -> Float32s:
         """Items × lanes."""
@@ -57,3 +60,13 @@ class Lanes:
         indptr = self.links.starts[bounds[0] : bounds[1] + 1]
         items = self.links.items[indptr[0] : indptr[-1]]
         return Links(indptr - indptr[0], items, self.links.n_items).transposed
+
+
+@kernel
+def _by_user(arrived: Grid[Float32s], weights: Float32s, values: Out[Grid[Float32s]]) -> None:
+    """Turn items × lanes into users × items, with a weight on each item."""
+    for first in range(0, len(weights), _TURNED_ITEMS):
+        last = min(first + _TURNED_ITEMS, len(weights))
+        for lane in range(len(values)):
+            for item in range(np.uint64(first), np.uint64(last)):
+                values[lane, item] = arrived[item, lane] * weights[item]

@@ -1,10 +1,10 @@
-"""Choosing the cheapest route that fits in memory.
+"""Choosing the cheapest route.
 
 `lanes.py` takes 32 users across the whole network at once. `hubs.py` stores the operator's rows for
 the most popular items, and `pushing.py` follows the links from all the others.
 
 Costs are nanoseconds, measured on one machine; only their ratios matter. They depend on the data
-and the memory limit alone, so the number of workers never changes the route.
+alone: routes round differently, so neither the workers nor the memory limit may choose one.
 """
 
 import numpy as np
@@ -14,7 +14,6 @@ from aftertaste.recommenders.diffusion.hubs import BLOCK_BYTES, LISTED_SHARE
 from aftertaste.recommenders.diffusion.vectors import LANES, padded
 from aftertaste.recommenders.ranking.batches import Batch, rows_within
 from aftertaste.runtime.arrays import Int32s
-from aftertaste.runtime.options import memory_limit
 
 _OPERATOR_BYTES = 1.5e9
 _SAMPLED_USERS = 256
@@ -36,13 +35,17 @@ def choose_hubs(links: Links, histories: Links, users: Int32s, walks: int) -> in
     if len(users) * walks <= _FEW_WALKS:
         return 0
     width = padded(links.n_items)
-    most = int(min(_OPERATOR_BYTES, memory_limit() / 4) // (4 * max(width, 1))) // LANES * LANES
+    most = int(_OPERATOR_BYTES // (4 * max(width, 1))) // LANES * LANES
     counts = {0, *(min(LANES * 4**power, most, width) for power in range(7))}
     estimate = _Estimate(links, histories, users, walks)
     costs = {count: estimate.hubs(count) for count in sorted(counts)}
     best = min(costs, key=costs.__getitem__)
-    lanes_fit = 12 * LANES * links.n_items <= memory_limit() / 2
-    return None if lanes_fit and estimate.lanes() < costs[best] else best
+    return None if estimate.lanes() < costs[best] else best
+
+
+def largest_operator(n_items: int) -> float:
+    """In bytes, whichever route is chosen."""
+    return min(_OPERATOR_BYTES, 4 * padded(n_items) ** 2)
 
 
 class _Estimate:

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from aftertaste.log.links import Links
 from aftertaste.runtime.arrays import Int32s, Int64s, starts_of
-from aftertaste.runtime.options import memory_limit
 
 SLICE_BYTES = 2**23  # scores that stay in the last cache between being made and being counted
 
@@ -96,8 +95,9 @@ class Layout:
 
 
 def rows_within(size: int, row_bytes: int) -> int:
-    """How many rows fit in `size` bytes, or in less under a tight memory limit."""
-    return max(1, min(size, memory_limit() // 16) // max(row_bytes, 1))
+    """How many rows fit in `size` bytes. Blocks decide the last bits of some sums, so their size
+    never depends on the memory limit."""
+    return max(1, size // max(row_bytes, 1))
 
 
 def slices(count: int, step: int) -> list[slice]:
