@@ -1,5 +1,6 @@
 """A seeded sample of users, for work that would take long on all of them, or would not fit."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,6 +13,7 @@ from aftertaste.results.finding import counted
 from aftertaste.results.result import Result
 from aftertaste.runtime.arrays import Bools, UInt64s
 from aftertaste.runtime.errors import InputError
+from aftertaste.runtime.options import memory_limit
 from aftertaste.runtime.streams import hash_ids, stream_key
 
 
@@ -44,21 +46,35 @@ class Sample:
     note: str = ""  # on how the sample was drawn
 
     @classmethod
-    def of(cls, log: Log | Regrouped, seed: int, *, every_item: bool = False) -> "Sample":
-        """With `every_item`, the items that nobody in the sample chose stay in its catalogue."""
+    def of(
+        cls,
+        log: Log | Regrouped,
+        seed: int,
+        *,
+        every_item: bool = False,
+        needs: Callable[[int, int], float] | None = None,
+    ) -> "Sample":
+        """With `every_item`, the items that nobody in the sample chose stay in its catalogue.
+
+        `needs` gives the analysis' bytes for so many events and items; the sample shrinks to fit.
+        """
         outline = log.outline()
         if isinstance(log, Log):
             return cls(log, outline)
-        if len(log) <= log.sample_events:
+        wanted = log.sample_events
+        # A sample ends with a whole user, so it holds a little more than is wanted.
+        while needs and needs(int(1.1 * wanted), log.ids.n_items) > memory_limit():
+            wanted = int(0.9 * wanted)
+        if len(log) <= wanted:
             return cls(log.gather(np.ones(log.ids.n_users, bool)), outline)
-        longest = log.sample_events // 4  # so that a bot cannot fill it
+        longest = wanted // 4  # so that a bot cannot fill it
         sizes = np.where(log.user_events <= longest, log.user_events, 0)
         if not sizes.any():
             raise InputError(
                 f"Every user has over {longest:,} events, so no sample of whole users fits. Raise "
                 "--memory-limit, or read less with --since or --where."
             )
-        chosen = sample_users(hash_ids(log.ids.user_ids), log.sample_events, seed, sizes)
+        chosen = sample_users(hash_ids(log.ids.user_ids), wanted, seed, sizes)
         some = log.gather(chosen & (sizes > 0))
         note = (
             f"a seeded sample of {some.n_users:,} whole users out of {log.ids.n_users:,}, with "

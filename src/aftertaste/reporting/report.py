@@ -6,6 +6,7 @@ from typing import Any, Unpack
 
 import polars as pl
 
+from aftertaste.evaluation.advice.analysis import advice_bytes
 from aftertaste.evaluation.choices import PAPER_METHODS, is_own
 from aftertaste.evaluation.splits import SplitName
 from aftertaste.evaluation.targets import Target
@@ -17,6 +18,7 @@ from aftertaste.log.links import repeat_share
 from aftertaste.log.log import Log
 from aftertaste.reading.read import LogLike
 from aftertaste.reading.scanning import opened
+from aftertaste.recommenders.diffusion.routes import largest_operator
 from aftertaste.recommenders.methods import MethodLike, resolve
 from aftertaste.recommenders.protocol import COMMON_REPEATS
 from aftertaste.reporting.analyses import ANALYSES
@@ -92,16 +94,18 @@ def report(
     }  # fmt: skip
     naming = by, target, series, strata
     with running(**run), opened(log, naming=naming, whole_for={"--exact": exact}) as events:
-        sample = Sample.of(events, seed)
+        sample = Sample.of(events, seed, needs=_bytes_needed)
         log = sample.log
         if not len(log):
             raise InputError("The log has no events. Check the file and any filters.")
-        require_memory(_BYTES_PER_EVENT * len(log), f"A report on {len(log):,} events")
+        needed = _bytes_needed(len(log), log.n_items, exact)
+        require_memory(needed, f"A report on {len(log):,} events")
         options["by"] = None if by is None else Segments.of(log, by)
         described = describe(events, min_rating=min_rating, paper=paper)
         # Memory adds over users, but segments are found on a log that is at hand.
         whole = {} if by is not None else {"memory": events}
-        parts, skipped = run_sections(_sections(log, whole, method, options), _at_once(log, method))
+        sections = _sections(log, whole, method, options)
+        parts, skipped = run_sections(sections, _at_once(log, method, needed))
     parts = {name: part if name in whole else sample.marked(part) for name, part in parts.items()}
     exactly = "The description and the tests of memory use" if whole else "The description uses"
     named = {} if method is None else {"method": resolve(method).name}
@@ -119,18 +123,19 @@ def report(
     )
 
 
-def _at_once(log: Log, method: MethodLike | None) -> int:
+def _at_once(log: Log, method: MethodLike | None, needed: float) -> int:
     """How many analyses may run together, each with its own working memory.
 
     On a huge log one fills the cores by itself. A user's model stays on the caller's thread.
     """
     if len(log) > _MOST_SIDE_BY_SIDE or (method is not None and is_own(resolve(method))):
         return 1
-    return int(memory_limit() / 2 // _bytes_needed(log))
+    return int(memory_limit() / 2 // (needed + largest_operator(log.n_items)))
 
 
-def _bytes_needed(log: Log) -> float:
-    return 1e9 + _BYTES_PER_EVENT * len(log)
+def _bytes_needed(events: int, items: int, exact: bool = False) -> float:
+    """Advice needs the most, until its sample is a small part of the log."""
+    return max(advice_bytes(events, items, exact), _BYTES_PER_EVENT * events)
 
 
 def _sections(

@@ -23,10 +23,18 @@ from aftertaste.reading.scanning import opened
 from aftertaste.recommenders.protocol import COMMON_REPEATS
 from aftertaste.results.result import Result
 from aftertaste.runtime.errors import Unsupported, check_count
-from aftertaste.runtime.options import RunOptions, running
+from aftertaste.runtime.options import (
+    RunOptions,
+    current_run,
+    memory_limit,
+    require_memory,
+    running,
+)
 from aftertaste.runtime.streams import hash_ids
 
 _MOST_EVENTS = 3_000_000
+_EVENT_BYTES, _LOG_BYTES = 180, 30  # for each event that is used, and for each of the log
+_ITEM_BYTES, _WIDEST = 10_000, 131_072  # in one thread's block of requests, until blocks shrink
 
 
 def advise(
@@ -75,8 +83,10 @@ def advise(
     check_count("-k", k)
     with running(**run):
         with opened(log, naming=by, whole_for={"--exact": exact}) as events:
-            sample = Sample.of(events, seed)
+            sample = Sample.of(events, seed, needs=advice_bytes)
         log = sample.log
+        needed = advice_bytes(len(log), log.n_items, exact)
+        require_memory(needed, f"Advice on {len(log):,} events")
         linked = log.rated_at_least(log.link_threshold(min_rating))
         if not len(linked):
             raise Unsupported("No event makes a link. Use a larger log, or a lower --min-rating.")
@@ -85,9 +95,11 @@ def advise(
         tasks = tasks_of(used, repeats=repeats, ties=ties, seed=seed)
         segments = None if by is None else Segments.of(log, by)
         groups = segments.of_items(used) - NONE if segments and segments.level == "item" else None
-        ladders = [
-            climb(task, k=k, repeats=repeats, item_groups=groups, seed=seed) for task in tasks
-        ]
+        spare = int((memory_limit() - needed) // (_ITEM_BYTES * min(log.n_items + 1, _WIDEST)))
+        with running(jobs=min(current_run().jobs, 1 + spare)):
+            ladders = [
+                climb(task, k=k, repeats=repeats, item_groups=groups, seed=seed) for task in tasks
+            ]
     if not ladders:
         raise Unsupported(
             f"Measuring a gain needs {FEWEST_USERS} users or more with events to learn from and "
@@ -112,6 +124,14 @@ def _path_of(log: Log) -> str:
     """Of a folder, and not of its first file."""
     named = (path for path in log.origin.files if path.name == log.origin.name)
     return str(next(named, next(iter(log.origin.files), "LOG")))
+
+
+def advice_bytes(events: int, items: int, exact: bool = False) -> float:
+    """About what `advise` holds at its peak on one thread, with the log."""
+    used = events if exact else min(events, _MOST_EVENTS)
+    operators = min(320e6, 2500 * used)  # which reach their fixed limits early
+    block = _ITEM_BYTES * min(items, used, _WIDEST)
+    return _LOG_BYTES * events + _EVENT_BYTES * used + operators + block
 
 
 def _with_segments(

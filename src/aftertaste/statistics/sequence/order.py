@@ -12,7 +12,7 @@ from aftertaste.inference.segments import Segments
 from aftertaste.inference.statistic import Answer
 from aftertaste.log.log import Log
 from aftertaste.log.titles import item_titles
-from aftertaste.runtime.arrays import Bools, Int32s
+from aftertaste.runtime.arrays import Bools, Int32s, Int64s
 from aftertaste.runtime.options import require_memory
 from aftertaste.statistics.order.analysis import REPEATS, Order, find_order
 from aftertaste.statistics.order.cues import BAND, ranks
@@ -21,7 +21,7 @@ from aftertaste.statistics.sequence.blocks import Block
 
 _LONGEST = 1000  # events of a history, unless there are too few users to fill `_ENOUGH`
 _ENOUGH, _MOST_EVENTS = 250_000, 500_000
-_BYTES_AN_EVENT = 1200
+_BYTES_AN_EVENT = 1400
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +35,6 @@ class SampledOrder:
     @classmethod
     def of(cls, sample: Block, alpha: float) -> "SampledOrder":
         kept = _tested_events(sample)
-        require_memory(_BYTES_AN_EVENT * kept.sum(), "The test of order")
         users, user = np.unique(sample.owners()[kept], return_inverse=True)
         sequences = _sequences(sample, kept, user.astype(np.int32))
         return cls(find_order(sequences, alpha, sample.plan.seed), sample.log, users)
@@ -84,10 +83,21 @@ def _sequences(block: Block, kept: Bools, user: Int32s) -> Sequences:
     )
 
 
+def require_room_for_order(lengths: Int64s, exact: bool) -> None:
+    """Refuse, before any shuffling, a sample with these histories that the test cannot hold."""
+    events = np.minimum(lengths, _longest(len(lengths))).sum()
+    tested = events if exact else min(events, _MOST_EVENTS)
+    require_memory(_BYTES_AN_EVENT * tested, "The test of order")
+
+
+def _longest(users: int) -> int:
+    return max(_LONGEST, _ENOUGH // users)
+
+
 def _tested_events(sample: Block) -> Bools:
     """The start of each history, so that no bot fills the test; of a large sample, a part."""
     owners, lengths = sample.owners(), np.diff(sample.starts)
-    longest = max(_LONGEST, _ENOUGH // len(lengths))
+    longest = _longest(len(lengths))
     kept = np.arange(len(sample)) - sample.starts[owners] < longest
     if sample.plan.exact:
         return kept

@@ -14,6 +14,7 @@ from aftertaste.log.log import Log
 from aftertaste.runtime.arrays import Arrays, Int64s, UInt64s, starts_of
 from aftertaste.runtime.options import require_memory
 from aftertaste.statistics.sequence.blocks import Block, GlobalStats, Users
+from aftertaste.statistics.sequence.order import require_room_for_order
 from aftertaste.statistics.sequence.plan import MemoryPlan
 
 _FEWEST_EVENTS, _MOST_EVENTS, _SHARE = 250_000, 2_000_000, 0.02
@@ -25,15 +26,20 @@ def sample_limit(user_hashes: UInt64s, lengths: Int64s, plan: MemoryPlan) -> int
     """The highest priority number in the sample. It holds whole histories, and at least one."""
     eligible = lengths >= plan.min_events
     priority, lengths = priorities(user_hashes[eligible], plan.seed), lengths[eligible]
-    if plan.exact and not plan.core:
+    if not len(priority):
+        return 0
+    chosen = np.ones(len(lengths), bool)
+    if not plan.exact:
+        wanted = np.clip(_SHARE * lengths.sum(), _FEWEST_EVENTS, _MOST_EVENTS)
+        sizes = np.minimum(lengths, _LONGEST_COUNTED)
+        chosen = sample_users(user_hashes[eligible], wanted, plan.seed, sizes)
+    elif not plan.core:
         require_memory(
             BYTES_AN_EVENT * lengths.sum(), "Counting every user's transitions", "leave out --exact"
         )
-    if plan.exact or not len(priority):
-        return int(priority.max(initial=0))
-    wanted = np.clip(_SHARE * lengths.sum(), _FEWEST_EVENTS, _MOST_EVENTS)
-    sizes = np.minimum(lengths, _LONGEST_COUNTED)
-    return int(priority[sample_users(user_hashes[eligible], wanted, plan.seed, sizes)].max())
+    if not plan.core:
+        require_room_for_order(lengths[chosen], plan.exact)
+    return int(priority[chosen].max())
 
 
 def summarise_block(block: Block) -> Arrays:

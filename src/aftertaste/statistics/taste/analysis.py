@@ -13,6 +13,7 @@ from aftertaste.log.grouping import count
 from aftertaste.log.log import Log
 from aftertaste.runtime.arrays import Int32s
 from aftertaste.runtime.blas import serial_blas
+from aftertaste.runtime.options import require_memory
 from aftertaste.runtime.streams import hash_ids
 from aftertaste.statistics.taste import divisions
 from aftertaste.statistics.taste.choices import (
@@ -28,6 +29,7 @@ from aftertaste.statistics.taste.matching import Parts, can_be_split
 from aftertaste.statistics.taste.table import FEWEST_USERS, TABLE, Trial, tabulate
 
 _SAMPLE = 1_500_000  # events
+_BYTES_AN_EVENT = 340
 _ADJACENT = 3  # choices on each side
 _LARGEST_ITEMS, _LARGEST_USERS = 5, 0.01
 _SURVIVING = 1 / 3  # of the effect; leaving out the largest lowers even one that all items share
@@ -64,6 +66,7 @@ def lasting_taste(
     found = TasteAnswer()
     sizes = count(log.user, log.n_users)
     sizes = np.minimum(sizes, LONGEST) * (sizes > 1)
+    require_memory(_BYTES_AN_EVENT * min(sizes.sum(), _SAMPLE), "The test of taste")
     if sizes.sum() > _SAMPLE:
         chosen = sample_users(hash_ids(log.user_ids), _SAMPLE, seed, sizes) & (sizes > 0)
         log = log.take(chosen[log.user])

@@ -1,0 +1,40 @@
+import pytest
+from polars.testing import assert_frame_equal
+
+import aftertaste as at
+from aftertaste.evaluation.advice.analysis import advice_bytes
+from aftertaste.inference.sampling import Sample
+from aftertaste.reading.scanning import opened
+from aftertaste.runtime.options import running
+
+
+@pytest.fixture(scope="module")
+def log():
+    return at.planted(users=150, items=300, events=4000, taste=0.5, memory=0.3)
+
+
+@pytest.mark.parametrize(
+    ("analysis", "limit", "job"),
+    [(at.report, "10MB", "A report on"), (at.advise, "10MB", "Advice on"),
+     (at.memory, "3MB", "The test of order"), (at.structure, "1MB", "The test of taste")],
+)  # fmt: skip
+def test_a_refusal_comes_before_any_null_is_drawn(log, analysis, limit, job, monkeypatch):
+    monkeypatch.delattr("aftertaste.inference.loop.map_tasks")
+    with pytest.raises(at.InputError, match=f"{job} .*needs about"):
+        analysis(log, memory_limit=limit)
+
+
+@pytest.mark.parametrize("analysis", [at.advise, at.dependence])
+def test_a_low_limit_gives_the_same_numbers(log, analysis):
+    low = analysis(log, memory_limit=int(advice_bytes(len(log), log.n_items)) + 1)
+    ample = analysis(log, jobs=1)
+    assert_frame_equal(low.summary, ample.summary, check_exact=True)
+    for name, table in ample.tables.items():
+        assert_frame_equal(low.tables[name], table, check_exact=True)
+
+
+def test_a_sample_shrinks_until_its_analysis_fits(log, tmp_path):
+    with running(memory_limit="6MB"), opened(log.save(tmp_path / "log.parquet")) as parts:
+        assert len(Sample.of(parts, 0).log) == len(log)
+        sample = Sample.of(parts, 0, needs=advice_bytes).log
+    assert 3e6 < advice_bytes(len(sample), sample.n_items) <= 6e6
