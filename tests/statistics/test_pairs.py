@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse import csr_array
-from scipy.stats import poisson
+from scipy.stats import binom, binomtest, norm
 
 import aftertaste as at
 from aftertaste.statistics.pairs.analysis import q_values
@@ -40,7 +40,12 @@ def test_every_pair_above_its_expectation_is_counted(relation, log):
     }[relation]
     occasions = occasions_of(log, relation, "random", 0)
     expected = expectations(occasions)
-    p_values = {pair: poisson.sf(n - 1, expected[pair]) for pair, n in counts.items() if n >= 2}
+    left, right = occasions.left.links.item_degrees, occasions.right.links.item_degrees
+    p_values = {
+        (a, b): binom.sf(n - 1, most := min(left[a], right[b]), min(expected[a, b] / most, 1))
+        for (a, b), n in counts.items()
+        if n >= 2 and n - expected[a, b] > norm.isf(0.4) * np.sqrt(expected[a, b])
+    }
     found = candidate_pairs(occasions, [], 0.4)
     listed = list(zip(found["first"], found["second"], strict=True))
     assert set(listed) == {pair for pair, p in p_values.items() if p <= 0.4}
@@ -79,13 +84,32 @@ def test_it_agrees_with_a_slow_rewiring_test():
     assert np.quantile(np.abs(expected[frequent] / mean[frequent] - 1), 0.95) < 0.15
     observed = naive.common_users(log)
     tested = np.triu_indices(log.n_items, 1)
-    p_values = np.where(observed >= 2, poisson.sf(observed - 1, np.maximum(mean, 0.05)), 1)[tested]
+    most = np.minimum.outer(log.links.item_degrees, log.links.item_degrees)
+    tails = binom.sf(observed - 1, most, np.clip(mean, 0.05, most) / most)
+    p_values = np.where(observed >= 2, tails, 1)[tested]
     slow = q_values(p_values, len(p_values)) <= 0.05
     ids = log.item_ids.cast(pl.String).to_numpy()
     by_rewiring = {frozenset(ids[[a, b]]) for a, b in np.array(tested).T[slow]}
     found = found_pairs(log)
     assert found | by_rewiring <= planted
     assert len(found ^ by_rewiring) <= 1 < len(found)
+
+
+def test_pairs_of_items_that_many_users_have_are_found():
+    random = np.random.default_rng(0)
+    chosen = random.random((200, 80)) < 0.4
+    assert at.pairs(csr_array(chosen)).summary.is_empty()
+    chosen[:140, 1] = chosen[:140, 0]
+    (found,) = at.pairs(csr_array(chosen)).summary.iter_rows(named=True)
+    assert (found["item"], found["other"]) == (0, 1)
+    share = binomtest(found["observed"], min(chosen.sum(axis=0)[:2]))
+    wilson = share.n * np.array(share.proportion_ci(method="wilson")) / found["expected"]
+    assert [found["lift_low"], found["lift_high"]] == pytest.approx(wilson)
+
+
+def test_a_rating_that_leaves_no_link_is_refused():
+    with pytest.raises(at.Unsupported, match="min_rating"):
+        at.pairs(make_log([1, 2], [1, 1], [3, 4]), min_rating=5)
 
 
 @pytest.mark.parametrize("name", WITHOUT_PAIRS)
@@ -115,7 +139,8 @@ def test_a_step_has_a_direction_a_size_and_titles(sequels):
     result = at.pairs(sequels, relation="next")
     best = result.summary.row(0, named=True)
     assert (best["item"], best["other"], best["observed"]) == ("<one> & only", "two\x07", 60)
-    assert best["lift_low"] == pytest.approx(60 / best["expected"] * np.exp(-1.96 / 60**0.5), 1e-3)
+    wilson = 60 * np.array(binomtest(60, 60).proportion_ci(method="wilson")) / best["expected"]
+    assert [best["lift_low"], best["lift_high"]] == pytest.approx(wilson)
     assert "The <one> & only then The two" in result.answers["answer"][0]
     assert at.pairs(sequels, relation="next", jobs=1).summary.equals(result.summary)
 
@@ -146,3 +171,22 @@ def test_a_bot_is_left_out_and_counted():
     result = at.pairs(log)
     assert result.settings["tested"] == 1
     assert result.notes[0].endswith(": 1.")
+
+
+def test_sharp_trends_make_no_pairs_in_a_large_log():
+    for seed in range(100, 103):
+        assert not found_pairs(MECHANISMS["short-lived-users"].frame(events=200_000, seed=seed))
+
+
+@pytest.mark.parametrize("name", ["unequal-activity", "using-up-hits-heavily"])
+def test_hits_make_no_pairs_by_sharing_early_visits(name):
+    assert at.pairs(
+        MECHANISMS[name].log(events=100_000, seed=7), relation="visit"
+    ).summary.is_empty()
+
+
+def test_items_that_share_visits_are_found():
+    events = MECHANISMS["unequal-activity"].frame(events=20_000, seed=7)
+    events, planted = with_pairs(events, 10, 7)
+    found = found_pairs(events, relation="visit")
+    assert found <= planted and len(found) >= 8

@@ -51,8 +51,9 @@ def methods_text(result: Result, cite: references.Cite) -> Iterator[str]:
     windows = settings["windows"]
     trends = f", raised for shared trends over {windows:,} time windows" if windows > 1 else ""
     yield (
-        f"Each of {settings['tested']:,} pairs was tested by the Poisson tail of its count around "
-        f"its expectation under independence within activity bins{trends}, at a false discovery "
+        f"Each of {settings['tested']:,} pairs was tested by the binomial tail of its count (the "
+        "Poisson tail for items that trend together) around its expectation under independence "
+        f"within activity bins{trends}, at a false discovery "
         f"rate of {100 * settings['fdr']:g}% {cite(references.FALSE_DISCOVERIES)}."
     )
 

@@ -11,8 +11,8 @@ from aftertaste.log.log import Log
 from aftertaste.log.titles import item_titles
 from aftertaste.reading.read import LogLike, as_log
 from aftertaste.results.result import Result
-from aftertaste.runtime.arrays import Arrays, Bools, Float64s
-from aftertaste.runtime.errors import check_between, check_choice, check_count
+from aftertaste.runtime.arrays import Arrays, Bools, Float64s, Int32s, Int64s
+from aftertaste.runtime.errors import Unsupported, check_between, check_choice, check_count
 from aftertaste.runtime.options import RunOptions, running
 from aftertaste.statistics.pairs.counting import FEWEST_OCCASIONS, candidate_pairs
 from aftertaste.statistics.pairs.expectation import trends
@@ -49,7 +49,7 @@ def pairs(
 
     Raises:
         InputError: An option is out of range.
-        Unsupported: The relation needs an order or sessions that the log does not have.
+        Unsupported: No event makes a link, or the log lacks the order or sessions of the relation.
 
     Example:
         >>> found = at.pairs(at.planted(taste=0.8)).summary
@@ -63,6 +63,8 @@ def pairs(
     with running(**run):
         log = as_log(log)
         linked = log.rated_at_least(log.link_threshold(min_rating))
+        if not len(linked):
+            raise Unsupported("No event makes a link. Give a lower --min-rating.")
         occasions, giants = occasions_of(linked, relation, ties, seed).without_giants()
         if top is not None:
             occasions = occasions.among(_most_linked(occasions, top))
@@ -109,13 +111,13 @@ def _number_of_tests(occasions: Occasions) -> int:
 
 
 def _table(log: Log, relation: Relation, found: Arrays) -> pl.DataFrame:
-    # Strong pairs' p-values round to zero, so the Poisson deviance orders them.
+    # Strong pairs' p-values round to zero, so the Poisson deviance breaks ties.
     observed, expected = found["observed"], found["expected"]
     deviance = observed * np.log(observed / expected) - observed + expected
-    order = np.lexsort((found["second"], found["first"], -deviance))
+    order = np.lexsort((found["second"], found["first"], -deviance, found["p_value"]))
     found = {name: values[order] for name, values in found.items()}
     lift = found["observed"] / found["expected"]
-    factor = np.exp(Estimate(0, 1, np.inf).half_width / np.sqrt(found["observed"]))
+    low, high = _count_interval(found["observed"], found["most"])
     node, ids = ("user", log.users_of) if relation == "users" else ("item", log.items_of)
     table = pl.DataFrame({
         node: ids(found["first"]),
@@ -123,8 +125,8 @@ def _table(log: Log, relation: Relation, found: Arrays) -> pl.DataFrame:
         "observed": found["observed"],
         "expected": found["expected"],
         "lift": lift,
-        "lift_low": lift / factor,
-        "lift_high": lift * factor,
+        "lift_low": low / found["expected"],
+        "lift_high": high / found["expected"],
         "p_value": found["p_value"],
         "q_value": found["q_value"],
     })  # fmt: skip
@@ -133,6 +135,15 @@ def _table(log: Log, relation: Relation, found: Arrays) -> pl.DataFrame:
     return table.with_columns(
         title=titles.gather(found["first"]), other_title=titles.gather(found["second"])
     )
+
+
+def _count_interval(observed: Int32s, most: Int64s) -> tuple[Float64s, Float64s]:
+    """Wilson's score interval for a count out of `most`."""
+    z = Estimate(0, 1, np.inf).half_width
+    centre = observed + z**2 / 2
+    half_width = z * np.sqrt(observed * (1 - observed / most) + z**2 / 4)
+    shrinking = most / (most + z**2)
+    return shrinking * (centre - half_width), shrinking * (centre + half_width)
 
 
 def _giants_note(giants: int, relation: Relation) -> list[str]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri, pdtrc
+from scipy.special import bdtrc, ndtri, pdtrc
 
 from aftertaste.log.links import Links
 from aftertaste.runtime.arrays import (
@@ -23,6 +23,7 @@ from aftertaste.statistics.pairs.expectation import Rows, Trend, activity_factor
 from aftertaste.statistics.pairs.occasions import Occasions
 
 FEWEST_OCCASIONS = 2  # one is an anecdote
+_SLIGHT_TREND = 1.25
 _BLOCK_PAIRS = 2_000_000
 
 
@@ -30,6 +31,7 @@ _BLOCK_PAIRS = 2_000_000
 class _Network:
     by_node: Links  # each node's occasions, on their left side
     by_occasion: Links  # each occasion's nodes, on its right side
+    degrees: tuple[Int64s, Int64s]  # each node's occasions, on each side
     factors: tuple[Rows, Rows]
     trends: list[Trend]
     directed: bool
@@ -37,11 +39,13 @@ class _Network:
 
 
 def candidate_pairs(occasions: Occasions, trends: list[Trend], fdr: float) -> Arrays:
-    """`first second observed expected p_value` of the pairs whose p-value is at most `fdr`."""
+    """`first second observed expected most p_value` of the pairs that may be significant.
+
+    `most` is the count that a pair would have if its rarer node never came without the other.
+    """
     left, right = occasions.left.links, occasions.right.links
-    network = _Network(
-        left.transposed, right, activity_factors(occasions), trends, occasions.directed, fdr
-    )
+    degrees, factors = (left.item_degrees, right.item_degrees), activity_factors(occasions)
+    network = _Network(left.transposed, right, degrees, factors, trends, occasions.directed, fdr)
     paths = bin_sums(left.items, right.user_degrees[left.users()], left.n_items)
     room = starts_of(np.minimum(paths // FEWEST_OCCASIONS, right.n_items).astype(np.int64))
     blocks = [
@@ -60,7 +64,7 @@ def _test_block(network: _Network, block: tuple[int, int, int]) -> Arrays:
     first, second, observed = (np.empty(room, np.int32) for _ in range(3))
     expected, nodes = np.empty(room), network.by_occasion.n_items
     bins = max(int(rows.indices.max(initial=0)) for rows in network.factors) + 1
-    # A Poisson tail is heavier than the normal one, so this screen loses no significant pair.
+    # Most pairs fail this quick screen. It can only lose a pair of two nearly universal nodes.
     least_z = max(0.0, float(ndtri(1 - network.fdr)))
     kept = _count_pairs(
         low, high, network.by_node.starts, network.by_node.items, network.by_occasion.starts,
@@ -71,12 +75,19 @@ def _test_block(network: _Network, block: tuple[int, int, int]) -> Arrays:
     first, second, observed, expected = (
         each[:kept] for each in (first, second, observed, expected)
     )
+    without_trends = expected.copy()
     for trend in network.trends:
         expected *= trend.factor(first, second)
-    p_value = pdtrc(observed - 1, expected)
+    most = np.minimum(network.degrees[0][first], network.degrees[1][second])
+    # Each of the rarer node's occasions has its own chance to hold the other node. Equal chances
+    # give the heaviest tail (Hoeffding 1956).
+    p_value = bdtrc(observed - 1, most, np.minimum(expected / most, 1))
+    # What trends add is itself an estimate. The heavier Poisson tail allows for its error.
+    trending = expected > _SLIGHT_TREND * without_trends
+    p_value[trending] = pdtrc(observed[trending] - 1, expected[trending])
     found = {"first": first, "second": second, "observed": observed, "expected": expected}
-    small = p_value <= network.fdr
-    return {name: values[small] for name, values in (found | {"p_value": p_value}).items()}
+    found |= {"most": most, "p_value": p_value}
+    return {name: values[p_value <= network.fdr] for name, values in found.items()}
 
 
 @kernel

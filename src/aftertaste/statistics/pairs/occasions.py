@@ -1,11 +1,12 @@
 """What a pair is counted over: users, visits, steps from one item to the next, or items."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 import polars as pl
 
+from aftertaste.inference.bins import doubling_bins
 from aftertaste.log.grouping import expand
 from aftertaste.log.histories import Histories, Ties, order_histories
 from aftertaste.log.links import Links, first_events
@@ -75,7 +76,12 @@ def occasions_of(log: Log, relation: Relation, ties: Ties, seed: int) -> Occasio
         )
     visit = np.cumsum(histories.opens_session, dtype=np.int32) - 1
     visits = int(histories.opens_session.sum())
-    return _shared(log, visit, log.item[histories.events], visits, log.n_items, histories.events)
+    found = _shared(log, visit, log.item[histories.events], visits, log.n_items, histories.events)
+    # The hits share users' early visits, and are used up later.
+    opening = np.flatnonzero(histories.opens_session)
+    stage = doubling_bins(opening - histories.starts[expand(histories.starts)[opening]])
+    cells = found.bins * (stage.max(initial=0) + 1) + stage
+    return replace(found, bins=np.unique(cells, return_inverse=True)[1].astype(np.int32))
 
 
 def _shared(
