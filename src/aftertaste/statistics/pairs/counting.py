@@ -72,9 +72,8 @@ def _test_block(network: _Network, block: tuple[int, int, int]) -> Arrays:
         network.directed, least_z, np.zeros(nodes, np.int32), np.empty(nodes + 1, np.int32),
         np.zeros(bins), first, second, observed, expected,
     )  # fmt: skip
-    first, second, observed, expected = (
-        each[:kept] for each in (first, second, observed, expected)
-    )
+    first, second, observed = first[:kept], second[:kept], observed[:kept]
+    expected = expected[:kept]
     without_trends = expected.copy()
     for trend in network.trends:
         expected *= trend.factor(first, second)
@@ -85,7 +84,7 @@ def _test_block(network: _Network, block: tuple[int, int, int]) -> Arrays:
     # What trends add is itself an estimate. The heavier Poisson tail allows for its error.
     trending = expected > _SLIGHT_TREND * without_trends
     p_value[trending] = pdtrc(observed[trending] - 1, expected[trending])
-    found = {"first": first, "second": second, "observed": observed, "expected": expected}
+    found: Arrays = {"first": first, "second": second, "observed": observed, "expected": expected}
     found |= {"most": most, "p_value": p_value}
     return {name: values[p_value <= network.fdr] for name, values in found.items()}
 
