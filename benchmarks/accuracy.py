@@ -13,6 +13,8 @@ import numpy as np
 
 import aftertaste as at
 from aftertaste.recommenders.models.builtin import BUILT_IN
+from aftertaste.recommenders.signals.shared import closeness
+from aftertaste.recommenders.signals.shared.family import Features
 from benchmarks.tables import header, row
 
 _LAST = {"split": "leave-last-out"}
@@ -38,6 +40,7 @@ TASKS = {
     "beauty-random-ties": Task("sequences/beauty-timed.csv.gz", options=_LAST),
     "ml-1m": Task("ml-1m/ratings.dat.gz", options=_FILE),
     "ml-1m-random-ties": Task("ml-1m/ratings.dat.gz", options=_LAST),
+    "ml-100k-random-ties": Task("ml-100k/u.data", options=_LAST),
     "lastfm": Task("sequences/lastfm.txt.gz", options=_FILE),
     "grocery": Task(
         "grocery/transactions.parquet",
@@ -73,7 +76,7 @@ def show(result):
 
 
 def compare_methods(data):
-    unordered = [name for name in BUILT_IN if name not in ("buy-again", "recency")]
+    unordered = [name for name in BUILT_IN if name not in ("buy-again", "recency", "auto")]
     show(TASKS["ml-100k"].evaluate(data, unordered))
     methods = ["popularity", "mass-diffusion", "hybrid", "ease", "recency"]
     show(TASKS["ml-1m-random-ties"].evaluate(data, methods, splits=5))
@@ -85,7 +88,10 @@ def main():
     parser.add_argument("names", nargs="*", default=[*TASKS, "methods"])
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--method", default="auto(seed={seed})")
+    parser.add_argument("--without-closeness", action="store_true")
     options = parser.parse_args()
+    if options.without_closeness:
+        closeness.features = lambda *_: Features()
     header("Task", "Metric", "Mean", "Each seed", "Baseline", "CPU seconds a seed")
     for name in options.names:
         if name == "methods":
