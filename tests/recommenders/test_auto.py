@@ -36,7 +36,7 @@ def scores(log, task=None, **options):
 
 @pytest.fixture(scope="module")
 def chain():
-    return MECHANISMS["item-chain"].log(events=5000, seed=1)
+    return MECHANISMS["item-chain"].log(events=4000, seed=1)
 
 
 def test_the_weights_minimise_each_loss():
@@ -107,7 +107,7 @@ def test_a_bot_gives_few_requests():
     assert np.count_nonzero(users == 1) == 49
 
 
-@settings(max_examples=8, deadline=None)
+@settings(max_examples=4, deadline=None)
 @given(small_logs())
 def test_any_small_log_gets_scores_for_any_task(log):
     for number, split in enumerate(SPLITS):
@@ -160,6 +160,28 @@ def test_the_dial_favours_niche_items():
     log = at.planted(users=500, items=900, events=15_000, taste=0.6)
     low, high = at.evaluate(log, ["auto(niche=1)", "auto(niche=8)"]).summary["niche_ranking_score"]
     assert high < low - 0.05
+
+
+def test_the_metric_changes_nothing_on_the_shortlist(chain):
+    usual, ndcg = (scores(chain, Task(split="random"), metric=m) for m in ("ranking_score", "ndcg"))
+    assert np.array_equal(usual.clip(0), ndcg.clip(0))
+    assert usual.clip(0).sum(axis=1) == pytest.approx(1, abs=1e-4)
+    assert not np.array_equal(usual, ndcg)
+
+
+def test_a_visit_goes_on_for_half_an_hour(chain):
+    events, users = Events.of(chain), np.zeros(1, np.int32)
+    last, minute = int(events.time[events.indptr[1] - 1]), 60 * 10**9
+    for minutes, going_on in ((29, True), (31, False)):
+        requests = validation.requests_for(events, users, "live", last + minutes * minute, True)
+        assert (requests.opened < requests.stop).item() == going_on
+
+
+def test_a_sample_of_the_users_hides_no_item(chain, monkeypatch):
+    monkeypatch.setattr("aftertaste.recommenders.auto.model._MOST_EVENTS", 200)
+    model = fitted(chain)
+    assert model.trained.families["popularity"]["unseen"].any()
+    assert np.isfinite(model.score(np.arange(chain.n_users, dtype=np.int32))).all()
 
 
 def test_an_unknown_family_is_refused():

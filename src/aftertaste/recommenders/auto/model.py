@@ -44,7 +44,7 @@ class Auto(BuiltIn):
         niche: How many times a link to a niche item counts. By default twice below the shortlist,
             and once on it.
         k: The length of the lists by which validation judges the ranker.
-        seed: Draws the validation events, and starts the ranker.
+        seed: Draws the validation events, and the order of tied ones.
         signals: The families to use, as in "popularity+trends+repeats". By default, all.
     """
 
@@ -79,11 +79,9 @@ class Auto(BuiltIn):
         require_memory(_peak_bytes(events, plan.effort), "auto", "name a method such as hybrid")
         learned = self._learn(events, goal, plan)
 
-        now = (
-            0
-            if events.time is None or log.time is None
-            else int(max(log.time.max(), events.time.max())) + 1
-        )
+        now = 0
+        if events.time is not None and log.time is not None:
+            now = int(max(log.time.max(), events.time.max())) + 1
         users = np.flatnonzero(events.links.user_degrees).astype(np.int32)
         everyone = validation.requests_for(events, users, goal, now, visits)
         families = fit_families(plan, events, everyone)
@@ -124,9 +122,8 @@ class Auto(BuiltIn):
             evidence = trained.evidence(events, users[rows])
             gifts[:, rows] = blend.by_family(evidence, names, trained.stages.for_lists, asked[rows])
             for place, name in enumerate(names):
-                found = FAMILIES[name].sources(
-                    trained.families[name], evidence.context, asked[rows]
-                )
+                fitted = trained.families[name]
+                found = FAMILIES[name].sources(fitted, evidence.context, asked[rows])
                 sources[place, rows] = -1 if found is None else found
         gifts = gifts[:, row, column].clip(0)
         best, totals = gifts.argmax(axis=0), gifts.sum(axis=0, dtype=np.float64)

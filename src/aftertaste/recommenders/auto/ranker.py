@@ -41,7 +41,8 @@ class Table:
         values = np.empty((len(filled), 2 * count + others + 1, filled.shape[1]), np.float32)
         for column, part in ((0, strengths), (2 * count, facts)):
             for each in part:
-                values[:, column : (column := column + each.shape[1])] = each
+                values[:, column : column + each.shape[1]] = each
+                column += each.shape[1]
         values[:, :count] *= filled[:, None]
         largest = np.abs(values[:, :count]).max(axis=2, keepdims=True, initial=0)
         np.divide(values[:, :count], largest + 1e-20, out=values[:, count : 2 * count])
@@ -100,7 +101,7 @@ class Lessons:
 
 
 def fit(lessons: Lessons, strengths: int, gains: Float64s) -> Arrays:
-    """A conditional logit (McFadden 1974), as plain arrays. It uses up the lessons.
+    """A conditional logit, as plain arrays. It uses up the lessons.
 
     Args:
         lessons: In random order.
@@ -152,9 +153,8 @@ def _gated(lessons: Lessons, linear: Float64s, strengths: int, ridge: float) -> 
         return lessons.loss(found + more)
 
     gated = np.zeros((gates.shape[2], len(linear)))
-    gated[:, leading] = minimise(terms, loss, np.zeros(terms.shape[2]), ridge).reshape(
-        len(gated), -1
-    )
+    weights = minimise(terms, loss, np.zeros(terms.shape[2]), ridge)
+    gated[:, leading] = weights.reshape(len(gated), -1)
     return gated
 
 
@@ -172,12 +172,12 @@ def _better_single(
     lessons: Lessons, weights: Float64s, strengths: int, gains: Float64s
 ) -> int | None:
     """The strength that alone makes clearly better lists than these weights, if there is one."""
+    if not strengths:
+        return None
     values = lessons.values
     ranker = lessons.worth(values @ weights.astype(np.float32), gains)
     singles = (values[:, :, column] + 1e-4 * values[:, :, -1] for column in range(strengths))
     leads = np.array([lessons.worth(each, gains) - ranker for each in singles])
-    if not strengths:
-        return None
     sure = leads.mean(axis=1) - _CLEARLY * leads.std(axis=1) / np.sqrt(len(values))
     return int(sure.argmax()) if sure.max() > 0 else None
 

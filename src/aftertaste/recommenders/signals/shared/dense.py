@@ -72,7 +72,7 @@ def ridge_rows(head: Arrays, tiles: Float32s, history: History) -> Rows:
 
 
 def singular_vectors(matrix: "csr_array", rank: int, random: np.random.Generator) -> Arrays:
-    """The leading right singular vectors, by subspace iteration (Halko, Martinsson and Tropp 2011).
+    """The leading right singular vectors, by randomised subspace iteration.
 
     `vectors` has a row for each column of the matrix; `projection` and `search` are tiled.
     """

@@ -26,7 +26,8 @@ _LINKS_A_VECTOR = 2500
 def fit(links: Links, training: Training) -> Arrays:
     degrees, effort = links.item_degrees, training.effort
     fitted = {"damping": power(degrees, -0.5).astype(np.float32)}
-    thorough = not training.events.ordered  # there, these signals are all that `auto` has
+    # Without order, these signals are all that `auto` has, so it takes more of them.
+    thorough = not training.events.ordered
     fitted["thorough"] = np.array([thorough])
     fitted |= prefixed("pairs", together(links, training).arrays())
     if effort.dense_items:
