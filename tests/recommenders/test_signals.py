@@ -216,3 +216,11 @@ def test_taste_does_not_relate_items_that_only_share_visits():
     assert (found["taste.across visits"][0] > 0).tolist() == [False, False, True, True]
     assert (found["visit.diffusion"][0] > 0).tolist() == [False, True, False, False]
     assert not found["taste.diffusion"].any()
+
+
+def test_order_tells_what_follows_from_what_precedes():
+    events = Events.of(make_log([0] * 4, "abcd", seconds=range(4)))
+    found = everything(evidence_of(events, asked(events)[2:3]), ["order"])  # after "a" and "b"
+    _, after, next_one, soon, previous = found["order.at.pairs"][0, :5].tolist()
+    assert after == pytest.approx([0, 0, 1, 2**-0.8])
+    assert (next_one, soon, previous) == ([0, 0, 1, 0], [0, 0, 0, 1], [1, 0, 0, 0])
