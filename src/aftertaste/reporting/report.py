@@ -30,6 +30,7 @@ from aftertaste.statistics.description import describe
 from aftertaste.statistics.sequence.plan import Names
 
 _BYTES_PER_EVENT = 70
+_LEFT_OVER = 1.25  # not all that one analysis frees is used again by the next
 _RETRAININGS = 5
 _MANY_EVENTS, _NULL_NETWORKS = 500_000, 5  # null networks of that size hardly differ
 _MOST_SIDE_BY_SIDE = 20_000_000  # events
@@ -135,7 +136,7 @@ def _at_once(log: Log, method: MethodLike | None, needed: float) -> int:
 
 def _bytes_needed(events: int, items: int, exact: bool = False) -> float:
     """Advice needs the most, until its sample is a small part of the log."""
-    return max(advice_bytes(events, items, exact), _BYTES_PER_EVENT * events)
+    return max(_LEFT_OVER * advice_bytes(events, items, exact), _BYTES_PER_EVENT * events)
 
 
 def _sections(
