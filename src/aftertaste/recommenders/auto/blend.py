@@ -117,7 +117,8 @@ class Slates:
         fair = ~holds(targets, rivals) & ~holds(evidence.hidden, rivals)
         trailing = fair & (np.take_along_axis(grid, rivals, 1) < lowest[:, None])
         drawn, sizes = sample_places(leaders.shape[1], draws[:, 1:])
-        leaders, filled = (np.take_along_axis(each, drawn, 1) for each in (leaders, filled))
+        leaders = np.take_along_axis(leaders, drawn, 1)
+        filled = np.take_along_axis(filled, drawn, 1)
         chosen = (places < counts) * np.maximum(counts / width, 1)
         stands_for = (
             chosen,

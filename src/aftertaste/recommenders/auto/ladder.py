@@ -78,12 +78,17 @@ def rank_subsets(
         return [tally.arrays() | {"candidates": candidates.astype(np.int32)} for tally in tallies]
 
     blocks = list(map_threads(rank, slices(len(test), block_size(n_items)), label="Scoring"))
-    columns = ["greater", "tied", "candidates", *(["top_items", "top_scores"] if k else [])]
+    columns = [
+        "greater",
+        "tied",
+        "candidates",
+        "in_group",
+        *(["top_items", "top_scores"] if k else []),
+    ]
     rankings = {
         names: Ranking(
             np.arange(len(test), dtype=np.int32),
-            *(np.concatenate([block[place][name] for block in blocks]) for name in columns),
-            in_group=np.concatenate([block[place]["in_group"] for block in blocks]),
+            **{name: np.concatenate([block[place][name] for block in blocks]) for name in columns},
         )
         for place, names in enumerate(distinct)
     }

@@ -185,7 +185,7 @@ def _better_single(
 def scores(fitted: Arrays, table: Table, filled: Bools) -> Float32s:
     """Requests × candidates. It uses up the table."""
     values, centre, stretch = table.values, fitted["centre"], fitted["stretch"]
-    _compress(fitted["scales"], *values.shape[1:], values.reshape(-1))
+    _compress(fitted["scales"], values.shape[1], values.shape[2], values.reshape(-1))
     weights = (np.vstack([fitted["linear"], *fitted.get("gated", [])]) * stretch).astype(np.float32)
     sums = weights @ values - (weights @ centre)[:, None]
     if "gated" not in fitted:

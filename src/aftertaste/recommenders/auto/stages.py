@@ -9,6 +9,7 @@ import numpy as np
 from aftertaste.recommenders.auto import blend, ranker
 from aftertaste.recommenders.auto.evidence import Evidence, Families, Plan, block_size
 from aftertaste.recommenders.auto.examples import Examples
+from aftertaste.recommenders.auto.ranker import Lessons
 from aftertaste.recommenders.ranking.batches import slices
 from aftertaste.recommenders.signals.shared.family import Effort
 from aftertaste.runtime.arrays import Arrays, Float32s, Float64s
@@ -16,7 +17,7 @@ from aftertaste.runtime.streams import generator
 from aftertaste.runtime.tasks import map_threads
 
 Bonuses: TypeAlias = tuple[Float32s | None, Float32s | None]
-_Part = TypeVar("_Part", blend.Slates, ranker.Lessons)
+_Part = TypeVar("_Part", blend.Slates, Lessons)
 
 _FEWEST_LESSONS = 50
 _SHORTLIST_SHARE = 1 / 16  # of a small catalogue
@@ -62,7 +63,7 @@ class Stages:
 
     def lessons(
         self, evidence: Evidence, examples: Examples, draws: Float64s, width: int
-    ) -> tuple[ranker.Lessons, int]:
+    ) -> tuple[Lessons, int]:
         grid = blend.scores(evidence, self.names, self.for_lists)
         items, filled = blend.best(evidence, grid, self.shortlist)
         hits = blend.holds(examples.targets, items) & filled
@@ -72,7 +73,7 @@ class Stages:
         table = ranker.Table.of(
             evidence.features(self.names, items, rows), first_stage, filled[rows]
         )
-        lessons = ranker.Lessons.draw(table, filled[rows], chosen[rows], draws[rows], width)
+        lessons = Lessons.draw(table, filled[rows], chosen[rows], draws[rows], width)
         return lessons, table.strengths
 
 
@@ -151,7 +152,7 @@ class _Course:
         examples, blocks = self.examples, []
         draws = random.random((len(examples), blend.SAMPLED + 1))
 
-        def draw(evidence: Evidence, rows: slice) -> list[tuple[ranker.Lessons, int]]:
+        def draw(evidence: Evidence, rows: slice) -> list[tuple[Lessons, int]]:
             return [each.lessons(evidence, examples[rows], draws[rows], width) for each in stages]
 
         for wave in slices(len(examples), _WAVE):

@@ -114,7 +114,8 @@ def _vectors(pairs: Operator, counts: Int64s, training: Training) -> Arrays:
     damping = power(logs.sum(axis=0) + logs.sum(axis=1), -0.5).astype(np.float32)
     logs.data *= np.repeat(damping, widths) * damping[logs.indices]
     rank = int(np.clip(counts.sum() // _EVENTS_A_VECTOR, 32, training.effort.rank // 2))
-    random, fitted = generator(training.seed, "vectors"), {}
+    random = generator(training.seed, "vectors")
+    fitted: Arrays = {}
     for name, matrix in {"vectors": near, "log vectors": logs}.items():
         vectors = head | dense.singular_vectors(matrix[:, head["items"]], rank, random)
         fitted |= prefixed(name, vectors | dense.onward(vectors, after))

@@ -55,7 +55,7 @@ def features(fitted: Arrays, context: Context, candidates: Int32s) -> Features:
         strengths["whole visits"] = _sums(context, _DECAYS[-1] ** context.visits_ago / sizes)
         visits = context.visits_ago[context.indptr[bag.request]] + 1
         strengths["share of visits"] = counts / visits
-        facts["in this visit"] = _sums(context, context.in_visit * 1.0).clip(0, 1)
+        facts["in this visit"] = _sums(context, context.in_visit.astype(np.float64)).clip(0, 1)
         facts |= _rhythm(context, "visits", context.visits_ago + 1.0, counts)
         facts |= _rhythm(context, "steps", context.steps_ago + 1.0, counts)
     if fitted["timed"]:
@@ -63,14 +63,14 @@ def features(fitted: Arrays, context: Context, candidates: Int32s) -> Features:
         if context.time is not None and context.now is not None:
             hours += np.maximum(context.now[context.request] - context.time, 0) / HOUR
         facts |= _rhythm(context, "hours", hours, counts)
-    strengths, facts = (
-        {name: _own(context, each).at(candidates, context.n_items) for name, each in named.items()}
-        for named in (strengths, facts)
-    )
-    strengths["count by return rate"] = strengths["count"] * fitted["return rate"][candidates]
-    facts["return rate"] = fitted["return rate"][candidates]
-    facts["user's return rate"] = ((lengths - distinct) / (lengths + 1))[:, None]
-    return Features(strengths, facts)
+    found = Features()
+    for own, listed in ((strengths, found.strengths), (facts, found.facts)):
+        for name, values in own.items():
+            listed[name] = _own(context, values).at(candidates, context.n_items)
+    rates = found.facts["return rate"] = fitted["return rate"][candidates]
+    found.strengths["count by return rate"] = found.strengths["count"] * rates
+    found.facts["user's return rate"] = ((lengths - distinct) / (lengths + 1))[:, None]
+    return found
 
 
 def sources(fitted: Arrays, context: Context, candidates: Int32s) -> Int32s:

@@ -142,7 +142,8 @@ def count_pairs(
 def row_widths(wanted: Int64s, entries: float) -> Int64s:
     """Cut the longest rows to one length, until all of them fit."""
     rows_longer = len(wanted) - np.cumsum(np.bincount(wanted))
-    return np.minimum(wanted, max(_NEAREST, np.searchsorted(np.cumsum(rows_longer), entries) + 1))
+    width = int(np.searchsorted(np.cumsum(rows_longer), entries)) + 1
+    return np.minimum(wanted, max(_NEAREST, width))
 
 
 @helper
