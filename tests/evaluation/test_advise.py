@@ -63,6 +63,13 @@ def test_tasks_follow_what_the_log_has(events):
         at.advise(events.with_columns(rating=3), min_rating=4)
 
 
+def test_a_timed_log_with_too_few_later_events_is_split_at_random():
+    random = np.random.default_rng(0)
+    items = random.integers(30, size=800)
+    lone = pl.DataFrame({"user": range(800), "item": items, "time": 10**9 + np.arange(800) * 9999})
+    assert at.advise(lone).summary["task"].unique().to_list() == ["held-out"]
+
+
 @pytest.mark.parametrize("repeats", [False, True])
 def test_targets_come_after_the_cut_and_what_is_learnt_before_it(events, repeats):
     log = at.read(events)

@@ -74,7 +74,8 @@ def _show_short_form(result: Result, console: Console) -> None:
         for row in ladder.iter_rows(named=True):
             bar = "█" * round(_BAR_WIDTH * row["value"] / best)
             gain = "" if row["gain"] is None else advise.gain_label(row)
-            line = f"  {advise.step_name(row['step']):<18}{bar} {gain}"
+            name = advise.step_name(row["step"], result.parts["advise"])
+            line = f"  {name:<18}{bar} {gain}"
             console.print(Text(line, "blue" if row["verdict"] == "present" else "dim"))
     console.print()
     for label, line in short.lines.items():

@@ -40,6 +40,11 @@ def starts_of(counts: NDArray[Any]) -> Int64s:
     return starts
 
 
+def ranges(starts: NDArray[Any], lengths: Int64s) -> Int64s:
+    """The positions of several ranges, laid end to end."""
+    return np.arange(lengths.sum()) + np.repeat(starts - starts_of(lengths)[:-1], lengths)
+
+
 def blocks_of(starts: NDArray[Any], size: float) -> list[tuple[int, int]]:
     """Ranges of consecutive groups that cost about `size` each, given their cumulative cost.
 

@@ -12,8 +12,7 @@ from aftertaste.log.columns import Columns
 from aftertaste.log.grouping import count, expand, group
 from aftertaste.log.links import Links
 from aftertaste.log.log import NO_TIME, SECOND, Log
-from aftertaste.recommenders.ranking.batches import ranges
-from aftertaste.runtime.arrays import Bools, Int32s, Int64s, starts_of
+from aftertaste.runtime.arrays import Bools, Int32s, Int64s, ranges, starts_of
 from aftertaste.serving.ids import Index, are_sessions, events_of, names_users
 from aftertaste.serving.settings import Settings
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from aftertaste.evaluation.advice.ladder import Rung, by_kind_of_item, climb, worth_building
 from aftertaste.evaluation.advice.segments import questions, split_ladder
-from aftertaste.evaluation.advice.tasks import FEWEST_USERS, tasks_of
+from aftertaste.evaluation.advice.tasks import FEWEST_USERS, one_visit_each, tasks_of
 from aftertaste.inference.differences import segment_answer
 from aftertaste.inference.estimates import UNIT, Estimate, table
 from aftertaste.inference.sampling import Sample, sample_users
@@ -107,6 +107,7 @@ def advise(
         )
     source = log.origin.arguments or [_path_of(log)]
     settings = {"k": k, "repeats": repeats, "min_rating": min_rating, "ties": ties}
+    settings["one_visit_each"] = one_visit_each(used)
     result = Result(
         "advise",
         _summary(ladders, alpha),

@@ -33,7 +33,7 @@ class Task:
 def tasks_of(log: Log, *, repeats: bool, ties: Ties, seed: int) -> Iterator[Task]:
     """The one that matters most comes first. A task with too few users behind it is left out."""
     events = Events.of(log, ties, seed)
-    if events.ordered and _one_visit_each(log):
+    if events.ordered and one_visit_each(log):
         events = replace(events, visit=events.user)
 
     def made(
@@ -65,7 +65,10 @@ def tasks_of(log: Log, *, repeats: bool, ties: Ties, seed: int) -> Iterator[Task
             found += made("within-visit", examples.within_visits, hold)
     if events.ordered and not found:
         found += made("next-item", examples.next_items, _last_items)
-    yield from found or made("held-out", examples.held_out, at_random)
+    if not found:
+        events = Events.of(replace(log, time=None, order="none"), ties, seed)
+        found += made("held-out", examples.held_out, at_random)
+    yield from found
 
 
 def _sources(events: Events, held: Bools, test: Examples) -> Int32s:
@@ -78,7 +81,7 @@ def _sources(events: Events, held: Bools, test: Examples) -> Int32s:
     return events.row[keys[np.searchsorted(keys, wanted * len(events) + start)] % len(events)]
 
 
-def _one_visit_each(log: Log) -> bool:
+def one_visit_each(log: Log) -> bool:
     """By the rule of the test of taste, so that no gain from taste is claimed where it is blind."""
     lengths = log.links.user_degrees[log.links.user_degrees > 1]
     unmarked = not shows_visits(log) and len(lengths) > 0
@@ -98,9 +101,9 @@ def _last_items(events: Events) -> Bools:
 
 
 def _last_visits(events: Events) -> Bools:
-    """Each user's last visit; for those with only one, that of every fifth user."""
+    """The last visit of each user who has several."""
     assert events.visit is not None
     first, last = (
         events.visit[ends[events.user]] for ends in (events.indptr, events.indptr[1:] - 1)
     )
-    return (events.visit == last) & ((first != last) | (events.user % round(1 / HELD_SHARE) == 0))
+    return (events.visit == last) & (first != last)

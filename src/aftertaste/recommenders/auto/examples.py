@@ -10,9 +10,9 @@ import numpy as np
 
 from aftertaste.log.grouping import count, expand
 from aftertaste.log.links import Links
-from aftertaste.recommenders.ranking.batches import ranges, rows_of
+from aftertaste.recommenders.ranking.batches import rows_of
 from aftertaste.recommenders.signals.shared.events import Events, Requests
-from aftertaste.runtime.arrays import Bools, Int32s, Int64s, starts_of
+from aftertaste.runtime.arrays import Bools, Int32s, Int64s, ranges, starts_of
 from aftertaste.runtime.streams import generator
 
 _MOST_OF_A_USER = 64  # requests, so that a bot neither sets the weights nor the cost

@@ -18,7 +18,6 @@ from aftertaste.recommenders.ranking.batches import (
     Batch,
     Layout,
     Scores,
-    ranges,
     rows_of,
     rows_within,
     slices,
@@ -33,6 +32,7 @@ from aftertaste.runtime.arrays import (
     aligned_zeros,
     bin_sums,
     blocks_of,
+    ranges,
     starts_of,
 )
 from aftertaste.runtime.jit import kernel

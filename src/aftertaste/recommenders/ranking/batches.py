@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aftertaste.log.links import Links
-from aftertaste.runtime.arrays import Int32s, Int64s, starts_of
+from aftertaste.runtime.arrays import Int32s, Int64s, ranges, starts_of
 
 SLICE_BYTES = 2**23  # scores that stay in the last cache between being made and being counted
 
@@ -102,12 +102,6 @@ def rows_within(size: int, row_bytes: int) -> int:
 
 def slices(count: int, step: int) -> list[slice]:
     return [slice(first, min(first + step, count)) for first in range(0, count, step)]
-
-
-def ranges(firsts: NDArray[Any], lengths: Int64s) -> Int64s:
-    """Runs of consecutive numbers, end to end."""
-    indptr = starts_of(lengths)
-    return np.repeat(firsts - indptr[:-1], lengths) + np.arange(indptr[-1])
 
 
 def rows_of(links: Links, rows: slice | NDArray[Any]) -> tuple[Links, Int64s]:

@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 
 from aftertaste.log.grouping import expand
 from aftertaste.log.links import Links
-from aftertaste.recommenders.ranking.batches import ranges
-from aftertaste.runtime.arrays import Float64s, Int32s, blocks_of, starts_of
+from aftertaste.runtime.arrays import Float64s, Int32s, blocks_of, ranges, starts_of
 
 _BLOCK_TERMS = 1_000_000
 

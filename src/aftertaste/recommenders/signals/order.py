@@ -6,13 +6,12 @@ import numpy as np
 
 from aftertaste.log.grouping import count
 from aftertaste.recommenders.diffusion.model import power
-from aftertaste.recommenders.ranking.batches import ranges
 from aftertaste.recommenders.signals.shared import closeness, dense
 from aftertaste.recommenders.signals.shared.events import Context, Events
 from aftertaste.recommenders.signals.shared.family import Features, Training, part, prefixed
 from aftertaste.recommenders.signals.shared.rows import Rows
 from aftertaste.recommenders.signals.shared.sparse import History, Operator, count_pairs, row_widths
-from aftertaste.runtime.arrays import Arrays, Float32s, Grid, Int32s, Int64s, Out, starts_of
+from aftertaste.runtime.arrays import Arrays, Float32s, Grid, Int32s, Int64s, Out, ranges, starts_of
 from aftertaste.runtime.blas import serial_blas
 from aftertaste.runtime.jit import kernel
 from aftertaste.runtime.streams import generator

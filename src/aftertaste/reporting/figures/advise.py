@@ -5,7 +5,6 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import polars as pl
 
 from aftertaste.reporting.figures.chart import GUIDE, OBSERVED, Chart
 from aftertaste.reporting.findings.advise import (
@@ -26,23 +25,23 @@ _FEWEST_ROWS = 7  # so that a short ladder's bars do not swell
 
 def charts(result: Result) -> Iterator[Chart]:
     reading = "A longer bar is a more accurate list. Blue is a gain worth building."
-    yield Chart("ladder", "What each step adds", reading, partial(_draw_ladders, ladders(result)))
+    yield Chart("ladder", "What each step adds", reading, partial(_draw_ladders, result))
     if kinds := kinds_of_item(result):
         reading = "Niche items have at most ten users; hot ones hold a third of all links."
         yield Chart("items", "Which choices the lists hold", reading, partial(_draw_kinds, kinds))
 
 
-def _draw_ladders(tasks: Sequence[pl.DataFrame], ax: "Axes") -> None:
+def _draw_ladders(result: Result, ax: "Axes") -> None:
     """One block of bars a ladder, each on the scale of its own best model."""
     place, places, names = 0.0, [], []
-    for ladder in tasks:
+    for ladder in ladders(result):
         title = TASK_NAMES[ladder["task"][0]]
         ax.text(0, place + 0.1, title, fontweight="bold", va="center")
         best = ladder["value"].to_numpy().max() or 1
         for row in ladder.iter_rows(named=True):
             place += 1
             places.append(place)
-            names.append(("+ " if row["gain"] is not None else "") + step_name(row["step"]))
+            names.append(("+ " if row["gain"] is not None else "") + step_name(row["step"], result))
             _draw_step(ax, place, row, best)
         place += 1.2
     ax.set_yticks(places, names)

@@ -54,7 +54,9 @@ def findings(result: Result) -> Iterator[Finding]:
         short=decision,
         chart="ladder",
     )
-    yield Finding("What does each step gain?", " ".join(map(_gains, ladders(result))))
+    yield Finding(
+        "What does each step gain?", " ".join(_gains(each, result) for each in ladders(result))
+    )
     if kinds := list(_kinds_of_item(result)):
         yield Finding("For which items?", " ".join(kinds), chart="items")
     if "paying" in result.tables:
@@ -66,7 +68,9 @@ def ladders(result: Result) -> list[pl.DataFrame]:
     return without_segments(result).summary.partition_by("task", maintain_order=True)
 
 
-def step_name(step: str) -> str:
+def step_name(step: str, result: Result) -> str:
+    if step == "taste" and result.settings.get("one_visit_each"):
+        return "related items"  # since taste cannot be told from one visit
     return STEP_NAMES.get(step, step)
 
 
@@ -75,12 +79,15 @@ def decided(result: Result) -> tuple[str, Verdict]:
     first = _paying(main)
     further = [step for ladder in others for step in _paying(ladder) if step not in first]
     if first:
-        during = f"; during a visit, add {_named(further)}" if further else ""
-        return f"Build on {_named(first)}{during}.", "present"
+        during = f"; during a visit, add {_named(further, result)}" if further else ""
+        return f"Build on {_named(first, result)}{during}.", "present"
     if further:
         sure = not (main["verdict"] == "undecided").any()
         before = "best-sellers will do" if sure else "no single gain is sure yet"
-        return f"During a visit, build on {_named(further)}; before one, {before}.", "present"
+        return (
+            f"During a visit, build on {_named(further, result)}; before one, {before}.",
+            "present",
+        )
     if (result.summary["verdict"] == "undecided").any():
         return "Start with a best-seller list: no gain over it can be shown yet.", "undecided"
     return "Keep to a best-seller list: nothing else gains enough on this log.", "negligible"
@@ -157,8 +164,8 @@ def _paying(ladder: pl.DataFrame) -> list[str]:
     return ladder.filter(verdict="present")["step"].to_list()
 
 
-def _named(steps: list[str]) -> str:
-    return listed(map(step_name, steps))
+def _named(steps: list[str], result: Result) -> str:
+    return listed(step_name(step, result) for step in steps)
 
 
 def _advised_steps(result: Result) -> tuple[str, ...]:
@@ -184,10 +191,10 @@ def _out_of(odds: tuple[int, int], unit: str) -> str:
     return f"{odds[0]:,} {unit}{'' if odds[0] == 1 else 's'} in {odds[1]:,}"
 
 
-def _gains(ladder: pl.DataFrame) -> str:
+def _gains(ladder: pl.DataFrame, result: Result) -> str:
     def those(verdict: str) -> list[str]:
         rows = ladder.filter(verdict=verdict).iter_rows(named=True)
-        return [f"{step_name(row['step'])} ({relative_gain(row)})" for row in rows]
+        return [f"{step_name(row['step'], result)} ({relative_gain(row)})" for row in rows]
 
     clauses = [
         f"{words} {listed(steps)}"
@@ -208,7 +215,8 @@ def _where(result: Result) -> str:
         if len(named) == len(rows) > 1:
             named = [f"all {len(rows)} segments"]
         if named:
-            sentences.append(f"The gain from {step_name(str(step))} is shown in {listed(named)}.")
+            name = step_name(str(step), result)
+            sentences.append(f"The gain from {name} is shown in {listed(named)}.")
     caveat = "Where none is shown, the segment may only be too small to show it."
     return " ".join([*(sentences or ["No segment shows a gain by itself."]), caveat])
 

@@ -10,7 +10,7 @@ from aftertaste.log import names
 from aftertaste.log.grouping import count, expand
 from aftertaste.log.histories import order_histories
 from aftertaste.log.log import DAY, HOUR, Log
-from aftertaste.runtime.arrays import Bools, Float64s, Int32s, Int64s, starts_of
+from aftertaste.runtime.arrays import Bools, Float64s, Int32s, Int64s, ranges, starts_of
 from aftertaste.runtime.streams import generator
 
 LONGEST = 1000  # choices of one user that are read, so that a robot costs and weighs little
@@ -147,11 +147,6 @@ class Choices:
             stratum=self.stratum[kept],
             activity=self.activity[lengths > 1],
         )
-
-
-def ranges(starts: Int64s, lengths: Int64s) -> Int64s:
-    """The positions of several ranges, laid end to end."""
-    return np.arange(lengths.sum()) + np.repeat(starts - starts_of(lengths)[:-1], lengths)
 
 
 def even_runs(labels: Int64s, size: int) -> Int64s:

@@ -5,11 +5,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from aftertaste.runtime.arrays import Float32s, Float64s, Int64s, bin_sums
+from aftertaste.runtime.arrays import Float32s, Float64s, Int64s, bin_sums, ranges
 from aftertaste.runtime.streams import generator
 from aftertaste.runtime.tasks import map_threads
 from aftertaste.statistics.taste import crowd, fading, matching, vectors
-from aftertaste.statistics.taste.choices import Choices, ranges, rating_surprises
+from aftertaste.statistics.taste.choices import Choices, rating_surprises
 
 FOLDS = 4
 _ENOUGH_USERS, _ENOUGH_CHOICES = 1000, 100_000  # once both are tested, the other folds only teach

@@ -13,10 +13,11 @@ from aftertaste.runtime.arrays import (
     Int32s,
     Int64s,
     Out,
+    ranges,
     starts_of,
 )
 from aftertaste.runtime.jit import kernel
-from aftertaste.statistics.taste.choices import Choices, even_runs, ranges
+from aftertaste.statistics.taste.choices import Choices, even_runs
 
 _GROUP = 8  # users who are all compared with each other
 _ALIKE = 32  # users of like activity, among whom a group is found by time

@@ -11,8 +11,7 @@ from aftertaste.log.grouping import count, expand
 from aftertaste.log.histories import Ties, order_histories
 from aftertaste.log.links import Links
 from aftertaste.log.log import NO_TIME, Log
-from aftertaste.recommenders.ranking.batches import ranges
-from aftertaste.runtime.arrays import Bools, Float64s, Int32s, Int64s, starts_of
+from aftertaste.runtime.arrays import Bools, Float64s, Int32s, Int64s, ranges, starts_of
 
 LONGEST = 2000  # events of one history that the signals read, so a giant one costs no more
 
