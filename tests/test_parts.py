@@ -139,12 +139,15 @@ def test_a_bad_cell_is_placed_in_its_own_file(tmp_path):
         at.describe(folder, **LOW)
 
 
-def test_a_history_that_cannot_fit_is_named(tmp_path):
+def test_a_history_that_cannot_fit_is_named(tmp_path, monkeypatch):
     folder = export(tmp_path, EVENTS.with_columns(where(ROW % 4 > 0, "crawler", "user")))
     with pytest.raises(at.InputError, match=r"'crawler', with 2,250 events.*'user!=crawler'"):
         at.describe(folder, memory_limit=400_000)
     without = at.describe(at.scan(folder, where="user!=crawler"), memory_limit=400_000)
     assert without.log["events"] == 750
+    monkeypatch.setattr("aftertaste.statistics.sequence.folders.BLOCK_EVENTS", 100)
+    with pytest.raises(at.InputError, match=r"history of 2,250 events.*`max_events`"):
+        at.memory(folder, memory_limit=1_000_000)
 
 
 def test_a_large_logs_other_columns_are_kept_where_an_option_names_them(tmp_path, monkeypatch):

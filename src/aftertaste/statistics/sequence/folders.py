@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from aftertaste.reading.parts import Parts, Regrouped
+from aftertaste.runtime.options import require_memory
 from aftertaste.statistics.sequence.sources import BLOCK_EVENTS, WORK_BYTES, ByUser
 
 
@@ -13,8 +14,12 @@ class Folder:
 
     @classmethod
     def of(cls, log: Regrouped) -> "Folder":
-        block = min(len(log), BLOCK_EVENTS + int(log.user_events.max()))
-        return cls(log.parts, log.part_bytes + WORK_BYTES * block)
+        longest = int(log.user_events.max())
+        task_bytes = log.part_bytes + WORK_BYTES * min(len(log), BLOCK_EVENTS + longest)
+        if longest > BLOCK_EVENTS:
+            cure = "leave the busiest users out with --max-events"
+            require_memory(task_bytes, f"A history of {longest:,} events", cure)
+        return cls(log.parts, task_bytes)
 
     @property
     def pieces(self) -> list[int]:
