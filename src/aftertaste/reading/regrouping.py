@@ -50,7 +50,7 @@ from aftertaste.runtime.tasks import map_tasks
 _MOST_ROWS = 2_000_000  # of a run, and on average of a part
 _FEWEST_ROWS = 10_000
 _ROW_BYTES = 200  # at a task's peak, without other columns
-_SAMPLE_BYTES = 300  # for each event of a sample, at the peak of the analyses
+_SAMPLE_BYTES = 500  # for each event of a sample, with room for what is held for each user
 _TASK_SHARE = 0.2  # of the memory
 
 

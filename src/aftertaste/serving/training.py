@@ -33,7 +33,7 @@ from aftertaste.serving.settings import Settings
 from aftertaste.simulation.model import PreferenceModel
 from aftertaste.simulation.model_files import open_model
 
-_EVENT_BYTES = 150  # at the peak of training `auto`
+_EVENT_BYTES = 210  # as `advise` takes, which trains the same signals as `auto`
 _OUTSIDE = (
     "It has the histories of those users only: for any other, give their events with --histories. "
     "Its best-seller list counts every user."
