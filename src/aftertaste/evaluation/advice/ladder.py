@@ -14,6 +14,7 @@ from aftertaste.recommenders.signals import FAMILIES
 from aftertaste.runtime.arrays import Bools, Int32s
 
 STEPS = tuple(FAMILIES)
+_FEWEST_LINKS = 30  # of a kind of item that gets figures of its own
 _WORTH_BUILDING = 0.05  # a gain, as a share of the last step's value
 
 
@@ -68,7 +69,7 @@ def climb(
     )
     rungs: list[Rung] = []
     for step, ranking, before in zip(STEPS, rankings, [None, *rankings], strict=False):
-        if ranking is not before:
+        if ranking is not before and (step != "taste" or task.shows_taste):
             best = max(rungs, key=lambda rung: rung.metric("ndcg").mean(), default=None)
             ranks, within = Ranks.of(ranking, task.test.targets), None
             if item_groups is not None and ranking.in_group is not None:
@@ -87,7 +88,7 @@ def by_kind_of_item(rungs: list[Rung], repeats: bool) -> Iterator[dict[str, Any]
         again = test.requests.own().find(targets.users(), targets.items) >= 0
         kinds = {"repeated": again, "new": ~again} | kinds
     for kind, links in kinds.items():
-        for rung in rungs if links.any() else ():
+        for rung in rungs if links.sum() >= _FEWEST_LINKS else ():
             found = rung.found(links)
             row = {"task": rung.task.name, "items": kind, "share": links.mean(), "step": rung.step}
             row |= found.estimate().columns("recall", "recall_", UNIT)

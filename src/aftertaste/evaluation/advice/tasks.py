@@ -29,6 +29,14 @@ class Task:
     test: Examples
     sources: Int32s  # the row of the log behind each of the test's targets
 
+    @property
+    def shows_taste(self) -> bool:
+        """Not where each history is one visit."""
+        events = self.test.requests.events
+        return events.visit is None or bool(
+            np.any(np.diff(events.visit)[np.diff(events.user) == 0])
+        )
+
 
 def tasks_of(log: Log, *, repeats: bool, ties: Ties, seed: int) -> Iterator[Task]:
     """The one that matters most comes first. A task with too few users behind it is left out."""

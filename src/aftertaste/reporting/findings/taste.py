@@ -48,7 +48,8 @@ def headline(result: Result) -> Finding:
     lasting = sorted(words.rows("lasting"), key=lambda row: -(row["rate"] or 0))
     measured = [row for row in lasting if row["rate"] is not None]
     if found := [row for row in measured if row["verdict"] == "present"]:
-        return words.present(found[0], measured)
+        # "In ratings" would suggest that the choices show none.
+        return words.present(min(found, key=lambda row: row["series"] != "choices"), measured)
     if divided := [row for row in lasting if row["reason"] == "divided"]:
         return words.divided(divided[0])
     if any(row["verdict"] == "undecided" for row in measured):
