@@ -83,6 +83,15 @@ def test_targets_come_after_the_cut_and_what_is_learnt_before_it(events, repeats
         assert np.all(log.time[task.sources] >= test.requests.time[requests])
 
 
+def test_only_targets_are_scored(events):
+    log = at.read(events.with_columns(kind=pl.int_range(pl.len()) % 3))
+    for task in tasks_of(log, repeats=True, ties="random", seed=0, target="kind=1"):
+        requests = task.test.requests[task.test.targets.users()]
+        rows = np.argsort(requests.events.row)[task.sources]
+        assert set(task.sources % 3) == {1}
+        assert np.array_equal(requests.events.visit[rows], requests.events.visit[requests.stop])
+
+
 def with_known_ranks(monkeypatch, found_by_step):
     """Each step puts the targets that `found(users)` marks first, and the rest last."""
     tests = []
@@ -140,6 +149,7 @@ def test_items_are_ranked_within_their_segment():
     summary = at.advise(events, by="department").summary
     assert summary.filter(pl.col("segment") != "all")["hit_rate"].min() == pytest.approx(1)
     assert summary.filter(segment="all")["hit_rate"].max() < 0.9
+    assert at.advise(events, target="department=1").summary["hit_rate"].min() == pytest.approx(1)
 
 
 @st.composite

@@ -47,7 +47,7 @@ _LISTED = (
         "advise",
         "What to build",
         "What a recommender gains from each kind of behaviour.",
-        "by k repeats exact min_rating ties seed in_parts",
+        "by k target repeats exact min_rating ties seed in_parts",
         alpha_share=0.3,
     ),
     Analysis(

@@ -10,7 +10,7 @@ import polars as pl
 
 from aftertaste.evaluation.advice.analysis import advise
 from aftertaste.evaluation.evaluate import evaluate
-from aftertaste.inference.differences import Question, contrasts_between, differences_table
+from aftertaste.inference.differences import Question, contrasts_between, segment_answer
 from aftertaste.inference.estimates import Estimate
 from aftertaste.inference.segments import Segments
 from aftertaste.inference.verdicts import ALPHA
@@ -128,7 +128,8 @@ def compare(
     outlines = pl.concat(_outline(name, named[name], first, reports[name]) for name in named)
     tables = {"effects": effects} | _ladders(reports)
     if len(named) > 1:
-        tables["segments"] = differences_table(list(named), list(_questions(found)), ALPHA)
+        logs_as_segments = Segments("log", list(named))
+        tables |= segment_answer(logs_as_segments, list(_questions(found)), ALPHA).tables
     return Result(
         "compare",
         outlines.hstack(effects.pivot("measure", index="log", values="effect").drop("log")),

@@ -9,6 +9,7 @@ import polars as pl
 from aftertaste.evaluation.advice.ladder import Rung, by_kind_of_item, climb, worth_building
 from aftertaste.evaluation.advice.segments import questions, split_ladder
 from aftertaste.evaluation.advice.tasks import FEWEST_USERS, one_visit_each, tasks_of
+from aftertaste.evaluation.targets import Target, target_items
 from aftertaste.inference.differences import segment_answer
 from aftertaste.inference.estimates import UNIT, Estimate, table
 from aftertaste.inference.sampling import Sample, sample_users
@@ -42,6 +43,7 @@ def advise(
     *,
     by: By = None,
     k: int = 10,
+    target: Target = None,
     repeats: bool | None = None,
     min_rating: float | None = None,
     ties: Ties = "random",
@@ -59,6 +61,8 @@ def advise(
         by: Also give each segment's ladder, and test whether the gains differ: a column, an
             attribute, `activity`, or a period. Items are then ranked within their segment.
         k: The length of each list.
+        target: Learn from all events, and score only these, such as "event_type=purchase". The
+            items of an attribute's value are ranked among themselves.
         repeats: Whether a user's own items may be recommended. By default they may where 5% of
             events or more are repeats.
         min_rating: Leave out events rated lower.
@@ -92,13 +96,19 @@ def advise(
             raise Unsupported("No event makes a link. Use a larger log, or a lower --min-rating.")
         used, notes = (linked, []) if exact else _affordable(linked, seed)
         repeats = repeat_share(used) >= COMMON_REPEATS if repeats is None else repeats
-        tasks = tasks_of(used, repeats=repeats, ties=ties, seed=seed)
+        tasks = tasks_of(used, repeats=repeats, ties=ties, seed=seed, target=target)
         segments = None if by is None else Segments.of(log, by)
         groups = segments.of_items(used) - NONE if segments and segments.level == "item" else None
+        candidates = target_items(used, target)
+        if groups is not None and candidates is not None:
+            raise Unsupported("--by and --target both divide the items. Give one of them.")
         spare = int((memory_limit() - needed) // (_ITEM_BYTES * min(log.n_items + 1, _WIDEST)))
         with running(jobs=min(current_run().jobs, 1 + spare)):
             ladders = [
-                climb(task, k=k, repeats=repeats, item_groups=groups, seed=seed) for task in tasks
+                climb(
+                    task, k=k, repeats=repeats, item_groups=groups, candidates=candidates, seed=seed
+                )
+                for task in tasks
             ]
     if not ladders:
         raise Unsupported(
@@ -106,7 +116,13 @@ def advise(
             "later ones to predict. Use a larger log."
         )
     source = log.origin.arguments or [_path_of(log)]
-    settings = {"k": k, "repeats": repeats, "min_rating": min_rating, "ties": ties}
+    settings = {
+        "k": k,
+        "target": target,
+        "repeats": repeats,
+        "min_rating": min_rating,
+        "ties": ties,
+    }
     settings["one_visit_each"] = one_visit_each(used)
     result = Result(
         "advise",

@@ -60,9 +60,20 @@ def worth_building(ladder: list[Rung]) -> float:
 
 
 def climb(
-    task: Task, *, k: int, repeats: bool, item_groups: Int32s | None, seed: int
+    task: Task,
+    *,
+    k: int,
+    repeats: bool,
+    item_groups: Int32s | None,
+    candidates: Bools | None,
+    seed: int,
 ) -> list[Rung]:
-    """A step whose signals have nothing to read on this task gets no rung."""
+    """A step whose signals have nothing to read on this task gets no rung.
+
+    Targets are ranked among the `candidates`, or else also within their `item_groups`.
+    """
+    if candidates is not None:
+        item_groups = candidates.astype(np.int32)
     subsets = [STEPS[: last + 1] for last in range(len(STEPS))]
     rankings = rank_subsets(
         task.learn, task.test, subsets, repeats=repeats, groups=item_groups, seed=seed
@@ -74,6 +85,8 @@ def climb(
             ranks, within = Ranks.of(ranking, task.test.targets), None
             if item_groups is not None and ranking.in_group is not None:
                 within = replace(ranks, greater=ranking.in_group[:, 0], tied=ranking.in_group[:, 1])
+            if candidates is not None and within is not None:
+                ranks, within = within, None
             rungs.append(Rung(task, step, ranks, within, k, best))
     return rungs
 

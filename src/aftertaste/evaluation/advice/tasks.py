@@ -5,12 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from aftertaste.evaluation.targets import Target, target_events
 from aftertaste.log.histories import Ties
+from aftertaste.log.links import Links
 from aftertaste.log.log import Log
 from aftertaste.recommenders.auto import examples
 from aftertaste.recommenders.auto.examples import Examples
 from aftertaste.recommenders.signals.shared.events import Events
-from aftertaste.runtime.arrays import Bools, Int32s
+from aftertaste.runtime.arrays import Bools, Int32s, Int64s, starts_of
 from aftertaste.runtime.streams import generator
 from aftertaste.statistics.taste.choices import look_like_visits, shows_visits, users_are_sessions
 
@@ -19,6 +21,7 @@ FEWEST_USERS = 30  # behind a task's figures
 _EVENTS_A_REQUEST = 30
 _TO_LEARN = 1000, 2000  # the fewest and the most requests that are asked for
 _TESTED_A_LEARNED = 1.5
+_MOST_SPARE = 10  # times as many requests are drawn, where few of them have a target
 _FEWEST_IN_VISITS = 0.05  # the share of events that must continue a visit
 
 
@@ -38,9 +41,11 @@ class Task:
         )
 
 
-def tasks_of(log: Log, *, repeats: bool, ties: Ties, seed: int) -> Iterator[Task]:
+def tasks_of(
+    log: Log, *, repeats: bool, ties: Ties, seed: int, target: Target = None
+) -> Iterator[Task]:
     """The one that matters most comes first. A task with too few users behind it is left out."""
-    events = Events.of(log, ties, seed)
+    events, on_target = Events.of(log, ties, seed), target_events(log, target)
     if events.ordered and one_visit_each(log):
         events = replace(events, visit=events.user)
 
@@ -48,14 +53,22 @@ def tasks_of(log: Log, *, repeats: bool, ties: Ties, seed: int) -> Iterator[Task
         name: str, make: Callable[..., Examples], hold: Callable[[Events], Bools]
     ) -> list[Task]:
         held = hold(events)
-        if held.all() or not held.any():
+        wanted = held & on_target[events.row]
+        if held.all() or not wanted.any():
             return []
         earlier = events.take(~held)
         to_learn = int(np.clip(len(events) / _EVENTS_A_REQUEST, *_TO_LEARN))
-        test = make(events, held, int(_TESTED_A_LEARNED * to_learn), seed, repeats=repeats)
+        to_test = int(_TESTED_A_LEARNED * to_learn)
+        drawn = int(to_test * min(held.sum() / wanted.sum(), _MOST_SPARE))
+        test = make(events, held, drawn, seed, repeats=repeats)
+        test = _scoring_only(events, wanted, test, whole_visits=name == "next-visit")
+        if len(test) > to_test:
+            test = test[np.arange(to_test) * len(test) // to_test]
         learn = make(earlier, hold(earlier), to_learn, seed, repeats=repeats)
         enough = min(len(np.unique(each.users)) for each in (learn, test)) >= FEWEST_USERS
-        return [Task(name, learn, test, _sources(events, held, test))] if enough else []
+        return (
+            [Task(name, learn, test, events.row[_sources(events, wanted, test)])] if enough else []
+        )
 
     def at_random(part: Events) -> Bools:
         """Whole links, so that no pair lies on both sides; with repeats, single events."""
@@ -69,7 +82,7 @@ def tasks_of(log: Log, *, repeats: bool, ties: Ties, seed: int) -> Iterator[Task
     if events.visit is not None:
         hold = _last_visits if events.time is None else _latest
         found += made("next-visit", examples.next_visits, hold)
-        if (np.diff(events.visit) == 0).mean() >= _FEWEST_IN_VISITS:
+        if np.count_nonzero(np.diff(events.visit) == 0) >= _FEWEST_IN_VISITS * len(events):
             found += made("within-visit", examples.within_visits, hold)
     if events.ordered and not found:
         found += made("next-item", examples.next_items, _last_items)
@@ -79,14 +92,27 @@ def tasks_of(log: Log, *, repeats: bool, ties: Ties, seed: int) -> Iterator[Task
     yield from found
 
 
-def _sources(events: Events, held: Bools, test: Examples) -> Int32s:
-    """A target is the first held event of its user and item from its request on."""
-    positions, request = np.flatnonzero(held), test.targets.users()
+def _scoring_only(events: Events, wanted: Bools, test: Examples, whole_visits: bool) -> Examples:
+    """The targets that a wanted event stands behind, and the requests that keep one."""
+    targets, found = test.targets, _sources(events, wanted, test)
+    kept, stop = found >= 0, test.requests.stop[targets.users()]
+    if test.requests.events is events:
+        kept &= (events.visit_starts(found) if whole_visits else found) == stop
+    targets = Links(starts_of(kept)[targets.starts], targets.items[kept], targets.n_items)
+    return replace(test, targets=targets)[np.flatnonzero(targets.user_degrees)]
+
+
+def _sources(events: Events, wanted: Bools, test: Examples) -> Int64s:
+    """For each target, the first wanted event of its user and item from its request on, or -1."""
+    positions, request = np.flatnonzero(wanted), test.targets.users()
     links = events.links.find(events.user[positions], events.item[positions]).astype(np.int64)
-    keys = np.sort(links * len(events) + positions)
-    wanted = events.links.find(test.users[request], test.targets.items).astype(np.int64)
+    keys = np.append(np.sort(links * len(events) + positions), np.iinfo(np.int64).max)
+    link = events.links.find(test.users[request], test.targets.items).astype(np.int64)
     start = test.requests.stop[request] if test.requests.events is events else 0
-    return events.row[keys[np.searchsorted(keys, wanted * len(events) + start)] % len(events)]
+    found, position = np.divmod(
+        keys[np.searchsorted(keys, link * len(events) + start)], len(events)
+    )
+    return np.where(found == link, position, -1)
 
 
 def one_visit_each(log: Log) -> bool:
