@@ -93,6 +93,7 @@ def test_an_error_or_ctrl_c_stops_the_others_inside_their_tasks(failure):
 
 def test_they_keep_the_checkpoint_and_share_one_display(tmp_path, capsys, monkeypatch):
     monkeypatch.setenv("TTY_COMPATIBLE", "1")
+    monkeypatch.setenv("FORCE_COLOR", "1")  # the same, for Rich before 14
     monkeypatch.setenv("TERM", "xterm")
 
     def analysis(label, specs):

@@ -30,7 +30,8 @@ def with_progress(
                 yield step
                 display.advance(bar)
         finally:
-            display.remove_task(bar)
+            if shared is not None:
+                display.remove_task(bar)
 
 
 @contextmanager

@@ -230,7 +230,7 @@ class Attribution:
                     bands.append(band(names["metric"], rungs.real.mean()))
                     doubtful.append(rungs.owed_to_trends(row["rung"], steps[-1], self.missed))
         present = pl.col("verdict") == "present"
-        doubted = pl.when(pl.Series(doubtful) & present).then(pl.lit("undecided"))
+        doubted = pl.when(pl.Series(np.array(doubtful, bool)) & present).then(pl.lit("undecided"))
         verdict = doubted.when(pl.col("rung") != "chance").then("verdict")
         judged = table(rows).hstack(verdicts(steps, bands, self.alpha))
         return judged.with_columns(verdict=verdict)
