@@ -92,6 +92,7 @@ def test_a_misspelt_keyword_is_not_ignored():
 
 def test_progress_goes_to_standard_error(capsys, monkeypatch):
     monkeypatch.setenv("TTY_COMPATIBLE", "1")
+    monkeypatch.setenv("FORCE_COLOR", "1")  # the same, for Rich before 14
     monkeypatch.setenv("TERM", "xterm")
     with running(progress=True):
         list(map_tasks(scaled, np.arange(3), range(4), label="Scaling [bold]"))
