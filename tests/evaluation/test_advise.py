@@ -96,7 +96,7 @@ def with_known_ranks(monkeypatch, found_by_step):
     """Each step puts the targets that `found(users)` marks first, and the rest last."""
     tests = []
 
-    def rank_subsets(learn, test, subsets, **options):
+    def rankings(test):
         tests.append(test)
         users = test.users[test.targets.users()]
         rows, tied = np.arange(len(test)), test.targets.user_degrees[test.targets.users()]
@@ -105,7 +105,9 @@ def with_known_ranks(monkeypatch, found_by_step):
             for found in found_by_step
         ]
 
-    monkeypatch.setattr(ladder, "rank_subsets", rank_subsets)
+    monkeypatch.setattr(
+        ladder, "rank_subsets", lambda tasks, *_, **__: [rankings(test) for _, test in tasks]
+    )
     return tests
 
 

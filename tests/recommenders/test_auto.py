@@ -149,9 +149,10 @@ def test_a_subset_ranks_alike_alone_and_on_the_ladder(chain):
     learn = examples.within_visits(past, past.time >= early, 300, 0)
     test = examples.within_visits(events, events.time >= late, 300, 0)
     subsets = [["popularity"], ["popularity", "repeats"], ["visit"], ["visit", "order"]]
-    plain, void, visit, order = ladder.rank_subsets(learn, test, subsets)
+    plain, void, visit, order = ladder.rank_subsets([(learn, test)], subsets)[0]
     assert void is plain
-    assert np.array_equal(visit.greater, ladder.rank_subsets(learn, test, [["visit"]])[0].greater)
+    [[alone]] = ladder.rank_subsets([(learn, test)], [["visit"]])
+    assert np.array_equal(visit.greater, alone.greater)
     values = [Ranks.of(each, test.targets).ndcg(10).value.mean() for each in (plain, visit, order)]
     assert values[0] + 0.05 < values[1] < values[2] - 0.05
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 
+import aftertaste as at
 from aftertaste.recommenders.auto import blend, examples
 from aftertaste.recommenders.auto.evidence import Evidence, Plan, fit_families
 from aftertaste.recommenders.models.ease import Ease
@@ -170,11 +171,32 @@ def test_the_first_stage(events, repeats):
     np.testing.assert_allclose(
         blend.by_family(evidence, names, weights, items).sum(0), grid, atol=1e-3
     )
-    for size in (3, 20, 100):
-        tied = np.round(grid)
-        best, filled = blend.best(evidence, tied, size)
-        for row in range(len(grid)):
-            assert best[row, filled[row]].tolist() == naive.shortlist(tied[row], hidden[row], size)
+    for tied in (weights, weights * (np.arange(len(weights)) == 0)[:, None]):
+        grid = blend.scores(evidence, names, tied)
+        for size in (3, 20, 100):
+            best, found, filled = blend.shortlist(evidence, names, tied, size)
+            for row, items in enumerate(best):
+                assert items[filled[row]].tolist() == naive.shortlist(grid[row], hidden[row], size)
+                assert np.array_equal(found[row, filled[row]], grid[row, items[filled[row]]])
+
+
+@pytest.mark.parametrize("repeats", [False, True])
+def test_a_wide_catalogue_is_narrowed_without_changing_a_shortlist(repeats, monkeypatch):
+    monkeypatch.setattr("aftertaste.recommenders.auto.search._CROWD", 300)
+    events = Events.of(at.planted(users=500, items=6000, events=9000, popularity=0.7, taste=0.5))
+    requests = asked(events)[::200]
+    effort = Effort(steps=60, neighbours=40, dense_items=0, vector_items=100, sources=900)
+    families = fit_families(Plan(list(FAMILIES), repeats, True, effort, 0), events, requests)
+    evidence, names = Evidence(families, requests, repeats), list(families)
+    assert evidence.search.crowds > 1
+    assert evidence.search.items.shape[1] < events.n_items / 2
+    hidden, random = evidence.hidden.matrix().toarray() > 0, np.random.default_rng(0)
+    for _ in range(6):
+        weights = random.normal(size=(1 + len(evidence.rows(names)), 4))
+        grid = blend.scores(evidence, names, weights)
+        best, _, filled = blend.shortlist(evidence, names, weights, 40)
+        for row in range(0, len(grid), 4):
+            assert best[row, filled[row]].tolist() == naive.shortlist(grid[row], hidden[row], 40)
 
 
 def test_no_signal_sees_the_future(events):

@@ -163,7 +163,8 @@ def resembled_split(log: Log, test: Log) -> SplitName:
     if timed.any() and test.time[timed].min() >= log.time.max():
         return "global-time"
     latest = np.full(log.n_users, NO_TIME)
-    np.maximum.at(latest, log.user, log.time)
+    # NumPy is twenty times slower without the view, if the array has been pickled.
+    np.maximum.at(latest, log.user, log.time.view(np.int64))
     if np.mean(test.time >= latest[test.user]) < _NEARLY_ALL:
         return "random"
     return "leave-last-out" if single else "leave-last-session-out"

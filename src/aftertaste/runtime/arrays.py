@@ -55,7 +55,11 @@ def blocks_of(starts: NDArray[Any], size: float) -> list[tuple[int, int]]:
     return list(pairwise(bounds))
 
 
-def bin_sums(bins: NDArray[Any], weights: NDArray[Any], length: int = 0) -> Float64s:
+def slices(count: int, step: int) -> list[slice]:
+    return [slice(first, min(first + step, count)) for first in range(0, count, step)]
+
+
+def bin_sums(bins: NDArray[Any], weights: NDArray[Any] | None, length: int = 0) -> Float64s:
     return np.bincount(bins, weights, length).astype(np.float64, copy=False)
 
 

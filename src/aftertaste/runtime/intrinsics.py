@@ -8,6 +8,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 LINE = 16  # 32-bit numbers in a cache line
+OCTET = 8  # floats that `add_products` takes at once
 
 
 @intrinsic
@@ -24,6 +25,30 @@ def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
         return context.get_dummy_value()
 
     return types.void(array, types.int64), generate
+
+
+@intrinsic
+def add_products(
+    typing_context: Any, sums: Any, row: Any, left: Any, left_row: Any, right: Any, right_row: Any
+) -> Any:
+    """`sums[row] += left[left_row] * right[right_row]`, for arrays with rows of eight floats."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        octets = ir.VectorType(ir.FloatType(), OCTET).as_pointer()
+        addresses = [
+            builder.gep(
+                builder.bitcast(context.make_array(kind)(context, builder, array).data, octets),
+                [at],
+            )
+            for kind, array, at in zip(
+                (sums, left, right), arguments[::2], arguments[1::2], strict=True
+            )
+        ]
+        total, first, second = (builder.load(address, align=4) for address in addresses)
+        builder.store(builder.fadd(total, builder.fmul(first, second)), addresses[0], align=4)
+        return context.get_dummy_value()
+
+    return types.void(sums, types.int64, left, types.int64, right, types.int64), generate
 
 
 @intrinsic

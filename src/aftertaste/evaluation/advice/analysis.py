@@ -21,6 +21,8 @@ from aftertaste.log.links import repeat_share
 from aftertaste.log.log import Log
 from aftertaste.reading.read import LogLike
 from aftertaste.reading.scanning import opened
+from aftertaste.recommenders.auto.evidence import block_bytes
+from aftertaste.recommenders.auto.ladder import QUICK
 from aftertaste.recommenders.protocol import COMMON_REPEATS
 from aftertaste.results.result import Result
 from aftertaste.runtime.errors import Unsupported, check_count
@@ -35,7 +37,7 @@ from aftertaste.runtime.streams import hash_ids
 
 _MOST_EVENTS = 3_000_000
 _EVENT_BYTES, _LOG_BYTES = 180, 30  # for each event that is used, and for each of the log
-_ITEM_BYTES, _WIDEST = 10_000, 131_072  # in one thread's block of requests, until blocks shrink
+_ITEM_BYTES = 500  # for trends, by hour and weekday too
 
 
 def advise(
@@ -102,19 +104,16 @@ def advise(
         candidates = target_items(used, target)
         if groups is not None and candidates is not None:
             raise Unsupported("--by and --target both divide the items. Give one of them.")
-        spare = int((memory_limit() - needed) // (_ITEM_BYTES * min(log.n_items + 1, _WIDEST)))
+        if not tasks:
+            raise Unsupported(
+                f"Measuring a gain needs {FEWEST_USERS} users or more with events to learn from "
+                "and later ones to predict. Use a larger log."
+            )
+        spare = int((memory_limit() - needed) // block_bytes(log.n_items, QUICK))
         with running(jobs=min(current_run().jobs, 1 + spare)):
-            ladders = [
-                climb(
-                    task, k=k, repeats=repeats, item_groups=groups, candidates=candidates, seed=seed
-                )
-                for task in tasks
-            ]
-    if not ladders:
-        raise Unsupported(
-            f"Measuring a gain needs {FEWEST_USERS} users or more with events to learn from and "
-            "later ones to predict. Use a larger log."
-        )
+            ladders = climb(
+                tasks, k=k, repeats=repeats, item_groups=groups, candidates=candidates, seed=seed
+            )
     source = log.origin.arguments or [_path_of(log)]
     settings = {
         "k": k,
@@ -147,8 +146,9 @@ def advice_bytes(events: int, items: int, exact: bool = False) -> float:
     """About what `advise` holds at its peak on one thread, with the log."""
     used = events if exact else min(events, _MOST_EVENTS)
     operators = min(320e6, 2500 * used)  # which reach their fixed limits early
-    block = _ITEM_BYTES * min(items, used, _WIDEST)
-    return _LOG_BYTES * events + _EVENT_BYTES * used + operators + block
+    catalogue = max(min(items, used), 1)
+    of_items = _ITEM_BYTES * catalogue + block_bytes(catalogue, QUICK)
+    return _LOG_BYTES * events + _EVENT_BYTES * used + operators + of_items
 
 
 def _with_segments(

@@ -10,6 +10,7 @@ from aftertaste.evaluation.advice.tasks import Task
 from aftertaste.evaluation.metrics import Ranks, item_classes
 from aftertaste.inference.estimates import UNIT, Observations
 from aftertaste.recommenders.auto.ladder import rank_subsets
+from aftertaste.recommenders.ranking.engine import Ranking
 from aftertaste.recommenders.signals import FAMILIES
 from aftertaste.runtime.arrays import Bools, Int32s
 
@@ -60,32 +61,40 @@ def worth_building(ladder: list[Rung]) -> float:
 
 
 def climb(
-    task: Task,
+    tasks: list[Task],
     *,
     k: int,
     repeats: bool,
     item_groups: Int32s | None,
     candidates: Bools | None,
     seed: int,
-) -> list[Rung]:
-    """A step whose signals have nothing to read on this task gets no rung.
+) -> list[list[Rung]]:
+    """Each task's ladder. A step whose signals have nothing to read on it gets no rung.
 
     Targets are ranked among the `candidates`, or else also within their `item_groups`.
     """
     if candidates is not None:
         item_groups = candidates.astype(np.int32)
     subsets = [STEPS[: last + 1] for last in range(len(STEPS))]
-    rankings = rank_subsets(
-        task.learn, task.test, subsets, repeats=repeats, groups=item_groups, seed=seed
-    )
+    examples = [(task.learn, task.test) for task in tasks]
+    ranked = rank_subsets(examples, subsets, k=k, repeats=repeats, groups=item_groups, seed=seed)
+    return [
+        _rungs(task, rankings, k, item_groups is not None, candidates is not None)
+        for task, rankings in zip(tasks, ranked, strict=True)
+    ]
+
+
+def _rungs(
+    task: Task, rankings: list[Ranking], k: int, grouped: bool, among_candidates: bool
+) -> list[Rung]:
     rungs: list[Rung] = []
     for step, ranking, before in zip(STEPS, rankings, [None, *rankings], strict=False):
         if ranking is not before and (step != "taste" or task.shows_taste):
             best = max(rungs, key=lambda rung: rung.metric("ndcg").mean(), default=None)
             ranks, within = Ranks.of(ranking, task.test.targets), None
-            if item_groups is not None and ranking.in_group is not None:
+            if grouped and ranking.in_group is not None:
                 within = replace(ranks, greater=ranking.in_group[:, 0], tied=ranking.in_group[:, 1])
-            if candidates is not None and within is not None:
+            if among_candidates and within is not None:
                 ranks, within = within, None
             rungs.append(Rung(task, step, ranks, within, k, best))
     return rungs

@@ -1,7 +1,8 @@
 """The tasks that a log supports, each with examples to learn from and later ones to test on."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 import numpy as np
 
@@ -11,10 +12,13 @@ from aftertaste.log.links import Links
 from aftertaste.log.log import Log
 from aftertaste.recommenders.auto import examples
 from aftertaste.recommenders.auto.examples import Examples
+from aftertaste.recommenders.ranking.batches import rows_of
 from aftertaste.recommenders.signals.shared.events import Events
 from aftertaste.runtime.arrays import Bools, Int32s, Int64s, starts_of
 from aftertaste.runtime.streams import generator
 from aftertaste.statistics.taste.choices import look_like_visits, shows_visits, users_are_sessions
+
+_Maker: TypeAlias = Callable[..., Examples]
 
 HELD_SHARE = 0.2  # of the events
 FEWEST_USERS = 30  # behind a task's figures
@@ -43,32 +47,34 @@ class Task:
 
 def tasks_of(
     log: Log, *, repeats: bool, ties: Ties, seed: int, target: Target = None
-) -> Iterator[Task]:
-    """The one that matters most comes first. A task with too few users behind it is left out."""
+) -> list[Task]:
+    """The one that matters most comes first. A task with too few users behind it is left out.
+
+    All of them hold the same events out.
+    """
     events, on_target = Events.of(log, ties, seed), target_events(log, target)
     if events.ordered and one_visit_each(log):
         events = replace(events, visit=events.user)
 
-    def made(
-        name: str, make: Callable[..., Examples], hold: Callable[[Events], Bools]
-    ) -> list[Task]:
+    def made(hold: Callable[[Events], Bools], makers: dict[str, _Maker]) -> list[Task]:
         held = hold(events)
         wanted = held & on_target[events.row]
         if held.all() or not wanted.any():
             return []
-        earlier = events.take(~held)
+        earlier, tasks = events.take(~held), []
         to_learn = int(np.clip(len(events) / _EVENTS_A_REQUEST, *_TO_LEARN))
         to_test = int(_TESTED_A_LEARNED * to_learn)
         drawn = int(to_test * min(held.sum() / wanted.sum(), _MOST_SPARE))
-        test = make(events, held, drawn, seed, repeats=repeats)
-        test = _scoring_only(events, wanted, test, whole_visits=name == "next-visit")
-        if len(test) > to_test:
-            test = test[np.arange(to_test) * len(test) // to_test]
-        learn = make(earlier, hold(earlier), to_learn, seed, repeats=repeats)
-        enough = min(len(np.unique(each.users)) for each in (learn, test)) >= FEWEST_USERS
-        return (
-            [Task(name, learn, test, events.row[_sources(events, wanted, test)])] if enough else []
-        )
+        for name, make in makers.items():
+            test = make(events, held, drawn, seed, repeats=repeats)
+            test, sources = _scoring_only(events, wanted, test, whole_visits=name == "next-visit")
+            if len(test) > to_test:
+                kept = np.arange(to_test) * len(test) // to_test
+                test, sources = test[kept], sources[rows_of(test.targets, kept)[1]]
+            learn = make(earlier, hold(earlier), to_learn, seed, repeats=repeats)
+            if min(len(np.unique(each.users)) for each in (learn, test)) >= FEWEST_USERS:
+                tasks.append(Task(name, learn, test, events.row[sources]))
+        return tasks
 
     def at_random(part: Events) -> Bools:
         """Whole links, so that no pair lies on both sides; with repeats, single events."""
@@ -80,26 +86,28 @@ def tasks_of(
 
     found: list[Task] = []
     if events.visit is not None:
-        hold = _last_visits if events.time is None else _latest
-        found += made("next-visit", examples.next_visits, hold)
+        makers: dict[str, _Maker] = {"next-visit": examples.next_visits}
         if np.count_nonzero(np.diff(events.visit) == 0) >= _FEWEST_IN_VISITS * len(events):
-            found += made("within-visit", examples.within_visits, hold)
+            makers["within-visit"] = examples.within_visits
+        found = made(_last_visits if events.time is None else _latest, makers)
     if events.ordered and not found:
-        found += made("next-item", examples.next_items, _last_items)
+        found = made(_last_items, {"next-item": examples.next_items})
     if not found:
         events = Events.of(replace(log, time=None, order="none"), ties, seed)
-        found += made("held-out", examples.held_out, at_random)
-    yield from found
+        found = made(at_random, {"held-out": examples.held_out})
+    return found
 
 
-def _scoring_only(events: Events, wanted: Bools, test: Examples, whole_visits: bool) -> Examples:
-    """The targets that a wanted event stands behind, and the requests that keep one."""
+def _scoring_only(
+    events: Events, wanted: Bools, test: Examples, whole_visits: bool
+) -> tuple[Examples, Int64s]:
+    """The targets that a wanted event stands behind, the requests that keep one, and the events."""
     targets, found = test.targets, _sources(events, wanted, test)
     kept, stop = found >= 0, test.requests.stop[targets.users()]
     if test.requests.events is events:
         kept &= (events.visit_starts(found) if whole_visits else found) == stop
     targets = Links(starts_of(kept)[targets.starts], targets.items[kept], targets.n_items)
-    return replace(test, targets=targets)[np.flatnonzero(targets.user_degrees)]
+    return replace(test, targets=targets)[np.flatnonzero(targets.user_degrees)], found[kept]
 
 
 def _sources(events: Events, wanted: Bools, test: Examples) -> Int64s:

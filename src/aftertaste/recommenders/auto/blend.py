@@ -12,6 +12,7 @@ import numpy as np
 from aftertaste.log.links import Links
 from aftertaste.recommenders.auto.evidence import Evidence
 from aftertaste.recommenders.auto.logit import Loss, minimise, pairwise_loss, softmax_loss
+from aftertaste.recommenders.auto.search import Search
 from aftertaste.runtime.arrays import Bools, Float32s, Float64s, Grid, Int32s, Int64s, Out
 from aftertaste.runtime.jit import kernel
 
@@ -31,15 +32,55 @@ def plain_sum(signals: int) -> Float64s:
     return weights
 
 
-def scores(evidence: Evidence, names: Sequence[str], weights: Float64s) -> Float32s:
-    """Requests × items."""
-    weights = weights.astype(np.float32)
-    grid = np.empty((len(evidence), evidence.n_items), np.float32)
-    _start(evidence.fame, evidence.unseen, evidence.traits, weights[0], grid)
-    for rows, own in zip(evidence.rows(names).values(), weights[1:], strict=True):
+def scores(
+    evidence: Evidence, names: Sequence[str], weights: Float64s, rows: slice | None = None
+) -> Float32s:
+    """Requests × items, for all the requests or some `rows` of them."""
+    return _summed(evidence, evidence.catalogue, names, weights, rows or slice(0, len(evidence)))
+
+
+def shortlist(
+    evidence: Evidence, names: Sequence[str], weights: Float64s, size: int
+) -> tuple[Int32s, Float32s, Bools]:
+    """Each request's best candidates, best first; their scores; and which places they fill.
+
+    Items that tie with the best one left out are left out too, so that no order of ids decides.
+    """
+    search = evidence.search
+    grid = _summed(evidence, search, names, weights, slice(0, len(evidence)))
+    grid[evidence.hidden.users(), search.hidden] = -np.inf
+    # A crowd, or the best of each group of items, gives a floor below which nothing needs sorting.
+    floor = grid[:, : search.crowds].max(axis=1, initial=-np.inf)
+    if (groups := min(4 * size, grid.shape[1])) > size:
+        tops = grid[:, : grid.shape[1] // groups * groups].reshape(len(grid), -1, groups)
+        floor = np.maximum(floor, np.partition(tops.max(axis=1), -size - 1)[:, -size - 1])
+    rows, columns = np.divmod(np.flatnonzero(grid > floor[:, None]), grid.shape[1])
+    items = np.broadcast_to(search.items, grid.shape)[rows, columns]
+    if search.crowds:  # so that tied items come in the catalogue's order
+        rising = np.lexsort((items, rows))
+        columns, items = columns[rising], items[rising]
+    starts = np.searchsorted(rows, np.arange(len(grid) + 1))
+    places = np.arange(len(rows)) - starts[rows]
+    shape = len(grid), max(np.diff(starts).max(), size + 1)
+    values, listed = np.full(shape, -np.inf, np.float32), np.zeros(shape, np.int32)
+    values[rows, places], listed[rows, places] = grid[rows, columns], items
+    ranked = np.argsort(-values, axis=1, kind="stable")[:, : size + 1]
+    values = np.take_along_axis(values, ranked, 1)
+    filled = values[:, :-1] > values[:, -1:]
+    items = np.take_along_axis(listed, ranked[:, :-1], 1) * filled
+    return items, np.where(filled, values[:, :-1], np.float32(0)), filled
+
+
+def _summed(
+    evidence: Evidence, search: Search, names: Sequence[str], weights: Float64s, rows: slice
+) -> Float32s:
+    weights, traits = weights.astype(np.float32), evidence.traits[rows]
+    grid = np.empty((len(traits), search.items.shape[1]), np.float32)
+    _start(search.fame, search.unseen, traits, weights[0], grid)
+    for (name, signal), own in zip(evidence.rows(names).items(), weights[1:], strict=True):
         _add(
-            rows.indptr, rows.items, rows.values, rows.shared, evidence.fame, evidence.traits, own,
-            grid,
+            signal.indptr[rows.start : rows.stop + 1], search.places[name], signal.values,
+            signal.shared, search.fame, traits, own, grid,
         )  # fmt: skip
     return grid
 
@@ -64,32 +105,6 @@ def by_family(
     return np.array([added[:, :, owners == name].sum(axis=2) for name in names], np.float32)
 
 
-def best(evidence: Evidence, grid: Float32s, size: int) -> tuple[Int32s, Bools]:
-    """Each request's best candidates, best first, and which places they fill.
-
-    Items that tie with the best one left out are left out too, so that no order of ids decides.
-    """
-    hidden = evidence.hidden.users(), evidence.hidden.items
-    held = grid[hidden]
-    grid[hidden] = -np.inf
-    # The best of each group of items gives a floor, below which nothing needs sorting.
-    groups = min(4 * size, grid.shape[1])
-    tops = grid[:, : grid.shape[1] // groups * groups].reshape(len(grid), -1, groups).max(axis=1)
-    floor = np.partition(tops, -size - 1)[:, -size - 1, None] if groups > size else -np.inf
-    rows, items = np.divmod(np.flatnonzero(grid > floor), grid.shape[1])
-    grid[hidden] = held
-    starts = np.searchsorted(rows, np.arange(len(grid) + 1))
-    places, shape = (
-        np.arange(len(rows)) - starts[rows],
-        (len(grid), max(np.diff(starts).max(), size + 1)),
-    )
-    values, listed = np.full(shape, -np.inf, np.float32), np.zeros(shape, np.int32)
-    values[rows, places], listed[rows, places] = grid[rows, items], items
-    ranked = np.argsort(-values, axis=1, kind="stable")[:, : size + 1]
-    values = np.take_along_axis(values, ranked, 1)
-    return np.take_along_axis(listed, ranked[:, :-1], 1), values[:, :-1] > values[:, -1:]
-
-
 @dataclass(frozen=True, eq=False)
 class Slates:
     """For each request: some targets, rivals drawn at random, and the plain sum's leaders."""
@@ -111,11 +126,15 @@ class Slates:
         offsets = (places + draws[:, :1] * counts).astype(np.int64) % counts
         winners = targets.items[targets.starts[:-1, None] + offsets]
         rivals = (draws[:, 1 + SAMPLED :] * n_items).astype(np.int32)
-        grid = scores(evidence, names, plain_sum(len(evidence.rows(names))))
-        leaders, filled = best(evidence, grid, int(np.clip(n_items // 4, SAMPLED, _LEADERS)))
-        lowest = np.take_along_axis(grid, leaders, 1).min(axis=1, where=filled, initial=np.inf)
+        weights, size = (
+            plain_sum(len(evidence.rows(names))),
+            np.clip(n_items // 4, SAMPLED, _LEADERS),
+        )
+        leaders, _, filled = shortlist(evidence, names, weights, int(size))
         fair = ~holds(targets, rivals) & ~holds(evidence.hidden, rivals)
-        trailing = fair & (np.take_along_axis(grid, rivals, 1) < lowest[:, None])
+        trailing = fair & ~(rivals[:, :, None] == np.where(filled, leaders, -1)[:, None]).any(
+            axis=2
+        )
         drawn, sizes = sample_places(leaders.shape[1], draws[:, 1:])
         leaders = np.take_along_axis(leaders, drawn, 1)
         filled = np.take_along_axis(filled, drawn, 1)
@@ -185,15 +204,19 @@ def holds(links: Links, items: Int32s) -> Bools:
 
 @kernel
 def _start(
-    fame: Float32s,
-    unseen: Bools,
+    fames: Grid[Float32s],
+    unseens: Grid[Bools],
     traits: Grid[Float32s],
     weights: Float32s,
     grid: Out[Grid[Float32s]],
 ) -> None:
     for request in range(len(grid)):
         slope, cold, bend = weights[0] + weights[1] * traits[request, 1], weights[2], weights[3]
-        row = grid[request]
+        row, fame, unseen = (
+            grid[request],
+            fames[request % len(fames)],
+            unseens[request % len(fames)],
+        )
         for item in range(len(row)):
             row[item] = fame[item] * (slope + bend * fame[item]) + cold * np.float32(unseen[item])
 
@@ -204,14 +227,15 @@ def _add(
     items: Int32s,
     values: Float32s,
     shared: bool,
-    fame: Float32s,
+    fames: Grid[Float32s],
     traits: Grid[Float32s],
     weights: Float32s,
     grid: Out[Grid[Float32s]],
 ) -> None:
-    """Add one signal. The first four arguments are those of `Rows`."""
+    """Add one signal. The first four arguments are those of `Rows`, with columns for items."""
     for request in range(len(grid)):
         weight, slope, row = np.float32(0), weights[3], grid[request]
+        fame = fames[request % len(fames)]
         for trait in range(3):
             weight += weights[trait] * traits[request, trait]
         own = values[indptr[request] : indptr[request + 1]]

@@ -8,17 +8,23 @@ from typing import TypeAlias
 import numpy as np
 
 from aftertaste.log.links import Links
-from aftertaste.recommenders.ranking.batches import rows_within
+from aftertaste.recommenders.auto.search import Search
 from aftertaste.recommenders.signals import FAMILIES, popularity
 from aftertaste.recommenders.signals.shared.events import Context, Events, Requests
-from aftertaste.recommenders.signals.shared.family import Effort, Features, Training, prefixed
+from aftertaste.recommenders.signals.shared.family import (
+    Effort,
+    Features,
+    Shared,
+    Training,
+    prefixed,
+)
 from aftertaste.recommenders.signals.shared.rows import Rows
 from aftertaste.runtime.arrays import Arrays, Float32s, Int32s, Int64s
 
 Families: TypeAlias = dict[str, Arrays]  # those that found something to read, by name
 
-_BLOCK_BYTES = 2**26  # of one score for each request and item
-_MOST_REQUESTS = 128, 512  # in a block; a small catalogue allows the larger number
+_REQUESTS = 128, 512  # in a block; a small catalogue allows the larger number
+_WIDE = 65_536  # items, from which a block has half as many
 
 
 @dataclass(frozen=True)
@@ -32,20 +38,30 @@ class Plan:
     seed: int
 
 
-def fit_families(plan: Plan, frozen: Events, requests: Requests) -> Families:
-    """The families that will serve these requests, with operators from the `frozen` events."""
+def fit_families(
+    plan: Plan, frozen: Events, requests: Requests, shared: Shared | None = None
+) -> Families:
+    """The families that will serve these requests, with operators from the `frozen` events.
+
+    Calls with the same events, effort and seed may pass one `shared`, to fit each operator once.
+    """
     since = 0 if requests.time is None else int(requests.time.min())
     training = Training(
-        frozen, requests.events, since, plan.repeats, plan.within_visits, plan.effort, plan.seed
-    )
+        frozen, requests.events, since, plan.repeats, plan.within_visits, plan.effort, plan.seed,
+        {} if shared is None else shared,
+    )  # fmt: skip
     names = [name for name in FAMILIES if name in plan.names or name == "popularity"]
     return {name: arrays for name in names if (arrays := FAMILIES[name].fit(training))}
 
 
 def block_size(n_items: int) -> int:
-    return min(
-        int(np.clip(2**19 // n_items, *_MOST_REQUESTS)), rows_within(_BLOCK_BYTES, 4 * n_items)
-    )
+    return int(np.clip(2**19 // n_items, *_REQUESTS)) // (1 + (n_items > _WIDE))
+
+
+def block_bytes(n_items: int, effort: Effort) -> float:
+    """About what the signals of one block take, with the scores that are made of them."""
+    reached = min(n_items, effort.vector_items + 4 * effort.steps)
+    return 50.0 * (n_items + block_size(n_items) * reached)
 
 
 class Evidence:
@@ -73,6 +89,16 @@ class Evidence:
         going_on = self.requests.opened < self.requests.stop
         columns = np.ones(len(self)), popularity.activity(self.context), going_on
         return np.stack(columns, axis=1).astype(np.float32)
+
+    @cached_property
+    def catalogue(self) -> Search:
+        return Search.whole(self.fame, self.unseen, self.rows(list(self.families)), self.hidden)
+
+    @cached_property
+    def search(self) -> Search:
+        """The items from which any shortlist comes."""
+        signals = self.rows(list(self.families))
+        return Search.narrowed(self.fame, self.unseen, signals, self.hidden) or self.catalogue
 
     def rows(self, names: Sequence[str]) -> dict[str, Rows]:
         """The standardised signals of these families."""

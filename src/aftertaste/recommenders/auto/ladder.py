@@ -1,27 +1,28 @@
 """`auto` on several subsets of its families at once, to measure what each family adds."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from aftertaste.recommenders.auto import stages
-from aftertaste.recommenders.auto.evidence import Evidence, Plan, block_size, fit_families
+from aftertaste.recommenders.auto.evidence import Evidence, Families, Plan, block_size, fit_families
 from aftertaste.recommenders.auto.examples import Examples
-from aftertaste.recommenders.ranking.batches import Batch, Layout, Scores, slices
+from aftertaste.recommenders.ranking.batches import Batch, Layout, Scores
 from aftertaste.recommenders.ranking.engine import Ranking
 from aftertaste.recommenders.ranking.tally import Request, Tally
-from aftertaste.recommenders.signals.shared.family import Effort
-from aftertaste.runtime.arrays import Arrays, Int32s
+from aftertaste.recommenders.signals.shared.family import Effort, Shared
+from aftertaste.runtime.arrays import Arrays, Int32s, slices
 from aftertaste.runtime.errors import Unsupported
-from aftertaste.runtime.streams import generator
 from aftertaste.runtime.tasks import map_threads
 
 QUICK = Effort(
     pairs=3e7,
     entries=1.5e6,
+    sources=65_536,
     neighbours=128,
     steps=1500,
     dense_items=1536,
+    vector_items=16_384,
     rank=64,
     blend_requests=512,
     shortlist=64,
@@ -29,67 +30,88 @@ QUICK = Effort(
 
 
 def rank_subsets(
-    learn: Examples,
-    test: Examples,
+    tasks: Sequence[tuple[Examples, Examples]],
     subsets: Sequence[Sequence[str]],
     *,
+    k: int = 10,
     repeats: bool = False,
-    k: int = 0,
     groups: Int32s | None = None,
     seed: int = 0,
-    effort: Effort = QUICK,
-) -> list[Ranking]:
-    """Fit both stages for each subset on `learn`, and rank the whole catalogue for `test`.
+) -> list[list[Ranking]]:
+    """Fit both stages for each subset on a task's first examples, and rank for its second.
 
-    Operators are fitted on the frozen events of each, once for all subsets. A subset's candidates
-    come from its own signals alone. Subsets that differ only in families with nothing to read
-    share one `Ranking`.
+    All tasks have the same frozen events, on which the operators are fitted once. A subset's
+    candidates come from its own signals alone. Subsets that differ only in families with nothing to
+    read share one `Ranking`.
 
     Returns:
-        A ranking for each subset. Its users are the rows of `test`, and its lists have length `k`.
-        With `groups`, one number an item from 0, each target is also ranked within its group.
+        For each task, a ranking for each subset, whose users are the test's rows. Ranks are exact
+        in the first `k` places. With `groups`, one number an item from 0, each target is also
+        ranked within its group.
 
     Raises:
-        Unsupported: Either set has no request, or no frozen event.
+        Unsupported: A set of examples has no request, or no frozen event.
     """
-    if not all(len(each) and each.frozen.any() for each in (learn, test)):
+    if not all(len(each) and each.frozen.any() for task in tasks for each in task):
         raise Unsupported("Too few events are left to learn from and to predict.")
-    wanted = {name for subset in subsets for name in subset}
-    plan = Plan(wanted, repeats, learn.within_visits, effort.on(learn.requests.events), seed)
-    families = fit_families(plan, learn.frozen_events(), learn.requests)
+    wanted, (to_learn, to_test) = (
+        {name for each in subsets for name in each},
+        zip(*tasks, strict=True),
+    )
+    effort = QUICK.on(to_learn[0].requests.events)
+    plans = [Plan(wanted, repeats, each.within_visits, effort, seed) for each in to_learn]
+
+    def fitted(sets: Sequence[Examples]) -> Iterator[tuple[Families, Examples, Plan]]:
+        shared: Shared = {}
+        frozen = sets[0].frozen_events()
+        for examples, plan in zip(sets, plans, strict=True):
+            yield fit_families(plan, frozen, examples.requests, shared), examples, plan
+
+    ladders = [_learned(*each, subsets) for each in fitted(to_learn)]
+    request = Request(repeats=repeats, groups=groups)
+    return [
+        _ranked(ladder, families, test, request, k)
+        for (families, test, _), ladder in zip(fitted(to_test), ladders, strict=True)
+    ]
+
+
+def _learned(
+    families: Families, examples: Examples, plan: Plan, subsets: Sequence[Sequence[str]]
+) -> list[stages.Stages]:
     used = [tuple(name for name in families if name in ("popularity", *each)) for each in subsets]
     distinct = list(dict.fromkeys(used))
-    learned = stages.learn(families, learn, distinct, plan, stages.discounts(k or 10))
-    families = fit_families(plan, test.frozen_events(), test.requests)
+    learned = stages.learn(families, examples, distinct, plan, stages.discounts(10))
+    return [learned[distinct.index(names)] for names in used]
 
-    n_items = test.targets.n_items
-    layout, ties = Layout.plain(n_items), Layout.by(generator(seed, "list ties").random(n_items))
-    request = Request(k=k, repeats=repeats, ties=ties, groups=groups)
+
+def _ranked(
+    ladder: list[stages.Stages], families: Families, test: Examples, request: Request, k: int
+) -> list[Ranking]:
+    distinct, layout = list(dict.fromkeys(ladder)), Layout.plain(test.targets.n_items)
 
     def rank(rows: slice) -> list[Arrays]:
-        evidence = Evidence(families, test.requests[rows], repeats)
-        batch = Batch.of(
-            np.arange(len(evidence), dtype=np.int32), evidence.hidden, test[rows].targets
-        )
-        candidates = n_items - batch.own.user_degrees
-        tallies = [Tally(batch, request) for _ in learned]
-        for each, tally in zip(learned, tallies, strict=True):
-            tally.add(Scores.whole(batch, each.score(evidence), layout))
-        return [tally.arrays() | {"candidates": candidates.astype(np.int32)} for tally in tallies]
+        evidence = Evidence(families, test.requests[rows], request.repeats)
+        users = np.arange(len(evidence), dtype=np.int32)
+        batch = Batch.of(users, evidence.hidden, test[rows].targets)
+        candidates = (evidence.n_items - batch.own.user_degrees).astype(np.int32)
+        tallies = [Tally(batch, request) for _ in distinct]
+        for each, tally in zip(distinct, tallies, strict=True):
+            shortlist = each.shortlisted(evidence)
+            if request.groups is None and shortlist.holds(k):
+                tally.add(shortlist.scores(batch))
+            else:
+                for some, grid in each.grids(evidence, shortlist):
+                    tally.add(Scores.whole(batch[some], grid, layout))
+        return [tally.arrays() | {"candidates": candidates} for tally in tallies]
 
-    blocks = list(map_threads(rank, slices(len(test), block_size(n_items)), label="Scoring"))
-    columns = [
-        "greater",
-        "tied",
-        "candidates",
-        "in_group",
-        *(["top_items", "top_scores"] if k else []),
-    ]
+    size = block_size(test.targets.n_items)
+    blocks = map_threads(rank, slices(len(test), size), label="Scoring")
+    names = "greater", "tied", "candidates", "in_group"
     rankings = {
-        names: Ranking(
+        each: Ranking(
             np.arange(len(test), dtype=np.int32),
-            **{name: np.concatenate([block[place][name] for block in blocks]) for name in columns},
+            **{name: np.concatenate([part[name] for part in parts]) for name in names},
         )
-        for place, names in enumerate(distinct)
+        for each, parts in zip(distinct, zip(*blocks, strict=True), strict=True)
     }
-    return [rankings[names] for names in used]
+    return [rankings[each] for each in ladder]

@@ -1,5 +1,6 @@
 """The method `auto`."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,18 +13,19 @@ from aftertaste.recommenders.auto.evidence import (
     Evidence,
     Families,
     Plan,
+    block_bytes,
     block_size,
     fit_families,
 )
-from aftertaste.recommenders.auto.stages import Stages
+from aftertaste.recommenders.auto.stages import Shortlist, Stages
 from aftertaste.recommenders.protocol import ACCURACY, NICHE_DEGREE, Reasons, Task
-from aftertaste.recommenders.ranking.batches import Batch, Scores, slices
-from aftertaste.recommenders.ranking.scorers import BuiltIn, WholeRows
+from aftertaste.recommenders.ranking.batches import Batch, Layout, Scores
+from aftertaste.recommenders.ranking.scorers import BuiltIn
 from aftertaste.recommenders.ranking.tally import Tally
 from aftertaste.recommenders.signals import FAMILIES
 from aftertaste.recommenders.signals.shared.events import Events
 from aftertaste.recommenders.signals.shared.family import Effort, part, prefixed
-from aftertaste.runtime.arrays import Arrays, Bools, Float32s, Int32s
+from aftertaste.runtime.arrays import Arrays, Bools, Float32s, Int32s, slices
 from aftertaste.runtime.errors import InputError, check_between, check_choice, check_count
 from aftertaste.runtime.options import require_memory
 from aftertaste.runtime.streams import hash_ids
@@ -103,8 +105,8 @@ class Auto(BuiltIn):
     def scorer(self, users: Int32s, histories: Log) -> "_Scorer":
         niche = max(_USUAL_NICHE if self.niche is None else self.niche, 1e-3)
         bonus = np.where(self.degrees <= NICHE_DEGREE, np.log(niche), 0).astype(np.float32)
-        bonuses = None if self.niche is None else bonus, bonus
-        return _Scorer(self.trained, self._events_of(users, histories), bonuses, self.degrees == 0)
+        events, listed = self._events_of(users, histories), None if self.niche is None else bonus
+        return _Scorer(self.trained, events, listed, bonus, self.degrees == 0)
 
     def reasons(self, histories: Log, user: Int32s, item: Int32s) -> Reasons:
         """The family that adds most to the first stage's score, and its share of what all add."""
@@ -187,30 +189,47 @@ class _Trained:
         return Evidence(self.families, requests, self.repeats)
 
 
-class _Scorer(WholeRows):
-    def __init__(
-        self, trained: _Trained, events: Events, bonuses: stages.Bonuses, unseen: Bools
-    ) -> None:
-        super().__init__(events.n_items)
-        self.trained, self.events, self.bonuses, self.unseen = trained, events, bonuses, unseen
-        self.rows = block_size(events.n_items)
-        self.task_bytes = 24.0 * events.n_items * self.rows
+@dataclass(frozen=True, eq=False)
+class _Scorer:
+    trained: _Trained
+    events: Events
+    bonus_on_shortlist: Float32s | None
+    bonus_below: Float32s
+    unseen: Bools
+
+    @property
+    def task_bytes(self) -> float:
+        return block_bytes(self.events.n_items, Effort())
+
+    def blocks(self, users: Int32s) -> list[slice]:
+        return slices(len(users), block_size(self.events.n_items))
 
     def fill(self, tally: Tally, batch: Batch) -> None:
-        request = tally.request
+        request, layout = tally.request, Layout.plain(self.events.n_items)
+        evidence, shortlist = self._shortlisted(batch.users)
+        seen = replace(shortlist, filled=shortlist.filled & ~self.unseen[shortlist.items])
         lists_alone = not (len(batch.probe) or request.totals) and request.among is None
-        grid = self.grid(batch, request.k if lists_alone else None)
-        tally.add(Scores.whole(batch, grid, self.layout))
+        if lists_alone and seen.holds(request.k):
+            tally.add(seen.scores(batch))
+            return
+        for rows, grid in self._grids(evidence, shortlist):
+            tally.add(Scores.whole(batch[rows], grid, layout))
 
-    def grid(self, batch: Batch, needed: int | None = None) -> Float32s:
-        grids = []
-        for rows in slices(len(batch), self.rows):
-            evidence = self.trained.evidence(self.events, batch.users[rows])
-            grids.append(self.trained.stages.score(evidence, self.bonuses, needed))
-            grids[-1][:, self.unseen] = -np.inf
-        if len(grids) == 1:
-            return grids[0]
-        return np.concatenate([np.empty((0, self.events.n_items), np.float32), *grids])
+    def grid(self, batch: Batch) -> Float32s:
+        whole = np.empty((len(batch), self.events.n_items), np.float32)
+        for block in self.blocks(batch.users):
+            for rows, grid in self._grids(*self._shortlisted(batch.users[block])):
+                whole[block][rows] = grid
+        return whole
+
+    def _shortlisted(self, users: Int32s) -> tuple[Evidence, Shortlist]:
+        evidence = self.trained.evidence(self.events, users)
+        return evidence, self.trained.stages.shortlisted(evidence, self.bonus_on_shortlist)
+
+    def _grids(self, evidence: Evidence, shortlist: Shortlist) -> Iterator[tuple[slice, Float32s]]:
+        for rows, grid in self.trained.stages.grids(evidence, shortlist, self.bonus_below):
+            grid[:, self.unseen] = -np.inf
+            yield rows, grid
 
 
 def _sampled(log: Log, seed: int) -> Log:

@@ -1,22 +1,22 @@
 """Both stages together, for one subset of the families: learning them, and scoring with them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
+from aftertaste.log.links import Links
 from aftertaste.recommenders.auto import blend, ranker
 from aftertaste.recommenders.auto.evidence import Evidence, Families, Plan, block_size
 from aftertaste.recommenders.auto.examples import Examples
 from aftertaste.recommenders.auto.ranker import Lessons
-from aftertaste.recommenders.ranking.batches import slices
+from aftertaste.recommenders.ranking.batches import SLICE_BYTES, Batch, Scores, rows_within
 from aftertaste.recommenders.signals.shared.family import Effort
-from aftertaste.runtime.arrays import Arrays, Float32s, Float64s
+from aftertaste.runtime.arrays import Arrays, Bools, Float32s, Float64s, Int32s, slices
 from aftertaste.runtime.streams import generator
 from aftertaste.runtime.tasks import map_threads
 
-Bonuses: TypeAlias = tuple[Float32s | None, Float32s | None]
 _Part = TypeVar("_Part", blend.Slates, Lessons)
 
 _FEWEST_LESSONS = 50
@@ -27,6 +27,33 @@ _WAVE = 2048  # requests between two counts of the lessons
 
 
 @dataclass(frozen=True, eq=False)
+class Shortlist:
+    """Requests × places."""
+
+    items: Int32s
+    chances: Float32s  # of being the one item that is chosen from the shortlist
+    filled: Bools
+
+    def holds(self, k: int) -> bool:
+        """Whether it settles the first k places of every request."""
+        return bool(self.filled.sum(axis=1).min(initial=k) >= k)
+
+    def scores(self, batch: Batch) -> Scores:
+        """With all other items tied at zero. A last, spare place stands for any of them."""
+        values = np.pad(np.where(self.filled, self.chances, np.float32(np.nan)), [(0, 0), (0, 1)])
+        items, probe = np.pad(self.items, [(0, 0), (0, 1)]), batch.probe
+        found = (self.items[probe.users()] == probe.items[:, None]) & self.filled[probe.users()]
+        places = np.where(found.any(axis=1), found.argmax(axis=1), found.shape[1]).astype(np.int32)
+        nothing = Links(np.zeros_like(batch.own.starts), places[:0], probe.n_items)
+        indptr = np.arange(len(batch) + 1) * values.shape[1]
+        order = np.arange(probe.n_items, dtype=np.int32)
+        return Scores(
+            replace(batch, own=nothing), values.ravel(), indptr, order, places[:0], places,
+            items.ravel(),
+        )  # fmt: skip
+
+
+@dataclass(frozen=True, eq=False)
 class Stages:
     names: tuple[str, ...]  # of the families
     shortlist: int
@@ -34,44 +61,39 @@ class Stages:
     for_ranks: Float64s | None  # the blend that orders the rest, if it is another
     ranker: Arrays  # empty if there was too little to learn from
 
-    def score(
-        self, evidence: Evidence, bonuses: Bonuses = (None, None), needed: int | None = None
-    ) -> Float32s:
-        """Requests × items. On the shortlist, a score is the item's chance of being the one that
-        is chosen from it. Below it, scores are negative.
-
-        Args:
-            bonuses: Added to each item's log odds on the shortlist, and below it.
-            needed: If set, only so many of each request's best items need be in their places.
-        """
-        grid = blend.scores(evidence, self.names, self.for_lists)
-        items, filled = blend.best(evidence, grid, self.shortlist)
-        found = np.take_along_axis(grid, items, 1)
+    def shortlisted(self, evidence: Evidence, bonus: Float32s | None = None) -> Shortlist:
+        """`bonus` is added to each item's log odds."""
+        items, found, filled = blend.shortlist(evidence, self.names, self.for_lists, self.shortlist)
         if self.ranker:
             table = ranker.Table.of(evidence.features(self.names, items), found, filled)
             found = ranker.scores(self.ranker, table, filled)
-        if bonuses[0] is not None:
-            found += bonuses[0][items]
-        if self.for_ranks is not None and (needed is None or filled.sum(axis=1).min() < needed):
-            grid = blend.scores(evidence, self.names, self.for_ranks)
-        if bonuses[1] is not None:
-            grid += bonuses[1]
-        grid -= grid.max(axis=1, keepdims=True) + 1
-        chances = np.exp(ranker.log_chances(found, filled))
-        grid[np.nonzero(filled)[0], items[filled]] = chances[filled]
-        return grid
+        if bonus is not None:
+            found += bonus[items]
+        return Shortlist(items, np.exp(ranker.log_chances(found, filled)), filled)
+
+    def grids(
+        self, evidence: Evidence, shortlist: Shortlist, bonus: Float32s | None = None
+    ) -> Iterator[tuple[slice, Float32s]]:
+        """Some requests at a time × items: the shortlist's chances, and negative scores below."""
+        weights = self.for_lists if self.for_ranks is None else self.for_ranks
+        for rows in slices(len(evidence), rows_within(SLICE_BYTES, 4 * evidence.n_items)):
+            grid, filled = blend.scores(evidence, self.names, weights, rows), shortlist.filled[rows]
+            if bonus is not None:
+                grid += bonus
+            grid -= grid.max(axis=1, keepdims=True) + 1
+            listed = np.nonzero(filled)[0], shortlist.items[rows][filled]
+            grid[listed] = shortlist.chances[rows][filled]
+            yield rows, grid
 
     def lessons(
         self, evidence: Evidence, examples: Examples, draws: Float64s, width: int
     ) -> tuple[Lessons, int]:
-        grid = blend.scores(evidence, self.names, self.for_lists)
-        items, filled = blend.best(evidence, grid, self.shortlist)
+        items, found, filled = blend.shortlist(evidence, self.names, self.for_lists, self.shortlist)
         hits = blend.holds(examples.targets, items) & filled
         chosen = hits * blend.worth(examples.targets.user_degrees)[:, None]
         rows = np.flatnonzero(hits.any(axis=1))
-        first_stage = np.take_along_axis(grid, items, 1)[rows]
         table = ranker.Table.of(
-            evidence.features(self.names, items, rows), first_stage, filled[rows]
+            evidence.features(self.names, items, rows), found[rows], filled[rows]
         )
         lessons = Lessons.draw(table, filled[rows], chosen[rows], draws[rows], width)
         return lessons, table.strengths

@@ -20,7 +20,6 @@ from aftertaste.recommenders.ranking.batches import (
     Scores,
     rows_of,
     rows_within,
-    slices,
 )
 from aftertaste.recommenders.ranking.tally import Request
 from aftertaste.runtime.arrays import (
@@ -33,6 +32,7 @@ from aftertaste.runtime.arrays import (
     bin_sums,
     blocks_of,
     ranges,
+    slices,
     starts_of,
 )
 from aftertaste.runtime.jit import kernel

@@ -8,9 +8,9 @@ from aftertaste.log.links import Links
 from aftertaste.recommenders.diffusion.products import UNWEIGHTED, gather
 from aftertaste.recommenders.diffusion.vectors import LANES
 from aftertaste.recommenders.diffusion.walks import Walk
-from aftertaste.recommenders.ranking.batches import Batch, Layout, Scores, slices
+from aftertaste.recommenders.ranking.batches import Batch, Layout, Scores
 from aftertaste.recommenders.ranking.tally import Request
-from aftertaste.runtime.arrays import Float32s, Grid, Int32s, Out, aligned_zeros, blocks_of
+from aftertaste.runtime.arrays import Float32s, Grid, Int32s, Out, aligned_zeros, blocks_of, slices
 from aftertaste.runtime.jit import kernel
 from aftertaste.runtime.tasks import map_threads
 

@@ -100,10 +100,6 @@ def rows_within(size: int, row_bytes: int) -> int:
     return max(1, size // max(row_bytes, 1))
 
 
-def slices(count: int, step: int) -> list[slice]:
-    return [slice(first, min(first + step, count)) for first in range(0, count, step)]
-
-
 def rows_of(links: Links, rows: slice | NDArray[Any]) -> tuple[Links, Int64s]:
     """Some users' links, and the positions that they had."""
     firsts = links.starts[:-1][rows]

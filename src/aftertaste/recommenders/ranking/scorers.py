@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from aftertaste.log.log import Log
 from aftertaste.recommenders.protocol import Reasons, checked_scores
-from aftertaste.recommenders.ranking.batches import Batch, Layout, Scores, rows_within, slices
+from aftertaste.recommenders.ranking.batches import Batch, Layout, Scores, rows_within
 from aftertaste.recommenders.ranking.tally import Tally
-from aftertaste.runtime.arrays import Arrays, Int32s
+from aftertaste.runtime.arrays import Arrays, Int32s, slices
 from aftertaste.runtime.options import running
 
 _BLOCK_BYTES = 2**25

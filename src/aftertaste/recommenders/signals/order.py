@@ -28,9 +28,11 @@ _EVENTS_A_VECTOR = 2500
 
 
 def fit(training: Training) -> Arrays:
+    return training.once(_operators) if training.events.ordered else {}
+
+
+def _operators(training: Training) -> Arrays:
     events = training.events
-    if not events.ordered:
-        return {}
     counts = count(events.item, events.n_items)
     pairs = _transitions(events, counts, training)
     fitted = prefixed("pairs", pairs.arrays()) | prefixed("levels", closeness.levels(events))

@@ -19,7 +19,7 @@ _SEARCHED = 512  # entries of a row
 
 def fit(training: Training) -> Arrays:
     events = training.events
-    fitted = network.fit(events.links, training) | prefixed("levels", closeness.levels(events))
+    fitted = training.once(_operators)
     if events.rating is not None:
         fitted["rated"] = np.ones(1, bool)
     if training.within_visits and events.visit is not None:
@@ -27,6 +27,11 @@ def fit(training: Training) -> Arrays:
         across = network.together(choices, training, apart=events.visit)
         fitted |= prefixed("across", across.arrays())
     return fitted
+
+
+def _operators(training: Training) -> Arrays:
+    events = training.events
+    return network.fit(events.links, training) | prefixed("levels", closeness.levels(events))
 
 
 def rows(fitted: Arrays, context: Context) -> dict[str, Rows]:

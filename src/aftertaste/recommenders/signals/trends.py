@@ -4,7 +4,7 @@ import numpy as np
 
 from aftertaste.log.grouping import count, group
 from aftertaste.log.log import DAY, HOUR
-from aftertaste.recommenders.signals.shared.events import Context, Events
+from aftertaste.recommenders.signals.shared.events import Context
 from aftertaste.recommenders.signals.shared.family import Features, Training
 from aftertaste.recommenders.signals.shared.rows import Rows
 from aftertaste.runtime.arrays import (
@@ -55,7 +55,7 @@ def fit(training: Training) -> Arrays:
         "lags": lags,
         "stream times": events.time[later],
         "stream items": events.item[later],
-        **_cycles(frozen, frozen.time),
+        **training.once(_cycles),
     }
 
 
@@ -90,15 +90,18 @@ def sources(fitted: Arrays, context: Context, candidates: Int32s) -> None:
     return None
 
 
-def _cycles(events: Events, times: Int64s) -> Arrays:
+def _cycles(training: Training) -> Arrays:
     """The logarithm of how much more often an item is chosen at each hour, and on each weekday."""
+    events, times = training.events, training.events.time
+    assert times is not None
     found, totals = {}, count(events.item, events.n_items)
     for name, (unit, length) in _CYCLES.items():
         cells = times // unit % length * events.n_items + events.item
         counts = np.bincount(cells, minlength=length * events.n_items).reshape(length, -1)
         shares = (counts.sum(axis=1, keepdims=True) + 1) / (len(events) + length)
-        lifts = (counts / shares + _PRIOR_EVENTS) / (totals + _PRIOR_EVENTS)
-        found[name] = np.log(lifts).astype(np.float16)
+        found[name] = np.empty(counts.shape, np.float16)
+        for lifts, row, share in zip(found[name], counts, shares, strict=True):
+            lifts[:] = np.log((row / share + _PRIOR_EVENTS) / (totals + _PRIOR_EVENTS))
     return found
 
 

@@ -7,10 +7,17 @@ import numpy as np
 
 from aftertaste.recommenders.diffusion.products import gather
 from aftertaste.recommenders.diffusion.vectors import LANES, padded
-from aftertaste.recommenders.ranking.batches import slices
 from aftertaste.recommenders.signals.shared.rows import Rows
 from aftertaste.recommenders.signals.shared.sparse import History
-from aftertaste.runtime.arrays import Arrays, Float32s, Int32s, Int64s, aligned_zeros, starts_of
+from aftertaste.runtime.arrays import (
+    Arrays,
+    Float32s,
+    Int32s,
+    Int64s,
+    aligned_zeros,
+    slices,
+    starts_of,
+)
 from aftertaste.runtime.blas import serial_blas
 
 if TYPE_CHECKING:

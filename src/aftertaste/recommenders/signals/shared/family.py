@@ -1,7 +1,8 @@
 """What a family of signals is, and what it learns from."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +10,8 @@ from numpy.typing import NDArray
 from aftertaste.recommenders.signals.shared.events import Context, Events
 from aftertaste.recommenders.signals.shared.rows import Rows
 from aftertaste.runtime.arrays import Arrays, Int32s
+
+Shared: TypeAlias = dict[Callable[["Training"], Arrays], Arrays]
 
 _COVERED = 0.75  # of the links
 
@@ -19,6 +22,7 @@ class Effort:
 
     pairs: float = 1e8  # of one user's items, counted for one operator
     entries: float = 4e6  # kept in one sparse operator
+    sources: int = 1_000_000  # the most chosen items, which alone get a row in it
     neighbours: int = 1024  # kept for one item
     steps: int = 20_000  # entries of an operator that a history reads, if it is long
     dense_items: int = 4096  # the side of a dense operator
@@ -53,6 +57,13 @@ class Training:
     within_visits: bool  # whether a request may continue a visit
     effort: Effort
     seed: int
+    shared: Shared
+
+    def once(self, fit: Callable[["Training"], Arrays]) -> Arrays:
+        """For operators that the frozen events alone decide, which several tasks can share."""
+        if fit not in self.shared:
+            self.shared[fit] = fit(self)
+        return dict(self.shared[fit])
 
 
 @dataclass(frozen=True, eq=False)

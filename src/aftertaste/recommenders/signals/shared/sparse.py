@@ -14,9 +14,11 @@ from aftertaste.runtime.arrays import (
     Int32s,
     Int64s,
     Out,
+    aligned_zeros,
     blocks_of,
     starts_of,
 )
+from aftertaste.runtime.intrinsics import OCTET, add_products
 from aftertaste.runtime.jit import helper, kernel
 from aftertaste.runtime.tasks import map_threads
 
@@ -108,11 +110,11 @@ def count_pairs(
     Args:
         indptr: Where each sequence starts among `items`.
         items: The sequences, end to end.
-        by_offset: A weight in each channel for the offsets from -w to w, where w is the window.
+        by_offset: A weight in each of up to eight channels, for the offsets of a window, -w to w.
         by_sequence: A factor in each channel for each sequence.
         merit: A factor for each item. A row keeps the items for which it, times the first
             channel, is highest. That channel's weights must be positive.
-        effort: Limits the entries of a row, and of all rows.
+        effort: Limits the rows, the entries of a row, and those of all rows.
         apart: Beside `items`. Pairs with the same value here are not counted.
     """
     n_items, channels = len(merit), by_offset.shape[1]
@@ -120,6 +122,9 @@ def count_pairs(
     sequence = expand(indptr)
     partners = np.minimum(np.diff(indptr), len(by_offset))[sequence] - 1
     pairs = np.bincount(items, partners, n_items).astype(np.int64)
+    if n_items > effort.sources:
+        pairs[np.argsort(-np.diff(item_indptr), kind="stable")[effort.sources :]] = 0
+    weights = [np.pad(each, [(0, 0), (0, OCTET - channels)]) for each in (by_offset, by_sequence)]
     widths = row_widths(np.minimum(pairs, min(effort.neighbours, n_items)), effort.entries)
 
     def count(block: tuple[int, int]) -> tuple[Int64s, Int32s, Float32s]:
@@ -127,10 +132,11 @@ def count_pairs(
         room = int(widths[first:last].sum())
         ends = np.zeros(last - first + 1, np.int64)
         columns, values = np.empty(room, np.int32), np.empty((room, channels), np.float32)
+        sums = aligned_zeros(OCTET * (min(n_items, pairs[first:last].max()) + 1)).reshape(-1, OCTET)
         _count_rows(
             first, item_indptr, places, sequence, indptr, items,
-            items[:0] if apart is None else apart, by_offset, by_sequence, merit, widths,
-            np.zeros((n_items, channels), np.float32), ends, columns, values,
+            items[:0] if apart is None else apart, weights[0], weights[1], merit, widths, sums,
+            np.zeros(n_items, np.int32), ends, columns, values,
         )  # fmt: skip
         return np.diff(ends), columns[: ends[-1]], values[: ends[-1]]
 
@@ -178,40 +184,46 @@ def _count_rows(
     merit: Float32s,
     widths: Int64s,
     sums: Out[Grid[Float32s]],
+    slots: Out[Int32s],
     ends: Out[Int64s],
     columns: Out[Int32s],
     values: Out[Grid[Float32s]],
 ) -> None:
-    """The rows from item `first` on. An item occurs at its `places`, each in one `sequence`;
-    `sums` is zero before and after each row. The other arguments are those of `count_pairs`."""
-    window, channels = len(by_offset) // 2, by_offset.shape[1]
-    touched, ranked = np.empty(len(merit) + 1, np.int32), np.empty(len(merit), np.int32)
-    strengths = np.empty(len(merit), np.float32)
+    """The rows from item `first` on. An item occurs at its `places`, each in one `sequence`.
+
+    A partner's entry in `slots` is its row of `sums`, from 1 up; both are zero before and after
+    each row. The other arguments are those of `count_pairs`.
+    """
+    window = len(by_offset) // 2
+    touched, ranked = np.empty(len(sums), np.int32), np.empty(len(sums), np.int32)
+    strengths = np.empty(len(sums), np.float32)
     for row in range(len(ends) - 1):
-        source, size = first + row, 0
-        for place in places[item_indptr[source] : item_indptr[source + 1]]:
+        source, size = first + row, np.int32(0)
+        occurrences = places[item_indptr[source] : item_indptr[source + 1]]
+        for place in occurrences if widths[source] else occurrences[:0]:
             own = np.uint32(sequence[place])
             low, high = max(indptr[own], place - window), min(indptr[own + 1], place + window + 1)
             for other in range(np.uint64(low), np.uint64(high)):
                 item = np.uint32(items[other])
                 if item == source or (len(apart) and apart[other] == apart[place]):
                     continue
-                touched[size] = item
-                size += sums[item, 0] == 0
-                offset = np.uint64(np.int64(other) - place + window)
-                for channel in range(np.uint64(channels)):
-                    sums[item, channel] += by_offset[offset, channel] * by_sequence[own, channel]
+                touched[np.uint32(size)], slot = item, slots[item]
+                size = np.int32(size + (slot == 0))
+                slots[item] = slot = np.int32(slot + size * (slot == 0))
+                add_products(
+                    sums, slot, by_offset, np.int64(other) - place + window, by_sequence, own
+                )
         for index in range(size):
-            strengths[index] = sums[touched[index], 0] * merit[touched[index]]
+            strengths[index] = sums[index + 1, 0] * merit[touched[index]]
+            slots[touched[index]] = 0
         _strongest_first(strengths[:size], ranked)
         ends[row + 1] = ends[row] + min(size, widths[source])
         for entry in range(ends[row], ends[row + 1]):
-            columns[entry] = touched[ranked[entry - ends[row]]]
-            for channel in range(channels):
-                values[entry, channel] = sums[columns[entry], channel]
-        for index in range(size):
-            for channel in range(channels):
-                sums[touched[index], channel] = 0
+            index = ranked[entry - ends[row]]
+            columns[entry] = touched[index]
+            for channel in range(values.shape[1]):
+                values[entry, channel] = sums[index + 1, channel]
+        sums.reshape(-1)[: OCTET * (size + 1)] = 0
 
 
 @kernel
