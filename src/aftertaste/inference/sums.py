@@ -104,6 +104,8 @@ def _joined(arrays: list[NDArray[Any]]) -> NDArray[Any]:
 
 
 def _padded_sum(first: NDArray[Any], second: NDArray[Any]) -> NDArray[Any]:
+    if first.shape == second.shape:
+        return first + second
     shape = [*map(max, first.shape, second.shape)]
     return padded(first, *shape) + padded(second, *shape)
 

@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from aftertaste.inference.sums import Keyed, padded, ratio
-from aftertaste.log.grouping import count
-from aftertaste.log.histories import Ties
-from aftertaste.log.log import NO_TIME, Log
+from aftertaste.inference.sums import padded, ratio
+from aftertaste.log.histories import Ties, history_lengths
+from aftertaste.log.log import Log
 from aftertaste.runtime.arrays import Bools, Float64s, Int64s, UInt8s, UInt32s, UInt64s, starts_of
 from aftertaste.runtime.errors import Unsupported
 from aftertaste.runtime.streams import generator
@@ -154,16 +153,14 @@ def rating_totals(log: Log) -> Float64s:
 def survey_ratings(log: Log) -> GlobalStats:
     """As much of the first pass as item quality needs, at a fraction of the cost of the whole."""
     sums = np.vstack([np.zeros(log.n_items), rating_totals(log)])
-    return GlobalStats(items=Keyed(np.arange(log.n_items, dtype=np.uint64), sums))
+    return GlobalStats(items=sums)
 
 
 def sample_users(
     log: Log, plan: MemoryPlan, global_stats: GlobalStats, most_events: int
 ) -> tuple[Block, int]:
     """A seeded sample of the users with long enough histories, and the number of those users."""
-    lengths = count(log.user, log.n_users)
-    if log.time is not None:
-        lengths -= count(log.user[log.time == NO_TIME], log.n_users)
+    lengths = history_lengths(log)
     eligible = int(np.count_nonzero(lengths >= plan.min_events))
     if not eligible:
         raise no_eligible_users(plan)

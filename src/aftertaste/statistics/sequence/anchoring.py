@@ -13,7 +13,7 @@ from aftertaste.inference.statistic import Measure
 from aftertaste.inference.verdicts import ANCHORING_BAND
 from aftertaste.nulls.null import Null, Replicate
 from aftertaste.nulls.shuffle import Shuffler
-from aftertaste.runtime.arrays import Arrays, Bools, Float64s, Int64s
+from aftertaste.runtime.arrays import Arrays, Bools, Float64s, Int32s, Int64s
 from aftertaste.runtime.streams import stream_key
 from aftertaste.statistics.sequence.blocks import Block, SequenceStatistic
 from aftertaste.statistics.sequence.plan import MemoryPlan
@@ -54,10 +54,9 @@ class _Ratings:
         if block.same_item.possible.any():  # a second rating remembers the first
             usable &= first_places(block.starts, block.items) == np.arange(len(block))
         counts, effects = _item_effects(block)
-        places = np.flatnonzero(usable & (counts[block.items] > 1))
-        items, session = block.items[places], np.cumsum(opens)[places]
-        first = np.diff(session, prepend=0) > 0
-        return cls(places, first, values[:, places], effects[:, items], counts[items])
+        places = np.flatnonzero(usable & (counts > 1))
+        first = np.diff(np.cumsum(opens)[places], prepend=0) > 0
+        return cls(places, first, values.take(places, 1), effects.take(places, 1), counts[places])
 
     def session_means(self, rows: Float64s) -> Float64s:
         session = np.cumsum(self.opens) - 1
@@ -69,13 +68,19 @@ class _Ratings:
 
 
 def _item_effects(block: Block) -> tuple[Float64s, Float64s]:
-    global_stats, keys = block.global_stats, block.users.item_keys
+    """Beside the block's events."""
+    global_stats = block.global_stats
     if global_stats.item_effects is not None:
-        sums = global_stats.item_effects.at(keys)
+        sums = global_stats.item_effects.take(block.items, 1)
         return sums[0], sums[1:] / sums[0].clip(1)
-    assert global_stats.items is not None
-    _, total, raters = global_stats.items.at(keys)
-    return np.full(len(keys), np.inf), np.array([total / raters.clip(1), np.zeros(len(keys))])
+    ratings = _mean_ratings(block, block.items)
+    return np.full(len(block), np.inf), np.array([ratings, np.zeros(len(block))])
+
+
+def _mean_ratings(block: Block, items: Int32s) -> Float64s:
+    assert block.global_stats.items is not None
+    _, total, raters = block.global_stats.items
+    return total[items] / raters[items].clip(1)
 
 
 def item_effect_sums(block: Block) -> Arrays:
@@ -91,12 +96,8 @@ def _leak(block: Block, ratings: _Ratings) -> Float64s:
     fixed effect, which reaches that rating through the session's mean. Left alone, that gives a
     slope of up to one over the session's length.
     """
-    assert block.global_stats.items is not None
-    _, total, raters = block.global_stats.items.at(block.users.item_keys)
     places, session = ratings.places, np.cumsum(ratings.opens)
-    own_pull = (total / raters.clip(1))[block.items[places]] - block.series["quality"].values[
-        places
-    ]
+    own_pull = _mean_ratings(block, block.items[places]) - block.series["quality"].values[places]
     anchors_next = np.diff(places, append=-1) == 1
     return -np.nan_to_num(own_pull) * anchors_next / (np.bincount(session)[session] - 1).clip(1)
 

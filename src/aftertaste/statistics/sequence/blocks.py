@@ -18,7 +18,6 @@ from aftertaste.runtime.arrays import (
     Float64s,
     Int32s,
     Int64s,
-    UInt64s,
     starts_of,
 )
 from aftertaste.runtime.streams import hash_ids
@@ -37,7 +36,6 @@ class Users:
     """Some users' events, one user's after another's."""
 
     log: Log
-    item_keys: UInt64s  # each item's name in the tables of `GlobalStats`
     in_order: bool = False  # whether the rows' order already settles tied times
 
     @property
@@ -48,20 +46,26 @@ class Users:
         """The first row's sum must be positive for every item that is to be kept."""
         sums = np.array([np.bincount(items, row, self.log.n_items) for row in rows], float)
         touched = np.flatnonzero(sums[0])
-        touched = touched[np.argsort(self.item_keys[touched])]
-        return Keyed(self.item_keys[touched], sums[:, touched]).named(name)
+        return Keyed(touched, sums[:, touched]).named(name)
 
 
 @dataclass(frozen=True, eq=False)
 class GlobalStats:
     """What a block must know of the whole log."""
 
-    items: Keyed | None = None  # rows: users, sum of ratings, number of ratings
+    items: Float64s | None = None  # a column an item: users, sum of ratings, number of ratings
     rating_span: float = 1.0
     sample_limit: int = 0  # users whose priority number is no higher are in the sample
     window_edges: Int64s | None = None  # the times between the windows
     window_means: Mapping[str, Float64s] = field(default_factory=dict)  # by series
-    item_effects: Keyed | None = None  # see `anchoring`
+    item_effects: Float64s | None = None  # a column an item; see `anchoring`
+
+    def of_items(self, items: Int32s) -> "GlobalStats":
+        """For a log that has only these items."""
+        sums, effects = (
+            None if x is None else x[:, items] for x in (self.items, self.item_effects)
+        )
+        return replace(self, items=sums, item_effects=effects)
 
 
 class Block(Data):
@@ -123,7 +127,7 @@ class Block(Data):
         log, names = self.log, self.plan.series
         built_in = {} if log.rating is None else {"rating": log.rating}
         if self.global_stats.items is not None:
-            choosers, total, raters = self.global_stats.items.at(self.users.item_keys)
+            choosers, total, raters = self.global_stats.items
             built_in["popularity"] = choosers[log.item]
             if log.rating is not None and not {"quality", "residual"}.isdisjoint(names):
                 quality = self._quality(log.rating, total[log.item], raters[log.item])

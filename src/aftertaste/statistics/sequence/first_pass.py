@@ -8,7 +8,7 @@ from aftertaste.inference.sums import Keyed
 from aftertaste.log.histories import history_lengths
 from aftertaste.log.log import HOUR, NO_TIME
 from aftertaste.nulls.strata import WINDOWS, window_openings
-from aftertaste.runtime.arrays import Arrays, Int64s
+from aftertaste.runtime.arrays import Arrays, Float64s, Int64s
 from aftertaste.runtime.streams import hash_ids
 from aftertaste.statistics.sequence import anchoring, drift
 from aftertaste.statistics.sequence.blocks import Block, GlobalStats, Users
@@ -26,7 +26,7 @@ def gather_global_stats(source: Source, plan: MemoryPlan) -> GlobalStats:
         return GlobalStats()
     ratings = totals["each.rating_range"]
     global_stats = GlobalStats(
-        items=Keyed.found_in(totals, "items"),
+        items=_by_item(totals, "items", source),
         rating_span=float(np.ptp(ratings)) or 1.0 if len(ratings) else 1.0,
         sample_limit=sample_limit(totals["each.user_hash"], totals["each.length"], plan),
     )
@@ -38,6 +38,10 @@ def gather_global_stats(source: Source, plan: MemoryPlan) -> GlobalStats:
     for _ in range(rounds):
         global_stats = _refined(source, plan, global_stats)
     return global_stats
+
+
+def _by_item(totals: Arrays, name: str, source: Source) -> Float64s:
+    return Keyed.found_in(totals, name).at(np.arange(source.n_items))
 
 
 def _tally(users: Users, plan: MemoryPlan, global_stats: GlobalStats) -> Arrays:
@@ -71,7 +75,7 @@ def _refined(source: Source, plan: MemoryPlan, global_stats: GlobalStats) -> Glo
     if totals and _lacks_window_means(global_stats):
         global_stats = replace(global_stats, window_means=drift.window_means(totals, plan))
     if totals and anchoring.is_wanted(plan):
-        global_stats = replace(global_stats, item_effects=Keyed.found_in(totals, "item_effects"))
+        global_stats = replace(global_stats, item_effects=_by_item(totals, "item_effects", source))
     return global_stats
 
 

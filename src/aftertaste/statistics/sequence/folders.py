@@ -25,6 +25,10 @@ class Folder:
     def pieces(self) -> list[int]:
         return self.parts.numbers
 
+    @property
+    def n_items(self) -> int:
+        return self.parts.like.n_items
+
     def open(self, piece: int) -> tuple[ByUser, list[tuple[int, int]]]:
         by_user = ByUser.of(self.parts.read(piece))
         return by_user, by_user.pieces

@@ -23,7 +23,10 @@ class RepeatedSteps(SequenceStatistic):
         return [null for null in offered if null.name == "user"]
 
     def prepare(self, data: Block, null: Null) -> Measure:
-        return partial(_shares, data.once(_items))
+        items = data.once(_items)
+        if not data.same_item.possible.any():  # so every order gives the same
+            return partial(_constant, _shares(items, Replicate(data)))
+        return partial(_shares, items)
 
     def by_event(self, data: Block, null: Null) -> Measure:
         return partial(_by_step, data)
@@ -36,6 +39,10 @@ def _items(block: Block) -> Categories:
 
 def _shares(items: Categories, replicate: Replicate) -> Arrays:
     return {"item": defined_sums(items.runs(replicate.order)[0])}
+
+
+def _constant(sums: Arrays, _: Replicate) -> Arrays:
+    return sums
 
 
 def _by_step(block: Block, replicate: Replicate) -> Arrays:

@@ -43,23 +43,20 @@ def sample_limit(user_hashes: UInt64s, lengths: Int64s, plan: MemoryPlan) -> int
 
 
 def summarise_block(block: Block) -> Arrays:
-    """The block's sampled users, their items and their events, as tables."""
+    """The block's sampled users, and their events, as tables."""
     plan, log = block.plan, block.log
     chosen = priorities(block.user_hashes, plan.seed) <= np.uint64(block.global_stats.sample_limit)
     if not chosen.any():
         return {}
     places = np.repeat(chosen, np.diff(block.starts))
-    rows, keys = block.events[places], block.users.item_keys
-    items = np.unique(log.item[rows])
-    events: Arrays = {"item": keys[log.item[rows]]}
+    rows = block.events[places]
+    events: Arrays = {"item": log.item[rows]}
     events |= {} if log.rating is None else {"rating": log.rating[rows]}
     events |= {} if log.time is None else {"time": log.time[rows]}
     events |= {} if block.opens_session is None else {"opens": block.opens_session[places]}
     named = dict.fromkeys([*plan.series, *plan.categories, *filter(None, [plan.strata])])
     tables = {
         "users": pl.DataFrame({"id": log.user_ids, "events": np.diff(block.starts)}).filter(chosen),
-        "items": pl.DataFrame({"id": log.item_ids[items], "key": keys[items]}),
-        "attributes": log.item_attributes[items] if log.item_attributes.width else pl.DataFrame(),
         "events": pl.DataFrame(events),
         "columns": log.columns[rows].select([name for name in named if name in log.columns]),
     }
@@ -68,14 +65,9 @@ def summarise_block(block: Block) -> Arrays:
 
 def sample_block(totals: Arrays, like: Log, plan: MemoryPlan, global_stats: GlobalStats) -> Block:
     """All the sampled users as one block, numbered alike however the log was cut into parts."""
-    users, items, attributes, events, columns = (
-        _unpacked(totals, name) for name in ("users", "items", "attributes", "events", "columns")
-    )
+    users, events, columns = (_unpacked(totals, name) for name in ("users", "events", "columns"))
     user, user_ids = encode(users["id"])
-    number, item_ids = encode(items["id"])
-    firsts = np.unique(number, return_index=True)[1]
-    keys = items["key"].to_numpy()[firsts]
-    rising = np.argsort(keys)
+    item, attributes = events["item"].to_numpy(), like.item_attributes
     session = None
     if like.session_column is not None:
         session = max(["session", *columns.columns, *attributes.columns], key=len) + " number"
@@ -83,17 +75,15 @@ def sample_block(totals: Arrays, like: Log, plan: MemoryPlan, global_stats: Glob
     log = replace(
         like,
         user=np.repeat(user, users["events"].to_numpy()),
-        item=rising[np.searchsorted(keys[rising], events["item"].to_numpy())].astype(np.int32),
+        item=item,
         user_ids=user_ids,
-        item_ids=item_ids,
         rating=events["rating"].to_numpy() if "rating" in events else None,
         time=events["time"].to_numpy() if "time" in events else None,
         columns=Columns.of(columns),
         session_column=session,
-        item_attributes=attributes[firsts] if attributes.width else attributes,
     )
-    by_user = log.take(np.argsort(log.user, kind="stable"))
-    return Block(Users(by_user, keys, in_order=True), plan, global_stats)
+    by_user = log.take(np.argsort(log.user, kind="stable")).compact()
+    return Block(Users(by_user, in_order=True), plan, global_stats.of_items(np.unique(item)))
 
 
 def _packed(name: str, table: pl.DataFrame) -> Arrays:

@@ -10,14 +10,14 @@ from aftertaste.inference.sums import merge
 from aftertaste.log.grouping import expand, group
 from aftertaste.log.histories import history_lengths
 from aftertaste.log.log import Log
-from aftertaste.runtime.arrays import Arrays, Int32s, Int64s, UInt64s, blocks_of, starts_of
+from aftertaste.runtime.arrays import Arrays, Int32s, Int64s, blocks_of, starts_of
 from aftertaste.runtime.tasks import map_tasks, map_threads
 from aftertaste.statistics.sequence.blocks import GlobalStats, Users
 from aftertaste.statistics.sequence.plan import MemoryPlan
 
 Step = Callable[[Users, MemoryPlan, GlobalStats], Arrays]
 
-BLOCK_EVENTS = 65_000  # small enough for a shuffle and a series to stay in cache
+BLOCK_EVENTS = 125_000  # few enough to stay in cache, and enough to dwarf a replicate's Python
 WORK_BYTES = 600  # for each event of a block
 
 
@@ -30,6 +30,9 @@ class Source(Protocol):
     @property
     def task_bytes(self) -> float: ...
 
+    @property
+    def n_items(self) -> int: ...
+
     def open(self, piece: Any) -> tuple["ByUser", Sequence[tuple[int, int]]]: ...
 
 
@@ -38,7 +41,6 @@ class ByUser:
     """A log in memory, from which any range of users can be taken."""
 
     log: Log
-    item_keys: UInt64s
     starts: Int64s
     events: Int32s
     lengths: Int64s  # of the histories, which leave out events without a time
@@ -46,8 +48,7 @@ class ByUser:
     @classmethod
     def of(cls, log: Log) -> "ByUser":
         starts, events = group(log.user, log.n_users)
-        keys = np.arange(log.n_items, dtype=np.uint64)
-        return cls(log, keys, starts, events, history_lengths(log))
+        return cls(log, starts, events, history_lengths(log))
 
     @property
     def pieces(self) -> list[tuple[int, int]]:
@@ -58,6 +59,10 @@ class ByUser:
     def task_bytes(self) -> float:
         sizes = [self.starts[last] - self.starts[first] for first, last in self.pieces]
         return WORK_BYTES * float(max(sizes, default=0))
+
+    @property
+    def n_items(self) -> int:
+        return self.log.n_items
 
     def open(self, piece: tuple[int, int]) -> tuple["ByUser", list[tuple[int, int]]]:
         return self, [piece]
@@ -73,7 +78,7 @@ class ByUser:
             user=expand(starts_of(sizes[kept])),
             user_ids=self.log.user_ids[first:last].filter(kept),
         )
-        return Users(log, self.item_keys)
+        return Users(log)
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,9 +11,8 @@ import numpy as np
 from aftertaste.inference.statistic import Measure
 from aftertaste.inference.sums import ratio
 from aftertaste.nulls.null import Null, Replicate
-from aftertaste.runtime.arrays import Arrays, Float64s, Int64s, Out, UInt32s, UInt64s
+from aftertaste.runtime.arrays import Arrays, Float64s, Int32s, Int64s, Out, UInt32s, UInt64s
 from aftertaste.runtime.jit import kernel
-from aftertaste.runtime.streams import branch
 from aftertaste.statistics.sequence.blocks import Block, Context, SequenceStatistic
 
 _FEWEST_MATCHES = 10
@@ -37,7 +36,7 @@ class RepeatedGrams(SequenceStatistic):
         )
 
     def prepare(self, data: Block, null: Null) -> Measure:
-        return partial(_matches, self.n, data, data.once(_item_keys))
+        return partial(_matches, self.n, data)
 
     def working_bytes(self, data: Block) -> int:
         return 16 * len(data)
@@ -52,16 +51,18 @@ class RepeatedGrams(SequenceStatistic):
         return None
 
 
-def _item_keys(block: Block) -> UInt64s:
-    return block.users.item_keys[block.items]
-
-
-def _matches(n: int, block: Block, items: UInt64s, replicate: Replicate) -> Arrays:
+def _matches(n: int, block: Block, replicate: Replicate) -> Arrays:
     grams, counts = np.empty(len(block), np.uint64), np.empty(block.n_users, np.int64)
+    base = block.log.n_items | 1  # odd, so that no digit is lost if the number overflows
 
     def equal_pairs(salts: UInt64s) -> int:
-        listed = grams[: _list_grams(block.starts, items, replicate.order, n, salts, grams, counts)]
-        listed.sort()
+        listed = grams[
+            : _list_grams(block.starts, block.items, replicate.order, n, base, salts, grams, counts)
+        ]
+        if base**n < 2**32 and not salts.any():  # half the bytes sort in half the time
+            listed[:] = np.sort(listed.astype(np.uint32))
+        else:
+            listed.sort()
         return _equal_pairs(listed)
 
     matches = equal_pairs(np.zeros_like(block.user_hashes))
@@ -73,25 +74,29 @@ def _matches(n: int, block: Block, items: UInt64s, replicate: Replicate) -> Arra
 @kernel
 def _list_grams(
     starts: Int64s,
-    items: UInt64s,
+    items: Int32s,
     order: UInt32s,
     n: int,
+    base: int,
     salts: UInt64s,
     grams: Out[UInt64s],
     counts: Out[Int64s],
 ) -> int:
-    """Hash each run of n different items. An item twice running counts as one."""
-    listed = 0
+    """Write each run of n different items as a number's digits, and add the user's salt.
+
+    An item twice running counts as one.
+    """
+    listed, radix = 0, np.uint64(base)
     for user in range(len(counts)):
         first, seen = listed, 0
-        last = before = step = np.uint64(0)
-        for place in range(starts[user], starts[user + 1]):
-            item = items[order[place]]
+        last = before = np.uint64(0)
+        for place in range(np.uint64(starts[user]), np.uint64(starts[user + 1])):
+            item = np.uint64(items[order[place]])
             if seen == 0 or item != last:
                 seen += 1
-                longer, step = branch(step, item), branch(branch(salts[user], last), item)
                 if seen >= n and (n == 2 or item != before):
-                    grams[listed] = step if n == 2 else longer
+                    earlier = last if n == 2 else before * radix + last
+                    grams[np.uint64(listed)] = earlier * radix + item + salts[user]
                     listed += 1
                 before, last = last, item
         counts[user] = listed - first
