@@ -54,17 +54,21 @@ def days(folder, events, items):
             rows.write_parquet(Path(folder) / f"day={day}" / f"part-{piece}.parquet")
 
 
-def peaks(folder, analysis, workers, memory_limit, replicates):
+def peaks(folder, analysis, workers, memory_limit, replicates, page):
     """Each process's peak memory and CPU time, over one analysis of a folder."""
     options = {"memory_limit": memory_limit} | ({"replicates": replicates} if replicates else {})
+    start = time.perf_counter()
     with ExitStack() as stack:
         if workers:
             client = stack.enter_context(stack.enter_context(local_cluster(workers)).get_client())
             options["scheduler"], before = client, client.nthreads()
         result = getattr(at, analysis)(folder, **options)
+        if analysis == "report":
+            result.save(page)
         costs = client.run(_own_cost) if workers else {}
     about = (result.describe() if analysis == "train" else result).log
     print(*(f"{name}: {about.get(name)}" for name in ("events", "users", "items", "sample")))
+    print(f"{time.perf_counter() - start:.0f} s\n")
     header("Process", "Peak, GB", "CPU, s")
     named = {"client": _own_cost()} | {f"worker {n}": x for n, x in enumerate(costs.values(), 1)}
     for name, (peak, cpu) in named.items():
@@ -95,6 +99,7 @@ if __name__ == "__main__":
     parsers[peaks].add_argument("--workers", type=int, default=2, help="0 runs without Dask")
     parsers[peaks].add_argument("--memory-limit", default="3GB")
     parsers[peaks].add_argument("--replicates", type=int)
+    parsers[peaks].add_argument("--page", default="report.html")
     arguments = vars(parser.parse_args())
     print(f"{machine()}\n")
     arguments.pop("job")(**arguments)

@@ -188,10 +188,23 @@ def test_a_report_on_a_sample_says_so(tmp_path):
     words = f"sample of {report.log['sample']['users']} whole users out of 120"
     assert words in report.notes[0]
     for name, part in report.parts.items():
-        assert (words in " ".join(part.notes)) == (name not in ("describe", "memory"))
+        assert (words in " ".join(part.notes)) == (name not in ("describe", "memory", "pairs"))
         assert part.log["events"] == 3000
     assert_same(report.parts["describe"], at.describe(folder))
     assert "in part from a sample of" in repr(report)
+
+
+def test_a_huge_log_is_sampled_alike_in_memory_and_in_parts(tmp_path, monkeypatch):
+    monkeypatch.setattr("aftertaste.reporting.report._MOST_EVENTS", 1500)
+    folder = export(tmp_path)
+    whole, parts = (at.report(at.scan(folder, in_parts=x), replicates=2) for x in (False, True))
+    assert 1500 <= whole.log["sample"]["events"] < 1600
+    assert whole.notes == parts.notes
+    assert "--exact uses all" in whole.parts["structure"].notes[0]
+    assert whole.parts["memory"].tables["histories"]["events"].item() > 2000
+    assert_frame_equal(whole.answers, parts.answers)
+    assert_frame_equal(whole.summary, parts.summary)
+    assert "sample" not in at.report(folder, replicates=2, exact=True).log
 
 
 @pytest.mark.usefixtures("samples_of_1000")

@@ -6,13 +6,14 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from polars.testing import assert_frame_equal
 from scipy.sparse import csr_array
 from scipy.stats import binom, binomtest, norm
 
 import aftertaste as at
 from aftertaste.statistics.pairs.analysis import q_values
 from aftertaste.statistics.pairs.counting import candidate_pairs
-from aftertaste.statistics.pairs.expectation import Trend, activity_factors
+from aftertaste.statistics.pairs.expectation import Chance, Trend
 from aftertaste.statistics.pairs.occasions import occasions_of
 from benchmarks.calibration.pairs import WITHOUT_PAIRS, found_pairs, with_pairs
 from benchmarks.mechanisms import MECHANISMS
@@ -20,10 +21,14 @@ from tests.logs import make_log, small_logs
 from tests.naive import pairs as naive
 
 
-def expectations(occasions):
+def chance_of(log, occasions):
+    return Chance.of(Chance.sums(99, [], log, occasions), 99, [])
+
+
+def expectations(log, occasions):
     left, right = (
         csr_array((rows.data, rows.indices, rows.indptr), (len(rows.indptr) - 1, 99)).toarray()
-        for rows in activity_factors(occasions)
+        for rows in chance_of(log, occasions).factors
     )
     return left.astype(float) @ right.T
 
@@ -39,14 +44,14 @@ def test_every_pair_above_its_expectation_is_counted(relation, log):
         "next": naive.steps(zip(user, item, log.time, strict=True)),
     }[relation]
     occasions = occasions_of(log, relation, "random", 0)
-    expected = expectations(occasions)
+    expected = expectations(log, occasions)
     left, right = occasions.left.links.item_degrees, occasions.right.links.item_degrees
     p_values = {
         (a, b): binom.sf(n - 1, most := min(left[a], right[b]), min(expected[a, b] / most, 1))
         for (a, b), n in counts.items()
         if n >= 2 and n - expected[a, b] > norm.isf(0.4) * np.sqrt(expected[a, b])
     }
-    found = candidate_pairs(occasions, [], 0.4)
+    found = candidate_pairs(occasions, chance_of(log, occasions), 0.4)
     listed = list(zip(found["first"], found["second"], strict=True))
     assert set(listed) == {pair for pair, p in p_values.items() if p <= 0.4}
     assert found["observed"].tolist() == [counts[pair] for pair in listed]
@@ -62,7 +67,8 @@ def test_a_trends_lift_is_its_definition(log):
     period = (occasions.left.events % 3).astype(np.int32)
     first, second = np.array(list(naive.together(zip(links.users(), links.items, strict=True)))).T
     listed = list(zip(links.users(), links.items, period, strict=True))
-    lifts = Trend.of(occasions, period, period).lift(first.copy(), second.copy())
+    sums = Trend.sums("", occasions, [period], 3)
+    lifts = Trend.of("", sums, [links.item_degrees]).lift(first.copy(), second.copy())
     literal = [naive.trend_lift(listed, a, b) for a, b in zip(first, second, strict=True)]
     assert lifts == pytest.approx(literal, rel=1e-4)
 
@@ -78,7 +84,7 @@ def test_it_agrees_with_a_slow_rewiring_test():
     log = at.read(events.select("user", "item", activity=activity))
     rewired = (at.rewire(log, strata="activity", seed=seed) for seed in range(60))
     mean = sum(map(naive.common_users, rewired)) / 60
-    expected = expectations(occasions_of(log, "together", "random", 0))
+    expected = expectations(log, occasions_of(log, "together", "random", 0))
     frequent = np.triu(mean > 5, 1)
     assert np.median(expected[frequent] / mean[frequent]) == pytest.approx(1, abs=0.02)
     assert np.quantile(np.abs(expected[frequent] / mean[frequent] - 1), 0.95) < 0.15
@@ -105,6 +111,28 @@ def test_pairs_of_items_that_many_users_have_are_found():
     share = binomtest(found["observed"], min(chosen.sum(axis=0)[:2]))
     wilson = share.n * np.array(share.proportion_ci(method="wilson")) / found["expected"]
     assert [found["lift_low"], found["lift_high"]] == pytest.approx(wilson)
+
+
+@pytest.mark.parametrize("relation", ["together", "visit", "next"])
+def test_pieces_of_users_give_the_pairs_of_the_whole_log(relation, monkeypatch, tmp_path):
+    events = at.planted(users=400, items=150, events=14_000, taste=0.9, order=0.4, trends=0.1)
+    events = events.to_frame()
+    bot = events.head(140).with_columns(
+        user=pl.lit("bot"), item=events["item"].unique().sort()[:140]
+    )
+    path = at.read(pl.concat([events, bot])).save(tmp_path / "events.parquet")
+    monkeypatch.setattr("aftertaste.statistics.pairs.occasions._GIANT", 100)
+    monkeypatch.setattr("aftertaste.statistics.pairs.periods._MOST_MOMENTS", 3000)
+    options = {"relation": relation, "top": 100, "min_rating": 2, "fdr": 0.3}
+    whole = at.pairs(path, **options)
+    assert len(whole.summary) > 10
+    assert whole.settings["windows"] > 10
+    monkeypatch.setattr("aftertaste.reading.regrouping._MOST_ROWS", 3000)
+    monkeypatch.setattr("aftertaste.statistics.pairs.pieces.PIECE_EVENTS", 2000)
+    for source in (path, at.scan(path, in_parts=True)):
+        found = at.pairs(source, **options)
+        assert_frame_equal(found.summary, whole.summary)
+        assert (found.settings, found.notes) == (whole.settings, whole.notes)
 
 
 def test_a_rating_that_leaves_no_link_is_refused():

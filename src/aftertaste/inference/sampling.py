@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from aftertaste.log.grouping import count
 from aftertaste.log.log import Log
 from aftertaste.reading.parts import Regrouped
 from aftertaste.results.finding import counted
@@ -53,36 +54,43 @@ class Sample:
         *,
         every_item: bool = False,
         needs: Callable[[int, int], float] | None = None,
+        most: int | None = None,
     ) -> "Sample":
         """With `every_item`, the items that nobody in the sample chose stay in its catalogue.
 
         `needs` gives the analysis' bytes for so many events and items; the sample shrinks to fit.
+        A log of over `most` events is sampled even if it fits.
         """
         outline = log.outline()
-        if isinstance(log, Log):
-            return cls(log, outline)
-        wanted = log.sample_events
-        # A sample ends with a whole user, so it holds a little more than is wanted.
-        while needs and needs(int(1.1 * wanted), log.ids.n_items) > memory_limit():
-            wanted = int(0.9 * wanted)
+        ids, fitting = (log, len(log)) if isinstance(log, Log) else (log.ids, _fitting(log, needs))
+        wanted = min(fitting, most or fitting)
         if len(log) <= wanted:
-            return cls(log.gather(np.ones(log.ids.n_users, bool)), outline)
+            return cls(
+                log if isinstance(log, Log) else log.gather(np.ones(ids.n_users, bool)), outline
+            )
         longest = wanted // 4  # so that a bot cannot fill it
-        sizes = np.where(log.user_events <= longest, log.user_events, 0)
+        events = count(log.user, log.n_users) if isinstance(log, Log) else log.user_events
+        sizes = np.where(events <= longest, events, 0)
+        if isinstance(log, Log) and not sizes.any():
+            return cls(log, outline)
         if not sizes.any():
             raise InputError(
                 f"Every user has over {longest:,} events, so no sample of whole users fits. Raise "
                 "--memory-limit, or read less with --since or --where."
             )
-        chosen = sample_users(hash_ids(log.ids.user_ids), wanted, seed, sizes)
-        some = log.gather(chosen & (sizes > 0))
-        note = (
-            f"a seeded sample of {some.n_users:,} whole users out of {log.ids.n_users:,}, with "
-            f"{len(some):,} events, since the log does not fit in memory."
+        chosen = sample_users(hash_ids(ids.user_ids), wanted, seed, sizes) & (sizes > 0)
+        some = log.take(chosen[log.user]) if isinstance(log, Log) else log.gather(chosen)
+        users = int(chosen.sum())
+        why = (
+            ", since the log does not fit in memory" if wanted == fitting else "; --exact uses all"
         )
-        if giants := np.count_nonzero(sizes == 0):
+        note = (
+            f"a seeded sample of {users:,} whole users out of {ids.n_users:,}, with "
+            f"{len(some):,} events{why}."
+        )
+        if giants := np.count_nonzero(events > longest):
             note += f" It leaves out {counted(int(giants), 'user')} with over {longest:,} events."
-        size = {"users": some.n_users, "events": len(some)}
+        size = {"users": users, "events": len(some)}
         return cls(some if every_item else some.compact(), outline | {"sample": size}, note)
 
     def notes(self, opening: str) -> tuple[str, ...]:
@@ -94,3 +102,11 @@ class Sample:
         if not self.note:
             return result
         return replace(result, log=self.outline, notes=(*self.notes("This uses"), *result.notes))
+
+
+def _fitting(log: Regrouped, needs: Callable[[int, int], float] | None) -> int:
+    events = log.sample_events
+    # A sample ends with a whole user, so it holds a little more than is wanted.
+    while needs and needs(int(1.1 * events), log.ids.n_items) > memory_limit():
+        events = int(0.9 * events)
+    return events

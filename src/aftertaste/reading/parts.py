@@ -107,12 +107,14 @@ class Regrouped:
         return self.parts.log_of(events, user_ids)
 
 
-def over_parts(log: Log | Regrouped, step: Callable[[Log], Arrays], label: str) -> Iterator[Arrays]:
+def over_parts(
+    log: Log | Regrouped, step: Callable[[Log], Arrays], label: str, result_bytes: float = 0
+) -> Iterator[Arrays]:
     """The step's summary of each part. A log in memory is one part."""
     if isinstance(log, Log):
         return iter([step(log)])
-    task = partial(_on_part, step)
-    return map_tasks(task, log.parts, log.parts.numbers, label=label, task_bytes=log.part_bytes)
+    task, needed = partial(_on_part, step), log.part_bytes + result_bytes
+    return map_tasks(task, log.parts, log.parts.numbers, label=label, task_bytes=needed)
 
 
 def _on_part(step: Callable[[Log], Arrays], parts: Parts, number: int) -> Arrays:

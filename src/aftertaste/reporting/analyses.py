@@ -72,7 +72,7 @@ _LISTED = (
         "pairs",
         "Pairs",
         "Which items, or users, go together beyond chance.",
-        "relation fdr top min_rating ties seed",
+        "relation fdr top min_rating ties seed in_parts",
         alpha_share=0,  # it has a false discovery rate of its own
     ),
     Analysis(

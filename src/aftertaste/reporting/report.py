@@ -16,6 +16,7 @@ from aftertaste.inference.verdicts import ALPHA
 from aftertaste.log.histories import Ties
 from aftertaste.log.links import repeat_share
 from aftertaste.log.log import Log
+from aftertaste.reading.parts import Regrouped
 from aftertaste.reading.read import LogLike
 from aftertaste.reading.scanning import opened
 from aftertaste.recommenders.diffusion.routes import largest_operator
@@ -33,8 +34,7 @@ _BYTES_PER_EVENT = 70
 _LEFT_OVER = 1.25  # not all that one analysis frees is used again by the next
 _RETRAININGS = 5
 _MANY_EVENTS, _NULL_NETWORKS = 500_000, 5  # null networks of that size hardly differ
-_MOST_SIDE_BY_SIDE = 20_000_000  # events
-_MOST_ORDERED_EVENTS = 20_000_000
+_MOST_EVENTS = 20_000_000  # in a network, unless it is to be exact
 _ITEMS_IN_PAIRS = 2000
 
 
@@ -61,9 +61,8 @@ def report(
 
     Args:
         method: The recommender whose accuracy is split by cause. By default `recency`, or
-            `mass-diffusion` for a log without order or above 20 million events. One that you
-            name is retrained on five draws of each null, not one, and evaluated beside the
-            paper's five.
+            `mass-diffusion` for a log without order. One that you name is retrained on five draws
+            of each null, not one, and evaluated beside the paper's five.
         by: Also give the answers for each segment: a column, an attribute, `activity`, or a period
             such as `month`.
         split: How `evaluate` and `attribute` hold events out. Each has its own default.
@@ -71,7 +70,8 @@ def report(
             are repeats, the advice and a second evaluation allow them.
         replicates: Null logs for `memory` and `structure`. By default 99 shuffles, and 19 networks
             or, above half a million events, 5.
-        exact: Never work on a sample of users or items, however large the log.
+        exact: Never work on a sample of users or items, however large the log. Otherwise, above
+            20 million events, all but `describe`, `memory` and `pairs` use a sample of that size.
 
     The other options are those of `memory`, `structure` and `evaluate`.
 
@@ -93,22 +93,20 @@ def report(
         "min_rating": min_rating, "min_events": min_events, "ties": ties, "replicates": replicates,
         "paper": paper, "exact": exact, "seed": seed,
     }  # fmt: skip
-    naming = by, target, series, strata
-    with running(**run), opened(log, naming=naming, whole_for={"--exact": exact}) as events:
-        sample = Sample.of(events, seed, needs=_bytes_needed)
+    with running(**run):
+        sample, parts, skipped = _on_every_event(log, method, options, by)
         log = sample.log
         if not len(log):
             raise InputError("The log has no events. Check the file and any filters.")
         needed = _bytes_needed(len(log), log.n_items, exact)
         require_memory(needed, f"A report on {len(log):,} events")
         options["by"] = None if by is None else Segments.of(log, by)
-        described = describe(events, min_rating=min_rating, paper=paper)
-        # Memory adds over users, but segments are found on a log that is at hand.
-        whole = {} if by is not None else {"memory": events}
-        sections = _sections(log, whole, method, options)
-        parts, skipped = run_sections(sections, _at_once(log, method, needed))
-    parts = {name: part if name in whole else sample.marked(part) for name, part in parts.items()}
-    exactly = "The description and the tests of memory use" if whole else "The description uses"
+        sections = _sections(log, method, options)
+        rest = {name: each for name, each in sections.items() if name not in (*parts, *skipped)}
+        found, unsupported = run_sections(rest, 1 if sample.note else _at_once(log, method, needed))
+    parts |= {name: sample.marked(part) for name, part in found.items()}
+    parts = {name: parts[name] for name in ("describe", *sections) if name in parts}
+    exactly = f"The description{', the tests of memory' if by is None else ''} and the pairs use"
     named = {} if method is None else {"method": resolve(method).name}
     tests = [parts[name].summary for name in ("memory", "structure") if name in parts]
     return Result(
@@ -118,10 +116,29 @@ def report(
         | named,
         log=sample.outline,
         notes=sample.notes(f"{exactly} the whole log. The other analyses use"),
-        skipped=skipped,
-        parts={"describe": described, **parts},
+        skipped=skipped | unsupported,
+        parts=parts,
         inputs=log.origin.files,
     )
+
+
+def _on_every_event(
+    source: LogLike, method: MethodLike | None, options: dict[str, Any], by: By
+) -> tuple[Sample, dict[str, Result], dict[str, str]]:
+    """The log for the other analyses, the description and, if that log may be a sample, the
+    analyses that add over users. A log that was read here is then let go."""
+    naming = by, options["target"], options["series"], options["strata"]
+    most = None if options["exact"] else _MOST_EVENTS
+    with opened(source, naming=naming, whole_for={"--exact": options["exact"]}) as events:
+        parts = {
+            "describe": describe(events, min_rating=options["min_rating"], paper=options["paper"])
+        }
+        adding = []
+        if isinstance(events, Regrouped) or len(events) > (most or len(events)):
+            adding = ["memory", "pairs"] if by is None else ["pairs"]  # segments need a log at hand
+        found, skipped = run_sections({name: _section(name, events, options) for name in adding})
+        sample = Sample.of(events, options["seed"], needs=_bytes_needed, most=most)
+    return sample, parts | found, skipped
 
 
 def _at_once(log: Log, method: MethodLike | None, needed: float) -> int:
@@ -129,7 +146,7 @@ def _at_once(log: Log, method: MethodLike | None, needed: float) -> int:
 
     On a huge log one fills the cores by itself. A user's model stays on the caller's thread.
     """
-    if len(log) > _MOST_SIDE_BY_SIDE or (method is not None and is_own(resolve(method))):
+    if len(log) > _MOST_EVENTS or (method is not None and is_own(resolve(method))):
         return 1
     return int(memory_limit() / 2 // (needed + largest_operator(log.n_items)))
 
@@ -139,37 +156,40 @@ def _bytes_needed(events: int, items: int, exact: bool = False) -> float:
     return max(_LEFT_OVER * advice_bytes(events, items, exact), _BYTES_PER_EVENT * events)
 
 
-def _sections(
-    log: Log, whole: dict[str, LogLike], method: MethodLike | None, options: dict[str, Any]
-) -> dict[str, Callable[[], Result]]:
-    """Each listed analysis gets the options that it takes, and its share of the 5%.
+def _section(
+    name: str, log: LogLike, options: dict[str, Any], **special: Any
+) -> Callable[[], Result]:
+    """The analysis gets the options that it takes, and its share of the 5%."""
+    analysis, given = ANALYSES[name], options | {"top": _ITEMS_IN_PAIRS}
+    taken = {
+        key: value for key, value in given.items() if value is not None and analysis.takes(key)
+    }
+    if analysis.alpha_share:
+        taken["alpha"] = round(ALPHA * analysis.alpha_share, 6)
+    return partial(analysis.run, log, **taken | special)
 
-    It runs on `log`, which may be a sample, unless `whole` has an entry for it.
-    """
+
+def _sections(
+    log: Log, method: MethodLike | None, options: dict[str, Any]
+) -> dict[str, Callable[[], Result]]:
     given = {name: value for name, value in options.items() if value is not None}
     own = [] if method is None else [resolve(method)]
-    # A model that reads order is retrained three times as often, on logs twice as large.
-    affords_order = log.order != "none" and len(log) <= _MOST_ORDERED_EVENTS
     last = "random" if log.order == "none" else "leave-last-out"
     special: dict[str, dict[str, Any]] = {
-        "pairs": {"top": _ITEMS_IN_PAIRS},
         "evaluate": {"methods": [*PAPER_METHODS, *(m for m in own if m.name not in PAPER_METHODS)]},
         "repeats": {"split": given.get("split", last), "repeats": True},
         "attribute": {
-            "methods": own or ["recency" if affords_order else "mass-diffusion"],
+            "methods": own or ["mass-diffusion" if log.order == "none" else "recency"],
             "replicates": _RETRAININGS if own else 1,  # no answer rests on the default model
         },
     }
     if not given.keys() & {"replicates", "by"} and len(log) > _MANY_EVENTS:
         special["structure"] = {"replicates": _NULL_NETWORKS}
-    sections: dict[str, Callable[[], Result]] = {}
-    for name, analysis in ANALYSES.items():
-        if analysis.alpha_share is not None:
-            taken = {option: value for option, value in given.items() if analysis.takes(option)}
-            if analysis.alpha_share:
-                taken["alpha"] = round(ALPHA * analysis.alpha_share, 6)
-            taken |= special.get(name, {})
-            sections[name] = partial(analysis.run, whole.get(name, log), **taken)
+    sections = {
+        name: _section(name, log, options, **special.get(name, {}))
+        for name, analysis in ANALYSES.items()
+        if analysis.alpha_share is not None
+    }
     if "repeats" in given or repeat_share(log) < COMMON_REPEATS:
         del sections["repeats"]
     return sections

@@ -10,6 +10,7 @@ from aftertaste.log.log import Log
 from aftertaste.reading.read import LogLike, as_log
 from aftertaste.results.result import Result
 from aftertaste.runtime.errors import InputError, Unsupported
+from aftertaste.runtime.machine import release_freed_memory
 from aftertaste.runtime.tasks import side_by_side
 
 Logs: TypeAlias = LogLike | Iterable[LogLike] | Mapping[str, LogLike]
@@ -32,6 +33,8 @@ def _attempt(analyse: Callable[[], Result]) -> Result | str:
         return analyse()
     except Unsupported as reason:
         return reason.message
+    finally:
+        release_freed_memory()
 
 
 def by_name(logs: Logs) -> dict[str, Log]:

@@ -1,5 +1,6 @@
 """The significant pairs of a log, at a stated false discovery rate."""
 
+from functools import partial
 from typing import Unpack, get_args
 
 import numpy as np
@@ -9,14 +10,28 @@ from aftertaste.inference.estimates import Estimate
 from aftertaste.log.histories import Ties
 from aftertaste.log.log import Log
 from aftertaste.log.titles import item_titles
-from aftertaste.reading.read import LogLike, as_log
+from aftertaste.reading.parts import Regrouped
+from aftertaste.reading.read import LogLike
+from aftertaste.reading.scanning import opened
 from aftertaste.results.result import Result
-from aftertaste.runtime.arrays import Arrays, Bools, Float64s, Int32s, Int64s
+from aftertaste.runtime.arrays import Arrays, Float64s, Int32s, Int64s
 from aftertaste.runtime.errors import Unsupported, check_between, check_choice, check_count
-from aftertaste.runtime.options import RunOptions, running
-from aftertaste.statistics.pairs.counting import FEWEST_OCCASIONS, candidate_pairs
-from aftertaste.statistics.pairs.expectation import trends
-from aftertaste.statistics.pairs.occasions import Occasions, Relation, occasions_of
+from aftertaste.runtime.options import RunOptions, require_memory, running
+from aftertaste.statistics.pairs import pieces
+from aftertaste.statistics.pairs.counting import (
+    FEWEST_OCCASIONS,
+    candidate_pairs,
+    candidates_in,
+    count_matrix,
+)
+from aftertaste.statistics.pairs.expectation import Chance
+from aftertaste.statistics.pairs.occasions import FEWEST_PEERS, Occasions, Relation
+from aftertaste.statistics.pairs.periods import Periods, moments, periods_of
+from aftertaste.statistics.pairs.pieces import Pieces, Recipe, Whole
+from aftertaste.statistics.sequence.sources import ByUser
+
+_TOP_IN_PIECES = 4000  # items, whose matrix of counts each piece returns
+_HELD_MATRICES = 4  # the sum, the next sum, and those of pieces that wait
 
 
 def pairs(
@@ -33,6 +48,8 @@ def pairs(
     """Find the pairs that occur more often than activity, popularity and trends explain.
 
     Args:
+        log: A log, or anything that `read` takes. Parquet need not fit in memory, except for pairs
+            of users. Every event still counts, and `top` is then 4,000 by default.
         relation: `together` counts the users who chose both items, `visit` the sessions that
             hold both, and `next` the users who chose one straight after the other. `users` gives
             pairs of users, and counts the items that both chose.
@@ -60,29 +77,85 @@ def pairs(
     check_between("--fdr", fdr, 0, 0.5)
     if top is not None:
         check_count("--top", top, least=2)
-    with running(**run):
-        log = as_log(log)
-        linked = log.rated_at_least(log.link_threshold(min_rating))
-        if not len(linked):
-            raise Unsupported("No event makes a link. Give a lower --min-rating.")
-        occasions, giants = occasions_of(linked, relation, ties, seed).without_giants()
-        if top is not None:
-            occasions = occasions.among(_most_linked(occasions, top))
-        by_time, windows = trends(linked, occasions)
-        found = candidate_pairs(occasions, by_time, fdr)
-        tested = _number_of_tests(occasions)
+    whole_for = {"--relation users": relation == "users"}
+    with running(**run), opened(log, whole_for=whole_for, event_bytes=pieces.EVENT_BYTES) as events:
+        ids = events if isinstance(events, Log) else events.ids
+        if top is None and isinstance(events, Regrouped) and ids.n_items > _TOP_IN_PIECES:
+            top = _TOP_IN_PIECES
+        recipe = Recipe(relation, ids.link_threshold(min_rating), ties, seed)
+        source, census, giants = _narrowed(_source(events, recipe, top), top)
+        divisions, windows = periods_of(source, census, ids.order == "time")
+        found, chance = _candidates(source, census, divisions, fdr)
+        tested = _number_of_tests(chance, directed=relation == "next")
         found["q_value"] = q_values(found["p_value"], tested)
         significant = found["q_value"] <= fdr
-        summary = _table(log, relation, {name: each[significant] for name, each in found.items()})
+        summary = _table(ids, relation, {name: each[significant] for name, each in found.items()})
     options = {"relation": relation, "fdr": fdr, "top": top, "min_rating": min_rating}
     return Result(
         "pairs",
         summary,
         settings=options | {"ties": ties, "seed": seed, "tested": tested, "windows": windows},
-        log=log.outline(),
+        log=events.outline(),
         notes=tuple(_giants_note(giants, relation)),
-        inputs=log.origin.files,
+        inputs=ids.origin.files,
     )
+
+
+def _source(events: Log | Regrouped, recipe: Recipe, top: int | None) -> Whole | Pieces:
+    """Pieces need far less memory than a large log's whole network, if their counts are few."""
+    if isinstance(events, Regrouped):
+        return Pieces(recipe, events)
+    few = recipe.relation != "users" and min(top or np.inf, events.n_items) <= _TOP_IN_PIECES
+    if few and len(events) > 2 * pieces.PIECE_EVENTS:
+        return Pieces(recipe, ByUser.of(events))
+    require_memory(pieces.EVENT_BYTES * len(events), "Counting pairs")
+    return Whole(recipe, *recipe.made(events))
+
+
+def _narrowed(source: Whole | Pieces, top: int | None) -> tuple[Whole | Pieces, Arrays, int]:
+    """Without giants, and among the top nodes. Also gives its `_census`, and the giants' number."""
+    census = source.summed(_census, "Counting items")
+    if not census["events"]:
+        raise Unsupported("No event makes a link. Give a lower --min-rating.")
+    lonely = census["bins"] < FEWEST_PEERS
+    if giants := int(census["large"][lonely].sum()):
+        source = source.narrowed(lonely_bins=lonely)
+        census = source.summed(_census, "Counting items")
+    census["nodes"] = np.sort(np.argsort(-census["degrees"], kind="stable")[:top])
+    if len(census["nodes"]) < len(census["degrees"]):
+        source = source.narrowed(nodes=np.isin(np.arange(len(census["degrees"])), census["nodes"]))
+    return source, census, giants
+
+
+def _census(log: Log, occasions: Occasions) -> Arrays:
+    bins = np.bincount(occasions.bins)
+    return moments(log) | {
+        "events": np.array(len(log)),
+        "bins": bins,
+        "large": np.bincount(occasions.bins[occasions.large], minlength=len(bins)),
+        "degrees": occasions.left.links.item_degrees + occasions.right.links.item_degrees,
+    }
+
+
+def _candidates(
+    source: Whole | Pieces, census: Arrays, divisions: list[Periods], fdr: float
+) -> tuple[Arrays, Chance]:
+    n_bins, nodes = max(len(census["bins"]), 1), census["nodes"]
+    for_chance = partial(Chance.sums, n_bins, divisions)
+    if isinstance(source, Whole):
+        chance = Chance.of(source.summed(for_chance, ""), n_bins, divisions)
+        return candidate_pairs(source.occasions, chance, fdr), chance
+    matrix_bytes = 4.0 * len(nodes) ** 2
+    job = f"Counting the pairs of {len(nodes):,} items"
+    require_memory(_HELD_MATRICES * matrix_bytes, job, "lower --top")
+    step = partial(_both, for_chance, partial(count_matrix, nodes))
+    sums = source.summed(step, "Counting pairs", matrix_bytes)
+    chance = Chance.of(sums, n_bins, divisions)
+    return candidates_in(sums["counts"], nodes, chance, fdr), chance
+
+
+def _both(first: pieces.Step, second: pieces.Step, log: Log, occasions: Occasions) -> Arrays:
+    return first(log, occasions) | second(log, occasions)
 
 
 def q_values(p_values: Float64s, tests: int) -> Float64s:
@@ -94,20 +167,11 @@ def q_values(p_values: Float64s, tests: int) -> Float64s:
     return found
 
 
-def _most_linked(occasions: Occasions, top: int) -> Bools:
-    degrees = occasions.left.links.item_degrees + occasions.right.links.item_degrees
-    chosen = np.zeros(len(degrees), bool)
-    chosen[np.argsort(-degrees, kind="stable")[:top]] = True
-    return chosen
-
-
-def _number_of_tests(occasions: Occasions) -> int:
+def _number_of_tests(chance: Chance, directed: bool) -> int:
     """Every pair that could have been found, also those that never occur."""
-    left, right = (
-        side.links.item_degrees >= FEWEST_OCCASIONS for side in (occasions.left, occasions.right)
-    )
+    left, right = (degrees >= FEWEST_OCCASIONS for degrees in chance.degrees)
     ordered = int(left.sum()) * int(right.sum()) - int((left & right).sum())
-    return ordered if occasions.directed else ordered // 2
+    return ordered if directed else ordered // 2
 
 
 def _table(log: Log, relation: Relation, found: Arrays) -> pl.DataFrame:

@@ -1,22 +1,29 @@
 """How often chance would bring a pair together, given activity, popularity and trends."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse import csr_array
 
+from aftertaste.inference.sums import Keyed
 from aftertaste.log.grouping import count
-from aftertaste.log.links import Links
-from aftertaste.log.log import DAY, HOUR, NO_TIME, Log
-from aftertaste.nulls.strata import time_windows
-from aftertaste.runtime.arrays import Float32s, Float64s, Grid, Int32s, Int64s, Out, bin_sums
+from aftertaste.log.log import Log
+from aftertaste.runtime.arrays import (
+    Arrays,
+    Float32s,
+    Float64s,
+    Grid,
+    Int32s,
+    Int64s,
+    Out,
+    bin_sums,
+)
 from aftertaste.runtime.jit import kernel
-from aftertaste.statistics.pairs.occasions import Occasions
+from aftertaste.statistics.pairs.occasions import Occasions, Side
+from aftertaste.statistics.pairs.periods import Periods
 
 _FITTING_ROUNDS = 30
-_MOST_WINDOWS = 1024
-# With fewer, a window is a few users' sittings, and every pair in it looks like a trend.
-_USERS_A_PERIOD = 20
 _ALLOWANCE_FOR_NOISE = 2
 
 
@@ -38,20 +45,54 @@ class Rows:
         return self.indptr, self.indices, self.data
 
 
-def activity_factors(occasions: Occasions) -> tuple[Rows, Rows]:
+@dataclass(frozen=True, eq=False)
+class Chance:
+    """What gives any pair's expected count."""
+
+    degrees: tuple[Int64s, Int64s]  # each node's occasions, on each side
+    factors: tuple[Rows, Rows]  # see `_activity_factors`
+    trends: list["Trend"]
+
+    @staticmethod
+    def sums(n_bins: int, divisions: Sequence[Periods], log: Log, occasions: Occasions) -> Arrays:
+        """All that `of` needs, in a form that adds over pieces of the log."""
+        sums: Arrays = {}
+        for number, side in enumerate(occasions.sides):
+            occasion, other = side.links.users(), occasions.sides[number - 1]
+            partners = other.links.user_degrees[occasion] - float(not occasions.directed)
+            sums[f"degrees {number}"] = side.links.item_degrees
+            sums |= _by_node(side, occasions.bins[occasion], n_bins, partners).named(
+                f"pairs {number}"
+            )
+        for name, periods in enumerate(divisions):
+            assert log.time is not None
+            of_links = [periods.of(log.time[side.events]) for side in occasions.sides]
+            sums |= Trend.sums(str(name), occasions, of_links, len(periods))
+        return sums
+
+    @classmethod
+    def of(cls, sums: Arrays, n_bins: int, divisions: Sequence[Periods]) -> "Chance":
+        sides = range(1 + ("degrees 1" in sums))
+        degrees = [sums[f"degrees {side}"] for side in sides]
+        pairs = [_matrix(sums, f"pairs {side}", len(degrees[0]), n_bins) for side in sides]
+        trends = [Trend.of(str(name), sums, degrees) for name in range(len(divisions))]
+        return cls((degrees[0], degrees[-1]), _activity_factors(pairs[0], pairs[-1]), trends)
+
+    def without_trends(self, first: Int32s, second: Int32s) -> Float64s:
+        """One count a pair. Pairs with the same first node should lie together."""
+        bins = max(int(rows.indices.max(initial=0)) for rows in self.factors) + 1
+        expected, (left, right) = np.empty(len(first)), self.factors
+        _dot_products(first, second, *left.arrays, *right.arrays, np.zeros(bins), expected)
+        return expected
+
+
+def _activity_factors(*totals: csr_array) -> tuple[Rows, Rows]:
     """Two nodes × bins matrices, whose rows' dot product is a pair's expected count.
 
     This is quasi-independence (Goodman 1968) within each bin: nobody pairs with themselves, and
-    every node keeps its number of pairs. It is fitted by iterative proportional scaling.
+    every node keeps its `totals` of pairs. It is fitted by iterative proportional scaling.
     """
-    sides = occasions.left, occasions.right
-    n_bins = int(occasions.bins.max(initial=0)) + 1
-    shape = occasions.left.links.n_items, n_bins
-    totals = []  # each node's pairs in each bin
-    for side, other in (sides, sides[::-1]):
-        occasion = side.links.users()
-        partners = other.links.user_degrees[occasion] - float(not occasions.directed)
-        totals.append(csr_array((partners, (side.links.items, occasions.bins[occasion])), shape))
+    shape = _, n_bins = totals[0].shape
     node, cell_bin = (totals[0] + totals[1]).nonzero()
     left_total, right_total = (
         total[node, cell_bin] if len(node) else node * 0.0 for total in totals
@@ -80,29 +121,42 @@ class Trend:
     affinity: Grid[Float32s]  # periods × periods: how often they share an occasion, over chance
     strengths: tuple[Float64s, Float64s]  # each node's lift with itself, less one, on each side
 
-    @classmethod
-    def of(cls, occasions: Occasions, left: Int32s, right: Int32s) -> "Trend":
-        """`left` and `right` give the period of each link of that side."""
-        periods = int(max(left.max(initial=0), right.max(initial=0))) + 1
-        sides = (occasions.left, left), (occasions.right, right)
-        by_occasion = [_tallied(side.links.users(), side.links.n_users, of) for side, of in sides]
-        shared = np.zeros((periods, periods))
-        _add_outer_products(*by_occasion[0].arrays, *by_occasion[1].arrays, shared)
-        sizes = [count(of, periods).astype(np.float64) for _, of in sides]
+    @staticmethod
+    def sums(name: str, occasions: Occasions, of_links: list[Int32s], periods: int) -> Arrays:
+        """`of_links` gives the period of each link, on each of the occasions' sides."""
+        sums: Arrays = {}
+        by_occasion = []
+        for number, (side, period) in enumerate(zip(occasions.sides, of_links, strict=True)):
+            sums |= _by_node(side, period, periods).named(f"periods {name} {number}")
+            cells = np.ones(len(period), np.float32), period, side.links.starts
+            by_period = csr_array(cells, (side.links.n_users, periods)).tocsc()  # which sorts
+            by_period.sum_duplicates()
+            by_occasion.append(Rows.of(by_period.tocsr()))
+        shared = sums[f"shared {name}"] = np.zeros((periods, periods))
+        _add_outer_products(*by_occasion[0].arrays, *by_occasion[-1].arrays, shared)
         if not occasions.directed:
-            shared -= np.diag(sizes[0])
-        by_chance = np.outer(*sizes) * (shared.sum() / max(len(left) * len(right), 1))
+            shared -= np.diag(count(of_links[0], periods))
+        return sums
+
+    @classmethod
+    def of(cls, name: str, sums: Arrays, degrees: list[Int64s]) -> "Trend":
+        """`degrees` are the nodes', on each side."""
+        shared = sums[f"shared {name}"]
+        counts = [
+            _matrix(sums, f"periods {name} {side}", len(own), len(shared))
+            for side, own in enumerate(degrees)
+        ]
+        by_chance = np.outer(counts[0].sum(axis=0), counts[-1].sum(axis=0))
+        by_chance *= shared.sum() / max(by_chance.sum(), 1)
         affinity = np.divide(shared, by_chance, out=np.zeros_like(shared), where=by_chance > 0)
         narrow = affinity.astype(np.float32)
-        profiles = [
-            _tallied(side.links.items, side.links.n_items, of, side.links.item_degrees)
-            for side, of in sides
-        ]
-        strengths = [
-            _strength(profile, narrow, side.links, of)
-            for profile, (side, of) in zip(profiles, sides, strict=True)
-        ]
-        return cls(profiles[0], profiles[1], narrow, (strengths[0], strengths[1]))
+        profiles, strengths = [], []
+        for links, own in zip(counts, degrees, strict=True):
+            with_itself = links @ narrow.diagonal()
+            links.data /= np.repeat(own, np.diff(links.indptr))
+            profiles.append(Rows.of(links))
+            strengths.append(_strength(profiles[-1], narrow, own, with_itself))
+        return cls(profiles[0], profiles[-1], narrow, (strengths[0], strengths[-1]))
 
     def factor(self, first: Int32s, second: Int32s) -> Float64s:
         """What a pair's expectation is multiplied by: its `lift`, as far as both nodes trend.
@@ -119,11 +173,12 @@ class Trend:
         return _products(first, second, self.left, self.affinity, self.right)
 
 
-def _strength(profile: Rows, affinity: Float32s, links: Links, period: Int32s) -> Float64s:
+def _strength(
+    profile: Rows, affinity: Float32s, degrees: Int64s, with_itself: Float64s
+) -> Float64s:
     """The mean affinity between two different links of each node, less one; at least zero."""
-    nodes, degrees = np.arange(links.n_items, dtype=np.int32), links.item_degrees
+    nodes = np.arange(len(degrees), dtype=np.int32)
     every_two = _products(nodes, nodes, profile, affinity, profile) * degrees**2
-    with_itself = bin_sums(links.items, affinity.diagonal()[period], links.n_items)
     return np.maximum((every_two - with_itself) / np.maximum(degrees * (degrees - 1), 1) - 1, 0)
 
 
@@ -133,35 +188,47 @@ def _products(first: Int32s, second: Int32s, left: Rows, middle: Float32s, right
     return products
 
 
-def trends(log: Log, occasions: Occasions) -> tuple[list[Trend], int]:
-    """By time window and, with clock times, by hour of the week; and the number of windows."""
-    if log.time is None:
-        return [], 0
-    window = time_windows(log, np.arange(len(log), dtype=np.int32), _MOST_WINDOWS)
-    while window.max(initial=0) > 1 and _users_a_period(log, window) < _USERS_A_PERIOD:
-        window = (window + 1) // 2  # window 0 holds the events without a time
-    divisions = [window]
-    if log.order == "time":
-        hour = ((log.time % (7 * DAY) // HOUR + 1) * (log.time != NO_TIME)).astype(np.int32)
-        if _users_a_period(log, hour) >= _USERS_A_PERIOD:
-            divisions.append(hour)
-    sides = occasions.left, occasions.right
-    found = [Trend.of(occasions, *(period[side.events] for side in sides)) for period in divisions]
-    return found, _periods(window)
+def _by_node(side: Side, column: Int32s, width: int, weights: Float64s | None = None) -> Keyed:
+    """A nodes × `width` matrix of sums over the side's links, keyed by cell."""
+    nodes, row = np.flatnonzero(side.links.item_degrees), np.cumsum(side.links.item_degrees > 0) - 1
+    cells = row[side.links.items] * width + column
+    if len(nodes) * width <= 4 * len(cells):  # small enough to count without sorting
+        sums = bin_sums(cells, weights, len(nodes) * width)
+        found = Keyed(used := np.flatnonzero(sums), sums[None, used])
+    else:
+        found = Keyed.of(cells, [np.ones(len(cells)) if weights is None else weights])
+    return Keyed(nodes[found.keys // width] * width + found.keys % width, found.sums.astype(float))
 
 
-def _users_a_period(log: Log, period: Int32s) -> float:
-    present = Links.from_pairs(log.user, period, log.n_users, int(period.max(initial=0)) + 1)
-    return len(present) / max(_periods(period), 1)
+def _matrix(sums: Arrays, name: str, nodes: int, width: int) -> csr_array:
+    cells = Keyed.found_in(sums, name)
+    return csr_array((cells.sums[0], np.divmod(cells.keys, width)), (nodes, width))
 
 
-def _periods(period: Int32s) -> int:
-    return int(np.count_nonzero(np.bincount(period)))
-
-
-def _tallied(row: Int32s, rows: int, period: Int32s, out_of: Int64s | None = None) -> Rows:
-    weights = np.ones(len(row)) if out_of is None else 1 / out_of[row]
-    return Rows.of(csr_array((weights, (row, period)), (rows, int(period.max(initial=0)) + 1)))
+@kernel
+def _dot_products(
+    first: Int32s,
+    second: Int32s,
+    left_indptr: Int64s,
+    left_bins: Int32s,
+    left_factors: Float32s,
+    right_indptr: Int64s,
+    right_bins: Int32s,
+    right_factors: Float32s,
+    spread: Out[Float64s],
+    products: Out[Float64s],
+) -> None:
+    """left[first] × right[second]ᵀ. `spread` keeps the first factor's row, with its zeros."""
+    for pair in range(len(first)):
+        node, other = first[pair], second[pair]
+        if pair == 0 or node != first[pair - 1]:
+            spread[:] = 0
+            for a in range(left_indptr[node], left_indptr[node + 1]):
+                spread[left_bins[a]] = left_factors[a]
+        total = 0.0
+        for b in range(np.uint64(right_indptr[other]), np.uint64(right_indptr[other + 1])):
+            total += spread[np.uint32(right_bins[b])] * right_factors[b]
+        products[pair] = total
 
 
 @kernel

@@ -18,7 +18,8 @@ Relation = Literal["together", "visit", "next", "users"]
 
 # An occasion this large, with hardly any other of its size, costs much and can show nothing.
 _GIANT = 5000
-_FEWEST_PEERS = 5
+FEWEST_PEERS = 5
+_STAGES = 32  # of a history, one to each doubling of its length
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,14 +52,21 @@ class Occasions:
         right = self.right.only(nodes[self.right.links.items]) if self.directed else left
         return Occasions(left, right, self.bins)
 
-    def without_giants(self) -> tuple["Occasions", int]:
-        """Leave out the likes of bots, and count them."""
-        sizes = self.left.links.user_degrees
-        giant = (sizes > _GIANT) & (np.bincount(self.bins)[self.bins] < _FEWEST_PEERS)
+    @property
+    def sides(self) -> tuple[Side, ...]:
+        return (self.left, self.right) if self.directed else (self.left,)
+
+    @property
+    def large(self) -> Bools:
+        return self.left.links.user_degrees > _GIANT
+
+    def without_giants(self, lonely_bins: Bools) -> "Occasions":
+        """Leave out the likes of bots: large occasions, in bins that hold hardly any others."""
+        giant = self.large & lonely_bins[self.bins]
         if not giant.any():
-            return self, 0
-        side = self.left.only(np.repeat(~giant, sizes))
-        return Occasions(side, side, self.bins), int(giant.sum())
+            return self
+        side = self.left.only(np.repeat(~giant, self.left.links.user_degrees))
+        return Occasions(side, side, self.bins)
 
 
 def occasions_of(log: Log, relation: Relation, ties: Ties, seed: int) -> Occasions:
@@ -80,8 +88,7 @@ def occasions_of(log: Log, relation: Relation, ties: Ties, seed: int) -> Occasio
     # The hits share users' early visits, and are used up later.
     opening = np.flatnonzero(histories.opens_session)
     stage = doubling_bins(opening - histories.starts[expand(histories.starts)[opening]])
-    cells = found.bins * (stage.max(initial=0) + 1) + stage
-    return replace(found, bins=np.unique(cells, return_inverse=True)[1].astype(np.int32))
+    return replace(found, bins=(found.bins * _STAGES + stage).astype(np.int32))
 
 
 def _shared(

@@ -1,0 +1,97 @@
+"""Cutting time into periods, from counts that add over pieces of the log."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from aftertaste.inference.sums import Keyed
+from aftertaste.log.links import Links
+from aftertaste.log.log import DAY, HOUR, NO_TIME, Log
+from aftertaste.nulls.strata import window_openings
+from aftertaste.runtime.arrays import Arrays, Int32s, Int64s
+from aftertaste.statistics.pairs.occasions import Occasions
+from aftertaste.statistics.pairs.pieces import Pieces, Whole
+
+_MOST_MOMENTS = 2**17
+_HALVINGS = 10  # from the most windows to one
+# With fewer, a window is a few users' sittings, and every pair in it looks like a trend.
+_USERS_A_PERIOD = 20
+_HOURS = 7 * 24
+
+
+@dataclass(frozen=True, eq=False)
+class Periods:
+    """Time windows or, without `openings`, hours of the week. Period 0 is for unknown times."""
+
+    openings: Int64s | None = None
+
+    def __len__(self) -> int:
+        return 1 + (_HOURS if self.openings is None else len(self.openings))
+
+    def of(self, times: Int64s) -> Int32s:
+        if self.openings is None:
+            return ((times % (7 * DAY) // HOUR + 1) * (times != NO_TIME)).astype(np.int32)
+        return np.searchsorted(self.openings, times, side="right").astype(np.int32)
+
+
+def moments(log: Log) -> Arrays:
+    """The events at each time. Too many distinct times are rounded down, by dropping bits."""
+    if log.time is None:
+        return {}
+    times = np.sort(log.time[log.time != NO_TIME])
+    counted, bits = _rounded(times, np.ones(len(times)), 0)
+    return counted.named("moments") | {"each.dropped_bits": np.array([bits])}
+
+
+def periods_of(
+    source: Whole | Pieces, census: Arrays, has_clock: bool
+) -> tuple[list[Periods], int]:
+    """Windows of equal count and, with a clock, hours of the week; and the number of windows."""
+    if "keys.moments" not in census:
+        return [], 0
+    found = Keyed.found_in(census, "moments")
+    counted, _ = _rounded(found.keys, found.sums[0], int(census["each.dropped_bits"].max()))
+    openings = window_openings(counted.keys, 2**_HALVINGS, counted.sums[0])
+    totals = source.summed(partial(_presence, Periods(openings), has_clock), "Finding periods")
+    for halvings in range(_HALVINGS + 1):
+        windows = Periods(openings[:: 2**halvings])
+        used = len(np.unique(_halved(np.flatnonzero(totals["windows"]), halvings)))
+        if len(windows) <= 2 or totals["present"][halvings] >= _USERS_A_PERIOD * used:
+            break
+    hourly = has_clock and totals["hours"].sum() >= _USERS_A_PERIOD * np.count_nonzero(
+        totals["hours"]
+    )
+    return [windows, Periods()] if hourly else [windows], used
+
+
+def _rounded(rising: Int64s, events: np.ndarray, bits: int) -> tuple[Keyed, int]:
+    """Drops at least so many bits, and no more than it must, so pieces agree with the whole."""
+    while True:
+        rising = rising >> bits << bits
+        firsts = np.flatnonzero(np.diff(rising, prepend=~rising[:1]))
+        rising, events = rising[firsts], np.add.reduceat(events, firsts)
+        if len(rising) <= _MOST_MOMENTS:
+            return Keyed(rising, events[None]), bits
+        # Times that differ by less than the nearest two's distance cannot merge.
+        bits = max(bits + 1, int(np.diff(rising).view(np.uint64).min()).bit_length() - 1)
+
+
+def _halved(window: np.ndarray, halvings: int) -> np.ndarray:
+    return (window + 2**halvings - 1) >> halvings
+
+
+def _presence(finest: Periods, has_clock: bool, log: Log, _: Occasions) -> Arrays:
+    """The users in each of the finest windows and hours, and in all windows after each halving."""
+    assert log.time is not None
+    present = Links.from_pairs(log.user, finest.of(log.time), log.n_users, len(finest))
+    opens = np.diff(present.users(), prepend=-1) != 0
+    counts = [
+        np.count_nonzero(opens | (np.diff(_halved(present.items, halvings), prepend=-1) != 0))
+        for halvings in range(_HALVINGS + 1)
+    ]
+    found = {"windows": present.item_degrees, "present": np.array(counts)}
+    if has_clock:
+        hours = Links.from_pairs(log.user, Periods().of(log.time), log.n_users, len(Periods()))
+        found["hours"] = hours.item_degrees
+    return found
