@@ -1,5 +1,7 @@
 """M and durations of the rating series, on the log and on 100 shuffles within users."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 
 import aftertaste as at
@@ -64,6 +66,45 @@ def with_polars(log, threads):
     return job
 
 
+def with_numpy(log, threads):
+    """All the shuffles of one user at once, as the rows of a matrix."""
+
+    def measure(x, random):
+        rows = np.tile(x, (1 + SHUFFLES, 1))
+        random.permuted(rows[1:], axis=1, out=rows[1:])
+        # Values are centred, so the sums over each side of the pairs follow from the ends.
+        pairs, first, last, squares = len(x) - 1, rows[:, 0], rows[:, -1], x @ x
+        product = pairs * np.einsum("ij,ij->i", rows[:, :-1], rows[:, 1:]) - first * last
+        left, right = (pairs * (squares - end**2) - end**2 for end in (last, first))
+        defined = np.minimum(left, right) > 1e-9
+        memory = product / np.sqrt(np.where(defined, left * right, np.inf))
+        above, opens = rows > 0, np.ones(rows.shape, bool)
+        if not x.all():  # a value equal to the mean continues its run
+            places = np.where(rows != 0, np.arange(len(x)), (rows != 0).argmax(axis=1)[:, None])
+            above = np.take_along_axis(above, np.maximum.accumulate(places, axis=1), 1)
+        np.not_equal(above[:, 1:], above[:, :-1], out=opens[:, 1:])
+        durations = np.bincount(np.diff(np.flatnonzero(opens[1:]), append=opens[1:].size))
+        runs = np.count_nonzero(opens[0]), durations[1], durations.sum()
+        return np.concatenate([memory, defined, runs])
+
+    def of_users(seed, histories):
+        random, centred = np.random.default_rng(seed), (x - x.mean() for x in histories)
+        return sum(measure(x, random) for x in centred if x.any())
+
+    def job():
+        by_user = np.lexsort((log.time, log.user))
+        histories = np.split(log.rating[by_user], np.cumsum(np.bincount(log.user)))
+        long = [x for x in histories if len(x) >= MIN_EVENTS]
+        with ThreadPoolExecutor(threads) as pool:
+            sums = sum(
+                pool.map(of_users, range(threads), (long[n::threads] for n in range(threads)))
+            )
+        memory, (runs, ones, shuffled_runs) = np.divide(*sums[:-3].reshape(2, -1)), sums[-3:]
+        return memory[0], runs, memory[1:].mean(), ones / shuffled_runs
+
+    return job
+
+
 def agree(mine, theirs):
     """Exactly on the log, and within sampling error on the shuffles."""
     return np.allclose(mine[:2], theirs[:2], rtol=1e-7) and np.allclose(
@@ -75,7 +116,7 @@ RACES = [
     Race(
         "memory",
         Entrant(ours),
-        {"Polars": Entrant(with_polars)},
+        {"Polars": Entrant(with_polars), "NumPy": Entrant(with_numpy)},
         agree,
         dict.fromkeys(MAIN_SHAPES, 20),
     )

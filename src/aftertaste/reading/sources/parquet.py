@@ -69,23 +69,23 @@ def parquet_table(
     `expected` names further columns, and `spans` the rows to take of each part.
     """
     allow_any_time_zone()
-    queries = [_scan(part, folder) for part in parts]
-    if spans is None:
-        spans = [range(row_count(part)) for part in parts]
-    else:
-        queries = [query.slice(x.start, len(x)) for query, x in zip(queries, spans, strict=True)]
-    lengths = [len(span) for span in spans]
-    columns = [column_names(query.collect_schema().names()) for query in queries]
+    # A query keeps its file's metadata, which for thousands of files would take gigabytes.
+    columns, rows, schema = [], [], dict(expected or {})
+    for part in parts:
+        query = _scan(part, folder)
+        own = query.collect_schema()
+        columns.append(column_names(own.names()))
+        rows += [range(query.select(pl.len()).collect().item())] if spans is None else []
+        for name, dtype in zip(columns[-1], own.dtypes(), strict=True):
+            if schema.get(name, pl.Null) == pl.Null:
+                schema[name] = simplified(pl.Series(dtype=dtype)).dtype
+    taken = rows if spans is None else spans
+    lengths = [len(span) for span in taken]
 
     def frames(part: int, names: Sequence[str], most: int | None = None) -> Iterator[pl.DataFrame]:
         own = [name for name in names if name in columns[part]] or columns[part][:1]
-        return slices(queries[part], {name: columns[part].index(name) for name in own}, most)
-
-    schema = dict(expected or {})
-    for query, names in zip(queries, columns, strict=True):
-        for name, dtype in zip(names, query.collect_schema().dtypes(), strict=True):
-            if schema.get(name, pl.Null) == pl.Null:
-                schema[name] = simplified(pl.Series(dtype=dtype)).dtype
+        query = _scan(parts[part], folder).slice(taken[part].start, lengths[part])
+        return slices(query, {name: columns[part].index(name) for name in own}, most)
 
     def complete(frame: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
         absent = [name for name in names if frame.schema.get(name, pl.Null) == pl.Null]
@@ -95,12 +95,12 @@ def parquet_table(
         for index, part in enumerate(parts):
             file = f" of {part.name!r}" if folder and isinstance(part, Path) else ""
             completed = (complete(frame, names) for frame in frames(index, names))
-            yield from numbered(completed, file, first=spans[index].start + 1)
+            yield from numbered(completed, file, first=taken[index].start + 1)
 
-    first = next((index for index, rows in enumerate(lengths) if rows), 0)
+    first = next((index for index, length in enumerate(lengths) if length), 0)
     sample = complete(next(frames(first, list(schema), SAMPLE_ROWS)), list(schema))
-    rows = sum(lengths)
-    return Table("Parquet", sample, batches, is_small(rows, len(schema)), rows=rows)
+    total = sum(lengths)
+    return Table("Parquet", sample, batches, is_small(total, len(schema)), rows=total)
 
 
 def _scan(part: Source, folder: Path | None) -> pl.LazyFrame:
