@@ -8,7 +8,7 @@ from hypothesis import given, settings
 
 import aftertaste as at
 from aftertaste.recommenders.auto import blend, examples
-from aftertaste.recommenders.auto.evidence import Evidence, Plan, fit_families
+from aftertaste.recommenders.auto.evidence import Evidence, FittingPlan, fit_families
 from aftertaste.recommenders.models.ease import Ease
 from aftertaste.recommenders.signals import FAMILIES, order
 from aftertaste.recommenders.signals.shared import dense
@@ -33,7 +33,7 @@ def asked(events, held=None):
 
 
 def evidence_of(frozen, requests, repeats=True):
-    plan = Plan(list(FAMILIES), repeats, True, Effort(), 0)
+    plan = FittingPlan(list(FAMILIES), repeats, True, Effort(), 0)
     return Evidence(fit_families(plan, frozen, requests), requests, repeats)
 
 
@@ -186,7 +186,7 @@ def test_a_wide_catalogue_is_narrowed_without_changing_a_shortlist(repeats, monk
     events = Events.of(at.planted(users=500, items=6000, events=9000, popularity=0.7, taste=0.5))
     requests = asked(events)[::200]
     effort = Effort(steps=60, neighbours=40, dense_items=0, vector_items=100, sources=900)
-    families = fit_families(Plan(list(FAMILIES), repeats, True, effort, 0), events, requests)
+    families = fit_families(FittingPlan(list(FAMILIES), repeats, True, effort, 0), events, requests)
     evidence, names = Evidence(families, requests, repeats), list(families)
     assert evidence.search.crowds > 1
     assert evidence.search.items.shape[1] < events.n_items / 2

@@ -28,7 +28,7 @@ _WIDE = 65_536  # items, from which a block has half as many
 
 
 @dataclass(frozen=True)
-class Plan:
+class FittingPlan:
     """What to fit. The last four fields are those of `Training`."""
 
     names: Collection[str]  # of the families
@@ -39,7 +39,7 @@ class Plan:
 
 
 def fit_families(
-    plan: Plan, frozen: Events, requests: Requests, shared: Shared | None = None
+    plan: FittingPlan, frozen: Events, requests: Requests, shared: Shared | None = None
 ) -> Families:
     """The families that will serve these requests, with operators from the `frozen` events.
 

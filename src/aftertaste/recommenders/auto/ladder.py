@@ -5,7 +5,13 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from aftertaste.recommenders.auto import stages
-from aftertaste.recommenders.auto.evidence import Evidence, Families, Plan, block_size, fit_families
+from aftertaste.recommenders.auto.evidence import (
+    Evidence,
+    Families,
+    FittingPlan,
+    block_size,
+    fit_families,
+)
 from aftertaste.recommenders.auto.examples import Examples
 from aftertaste.recommenders.ranking.batches import Batch, Layout, Scores
 from aftertaste.recommenders.ranking.engine import Ranking
@@ -59,9 +65,9 @@ def rank_subsets(
         zip(*tasks, strict=True),
     )
     effort = QUICK.on(to_learn[0].requests.events)
-    plans = [Plan(wanted, repeats, each.within_visits, effort, seed) for each in to_learn]
+    plans = [FittingPlan(wanted, repeats, each.within_visits, effort, seed) for each in to_learn]
 
-    def fitted(sets: Sequence[Examples]) -> Iterator[tuple[Families, Examples, Plan]]:
+    def fitted(sets: Sequence[Examples]) -> Iterator[tuple[Families, Examples, FittingPlan]]:
         shared: Shared = {}
         frozen = sets[0].frozen_events()
         for examples, plan in zip(sets, plans, strict=True):
@@ -76,7 +82,7 @@ def rank_subsets(
 
 
 def _learned(
-    families: Families, examples: Examples, plan: Plan, subsets: Sequence[Sequence[str]]
+    families: Families, examples: Examples, plan: FittingPlan, subsets: Sequence[Sequence[str]]
 ) -> list[stages.Stages]:
     used = [tuple(name for name in families if name in ("popularity", *each)) for each in subsets]
     distinct = list(dict.fromkeys(used))

@@ -12,7 +12,7 @@ from aftertaste.recommenders.auto import blend, stages, validation
 from aftertaste.recommenders.auto.evidence import (
     Evidence,
     Families,
-    Plan,
+    FittingPlan,
     block_bytes,
     block_size,
     fit_families,
@@ -77,7 +77,7 @@ class Auto(BuiltIn):
         goal = validation.goal_of(log, self.task.split if self.uses_order else "random")
         events, repeats = self._events(_sampled(log, self.seed), goal), self.task.repeats
         visits = goal in ("next-item", "live") and events.visit is not None
-        plan = Plan(self.names, repeats, visits, Effort().on(events), self.seed)
+        plan = FittingPlan(self.names, repeats, visits, Effort().on(events), self.seed)
         require_memory(_peak_bytes(events, plan.effort), "auto", "name a method such as hybrid")
         learned = self._learn(events, goal, plan)
 
@@ -93,7 +93,7 @@ class Auto(BuiltIn):
         self.degrees = log.links.item_degrees
         self.trained = _Trained(families, learned, goal, now, visits, repeats)
 
-    def _learn(self, events: Events, goal: str, plan: Plan) -> Stages | None:
+    def _learn(self, events: Events, goal: str, plan: FittingPlan) -> Stages | None:
         examples = validation.cut(events, goal, plan.repeats, plan.effort.requests, self.seed)
         if len(examples) < _FEWEST_REQUESTS or not examples.frozen.any():
             return None

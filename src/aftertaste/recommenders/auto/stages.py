@@ -8,7 +8,7 @@ import numpy as np
 
 from aftertaste.log.links import Links
 from aftertaste.recommenders.auto import blend, ranker
-from aftertaste.recommenders.auto.evidence import Evidence, Families, Plan, block_size
+from aftertaste.recommenders.auto.evidence import Evidence, Families, FittingPlan, block_size
 from aftertaste.recommenders.auto.examples import Examples
 from aftertaste.recommenders.auto.ranker import Lessons
 from aftertaste.recommenders.ranking.batches import SLICE_BYTES, Batch, Scores, rows_within
@@ -109,7 +109,7 @@ def learn(
     families: Families,
     examples: Examples,
     subsets: Sequence[tuple[str, ...]],
-    plan: Plan,
+    plan: FittingPlan,
     gains: Float64s,
     whole_ranks: bool = False,
 ) -> list[Stages]:
@@ -152,7 +152,7 @@ class _Course:
 
     families: Families
     examples: Examples  # in random order
-    plan: Plan
+    plan: FittingPlan
 
     def slates(
         self, subsets: Sequence[tuple[str, ...]], random: np.random.Generator
