@@ -103,9 +103,9 @@ def curve(ax: "Axes", rows: pl.DataFrame, x: str, y: str, **look: Any) -> None:
         ax.fill_between(*bounds, color=look["color"], alpha=0.15, linewidth=0)
 
 
-def whiskers(rows: pl.DataFrame, value: str, prefix: str = "") -> Any:
+def whiskers(rows: pl.DataFrame) -> Any:
     """Intervals in the form that `errorbar` takes."""
-    below, above = pl.col(value) - pl.col(f"{prefix}low"), pl.col(f"{prefix}high") - pl.col(value)
+    below, above = pl.col("value") - pl.col("low"), pl.col("high") - pl.col("value")
     return rows.select(below=below, above=above).fill_null(0).to_numpy().T.clip(0).tolist()
 
 

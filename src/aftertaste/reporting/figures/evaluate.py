@@ -122,7 +122,7 @@ def _ranking_scores(intervals: pl.DataFrame, methods: list[str], ax: "Axes") -> 
         places = np.array([metrics.index(metric) for metric in rows["metric"]])
         ax.bar(
             places - 0.4 + (index + 0.5) * width, rows["value"].to_numpy(), width, label=label,
-            color=style["color"], yerr=accuracy.whiskers(rows, "value"), error_kw={"linewidth": 1},
+            color=style["color"], yerr=accuracy.whiskers(rows), error_kw={"linewidth": 1},
         )  # fmt: skip
     ax.set_xticks(range(len(metrics)), [_ITEMS[metric] for metric in metrics])
     accuracy.rank_axis(ax)
@@ -135,8 +135,8 @@ def _top_lists(intervals: pl.DataFrame, methods: list[str], k: int, ax: "Axes") 
         if x.is_empty():
             continue
         ax.errorbar(
-            x["value"].to_numpy(), y["value"].to_numpy(), accuracy.whiskers(y, "value"),
-            accuracy.whiskers(x, "value"), label=label, linestyle="", markersize=6, **style,
+            x["value"].to_numpy(), y["value"].to_numpy(), accuracy.whiskers(y),
+            accuracy.whiskers(x), label=label, linestyle="", markersize=6, **style,
         )  # fmt: skip
     ax.set(xlabel="Personalisation", ylabel=f"NDCG@{k}")
     ax.set_ylim(bottom=0)

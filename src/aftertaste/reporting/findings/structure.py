@@ -15,8 +15,6 @@ from aftertaste.statistics.network.taste_diversity import TasteDiversity
 
 _Test = Mapping[str, Any]
 
-QUESTION = taste.QUESTION
-
 _STATISTICS = UserInterSimilarity, ItemInterSimilarity, TasteDiversity
 # Each statistic's name, then what higher and lower mean.
 _WORDS = {each.name: (each.noun, each.higher, each.lower) for each in _STATISTICS}
