@@ -186,6 +186,15 @@ def test_a_saved_result_is_shown_without_its_log(run, tmp_path):
     assert run("show saved.aftertaste")[1] == first
 
 
+def test_a_trained_model_is_shown_as_train_described_it(run, tmp_path):
+    _, first, _ = run("train log.csv --method popularity -o shop.bin")
+    assert run("show shop.bin -o shop.html")[:2] == (0, first)
+    with pytest.raises(at.InputError, match=r"is a trained model.*load_model"):
+        at.load("shop.bin")
+    (tmp_path / "cut.model").write_bytes((tmp_path / "shop.bin").read_bytes()[:100])
+    assert "not a saved model, or is damaged" in run("show cut.model")[2]
+
+
 def test_the_demo_writes_a_page_and_replaces_none(run, tmp_path):
     (tmp_path / "demo.html").write_text("mine")
     status, out, _ = run("demo")

@@ -138,7 +138,12 @@ def rewire(call: Call, file: File) -> "Result":
 
 
 @command(app, "", reading={})
-def show(call: Call, file: Annotated[str, typer.Argument(metavar="RESULT")]) -> "Result":
+def show(
+    call: Call,
+    file: Annotated[
+        str, typer.Argument(metavar="RESULT", help="A saved result, or a trained model.")
+    ],
+) -> "Result":
     """Print, redraw or export a saved result, without computing."""
     from aftertaste.reporting.saving import load_to_show
 

@@ -56,7 +56,13 @@ def check_export(
 
 
 def load_to_show(path: str | Path) -> Result:
-    """A saved result that has all the tables and settings that its sentences and charts read."""
+    """A trained model's description, or a saved result with all that its words and charts read."""
+    # Imported here, so that saving a result needs no recommender.
+    from aftertaste.serving import storage as models
+    from aftertaste.serving.model import Model
+
+    if models.holds_model(file := Path(path).expanduser()):
+        return Model(models.load(file)).describe()
     result = load(path)
     with opening_result(path):
         for _, part in result.walk():

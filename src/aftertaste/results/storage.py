@@ -10,10 +10,12 @@ from typing import Any
 import polars as pl
 
 from aftertaste.results.result import Result
+from aftertaste.runtime.errors import InputError
 from aftertaste.runtime.stored import from_a_newer_release, opening_saved
 
 FORMAT_VERSION = 1
 _INDEX = "result.json"
+MODEL_INDEX = "model.json"  # which tells a trained model's zip from a result's
 _FIELDS = {
     "kind": str, "version": str, "settings": dict, "log": dict, "notes": list, "skipped": dict,
     "summary": str, "tables": dict, "parts": dict,
@@ -36,7 +38,7 @@ def load(path: str | Path) -> Result:
         The whole result, with its tables and parts.
 
     Raises:
-        InputError: If the file is missing or damaged, or comes from a newer release.
+        InputError: If the file is missing, damaged or a model, or comes from a newer release.
 
     Example:
         >>> path = at.describe(at.planted(users=20, events=300)).save("log.aftertaste")
@@ -45,6 +47,8 @@ def load(path: str | Path) -> Result:
     """
     path = Path(path).expanduser()
     with opening_result(path), zipfile.ZipFile(path) as archive:
+        if MODEL_INDEX in archive.namelist():
+            raise InputError(f"{str(path)!r} is a trained model. Open it with at.load_model.")
         index = json.loads(archive.read(_INDEX))
         if index["format_version"] > FORMAT_VERSION:
             raise from_a_newer_release(path)

@@ -21,6 +21,7 @@ from aftertaste.recommenders.models.builtin import BUILT_IN
 from aftertaste.recommenders.models.popularity import Popularity
 from aftertaste.recommenders.ranking.engine import Fitted
 from aftertaste.recommenders.ranking.scorers import BuiltIn
+from aftertaste.results.storage import MODEL_INDEX
 from aftertaste.runtime.arrays import Arrays
 from aftertaste.runtime.errors import InputError
 from aftertaste.runtime.stored import from_a_newer_release, opening_saved
@@ -29,7 +30,6 @@ from aftertaste.serving.audience import Records
 from aftertaste.serving.settings import Settings
 
 FORMAT_VERSION = 1
-INDEX = "model.json"
 _ZIP_SIGNATURE = b"PK"
 
 
@@ -82,7 +82,9 @@ def store(contents: Contents, path: Path, anonymous: bool) -> None:
         "arrays": list(arrays),
     }
     with zipfile.ZipFile(path, "w") as archive:
-        archive.writestr(INDEX, json.dumps(index, indent=1, default=lambda number: number.item()))
+        archive.writestr(
+            MODEL_INDEX, json.dumps(index, indent=1, default=lambda number: number.item())
+        )
         for member, table in _tables(log).items():
             data = io.BytesIO()
             table.write_parquet(data)
@@ -106,14 +108,14 @@ def holds_model(path: Path) -> bool:
     if path.suffix == ".model" or not is_archive(path):
         return path.suffix == ".model"
     with suppress(InputError), opening_saved(path, "model", ""), zipfile.ZipFile(path) as archive:
-        return INDEX in archive.namelist()
+        return MODEL_INDEX in archive.namelist()
     return False
 
 
 def load(path: Path) -> Contents:
     cure = "Copy it again, or train and save anew."
     with opening_saved(path, "model", cure), zipfile.ZipFile(path) as archive:
-        index = json.loads(archive.read(INDEX))
+        index = json.loads(archive.read(MODEL_INDEX))
         if index["format_version"] > FORMAT_VERSION or index["method"] not in BUILT_IN:
             raise from_a_newer_release(path)
         if archive.testzip() is not None:
