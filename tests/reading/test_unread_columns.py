@@ -4,6 +4,8 @@ import pickle
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import aftertaste as at
@@ -43,6 +45,14 @@ def test_unread_columns_follow_their_events(tmp_path, request, form):
     assert list(shuffled.columns.unread.kept) == ["store"]
     written = at.read(shuffled.save(tmp_path / "null.csv")).to_frame()
     assert written.equals(at.shuffle(at_once, strata="store").to_frame())
+
+
+def test_a_late_column_is_read_beside_times_in_a_zone_that_polars_lacks(tmp_path, large):
+    times = pa.array(EVENTS["time"].to_list(), pa.timestamp("s", "+05:30"))
+    pq.write_table(EVENTS.drop("time").to_arrow().append_column("time", times), tmp_path / "a.pq")
+    log = at.read(tmp_path / "a.pq")
+    assert not log.columns.held.width
+    assert set(log.column("store")) == {"s0", "s1", "s2"}
 
 
 def test_a_changed_source_is_refused_but_columns_in_use_stay(tmp_path, large):

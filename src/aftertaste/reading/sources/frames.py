@@ -174,5 +174,9 @@ def matrix_market_table(content: bytes) -> Table:
 
 
 def allow_any_time_zone() -> None:
-    """Polars panics at a zone such as +05:30, though the stored times are in UTC anyway."""
+    """Polars panics at a zone such as +05:30, though the stored times are in UTC anyway.
+
+    The variable is never unset. Polars' own threads look it up at each read, also of a column that
+    is read late, and changing the environment under a native thread can crash it.
+    """
     os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
