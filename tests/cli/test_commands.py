@@ -195,6 +195,23 @@ def test_a_trained_model_is_shown_as_train_described_it(run, tmp_path):
     assert "not a saved model, or is damaged" in run("show cut.model")[2]
 
 
+def test_a_saved_file_in_the_wrong_place_is_called_what_it_is(run):
+    run("describe log.csv -o saved.aftertaste")
+    run("train log.csv --method popularity -o shop.model")
+    run("simulate log.csv --model markov --save-model markov.json -o new.csv")
+    for line, cause in {
+        "describe shop.model": "trained model, not a log",
+        "recommend saved.aftertaste": "saved result, not a log",
+        "recommend markov.json": "preference model, not a log",
+        "show markov.json": "preference model, not a saved result",
+        "simulate log.csv --model shop.model -o new.csv": "trained model, not a preference model",
+    }.items():
+        status, _, err = run(line)
+        assert status == 2 and cause in err, err
+    with pytest.raises(at.InputError, match="is a saved result"):
+        at.load_model("saved.aftertaste")
+
+
 def test_the_demo_writes_a_page_and_replaces_none(run, tmp_path):
     (tmp_path / "demo.html").write_text("mine")
     status, out, _ = run("demo")

@@ -140,5 +140,5 @@ def test_a_damaged_file_is_refused_or_unharmed(saved, tmp_path):
 
 
 def test_a_saved_result_is_no_model(log, tmp_path):
-    with pytest.raises(at.InputError, match="not a saved model"):
+    with pytest.raises(at.InputError, match="is a saved result, not a trained model"):
         at.load_model(at.describe(log).save(tmp_path / "log.aftertaste"))

@@ -10,12 +10,10 @@ from typing import Any
 import polars as pl
 
 from aftertaste.results.result import Result
-from aftertaste.runtime.errors import InputError
+from aftertaste.results.saved_files import RESULT_INDEX, refuse_other_kind
 from aftertaste.runtime.stored import from_a_newer_release, opening_saved
 
 FORMAT_VERSION = 1
-_INDEX = "result.json"
-MODEL_INDEX = "model.json"  # which tells a trained model's zip from a result's
 _FIELDS = {
     "kind": str, "version": str, "settings": dict, "log": dict, "notes": list, "skipped": dict,
     "summary": str, "tables": dict, "parts": dict,
@@ -25,7 +23,7 @@ _FIELDS = {
 def store(result: Result, path: Path) -> None:
     with zipfile.ZipFile(path, "w") as archive:
         index = {"format_version": FORMAT_VERSION, "result": _index(result, archive)}
-        archive.writestr(_INDEX, json.dumps(index, indent=1), zipfile.ZIP_DEFLATED)
+        archive.writestr(RESULT_INDEX, json.dumps(index, indent=1), zipfile.ZIP_DEFLATED)
 
 
 def load(path: str | Path) -> Result:
@@ -46,10 +44,9 @@ def load(path: str | Path) -> Result:
         300
     """
     path = Path(path).expanduser()
+    refuse_other_kind(path, "saved result")
     with opening_result(path), zipfile.ZipFile(path) as archive:
-        if MODEL_INDEX in archive.namelist():
-            raise InputError(f"{str(path)!r} is a trained model. Open it with at.load_model.")
-        index = json.loads(archive.read(_INDEX))
+        index = json.loads(archive.read(RESULT_INDEX))
         if index["format_version"] > FORMAT_VERSION:
             raise from_a_newer_release(path)
         return _result(index["result"], archive, path.resolve())

@@ -5,7 +5,6 @@ import io
 import json
 import zipfile
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -21,7 +20,7 @@ from aftertaste.recommenders.models.builtin import BUILT_IN
 from aftertaste.recommenders.models.popularity import Popularity
 from aftertaste.recommenders.ranking.engine import Fitted
 from aftertaste.recommenders.ranking.scorers import BuiltIn
-from aftertaste.results.storage import MODEL_INDEX
+from aftertaste.results.saved_files import MODEL_INDEX, kind_of, refuse_other_kind
 from aftertaste.runtime.arrays import Arrays
 from aftertaste.runtime.errors import InputError
 from aftertaste.runtime.stored import from_a_newer_release, opening_saved
@@ -105,14 +104,11 @@ def is_archive(path: Path) -> bool:
 
 def holds_model(path: Path) -> bool:
     """Whether a file is a trained model, or is named like one. A log can be a zip too."""
-    if path.suffix == ".model" or not is_archive(path):
-        return path.suffix == ".model"
-    with suppress(InputError), opening_saved(path, "model", ""), zipfile.ZipFile(path) as archive:
-        return MODEL_INDEX in archive.namelist()
-    return False
+    return path.suffix == ".model" or kind_of(path) == "trained model"
 
 
 def load(path: Path) -> Contents:
+    refuse_other_kind(path, "trained model")
     cure = "Copy it again, or train and save anew."
     with opening_saved(path, "model", cure), zipfile.ZipFile(path) as archive:
         index = json.loads(archive.read(MODEL_INDEX))

@@ -17,6 +17,7 @@ import polars as pl
 from aftertaste.log.columns import Columns
 from aftertaste.log.ids import as_text
 from aftertaste.log.log import Log, Order, Origin
+from aftertaste.results.saved_files import PREFERENCE_FORMAT, refuse_other_kind
 from aftertaste.runtime.arrays import Int32s, Int64s
 from aftertaste.runtime.files import replacing
 from aftertaste.runtime.stored import from_a_newer_release, opening_saved
@@ -24,7 +25,6 @@ from aftertaste.runtime.version import VERSION
 from aftertaste.simulation.model import PreferenceModel, without_events
 from aftertaste.simulation.population import QUANTILES, Choices, Timelines
 
-FORMAT = "aftertaste-model"
 FORMAT_VERSION = 2
 
 _Totals = TypeVar("_Totals", Timelines, Choices)
@@ -35,7 +35,7 @@ def save_model(model: PreferenceModel, path: str | Path) -> Path:
     if "users" in tables:
         tables["users"] = model.anonymous_users()
     record = {
-        "format": FORMAT,
+        "format": PREFERENCE_FORMAT,
         "format_version": FORMAT_VERSION,
         "version": VERSION,
         "model": model.name,
@@ -58,9 +58,10 @@ def save_model(model: PreferenceModel, path: str | Path) -> Path:
 
 
 def open_model(path: Path) -> PreferenceModel:
+    refuse_other_kind(path, "preference model")
     with opening_saved(path, "model", "Fit one and save it again."):
         record = json.loads(path.read_bytes())
-        if record["format"] != FORMAT:
+        if record["format"] != PREFERENCE_FORMAT:
             raise ValueError("another format")
         if record["format_version"] > FORMAT_VERSION:
             raise from_a_newer_release(path)

@@ -22,6 +22,7 @@ from aftertaste.reading.sources.frames import as_frame, frame_table, matrix_mark
 from aftertaste.reading.sources.records import json_table
 from aftertaste.reading.sources.table import Source, Table
 from aftertaste.reading.sources.text import DAMAGE, NOT_UTF8, Text
+from aftertaste.results.saved_files import refuse_other_kind
 from aftertaste.runtime.errors import InputError
 from aftertaste.runtime.options import require_memory
 
@@ -84,6 +85,7 @@ def locate(source: Any, options: ReadOptions) -> Located:
             f"There is no file {str(source)!r}. Check the path, or name a data set to download: "
             f"{', '.join(datasets.CHECKSUMS)}."
         )
+    refuse_other_kind(path, "log", "It")
     # A pipe can be read only once.
     readable = path if path.is_file() else path.read_bytes()
     return Located(partial(_open_file, readable, path.name, options), (path,))
