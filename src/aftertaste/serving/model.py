@@ -234,7 +234,7 @@ def _check_in_sample(asked: pl.Series, known: Bools) -> None:
 def _notes(audience: Audience) -> list[str]:
     notes = []
     if strangers := np.count_nonzero(~audience.linked):
-        notes.append(f"{strangers:,} of the users have no known link, and get the popular list.")
+        notes.append(f"Users with no known link, who get the popular list: {strangers:,}.")
     if audience.unknown_items:
         notes.append(f"New events on items that the model lacks: {audience.unknown_items:,}.")
     return notes
