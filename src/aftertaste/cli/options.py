@@ -123,7 +123,8 @@ ANALYSIS: Options = {
     "ratings": Option(str, "user|item", "What a rating stays with. Default: user."),
     "explain": flag("Give the reason for each item."),
     "exact": flag(
-        "Whether a large log is worked on whole. By default report, compare and memory sample.",
+        "Whether a large log is worked on whole. By default report, advise, compare and memory "
+        "sample.",
         "--exact/--sample",
     ),
     "swaps_per_link": Option(float, "X", "Swap attempts for each link. Default: until mixed."),
