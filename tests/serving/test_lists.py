@@ -47,7 +47,7 @@ def test_unknown_users_get_the_popular_list_marked_as_such():
         ("7", 1, "z", "model"), ("7", 2, "w", "popular"),
         ("d", 1, "y", "popular"), ("d", 2, "z", "popular"),
     ]  # fmt: skip
-    assert result.notes[0].startswith("1 of the users")
+    assert result.notes[0] == "Users with no known link, who get the popular list: 1."
     assert at.recommend(log, "hybrid", k=1, users="nobody").summary["item"].to_list() == ["y"]
 
 
