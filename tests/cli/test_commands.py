@@ -186,6 +186,32 @@ def test_a_saved_result_is_shown_without_its_log(run, tmp_path):
     assert run("show saved.aftertaste")[1] == first
 
 
+def test_a_trained_model_is_shown_as_train_described_it(run, tmp_path):
+    _, first, _ = run("train log.csv --method popularity -o shop.bin")
+    assert run("show shop.bin -o shop.html")[:2] == (0, first)
+    with pytest.raises(at.InputError, match=r"is a trained model.*load_model"):
+        at.load("shop.bin")
+    (tmp_path / "cut.model").write_bytes((tmp_path / "shop.bin").read_bytes()[:100])
+    assert "not a saved model, or is damaged" in run("show cut.model")[2]
+
+
+def test_a_saved_file_in_the_wrong_place_is_called_what_it_is(run):
+    run("describe log.csv -o saved.aftertaste")
+    run("train log.csv --method popularity -o shop.model")
+    run("simulate log.csv --model markov --save-model markov.json -o new.csv")
+    for line, cause in {
+        "describe shop.model": "trained model, not a log",
+        "recommend saved.aftertaste": "saved result, not a log",
+        "recommend markov.json": "preference model, not a log",
+        "show markov.json": "preference model, not a saved result",
+        "simulate log.csv --model shop.model -o new.csv": "trained model, not a preference model",
+    }.items():
+        status, _, err = run(line)
+        assert status == 2 and cause in err, err
+    with pytest.raises(at.InputError, match="is a saved result"):
+        at.load_model("saved.aftertaste")
+
+
 def test_the_demo_writes_a_page_and_replaces_none(run, tmp_path):
     (tmp_path / "demo.html").write_text("mine")
     status, out, _ = run("demo")

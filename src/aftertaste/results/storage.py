@@ -10,10 +10,10 @@ from typing import Any
 import polars as pl
 
 from aftertaste.results.result import Result
+from aftertaste.results.saved_files import RESULT_INDEX, refuse_other_kind
 from aftertaste.runtime.stored import from_a_newer_release, opening_saved
 
 FORMAT_VERSION = 1
-_INDEX = "result.json"
 _FIELDS = {
     "kind": str, "version": str, "settings": dict, "log": dict, "notes": list, "skipped": dict,
     "summary": str, "tables": dict, "parts": dict,
@@ -23,7 +23,7 @@ _FIELDS = {
 def store(result: Result, path: Path) -> None:
     with zipfile.ZipFile(path, "w") as archive:
         index = {"format_version": FORMAT_VERSION, "result": _index(result, archive)}
-        archive.writestr(_INDEX, json.dumps(index, indent=1), zipfile.ZIP_DEFLATED)
+        archive.writestr(RESULT_INDEX, json.dumps(index, indent=1), zipfile.ZIP_DEFLATED)
 
 
 def load(path: str | Path) -> Result:
@@ -36,7 +36,7 @@ def load(path: str | Path) -> Result:
         The whole result, with its tables and parts.
 
     Raises:
-        InputError: If the file is missing or damaged, or comes from a newer release.
+        InputError: If the file is missing, damaged or a model, or comes from a newer release.
 
     Example:
         >>> path = at.describe(at.planted(users=20, events=300)).save("log.aftertaste")
@@ -44,8 +44,9 @@ def load(path: str | Path) -> Result:
         300
     """
     path = Path(path).expanduser()
+    refuse_other_kind(path, "saved result")
     with opening_result(path), zipfile.ZipFile(path) as archive:
-        index = json.loads(archive.read(_INDEX))
+        index = json.loads(archive.read(RESULT_INDEX))
         if index["format_version"] > FORMAT_VERSION:
             raise from_a_newer_release(path)
         return _result(index["result"], archive, path.resolve())

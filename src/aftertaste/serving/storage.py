@@ -5,7 +5,6 @@ import io
 import json
 import zipfile
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -21,6 +20,7 @@ from aftertaste.recommenders.models.builtin import BUILT_IN
 from aftertaste.recommenders.models.popularity import Popularity
 from aftertaste.recommenders.ranking.engine import Fitted
 from aftertaste.recommenders.ranking.scorers import BuiltIn
+from aftertaste.results.saved_files import MODEL_INDEX, kind_of, refuse_other_kind
 from aftertaste.runtime.arrays import Arrays
 from aftertaste.runtime.errors import InputError
 from aftertaste.runtime.stored import from_a_newer_release, opening_saved
@@ -29,7 +29,6 @@ from aftertaste.serving.audience import Records
 from aftertaste.serving.settings import Settings
 
 FORMAT_VERSION = 1
-INDEX = "model.json"
 _ZIP_SIGNATURE = b"PK"
 
 
@@ -82,7 +81,9 @@ def store(contents: Contents, path: Path, anonymous: bool) -> None:
         "arrays": list(arrays),
     }
     with zipfile.ZipFile(path, "w") as archive:
-        archive.writestr(INDEX, json.dumps(index, indent=1, default=lambda number: number.item()))
+        archive.writestr(
+            MODEL_INDEX, json.dumps(index, indent=1, default=lambda number: number.item())
+        )
         for member, table in _tables(log).items():
             data = io.BytesIO()
             table.write_parquet(data)
@@ -103,17 +104,14 @@ def is_archive(path: Path) -> bool:
 
 def holds_model(path: Path) -> bool:
     """Whether a file is a trained model, or is named like one. A log can be a zip too."""
-    if path.suffix == ".model" or not is_archive(path):
-        return path.suffix == ".model"
-    with suppress(InputError), opening_saved(path, "model", ""), zipfile.ZipFile(path) as archive:
-        return INDEX in archive.namelist()
-    return False
+    return path.suffix == ".model" or kind_of(path) == "trained model"
 
 
 def load(path: Path) -> Contents:
+    refuse_other_kind(path, "trained model")
     cure = "Copy it again, or train and save anew."
     with opening_saved(path, "model", cure), zipfile.ZipFile(path) as archive:
-        index = json.loads(archive.read(INDEX))
+        index = json.loads(archive.read(MODEL_INDEX))
         if index["format_version"] > FORMAT_VERSION or index["method"] not in BUILT_IN:
             raise from_a_newer_release(path)
         if archive.testzip() is not None:
