@@ -19,7 +19,7 @@ from aftertaste.inference.verdicts import Comparison
 from aftertaste.log.grouping import count, expand, group
 from aftertaste.log.log import Log
 from aftertaste.nulls.null import Data, Draws, Replicate
-from aftertaste.runtime.arrays import Arrays, Float64s, Int32s, starts_of
+from aftertaste.runtime.arrays import Arrays, Float64s, Int32s, distinct, starts_of
 from aftertaste.runtime.errors import InputError
 from aftertaste.runtime.streams import generator
 
@@ -96,7 +96,7 @@ class _Labelling:
 
     def users(self, log: Log, segments: int) -> np.ndarray:
         codes = self.of_events(log)
-        cells = np.unique((log.user.astype(np.int64) * segments + codes)[codes != NONE])
+        cells = distinct((log.user.astype(np.int64) * segments + codes)[codes != NONE])
         return np.bincount(cells % segments, minlength=segments)
 
 

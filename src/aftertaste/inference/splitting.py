@@ -21,7 +21,7 @@ from aftertaste.inference.sums import Keyed, ratio
 from aftertaste.inference.verdicts import verdicts
 from aftertaste.nulls.null import Data
 from aftertaste.results.finding import listed
-from aftertaste.runtime.arrays import Arrays, Bools, Float64s, Int64s, bin_sums
+from aftertaste.runtime.arrays import Arrays, Bools, Float64s, Int64s, bin_sums, distinct
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +70,10 @@ def close_cells(observed: Arrays, drawn: Arrays, segments: int) -> None:
             for arrays in (observed, drawn)
         )
         _, unit, test = name.split(".", 2)
-        keys, draws = np.union1d(real.keys, null.keys), len(drawn[f"draws.segments.{test}"])
+        keys, draws = (
+            distinct(np.append(real.keys, null.keys)),
+            len(drawn[f"draws.segments.{test}"]),
+        )
         both = Keyed(keys, np.vstack([real.at(keys), null.at(keys) / draws]))
         if unit == "item":
             observed |= both.named(f"item_cells.{test}")

@@ -20,6 +20,7 @@ from aftertaste.runtime.arrays import (
     UInt32s,
     UInt64s,
     blocks_of,
+    distinct,
 )
 from aftertaste.runtime.errors import Unsupported, check_choice
 from aftertaste.runtime.jit import kernel
@@ -219,7 +220,7 @@ class Shuffler:
         places = None
         if strata is not None:
             places = np.lexsort((strata, expand(cells)))
-            cells = np.union1d(cells, np.flatnonzero(np.diff(strata[places])) + 1)
+            cells = distinct(np.append(cells, np.flatnonzero(np.diff(strata[places])) + 1))
         names = np.empty(starts[-1], np.uint64)
         _name_places(starts, user_hashes, names)
         return cls(names, np.repeat(cells[:-1].astype(np.uint32), np.diff(cells)), places)

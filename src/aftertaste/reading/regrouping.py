@@ -39,7 +39,7 @@ from aftertaste.reading.row_order import JUDGED_EVENTS, judge_order
 from aftertaste.reading.sources.opening import Located, name_of
 from aftertaste.reading.sources.parquet import Spans, cut_into_runs, parquet_table
 from aftertaste.reading.sources.table import Table
-from aftertaste.runtime.arrays import Arrays, Bools, Int64s, starts_of
+from aftertaste.runtime.arrays import Arrays, Bools, Int64s, distinct, starts_of
 from aftertaste.runtime.errors import InputError
 from aftertaste.runtime.files import replacing
 from aftertaste.runtime.options import require_memory
@@ -275,7 +275,7 @@ def _telling_times(log: Log) -> Int64s:
     """Enough to tell whether times are whole days: all distinct ones, or two that are close."""
     if log.time is None or log.order != "time":
         return np.empty(0, np.int64)
-    times = np.unique(log.time[log.time != NO_TIME])
+    times = distinct(log.time[log.time != NO_TIME])
     close = np.flatnonzero(times[1:] < times[:-1] + (DAY - 2 * HOUR))
     return times[close[0] : close[0] + 2] if len(close) else times
 

@@ -1,7 +1,5 @@
 """A result as one HTML page that needs no network and runs no script."""
 
-import base64
-import io
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
@@ -11,6 +9,7 @@ import jinja2
 
 from aftertaste.reporting import methods
 from aftertaste.reporting.analyses import charts, findings, named_charts, title_of
+from aftertaste.reporting.drawing import drawn_ahead, image
 from aftertaste.reporting.figures.chart import Chart
 from aftertaste.reporting.findings.report import short_form
 from aftertaste.reporting.layout import (
@@ -23,7 +22,6 @@ from aftertaste.reporting.layout import (
     text_table,
     words,
 )
-from aftertaste.reporting.plotting import panel, styled
 from aftertaste.results.finding import Finding
 from aftertaste.results.result import Result
 from aftertaste.runtime.options import current_run
@@ -49,15 +47,15 @@ def render_page(result: Result, *, show_users: bool = False) -> str:
     """Tables that name users are left off unless `show_users` is set: pages get passed around."""
     result = _without_folders(result)
     named = named_charts(result)
+    ready = {named[name].draw: svg for name, svg in drawn_ahead().items() if name in named}
     short = short_form(result) if result.kind == "report" else None
     ladder = named.pop("advise/ladder", None) if short else None
     opening, *sections = _sections(result, named, show_users)
     everything = [ladder] if ladder else []
     for section in (opening, *sections):
         everything += [*section.beside.values(), *section.charts]
-    drawing = with_progress(
-        map(_image, everything), "Drawing", len(everything), current_run().progress
-    )
+    images = (ready.get(chart.draw) or image(chart) for chart in everything)
+    drawing = with_progress(images, "Drawing", len(everything), current_run().progress)
     return _template("page.html").render(
         result=result,
         title=heading(result),
@@ -113,7 +111,7 @@ def _sections(result: Result, named: dict[str, Chart], show_users: bool) -> Iter
             section = _section(part, _title(result, path), found, beside, show_users)
             yield replace(section, charts=rest)
         if "power_laws" in part.tables and result.kind not in ("compare", "reproduce"):
-            yield _power_laws(part)
+            yield _power_laws(part, named, prefix)
 
 
 def _is_here(finding: Finding, path: tuple[str, ...], report: Result) -> bool:
@@ -130,7 +128,7 @@ def _with_items_chart(finding: Finding) -> Finding:
     return replace(finding, chart="advise/items") if finding.topic == "build" else finding
 
 
-def _power_laws(memory: Result) -> _Section:
+def _power_laws(memory: Result, named: dict[str, Chart], prefix: str) -> _Section:
     """The fits inside a memory analysis, side by side."""
     fits = memory.parts.items()
     return _Section(
@@ -138,7 +136,11 @@ def _power_laws(memory: Result) -> _Section:
         findings=[
             replace(each, question=f"{name}?") for name, fit in fits for each in findings(fit)
         ],
-        charts=[replace(each, title=name) for name, fit in fits for each in charts(fit)],
+        charts=[
+            replace(named[f"{prefix}{name}/{each.name}"], title=name)
+            for name, fit in fits
+            for each in charts(fit)
+        ],
         beside={},
         table=text_table(memory.tables["power_laws"]),
         users={},
@@ -176,13 +178,6 @@ def _section(
         skipped={title_of(name): why for name, why in result.skipped.items()},
         settings={words(name): cell(value) for name, value in result.settings.items()},
     )
-
-
-def _image(chart: Chart) -> str:
-    svg = io.BytesIO()
-    with styled():
-        panel(chart).savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
-    return "data:image/svg+xml;base64," + base64.b64encode(svg.getbuffer()).decode()
 
 
 @cache

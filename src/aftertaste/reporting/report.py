@@ -94,7 +94,7 @@ def report(
         "paper": paper, "exact": exact, "seed": seed,
     }  # fmt: skip
     with running(**run):
-        sample, parts, skipped = _on_every_event(log, method, options, by)
+        sample, parts, skipped = _on_every_event(log, options, by)
         log = sample.log
         if not len(log):
             raise InputError("The log has no events. Check the file and any filters.")
@@ -123,7 +123,7 @@ def report(
 
 
 def _on_every_event(
-    source: LogLike, method: MethodLike | None, options: dict[str, Any], by: By
+    source: LogLike, options: dict[str, Any], by: By
 ) -> tuple[Sample, dict[str, Result], dict[str, str]]:
     """The log for the other analyses, the description and, if that log may be a sample, the
     analyses that add over users. A log that was read here is then let go."""

@@ -55,6 +55,13 @@ def blocks_of(starts: NDArray[Any], size: float) -> list[tuple[int, int]]:
     return list(pairwise(bounds))
 
 
+def distinct(values: _Array) -> _Array:
+    """`np.unique` of whole numbers. NumPy 2.3 hashes them, far more slowly than this sorts."""
+    rising = values.copy()
+    rising.sort()
+    return rising[np.append(True, rising[1:] != rising[:-1])[: len(rising)]]
+
+
 def slices(count: int, step: int) -> list[slice]:
     return [slice(first, min(first + step, count)) for first in range(0, count, step)]
 

@@ -1,5 +1,6 @@
 """The significant pairs of a log, at a stated false discovery rate."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Unpack, get_args
 
@@ -119,11 +120,12 @@ def _narrowed(source: Whole | Pieces, top: int | None) -> tuple[Whole | Pieces, 
         raise Unsupported("No event makes a link. Give a lower --min-rating.")
     lonely = census["bins"] < FEWEST_PEERS
     if giants := int(census["large"][lonely].sum()):
-        source = source.narrowed(lonely_bins=lonely)
+        source = source.narrowed(replace(source.recipe, lonely_bins=lonely))
         census = source.summed(_census, "Counting items")
     census["nodes"] = np.sort(np.argsort(-census["degrees"], kind="stable")[:top])
     if len(census["nodes"]) < len(census["degrees"]):
-        source = source.narrowed(nodes=np.isin(np.arange(len(census["degrees"])), census["nodes"]))
+        chosen = np.isin(np.arange(len(census["degrees"])), census["nodes"])
+        source = source.narrowed(replace(source.recipe, nodes=chosen))
     return source, census, giants
 
 

@@ -59,7 +59,7 @@ class Chance:
         sums: Arrays = {}
         for number, side in enumerate(occasions.sides):
             occasion, other = side.links.users(), occasions.sides[number - 1]
-            partners = other.links.user_degrees[occasion] - float(not occasions.directed)
+            partners = other.links.user_degrees[occasion] - (not occasions.directed)
             sums[f"degrees {number}"] = side.links.item_degrees
             sums |= _by_node(side, occasions.bins[occasion], n_bins, partners).named(
                 f"pairs {number}"
@@ -188,7 +188,7 @@ def _products(first: Int32s, second: Int32s, left: Rows, middle: Float32s, right
     return products
 
 
-def _by_node(side: Side, column: Int32s, width: int, weights: Float64s | None = None) -> Keyed:
+def _by_node(side: Side, column: Int32s, width: int, weights: Int64s | None = None) -> Keyed:
     """A nodes × `width` matrix of sums over the side's links, keyed by cell."""
     nodes, row = np.flatnonzero(side.links.item_degrees), np.cumsum(side.links.item_degrees > 0) - 1
     cells = row[side.links.items] * width + column

@@ -49,9 +49,9 @@ class Whole:
     linked: Log
     occasions: Occasions
 
-    def narrowed(self, **limits: Bools) -> "Whole":
-        only_these = replace(self.recipe, lonely_bins=None, nodes=None)
-        return replace(self, occasions=replace(only_these, **limits).narrowed(self.occasions))
+    def narrowed(self, recipe: Recipe) -> "Whole":
+        """`recipe` differs from its own only in leaving out more."""
+        return replace(self, recipe=recipe, occasions=recipe.narrowed(self.occasions))
 
     def summed(self, step: Step, label: str, result_bytes: float = 0) -> Arrays:
         return step(self.linked, self.occasions)
@@ -64,8 +64,8 @@ class Pieces:
     recipe: Recipe
     source: Regrouped | ByUser
 
-    def narrowed(self, **limits: Bools) -> "Pieces":
-        return replace(self, recipe=replace(self.recipe, **limits))
+    def narrowed(self, recipe: Recipe) -> "Pieces":
+        return replace(self, recipe=recipe)
 
     def summed(self, step: Step, label: str, result_bytes: float = 0) -> Arrays:
         on_log = partial(_on_log, self.recipe, step)

@@ -11,7 +11,7 @@ from aftertaste.inference.sampling import priorities, sample_users
 from aftertaste.log.columns import Columns
 from aftertaste.log.ids import encode
 from aftertaste.log.log import Log
-from aftertaste.runtime.arrays import Arrays, Int64s, UInt64s, starts_of
+from aftertaste.runtime.arrays import Arrays, Int64s, UInt64s, distinct, starts_of
 from aftertaste.runtime.options import require_memory
 from aftertaste.statistics.sequence.blocks import Block, GlobalStats, Users
 from aftertaste.statistics.sequence.order import require_room_for_order
@@ -83,7 +83,7 @@ def sample_block(totals: Arrays, like: Log, plan: MemoryPlan, global_stats: Glob
         session_column=session,
     )
     by_user = log.take(np.argsort(log.user, kind="stable")).compact()
-    return Block(Users(by_user, in_order=True), plan, global_stats.of_items(np.unique(item)))
+    return Block(Users(by_user, in_order=True), plan, global_stats.of_items(distinct(item)))
 
 
 def _packed(name: str, table: pl.DataFrame) -> Arrays:

@@ -10,7 +10,7 @@ from aftertaste.log import names
 from aftertaste.log.grouping import count, expand
 from aftertaste.log.histories import order_histories
 from aftertaste.log.log import DAY, HOUR, Log
-from aftertaste.runtime.arrays import Bools, Float64s, Int32s, Int64s, ranges, starts_of
+from aftertaste.runtime.arrays import Bools, Float64s, Int32s, Int64s, distinct, ranges, starts_of
 from aftertaste.runtime.streams import generator
 
 LONGEST = 1000  # choices of one user that are read, so that a robot costs and weighs little
@@ -193,7 +193,7 @@ def _in_order(log: Log, seed: int) -> tuple[Int32s, Bools]:
     if opens is None:  # a counter, whose equal values make a basket
         return events, new_user | (pause != 0)
     if log.session_column is None:
-        returning = len(np.unique(log.user[events[opens & ~new_user]]))
+        returning = len(distinct(log.user[events[opens & ~new_user]]))
         if returning < _RETURNING * np.count_nonzero(np.diff(histories.starts) > 1):
             opens = new_user | (pause > _LONG_PAUSE)
     return events, opens
