@@ -62,7 +62,7 @@ def merge(summaries: Iterable[Arrays], joined: Collection[str] = ("each",)) -> A
                 _add_table(tables[rest], Keyed.found_in(summary, rest))
             elif kind != "sums":
                 totals[name] = _padded_sum(totals[name], array) if name in totals else array
-    totals |= {name: _joined(arrays) for name, arrays in pieces.items()}
+    totals |= {name: _joined(pieces.pop(name)) for name in list(pieces)}
     for name, waiting in tables.items():
         totals |= _folded(waiting).named(name)
     return totals

@@ -10,8 +10,8 @@ from aftertaste.log.log import Log
 from aftertaste.reading.read import LogLike, as_log
 from aftertaste.reporting.drawing import draw_ahead
 from aftertaste.results.result import Result
+from aftertaste.runtime.allocator import release_freed_memory
 from aftertaste.runtime.errors import InputError, Unsupported
-from aftertaste.runtime.machine import release_freed_memory
 from aftertaste.runtime.options import current_run
 from aftertaste.runtime.tasks import side_by_side
 

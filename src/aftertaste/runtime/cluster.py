@@ -15,6 +15,7 @@ from distributed import Client, Future, KilledWorker
 from distributed.comm import CommClosedError
 from distributed.deploy import Cluster as Deployment
 
+from aftertaste.runtime.allocator import reusing_freed_memory
 from aftertaste.runtime.arrays import Arrays
 from aftertaste.runtime.errors import InputError
 from aftertaste.runtime.fingerprints import package_digest
@@ -166,7 +167,7 @@ def _run_task(
         raise InputError(
             "A Dask worker has another version of aftertaste. Install the same on all."
         )
-    with using(Run(jobs=1, memory_limit=memory_limit, progress=False)):
+    with using(Run(jobs=1, memory_limit=memory_limit, progress=False)), reusing_freed_memory():
         try:
             return unpack(skeleton, arrays)(unpack(spec, spec_arrays))
         except ModuleNotFoundError as error:

@@ -1,7 +1,5 @@
 """The cores and the memory that this process may use, inside any container or batch job."""
 
-import ctypes
-import sys
 from functools import cache
 from pathlib import Path, PurePosixPath
 
@@ -39,9 +37,3 @@ def _text(path: Path) -> str:
         return path.read_text().strip()
     except OSError:
         return ""
-
-
-def release_freed_memory() -> None:
-    """glibc keeps small freed blocks, which the next step's large arrays cannot use."""
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-        trim(0)

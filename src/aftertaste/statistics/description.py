@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Unpack
 
@@ -11,7 +11,9 @@ import polars as pl
 
 from aftertaste.inference.sums import Keyed, merge
 from aftertaste.log.grouping import count
+from aftertaste.log.histories import Ties, order_histories
 from aftertaste.log.ids import blocks
+from aftertaste.log.links import Links
 from aftertaste.log.log import DAY, NO_TIME, SECOND, Log, Order
 from aftertaste.log.names import EVENT_TYPE, plain
 from aftertaste.reading.flags import flagged_ids, hurried_users
@@ -26,7 +28,6 @@ _LONG_HISTORY = 20
 _TIME_BINS = 60
 _MOST_RATING_VALUES = 25
 _DEGREE_POINTS = 40
-_TIE_EVENTS = 2_000_000
 _BASKET_SHARE = 0.9
 _MOST_EVENT_TYPES = 12
 
@@ -73,8 +74,7 @@ def describe(
     with running(**run), opened(log) as events:
         ids = events if isinstance(events, Log) else events.ids
         threshold = ids.link_threshold(min_rating, paper)
-        stride = _tie_stride(events) if isinstance(events, Log) else 1
-        step = partial(_tally, threshold, events.whole_days, stride)
+        step = partial(_tally, threshold, events.whole_days)
         totals = merge(over_parts(events, step, "Describing the log"))
         user_events, item_degrees = totals["each.user_events"], totals["item_degrees"]
         links = int(item_degrees.sum())
@@ -115,12 +115,12 @@ def describe(
         tables=tables,
         settings={"min_rating": threshold, "paper": paper},
         log=events.outline(),
-        notes=tuple(_notes(flagged, stride)),
+        notes=tuple(_notes(flagged)),
         inputs=ids.origin.files,
     )
 
 
-def _tally(threshold: float | None, whole_days: bool, tie_stride: int, log: Log) -> Arrays:
+def _tally(threshold: float | None, whole_days: bool, log: Log) -> Arrays:
     """All that can be counted in one pass, in a form that adds over parts with whole users."""
     links = log.rated_at_least(threshold).links
     user_events = count(log.user, log.n_users)
@@ -148,14 +148,12 @@ def _tally(threshold: float | None, whole_days: bool, tie_stride: int, log: Log)
         shown = slice(_MOST_EVENT_TYPES + 1)
         counts = Keyed.of(np.array(types[shown].to_list(), str), [count(codes, len(types))[shown]])
         tally |= counts.named(f"types.{name}")
-    return tally | _ties(log, tie_stride)
+    return tally | _ties(log)
 
 
-def _notes(flagged: pl.DataFrame, tie_stride: int) -> Iterator[str]:
+def _notes(flagged: pl.DataFrame) -> Iterator[str]:
     if len(flagged):
         yield f"Ids that look like bots or placeholders: {len(flagged):,} (table `flagged`)."
-    if tie_stride > 1:
-        yield f"The share of tied times is that of one user in {tie_stride:,}."
 
 
 def _share(part: float, whole: float) -> float | None:
@@ -201,27 +199,32 @@ def _iso(time: int) -> str:
     return str(np.datetime64(time, "ns")).rstrip("0").rstrip(".") + "Z"
 
 
-def _tie_stride(log: Log) -> int:
-    if log.time is None:
-        return 1
-    return max(1, min(-(-len(log) // _TIE_EVENTS), log.n_users // 1000))
-
-
-def _ties(log: Log, stride: int) -> Arrays:
-    """The tied steps and all steps, in the histories of one user in `stride` and their sessions."""
+def _ties(log: Log) -> Arrays:
+    """The tied steps and all steps, in users' histories and in their sessions."""
     if log.time is None:
         return {}
-    chosen = (np.arange(log.n_users) % stride == 0)[log.user] & (log.time != NO_TIME)
-    events = pl.DataFrame({"user": log.user[chosen], "time": log.time[chosen]})
-
-    def steps(events: pl.DataFrame) -> Int64s:
-        return len(events) - np.array([events.n_unique(), events.drop("time").n_unique()])
-
+    # Events that share a time lie together by session, unless they are to keep the file's order.
+    ties: Ties = "file" if log.session_column is None else "id"
+    histories = order_histories(replace(log, order="counter"), ties=ties)
+    events, users = histories.events, np.count_nonzero(np.diff(histories.starts))
+    tied = np.zeros(len(events), bool)
+    for block in blocks(len(events) - 1):
+        earlier, later = events[:-1][block], events[1:][block]
+        tied[1:][block] = (log.time[earlier] == log.time[later]) & (
+            log.user[earlier] == log.user[later]
+        )
     within = np.zeros(2, np.int64)
     if log.session_column is not None:
-        sessions = log.column(log.session_column).filter(chosen)
-        within = steps(events.with_columns(session=sessions).drop_nulls())
-    return {"steps": steps(events), "steps_in_sessions": within}
+        codes, names = log.categories(log.session_column)
+        session = codes[events]
+        given = (names != "").to_numpy()[session]
+        sessions = Links.from_pairs(
+            log.user[events[given]], session[given], log.n_users, len(names)
+        )
+        together = tied & given & (session == np.roll(session, 1))
+        within[:] = np.count_nonzero(together), np.count_nonzero(given) - len(sessions)
+    steps = np.count_nonzero(tied), len(events) - users
+    return {"steps": np.array(steps), "steps_in_sessions": within}
 
 
 def _tie_facts(totals: Arrays) -> dict[str, Any]:

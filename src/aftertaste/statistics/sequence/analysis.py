@@ -5,6 +5,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack
 
+import numpy as np
+
 from aftertaste.inference.loop import answer_all, measure_statistics, measured_part, split_all
 from aftertaste.inference.segments import By, Segments, by_setting
 from aftertaste.inference.splitting import with_segments
@@ -18,9 +20,10 @@ from aftertaste.reading.parts import Regrouped
 from aftertaste.reading.read import LogLike
 from aftertaste.reading.scanning import opened, scan
 from aftertaste.results.result import Result
+from aftertaste.runtime.allocator import release_freed_memory
 from aftertaste.runtime.arrays import Arrays, Int64s
 from aftertaste.runtime.errors import check_between
-from aftertaste.runtime.options import RunOptions, running
+from aftertaste.runtime.options import RunOptions, require_memory, running
 from aftertaste.statistics.sequence import (
     biases,
     distributions,
@@ -131,10 +134,14 @@ def memory(
         )  # fmt: skip
         statistics = [each for each in STATISTICS if each.in_core or not plan.core]
         segments = None if by is None else Segments.of(shown, by)
+        eligible = np.count_nonzero(lengths >= plan.min_events)
+        needed = eligible * (users.BYTES_A_USER + users.BYTES_A_SERIES * len(plan.series))
+        require_memory(needed, f"A row for each of {eligible:,} users", "raise --min-events")
         context = _measured(source, shown, plan, statistics, segments)
+        order = None if context.sample is None else SampledOrder.of(context.sample, alpha)
+        release_freed_memory()
         found = _described(context, shown)
         found.add(answer_all(context.totals, statistics, plan.nulls, context))
-        order = None if context.sample is None else SampledOrder.of(context.sample, alpha)
         if order is not None:
             found.add(order.answer())
     comparisons = _arranged(found.comparisons, context)
@@ -178,6 +185,7 @@ def _measured(
     totals = summarise(source, step, plan, global_stats, label="Shuffling histories")
     if not totals:
         raise users.no_eligible_users(plan)
+    release_freed_memory()
     if plan.core:
         return Context(plan, global_stats, totals, None)
     sample = sampling.sample_block(totals, like, plan, global_stats)

@@ -16,7 +16,9 @@ def frame(**columns: Any) -> pl.DataFrame:
 
 def by_series(tables: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
     return pl.concat(
-        table.insert_column(0, pl.Series("series", [name] * len(table), pl.String))
+        table.insert_column(
+            0, pl.repeat(name, len(table), dtype=pl.String, eager=True).alias("series")
+        )
         for name, table in tables.items()
     )
 

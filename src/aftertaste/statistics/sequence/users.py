@@ -9,13 +9,14 @@ from aftertaste.inference.estimates import Estimate, cluster_sums
 from aftertaste.inference.statistic import Answer
 from aftertaste.inference.sums import ratio
 from aftertaste.log.log import Log
-from aftertaste.runtime.arrays import Arrays, Float64s, starts_of
+from aftertaste.runtime.arrays import Arrays, Float64s, slices, starts_of
 from aftertaste.runtime.errors import Unsupported
 from aftertaste.statistics.sequence.blocks import Block
 from aftertaste.statistics.sequence.plan import MemoryPlan
 from aftertaste.statistics.sequence.tables import by_series, frame, mean_interval
 
 _FIGURES = ("sessions", "mean_gap", "burstiness", "raw_burstiness", "sigma_ss", "sigma_rs")
+BYTES_A_USER, BYTES_A_SERIES = 200, 80  # in the summaries and then in the tables
 _FEWEST_USERS = 30
 _MOST_BINS, _USERS_A_BIN = 12, 15
 _SLOPES = pl.Schema(
@@ -50,22 +51,21 @@ def summarise_block(block: Block) -> Arrays:
 
 
 def answer(totals: Arrays, plan: MemoryPlan, like: Log) -> Answer:
-    text, starts = totals["each.id_text"].tobytes(), starts_of(totals["each.id_size"]).tolist()
-    ids = pl.Series(
-        [text[start:stop].decode() for start, stop in pairwise(starts)], dtype=pl.String
-    )
-    figures = {name: totals[f"each.{name}"] for name in _FIGURES if f"each.{name}" in totals}
+    ids = _ids(totals)
     # Parts may hold users in any order; a log numbers them shortest id first.
     order = ids.to_frame("id").select(pl.arg_sort_by(pl.col("id").str.len_bytes(), "id"))["id"]
-    ids = like.typed("user", ids)
-    users = frame(user=ids, events=totals["each.length"], **figures)[order]
-    unknown = np.zeros((len(ids), 2))
+    ids, rows = like.typed("user", ids.gather(order)), order.to_numpy()
+    figures = {name: totals[f"each.{name}"][rows] for name in _FIGURES if f"each.{name}" in totals}
+    users, unknown = (
+        frame(user=ids, events=totals["each.length"][rows], **figures),
+        np.zeros((len(ids), 2)),
+    )
     memories = {
         name: frame(
             user=ids,
-            memory=totals[f"each.memory.{name}"],
-            null_mean=ratio(*totals.get(f"each.null_memory.{name}", unknown).T),
-        )[order]
+            memory=totals[f"each.memory.{name}"][rows],
+            null_mean=ratio(*totals.get(f"each.null_memory.{name}", unknown).T)[rows],
+        )
         for name in plan.series
     }
     found = Answer(tables={"users": users})
@@ -74,6 +74,21 @@ def answer(totals: Arrays, plan: MemoryPlan, like: Log) -> Answer:
     if memories:
         found.tables["user_memory"] = by_series(memories)
     return found
+
+
+def _ids(totals: Arrays) -> pl.Series:
+    """A block at a time, since Python's strings are several times as large as Polars'."""
+    text, starts = totals["each.id_text"].tobytes(), starts_of(totals["each.id_size"])
+    bounds = (
+        starts[rows.start : rows.stop + 1].tolist() for rows in slices(len(starts) - 1, 2**16)
+    )
+    return pl.concat(
+        (
+            pl.Series([text[a:b].decode() for a, b in pairwise(each)], dtype=pl.String)
+            for each in bounds
+        ),
+        rechunk=True,
+    )
 
 
 def _across_users(users: pl.DataFrame, memories: dict[str, pl.DataFrame]) -> Answer:
