@@ -47,7 +47,7 @@ def part_file(scratch: Scratch, number: int, content: str) -> Path:
 
 @dataclass(frozen=True, eq=False)
 class Parts:
-    """What a worker needs to read any part. Its size does not grow with users or events."""
+    """What a worker needs to read any part. Its size does not grow with users, events or files."""
 
     scratch: Scratch
     numbers: list[int]  # of the parts that hold events

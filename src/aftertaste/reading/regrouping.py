@@ -6,6 +6,7 @@ The second joins a part's slices, in the source's order. Between the two, the cl
 depends on the whole log: its items, and which ratings and times stand for "not known".
 """
 
+import hashlib
 import json
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -123,14 +124,19 @@ def regroup(export: Export, columns: Sequence[str], scratch: Scratch, memory: in
     ids = check_ratings(ids, values[~np.isin(values, shuffle.plan.unrated or ())], export.plan)
     ids = _with_order(ids, export, shuffle.plan)
     named = {"name": name_of(export.scan.source), "arguments": export.scan.arguments}
-    ids = join_attributes(with_origin(ids, files=export.located.files, **named), export.plan)
+    ids = join_attributes(with_origin(ids, files=_inputs(export), **named), export.plan)
     parts = Parts(
         scratch,
         census.numbers,
         replace(ids, user_ids=pl.Series("id", dtype=pl.String)),
         np.cumsum(census.has_events, dtype=np.int32) - 1,
         tuple(each for each in export.plan.attributes if each.role == "user"),
-        (stamps_of(export.located), shuffle),
+        (
+            hashlib.sha256(
+                repr((export.located.files, stamps_of(export.located))).encode()
+            ).digest(),
+            shuffle,
+        ),
     )
     return Regrouped(
         parts,
@@ -142,6 +148,12 @@ def regroup(export: Export, columns: Sequence[str], scratch: Scratch, memory: in
         part_bytes / 2,  # its ids are numbers by now
         int(memory / (_SAMPLE_BYTES + 2 * others)),
     )
+
+
+def _inputs(export: Export) -> tuple[Path, ...]:
+    """A folder stands for the files in it, of which every task would have to unpack thousands."""
+    files = export.located.files
+    return tuple(x for x in files if export.folder is None or x.is_dir() or x.is_symlink())
 
 
 def _first_round(shuffle: _Shuffle, spans: list[Spans], task_bytes: float) -> _Runs:
@@ -256,6 +268,7 @@ def _join_part(shared: tuple[_Shuffle, Log, Int64s], spec: tuple[int, Int64s]) -
     log = restored(events, with_origin(replace(like, user_ids=user_ids), left_out={}))
     log, sentinels = without_sentinels(log, shuffle.plan, span)
     log = filtered(log, shuffle.max_events, shuffle.drop_repeats, None)
+    log = log.take(group(log.user, log.n_users)[1])  # which every later pass would do again
     items = positions(log.item_ids, like.item_ids)
     events = stored_events(replace(log, item=items[log.item]))
     _write(events, part_file(shuffle.scratch, part, "events"))
