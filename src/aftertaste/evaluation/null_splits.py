@@ -115,7 +115,8 @@ def retraining_bytes(split: Split, drawing: float) -> float:
 
     Most operators are far below their bound, so it is no reason to refuse the job.
     """
-    return max(drawing, min(drawing + largest_operator(split.train.n_items), memory_limit()))
+    operator = largest_operator(split.train.n_items, len(split.train))
+    return max(drawing, min(drawing + operator, memory_limit()))
 
 
 def rank_arrays(rankings: Sequence[Ranking], split: Split, null: str = "") -> Arrays:

@@ -1,9 +1,12 @@
 """Everything that a log's columns allow, in one result."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack
 
+import numpy as np
 import polars as pl
 
 from aftertaste.evaluation.advice.analysis import advice_bytes
@@ -93,19 +96,29 @@ def report(
         "min_rating": min_rating, "min_events": min_events, "ties": ties, "replicates": replicates,
         "paper": paper, "exact": exact, "seed": seed,
     }  # fmt: skip
-    with running(**run):
-        sample, parts, skipped = _on_every_event(log, options, by)
-        log = sample.log
-        if not len(log):
+    naming = by, target, series, strata
+    with running(**run), ExitStack() as reading:
+        events = reading.enter_context(opened(log, naming=naming, whole_for={"--exact": exact}))
+        if not len(events):
             raise InputError("The log has no events. Check the file and any filters.")
-        needed = _bytes_needed(len(log), log.n_items, exact)
-        require_memory(needed, f"A report on {len(log):,} events")
-        options["by"] = None if by is None else Segments.of(log, by)
-        sections = _sections(log, method, options)
-        rest = {name: each for name, each in sections.items() if name not in (*parts, *skipped)}
-        found, unsupported = run_sections(rest, 1 if sample.note else _at_once(log, method, needed))
-    parts |= {name: sample.marked(part) for name, part in found.items()}
-    parts = {name: parts[name] for name in ("describe", *sections) if name in parts}
+        outcomes: list[tuple[dict[str, Result], dict[str, str]]]
+        outcomes = [({"describe": describe(events, min_rating=min_rating, paper=paper)}, {})]
+        adding = _adding_over_users(events, by, options)
+        names = list(adding)
+        # A log in memory is let go as soon as it can be. Of one in parts, a row for each user is
+        # the most that is ever held, so that comes last.
+        if isinstance(events, Log):
+            outcomes.append(run_sections(adding))
+            adding.clear()
+        sample = Sample.of(events, seed, needs=_bytes_needed, most=None if exact else _MOST_EVENTS)
+        if isinstance(events, Log):
+            reading.close()
+        del events
+        outcomes.append(_on_sample(sample, method, by, options, without=names))
+        sample = replace(sample, log=sample.log.take(np.arange(0)))
+        outcomes.append(run_sections(adding))
+    found = {name: part for parts, _ in outcomes for name, part in parts.items()}
+    parts = {name: found[name] for name in ("describe", *ANALYSES) if name in found}
     exactly = f"The description{', the tests of memory' if by is None else ''} and the pairs use"
     named = {} if method is None else {"method": resolve(method).name}
     tests = [parts[name].summary for name in ("memory", "structure") if name in parts]
@@ -116,29 +129,34 @@ def report(
         | named,
         log=sample.outline,
         notes=sample.notes(f"{exactly} the whole log. The other analyses use"),
-        skipped=skipped | unsupported,
+        skipped={name: why for _, skipped in outcomes for name, why in skipped.items()},
         parts=parts,
-        inputs=log.origin.files,
+        inputs=sample.log.origin.files,
     )
 
 
-def _on_every_event(
-    source: LogLike, options: dict[str, Any], by: By
-) -> tuple[Sample, dict[str, Result], dict[str, str]]:
-    """The log for the other analyses, the description and, if that log may be a sample, the
-    analyses that add over users. A log that was read here is then let go."""
-    naming = by, options["target"], options["series"], options["strata"]
-    most = None if options["exact"] else _MOST_EVENTS
-    with opened(source, naming=naming, whole_for={"--exact": options["exact"]}) as events:
-        parts = {
-            "describe": describe(events, min_rating=options["min_rating"], paper=options["paper"])
-        }
-        adding = []
-        if isinstance(events, Regrouped) or len(events) > (most or len(events)):
-            adding = ["memory", "pairs"] if by is None else ["pairs"]  # segments need a log at hand
-        found, skipped = run_sections({name: _section(name, events, options) for name in adding})
-        sample = Sample.of(events, options["seed"], needs=_bytes_needed, most=most)
-    return sample, parts | found, skipped
+def _adding_over_users(
+    events: Log | Regrouped, by: By, options: dict[str, Any]
+) -> dict[str, Callable[[], Result]]:
+    """The analyses that take every event, where the others may get a sample."""
+    if isinstance(events, Log) and (options["exact"] or len(events) <= _MOST_EVENTS):
+        return {}
+    names = ["pairs", "memory"] if by is None else ["pairs"]  # segments need a log at hand
+    return {name: _section(name, events, options) for name in names}
+
+
+def _on_sample(
+    sample: Sample, method: MethodLike | None, by: By, options: dict[str, Any], without: list[str]
+) -> tuple[dict[str, Result], dict[str, str]]:
+    log = sample.log
+    needed = _bytes_needed(len(log), log.n_items, options["exact"])
+    require_memory(needed, f"A report on {len(log):,} events")
+    sections = _sections(
+        log, method, options | {"by": None if by is None else Segments.of(log, by)}
+    )
+    wanted = {name: each for name, each in sections.items() if name not in without}
+    parts, skipped = run_sections(wanted, 1 if sample.note else _at_once(log, method, needed))
+    return {name: sample.marked(part) for name, part in parts.items()}, skipped
 
 
 def _at_once(log: Log, method: MethodLike | None, needed: float) -> int:
@@ -148,7 +166,7 @@ def _at_once(log: Log, method: MethodLike | None, needed: float) -> int:
     """
     if len(log) > _MOST_EVENTS or (method is not None and is_own(resolve(method))):
         return 1
-    return int(memory_limit() / 2 // (needed + largest_operator(log.n_items)))
+    return int(memory_limit() / 2 // (needed + largest_operator(log.n_items, len(log))))
 
 
 def _bytes_needed(events: int, items: int, exact: bool = False) -> float:

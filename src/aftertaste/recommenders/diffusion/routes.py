@@ -15,7 +15,8 @@ from aftertaste.recommenders.diffusion.vectors import LANES, padded
 from aftertaste.recommenders.ranking.batches import Batch, rows_within
 from aftertaste.runtime.arrays import Int32s
 
-_OPERATOR_BYTES = 1.5e9
+_OPERATOR_BYTES = 5e8, 1.5e9  # the bound for a small network, and for the largest
+_OPERATOR_BYTES_A_LINK = 50
 _SAMPLED_USERS = 256
 _FEW_WALKS = 4  # which are pushed sooner than the costs could be estimated
 
@@ -35,7 +36,7 @@ def choose_hubs(links: Links, histories: Links, users: Int32s, walks: int) -> in
     if len(users) * walks <= _FEW_WALKS:
         return 0
     width = padded(links.n_items)
-    most = int(_OPERATOR_BYTES // (4 * max(width, 1))) // LANES * LANES
+    most = int(largest_operator(links.n_items, len(links)) // (4 * max(width, 1))) // LANES * LANES
     counts = {0, *(min(LANES * 4**power, most, width) for power in range(7))}
     estimate = _Estimate(links, histories, users, walks)
     costs = {count: estimate.hubs(count) for count in sorted(counts)}
@@ -43,9 +44,10 @@ def choose_hubs(links: Links, histories: Links, users: Int32s, walks: int) -> in
     return None if estimate.lanes() < costs[best] else best
 
 
-def largest_operator(n_items: int) -> float:
+def largest_operator(n_items: int, links: int) -> float:
     """In bytes, whichever route is chosen."""
-    return min(_OPERATOR_BYTES, 4 * padded(n_items) ** 2)
+    bound = float(np.clip(_OPERATOR_BYTES_A_LINK * links, *_OPERATOR_BYTES))
+    return min(bound, 4 * padded(n_items) ** 2)
 
 
 class _Estimate:
