@@ -5,7 +5,7 @@ import aftertaste as at
 from aftertaste.evaluation.advice.analysis import advice_bytes
 from aftertaste.inference.sampling import Sample
 from aftertaste.reading.scanning import opened
-from aftertaste.runtime.options import running
+from aftertaste.runtime.options import hold_memory, require_memory, running
 
 
 @pytest.fixture(scope="module")
@@ -31,6 +31,21 @@ def test_a_low_limit_gives_the_same_numbers(log, analysis):
     assert_frame_equal(low.summary, ample.summary, check_exact=True)
     for name, table in ample.tables.items():
         assert_frame_equal(low.tables[name], table, check_exact=True)
+
+
+@pytest.mark.parametrize("analysis", [at.evaluate, at.attribute, at.dependence, at.train])
+def test_the_log_and_its_copies_count_against_the_limit(log, analysis):
+    with pytest.raises(at.InputError, match="4,000 events needs about"):
+        analysis(log, memory_limit=2 * log.nbytes)
+
+
+def test_held_memory_counts_in_later_estimates_until_its_run_ends():
+    with running(memory_limit="10MB"):
+        with running():
+            hold_memory(6e6, "The log")
+            with pytest.raises(at.InputError, match="More needs about 11 MB"):
+                require_memory(5e6, "More")
+        require_memory(5e6, "More")
 
 
 def test_a_sample_shrinks_until_its_analysis_fits(log, tmp_path):

@@ -26,7 +26,7 @@ from aftertaste.evaluation.null_splits import (
 )
 from aftertaste.evaluation.sampling import Sampling
 from aftertaste.evaluation.scorecard import Scorecard
-from aftertaste.evaluation.splits import Rule, Split, split_log
+from aftertaste.evaluation.splits import Rule, Split, hold_for_splits, split_log
 from aftertaste.inference.bins import by_degree, degree_bins
 from aftertaste.inference.estimates import table
 from aftertaste.inference.loop import draw_and_measure
@@ -92,6 +92,7 @@ def dependence(
     """
     with running(**run):
         log = as_log(log)
+        hold_for_splits(log, 1)
         check_count("-k", k)
         check_between("alpha", alpha, 0, 1)
         rule = Rule(min_rating=log.link_threshold(min_rating, paper))

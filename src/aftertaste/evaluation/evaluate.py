@@ -26,6 +26,7 @@ from aftertaste.evaluation.splits import (
     SplitName,
     aligned,
     given_split,
+    hold_for_splits,
     moments,
     resembled_split,
     split_at,
@@ -122,6 +123,7 @@ def evaluate(
     """
     with running(**run):
         as_read = log = as_log(log)
+        hold_for_splits(log, 1)
         cutoffs = _cutoffs(k)
         check_count("--splits", splits)
         check_between("alpha", alpha, 0, 1)

@@ -18,6 +18,7 @@ from aftertaste.recommenders.protocol import Task
 from aftertaste.runtime.arrays import Bools, Int32s, Int64s, Out, starts_of
 from aftertaste.runtime.errors import InputError, Unsupported, check_between, check_choice
 from aftertaste.runtime.jit import kernel
+from aftertaste.runtime.options import hold_memory
 from aftertaste.runtime.streams import generator
 
 SplitName = Literal["random", "leave-last-out", "leave-last-session-out", "global-time"]
@@ -65,6 +66,11 @@ class Split:
         """The same training log, with the probe of some users only."""
         probe, kept = rows_of(self.probe, chosen)
         return replace(self, probe=probe, sources=self.sources[kept])
+
+
+def hold_for_splits(log: Log, copies: int) -> None:
+    """Set aside the memory of the log, of so many training logs, and of all their networks."""
+    hold_memory((1 + copies) * (log.nbytes + 4 * len(log)), f"Splitting {len(log):,} events")
 
 
 def split_log(log: Log, rule: Rule, *, seed: int = 0, bare: bool = False) -> Split:

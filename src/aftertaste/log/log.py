@@ -93,6 +93,12 @@ class Log:
         return len(self.user_ids)
 
     @property
+    def nbytes(self) -> int:
+        """The memory of its events, without other columns."""
+        arrays = self.user, self.item, self.rating, self.time
+        return sum(each.nbytes for each in arrays if each is not None)
+
+    @property
     def n_items(self) -> int:
         return len(self.item_ids)
 

@@ -40,6 +40,7 @@ class Run:
     jobs: int
     memory_limit: int
     progress: bool | None = None
+    held: float = 0  # bytes of the limit that the enclosing analysis keeps
     library_threads: int | None = None  # the bound on BLAS and OpenMP, which tasks inherit
     checkpoint: Checkpoint | None = None
     cluster: Any = None
@@ -98,11 +99,19 @@ def memory_limit() -> int:
 
 def require_memory(needed: float, job: str, cure: str = "use a smaller log") -> None:
     """Refuse, before it starts, a job that cannot fit."""
+    needed += current_run().held
     if needed > memory_limit():
         raise InputError(
             f"{job} needs about {_size(needed)} of memory, and the limit is "
             f"{_size(memory_limit())}. Raise --memory-limit, or {cure}."
         )
+
+
+def hold_memory(kept: float, job: str) -> None:
+    """Count these bytes in every later estimate, until the enclosing `running` ends."""
+    require_memory(kept, job)
+    run = current_run()
+    _CURRENT.set(replace(run, held=run.held + kept))
 
 
 @contextmanager

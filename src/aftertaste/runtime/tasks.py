@@ -109,7 +109,9 @@ def _locally(
     function: Callable[[_Spec], _Returned], specs: Sequence[_Spec], run: Run, task_bytes: float
 ) -> Iterator[_Returned]:
     # Half the limit is left for the log and whatever else the caller holds.
-    room = run.memory_limit / 2 / (run.cores.at_once if run.cores else 1)
+    room = min(run.memory_limit / 2, run.memory_limit - run.held) / (
+        run.cores.at_once if run.cores else 1
+    )
     threads = min(run.jobs, len(specs), int(room // max(task_bytes, 1)))
     if threads > 1:
         return _on_threads(function, specs, run, threads)

@@ -24,7 +24,7 @@ from aftertaste.recommenders.ranking.engine import Fitted
 from aftertaste.results.result import Result
 from aftertaste.runtime.arrays import Arrays
 from aftertaste.runtime.errors import InputError, Unsupported, check_choice, check_count
-from aftertaste.runtime.options import RunOptions, running
+from aftertaste.runtime.options import RunOptions, hold_memory, running
 from aftertaste.serving import storage
 from aftertaste.serving.audience import Records
 from aftertaste.serving.ids import Ids
@@ -34,6 +34,7 @@ from aftertaste.simulation.model import PreferenceModel
 from aftertaste.simulation.model_files import open_model
 
 _EVENT_BYTES = 210  # as `advise` takes, which trains the same signals as `auto`
+_COPIES = 3  # of the log: as given, in order, and user after user
 _OUTSIDE = (
     "It has the histories of those users only: for any other, give their events with --histories. "
     "Its best-seller list counts every user."
@@ -88,6 +89,7 @@ def train(
             log, threshold = sample.log, sample.log.link_threshold(min_rating, paper)
             counting = partial(_item_degrees, threshold)
             best_sellers = merge(over_parts(whole, counting, "Counting") if sample.note else ())
+        hold_memory(_COPIES * log.nbytes, f"Training on {len(log):,} events")
         events = _user_after_user(in_history_order(log, ties, seed))
         linking = events.rated_at_least(threshold)
         if not len(linking):

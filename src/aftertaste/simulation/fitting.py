@@ -12,7 +12,7 @@ from aftertaste.log.log import Log
 from aftertaste.reading.read import LogLike, as_log
 from aftertaste.runtime.arrays import Arrays
 from aftertaste.runtime.errors import InputError, check_choice
-from aftertaste.runtime.options import RunOptions, running
+from aftertaste.runtime.options import RunOptions, require_memory, running
 from aftertaste.simulation import markov, mood
 from aftertaste.simulation.model import SIGMAS, ModelName, PreferenceModel, model_for
 from aftertaste.simulation.tracks import (
@@ -28,6 +28,7 @@ from aftertaste.statistics.sequence.plan import MemoryPlan
 from aftertaste.statistics.sequence.sources import ByUser, summarise
 from aftertaste.statistics.sequence.users import no_eligible_users
 
+_BYTES_A_SAMPLED_EVENT = 500
 _MOOD_SAMPLE = 1_000_000  # events
 
 
@@ -79,6 +80,8 @@ def fit(
         raise InputError("--per-user is for the markov model. Leave it out, or use --model markov.")
     with running(**run):
         log = as_log(log)
+        sampled = min(len(log), _MOOD_SAMPLE) if model == "mood" else 0
+        require_memory(log.nbytes + _BYTES_A_SAMPLED_EVENT * sampled, "Fitting the model")
         plan = plan_for(log, min_events, ties, paper, seed)
         global_stats = survey_ratings(log)
         if model == "markov":

@@ -19,7 +19,7 @@ from aftertaste.evaluation.attribution.rungs import METRICS, Attribution
 from aftertaste.evaluation.attribution.schedule import Schedule
 from aftertaste.evaluation.attribution.windows import Windows, refined_windows
 from aftertaste.evaluation.choices import Methods, read_pairs_only, resolve_all
-from aftertaste.evaluation.splits import Rule, SplitName, repeats_note
+from aftertaste.evaluation.splits import Rule, SplitName, hold_for_splits, repeats_note
 from aftertaste.evaluation.targets import Target
 from aftertaste.inference.verdicts import ALPHA
 from aftertaste.log.histories import Ties
@@ -231,6 +231,7 @@ class _Call:
         return self._judged(ranked, ("ndcg",), folder.remarks())
 
     def _split(self, ladder: Callable[[str], Ladder]) -> None:
+        hold_for_splits(self.design.log, 1 + bool(self.design.schedule.session_replicates))
         self.ladders[MAIN] = ladder(MAIN)
         if self.design.schedule.session_replicates:
             try:

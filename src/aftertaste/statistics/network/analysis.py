@@ -25,7 +25,7 @@ from aftertaste.nulls.rewire.links import Mixing, resolve_swaps
 from aftertaste.reading.read import LogLike, as_log
 from aftertaste.results.result import Result
 from aftertaste.runtime.errors import Unsupported, check_between, check_count
-from aftertaste.runtime.options import RunOptions, require_memory, running
+from aftertaste.runtime.options import RunOptions, hold_memory, require_memory, running
 from aftertaste.statistics.network import tables
 from aftertaste.statistics.network.nodes import Network
 from aftertaste.statistics.network.registry import PAPER_STATISTICS, STATISTICS
@@ -92,6 +92,7 @@ def structure(
         check_between("alpha", alpha, 0, 1)
         check_count("--seed", seed, least=0)
         log, swaps = as_log(log), resolve_swaps(swaps_per_link, paper)
+        hold_memory(log.nbytes, "The log")
         threshold = log.link_threshold(min_rating, paper)
         linked = log.rated_at_least(threshold)
         links = linked.links

@@ -17,7 +17,7 @@ from aftertaste.reading.scanning import opened
 from aftertaste.results.result import Result
 from aftertaste.runtime.arrays import Arrays, Float64s, Int32s, Int64s
 from aftertaste.runtime.errors import Unsupported, check_between, check_choice, check_count
-from aftertaste.runtime.options import RunOptions, require_memory, running
+from aftertaste.runtime.options import RunOptions, hold_memory, require_memory, running
 from aftertaste.statistics.pairs import pieces
 from aftertaste.statistics.pairs.counting import (
     FEWEST_OCCASIONS,
@@ -31,8 +31,9 @@ from aftertaste.statistics.pairs.periods import Periods, moments, periods_of
 from aftertaste.statistics.pairs.pieces import Pieces, Recipe, Whole
 from aftertaste.statistics.sequence.sources import ByUser
 
-_TOP_IN_PIECES = 4000  # items, whose matrix of counts each piece returns
+_TOP_IN_PIECES = 2000  # items, whose matrix of counts each piece returns
 _HELD_MATRICES = 4  # the sum, the next sum, and those of pieces that wait
+_BYTES_A_PERIOD = 100  # of an item, while pieces are merged
 
 
 def pairs(
@@ -50,7 +51,7 @@ def pairs(
 
     Args:
         log: A log, or anything that `read` takes. Parquet need not fit in memory, except for pairs
-            of users. Every event still counts, and `top` is then 4,000 by default.
+            of users. Every event still counts, and `top` is then 2,000 by default.
         relation: `together` counts the users who chose both items, `visit` the sessions that
             hold both, and `next` the users who chose one straight after the other. `users` gives
             pairs of users, and counts the items that both chose.
@@ -108,6 +109,7 @@ def _source(events: Log | Regrouped, recipe: Recipe, top: int | None) -> Whole |
         return Pieces(recipe, events)
     few = recipe.relation != "users" and min(top or np.inf, events.n_items) <= _TOP_IN_PIECES
     if few and len(events) > 2 * pieces.PIECE_EVENTS:
+        hold_memory(events.nbytes + 4 * len(events), "The log")
         return Pieces(recipe, ByUser.of(events))
     require_memory(pieces.EVENT_BYTES * len(events), "Counting pairs")
     return Whole(recipe, *recipe.made(events))
@@ -149,7 +151,8 @@ def _candidates(
         return candidate_pairs(source.occasions, chance, fdr), chance
     matrix_bytes = 4.0 * len(nodes) ** 2
     job = f"Counting the pairs of {len(nodes):,} items"
-    require_memory(_HELD_MATRICES * matrix_bytes, job, "lower --top")
+    of_periods = _BYTES_A_PERIOD * len(nodes) * sum(map(len, divisions))
+    require_memory(_HELD_MATRICES * matrix_bytes + of_periods, job, "lower --top")
     step = partial(_both, for_chance, partial(count_matrix, nodes))
     sums = source.summed(step, "Counting pairs", matrix_bytes)
     chance = Chance.of(sums, n_bins, divisions)

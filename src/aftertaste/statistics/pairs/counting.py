@@ -19,6 +19,7 @@ from aftertaste.runtime.arrays import (
     starts_of,
 )
 from aftertaste.runtime.jit import kernel
+from aftertaste.runtime.options import require_memory
 from aftertaste.runtime.tasks import map_tasks, map_threads
 from aftertaste.statistics.pairs.expectation import Chance
 from aftertaste.statistics.pairs.occasions import Occasions
@@ -26,7 +27,7 @@ from aftertaste.statistics.pairs.occasions import Occasions
 FEWEST_OCCASIONS = 2  # one is an anecdote
 _SLIGHT_TREND = 1.25
 _BLOCK_PAIRS = 1_000_000
-_PAIR_BYTES = 60
+_PAIR_BYTES, _LISTED_BYTES = 60, 200  # while it is tested, and until it stands in the table
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +99,11 @@ def candidates_in(counts: Int32s, nodes: Int64s, chance: Chance, fdr: float) -> 
 
 
 def _joined(blocks: Iterable[Arrays]) -> Arrays:
-    parts = list(blocks)
+    parts, found = [], 0
+    for part in blocks:
+        parts.append(part)
+        found += len(part["first"])
+        require_memory(_LISTED_BYTES * found, f"A list of {found:,} pairs or more", "lower --top")
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 

@@ -23,7 +23,7 @@ from aftertaste.results.result import Result
 from aftertaste.runtime.allocator import release_freed_memory
 from aftertaste.runtime.arrays import Arrays, Int64s
 from aftertaste.runtime.errors import check_between
-from aftertaste.runtime.options import RunOptions, require_memory, running
+from aftertaste.runtime.options import RunOptions, hold_memory, require_memory, running
 from aftertaste.statistics.sequence import (
     biases,
     distributions,
@@ -168,6 +168,7 @@ def _source_of(log: Log | Regrouped) -> tuple[Source, Log, Int64s]:
     """The source of blocks, a log that shows its columns, and its histories' lengths."""
     if isinstance(log, Regrouped):
         return Folder.of(log), log.parts.read(log.parts.numbers[0]), log.history_lengths
+    hold_memory(log.nbytes + 4 * len(log), "The log")
     by_user = ByUser.of(log)
     return by_user, log, by_user.lengths
 
