@@ -154,7 +154,7 @@ def _candidates(
     of_periods = _BYTES_A_PERIOD * len(nodes) * sum(map(len, divisions))
     require_memory(_HELD_MATRICES * matrix_bytes + of_periods, job, "lower --top")
     step = partial(_both, for_chance, partial(count_matrix, nodes))
-    sums = source.summed(step, "Counting pairs", matrix_bytes)
+    sums = source.summed(step, "Counting pairs", matrix_bytes + of_periods / 2)
     chance = Chance.of(sums, n_bins, divisions)
     return candidates_in(sums["counts"], nodes, chance, fdr), chance
 

@@ -52,6 +52,7 @@ from aftertaste.statistics.sequence.sources import ByUser, Source, summarise
 # These describe the log, and test nothing.
 _CORE = (users, tied_times, distributions)
 _FURTHER = (lags, biases, gaps, sampling)
+_BYTES_AN_ITEM = 300  # its id, its totals, and their copies while blocks are merged
 _EVENTS_A_TASK = 10_000_000  # over all the replicates between two chances for Ctrl-C
 
 
@@ -168,7 +169,7 @@ def _source_of(log: Log | Regrouped) -> tuple[Source, Log, Int64s]:
     """The source of blocks, a log that shows its columns, and its histories' lengths."""
     if isinstance(log, Regrouped):
         return Folder.of(log), log.parts.read(log.parts.numbers[0]), log.history_lengths
-    hold_memory(log.nbytes + 4 * len(log), "The log")
+    hold_memory(log.nbytes + 4 * len(log) + _BYTES_AN_ITEM * log.n_items, "The log")
     by_user = ByUser.of(log)
     return by_user, log, by_user.lengths
 
