@@ -84,7 +84,7 @@ def drawn_ahead() -> dict[str, str]:
 def _serve() -> None:
     import aftertaste.reporting.plotting  # noqa: F401  (while the first analysis runs)
 
-    while sys.stdin.buffer.peek():
+    while True:  # until the input closes, and `load` raises
         charts = named_charts(pickle.load(sys.stdin.buffer))
         pickle.dump({name: image(chart) for name, chart in charts.items()}, sys.stdout.buffer)
         sys.stdout.buffer.flush()

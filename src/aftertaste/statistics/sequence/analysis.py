@@ -135,7 +135,7 @@ def memory(
         )  # fmt: skip
         statistics = [each for each in STATISTICS if each.in_core or not plan.core]
         segments = None if by is None else Segments.of(shown, by)
-        eligible = np.count_nonzero(lengths >= plan.min_events)
+        eligible = int(np.count_nonzero(lengths >= plan.min_events))
         needed = eligible * (users.BYTES_A_USER + users.BYTES_A_SERIES * len(plan.series))
         require_memory(needed, f"A row for each of {eligible:,} users", "raise --min-events")
         context = _measured(source, shown, plan, statistics, segments)
