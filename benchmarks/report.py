@@ -1,6 +1,6 @@
 """Time the report against an older checkout: `python -m benchmarks.report OLD [SHAPE or FILE ...]`.
 
-Each run is the whole command, from start to exit, on one thread and on two.
+Each run is the whole command, from start to exit.
 """
 
 import argparse
@@ -32,26 +32,23 @@ def main():
     parser.add_argument("logs", nargs="*", default=["dense1m"])
     parser.add_argument("--runs", type=int, default=2, help="of which the quickest counts")
     parser.add_argument("--no-page", action="store_true", help="save the tables, and draw nothing")
+    parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     options = parser.parse_intermixed_args()
     output = "out.aftertaste" if options.no_page else "out.html"
     checkouts = {"older": options.old, "this": _THIS}
     print(f"{machine()}\n")
-    header("Log", "Checkout", "1 thread, s", "2 threads, s", "Speed-up", "Peak GB")
+    header("Log", "Checkout", "Threads", "Wall s", "CPU s", "Peak GB")
     with tempfile.TemporaryDirectory() as folder:
         for checkout in checkouts.values():
             run(checkout, ["demo", "-o", output], folder)  # fills the cache of compiled code
         for log in options.logs:
             report = ["report", str(file_of(log, folder)), "-o", output, "--jobs"]
             for name, checkout in checkouts.items():
-                one, two = (
-                    min(
-                        (run(checkout, [*report, jobs], folder) for _ in range(options.runs)),
-                        key=lambda cost: cost.wall,
-                    )
-                    for jobs in "12"
-                )
-                times = f"{one.wall:.1f}", f"{two.wall:.1f}", f"{one.wall / two.wall:.2f}×"
-                row(Path(log).name, name, *times, f"{one.peak / 1e9:.1f} and {two.peak / 1e9:.1f}")
+                for jobs in map(str, options.threads):
+                    costs = (run(checkout, [*report, jobs], folder) for _ in range(options.runs))
+                    best = min(costs, key=lambda cost: cost.wall)
+                    cells = best.wall, best.cpu, best.peak / 1e9
+                    row(Path(log).name, name, jobs, *(f"{each:.1f}" for each in cells))
 
 
 if __name__ == "__main__":
