@@ -43,9 +43,8 @@ def page(report, tmp_path_factory):
 def test_charts_that_a_second_process_draws_ahead_give_the_same_page(log, page, tmp_path):
     with running(jobs=2, memory_limit="8GB"), drawing.drawing_ahead():
         report = at.report(log, series=["rating", "quality", HOSTILE])
-        left = {name.split("/")[0] for name in named_charts(report).keys() - drawing.drawn_ahead()}
+        assert drawing.drawn_ahead().keys() == named_charts(report).keys()
         again = report.save(tmp_path / "report.html")
-    assert left == {"describe"}
     assert again.read_bytes() == page.read_bytes()
 
 

@@ -30,7 +30,6 @@ from aftertaste.reporting.sections import run_sections
 from aftertaste.results.result import Result
 from aftertaste.runtime.errors import InputError
 from aftertaste.runtime.options import RunOptions, memory_limit, require_memory, running
-from aftertaste.statistics.description import describe
 from aftertaste.statistics.sequence.plan import Names
 
 _BYTES_PER_EVENT = 70
@@ -101,8 +100,7 @@ def report(
         events = reading.enter_context(opened(log, naming=naming, whole_for={"--exact": exact}))
         if not len(events):
             raise InputError("The log has no events. Check the file and any filters.")
-        outcomes: list[tuple[dict[str, Result], dict[str, str]]]
-        outcomes = [({"describe": describe(events, min_rating=min_rating, paper=paper)}, {})]
+        outcomes = []
         adding = _adding_over_users(events, by, options)
         names = list(adding)
         # A log in memory is let go as soon as it can be. Of one in parts, a row for each user is
@@ -141,7 +139,7 @@ def _adding_over_users(
     """The analyses that take every event, where the others may get a sample."""
     if isinstance(events, Log) and (options["exact"] or len(events) <= _MOST_EVENTS):
         return {}
-    names = ["pairs", "memory"] if by is None else ["pairs"]  # segments need a log at hand
+    names = ["describe", "pairs"] + ["memory"] * (by is None)  # segments need a log at hand
     return {name: _section(name, events, options) for name in names}
 
 
@@ -208,6 +206,7 @@ def _sections(
         for name, analysis in ANALYSES.items()
         if analysis.alpha_share is not None
     }
+    sections["describe"] = _section("describe", log, options)
     if "repeats" in given or repeat_share(log) < COMMON_REPEATS:
         del sections["repeats"]
     return sections

@@ -2,17 +2,18 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
-from matplotlib.axes import Axes
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
-from matplotlib.ticker import EngFormatter
 
 from aftertaste.reporting.figures.chart import MARKERS, OBSERVED, Chart
 from aftertaste.results.result import Result
 
 _SPANS = {"day": 86_400, "hour": 3600, "minute": 60, "second": 1}
+
+if TYPE_CHECKING:  # a page whose charts were drawn ahead needs no Matplotlib
+    from matplotlib.axes import Axes
 
 
 def charts(result: Result) -> Iterator[Chart]:
@@ -43,14 +44,17 @@ def charts(result: Result) -> Iterator[Chart]:
         )
 
 
-def _draw_degrees(degrees: pl.DataFrame, ax: Axes) -> None:
+def _draw_degrees(degrees: pl.DataFrame, ax: "Axes") -> None:
     for side, marker in zip(("user", "item"), MARKERS, strict=False):
         curve = degrees.filter(side=side)
         ax.loglog(curve["degree"], curve["share_at_least"], marker=marker, label=f"{side}s")
     ax.set(xlabel="links, k", ylabel="share with k links or more")
 
 
-def _draw_activity(activity: pl.DataFrame, ax: Axes) -> None:
+def _draw_activity(activity: pl.DataFrame, ax: "Axes") -> None:
+    from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
+    from matplotlib.ticker import EngFormatter
+
     seconds, starts = activity["seconds"][0], date2num(activity["start"].to_numpy())
     edges = np.append(starts, starts[-1] + seconds / _SPANS["day"])
     ax.stairs(activity["events"], edges, fill=True, color=OBSERVED)
@@ -63,7 +67,9 @@ def _draw_activity(activity: pl.DataFrame, ax: Axes) -> None:
     ax.yaxis.set_major_formatter(EngFormatter(sep=""))
 
 
-def _draw_ratings(ratings: pl.DataFrame, ax: Axes) -> None:
+def _draw_ratings(ratings: pl.DataFrame, ax: "Axes") -> None:
+    from matplotlib.ticker import EngFormatter
+
     width = 0.8 * np.diff(ratings["rating"]).min()
     ax.bar(ratings["rating"], ratings["events"], width, color=OBSERVED)
     ax.set(xlabel="rating", ylabel="events")
