@@ -5,6 +5,7 @@ import aftertaste as at
 from aftertaste.evaluation.advice.analysis import advice_bytes
 from aftertaste.inference.sampling import Sample
 from aftertaste.reading.scanning import opened
+from aftertaste.recommenders.diffusion.routes import largest_operator
 from aftertaste.runtime.options import hold_memory, require_memory, running
 
 
@@ -37,6 +38,13 @@ def test_a_low_limit_gives_the_same_numbers(log, analysis):
 def test_the_log_and_its_copies_count_against_the_limit(log, analysis):
     with pytest.raises(at.InputError, match="4,000 events needs about"):
         analysis(log, memory_limit=2 * log.nbytes)
+
+
+def test_the_bound_on_an_operator_is_no_reason_to_refuse_a_retraining():
+    log = at.planted(users=300, items=9000, events=12_000, popularity=0.3)
+    limit = int(largest_operator(log.n_items, len(log)) / 2)
+    low, ample = (at.attribute(log, replicates=1, memory_limit=x) for x in (limit, None))
+    assert_frame_equal(low.summary, ample.summary, check_exact=True)
 
 
 def test_held_memory_counts_in_later_estimates_until_its_run_ends():

@@ -18,7 +18,7 @@ from aftertaste.nulls.strata import FIXED, cross_strata, event_strata, time_wind
 from aftertaste.recommenders.diffusion.routes import largest_operator
 from aftertaste.recommenders.ranking.engine import Ranking
 from aftertaste.runtime.arrays import Arrays, Int32s
-from aftertaste.runtime.options import memory_limit
+from aftertaste.runtime.options import current_run, memory_limit
 from aftertaste.runtime.streams import stream_key
 
 BYTES_PER_LINK = 32  # to rewire a split and hold the result, with its transpose
@@ -116,7 +116,7 @@ def retraining_bytes(split: Split, drawing: float) -> float:
     Most operators are far below their bound, so it is no reason to refuse the job.
     """
     operator = largest_operator(split.train.n_items, len(split.train))
-    return max(drawing, min(drawing + operator, memory_limit()))
+    return max(drawing, min(drawing + operator, memory_limit() - current_run().held))
 
 
 def rank_arrays(rankings: Sequence[Ranking], split: Split, null: str = "") -> Arrays:
