@@ -55,11 +55,17 @@ def blocks_of(starts: NDArray[Any], size: float) -> list[tuple[int, int]]:
     return list(pairwise(bounds))
 
 
-def distinct(values: _Array) -> _Array:
+def opens(values: NDArray[Any]) -> Bools:
+    """Whether each entry is the first of a run of equal values."""
+    first = np.ones(len(values), bool)
+    first[1:] = values[1:] != values[:-1]
+    return first
+
+
+def distinct(values: NDArray[Any]) -> NDArray[Any]:
     """`np.unique` of whole numbers. NumPy 2.3 hashes them, far more slowly than this sorts."""
-    rising = values.copy()
-    rising.sort()
-    return rising[np.append(True, rising[1:] != rising[:-1])[: len(rising)]]
+    rising = np.sort(values)
+    return rising[opens(rising)]
 
 
 def slices(count: int, step: int) -> list[slice]:

@@ -70,16 +70,14 @@ def parquet_table(
     """
     allow_any_time_zone()
     # A query keeps its file's metadata, which for thousands of files would take gigabytes.
-    columns, rows, schema = [], [], dict(expected or {})
+    columns, schema = [], dict(expected or {})
     for part in parts:
-        query = _scan(part, folder)
-        own = query.collect_schema()
+        own = _scan(part, folder).collect_schema()
         columns.append(column_names(own.names()))
-        rows += [range(query.select(pl.len()).collect().item())] if spans is None else []
         for name, dtype in zip(columns[-1], own.dtypes(), strict=True):
             if schema.get(name, pl.Null) == pl.Null:
                 schema[name] = simplified(pl.Series(dtype=dtype)).dtype
-    taken = rows if spans is None else spans
+    taken = [range(row_count(part)) for part in parts] if spans is None else spans
     lengths = [len(span) for span in taken]
 
     def frames(part: int, names: Sequence[str], most: int | None = None) -> Iterator[pl.DataFrame]:

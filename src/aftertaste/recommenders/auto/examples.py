@@ -12,7 +12,7 @@ from aftertaste.log.grouping import count, expand
 from aftertaste.log.links import Links
 from aftertaste.recommenders.ranking.batches import rows_of
 from aftertaste.recommenders.signals.shared.events import Events, Requests
-from aftertaste.runtime.arrays import Bools, Int32s, Int64s, ranges, starts_of
+from aftertaste.runtime.arrays import Bools, Int32s, Int64s, opens, ranges, starts_of
 from aftertaste.runtime.streams import generator
 
 _MOST_OF_A_USER = 64  # requests, so that a bot neither sets the weights nor the cost
@@ -46,7 +46,7 @@ def next_items(
     events: Events, held: Bools, most: int, seed: int, *, repeats: bool = False
 ) -> Examples:
     """One event, from those before it. As in leave-last-out, its time and visit are not told."""
-    stop = _drawn(events, held & ~_firsts(events.user), most, seed)
+    stop = _drawn(events, held & ~opens(events.user), most, seed)
     return _answered(as_of_last(events, events.user[stop], stop, True), held, stop + 1, repeats)
 
 
@@ -55,7 +55,7 @@ def within_visits(
 ) -> Examples:
     """One event of a visit that has begun, at its time."""
     return _at_their_times(
-        events, _drawn(events, held & ~_opens(events), most, seed), held, repeats
+        events, _drawn(events, held & ~_opens_visit(events), most, seed), held, repeats
     )
 
 
@@ -63,7 +63,7 @@ def next_visits(
     events: Events, held: Bools, most: int, seed: int, *, repeats: bool = False, timed: bool = True
 ) -> Examples:
     """A returning user's whole visit, from before its start. Its time is told if `timed`."""
-    stop = _drawn(events, held & _opens(events) & ~_firsts(events.user), most, seed)
+    stop = _drawn(events, held & _opens_visit(events) & ~opens(events.user), most, seed)
     time = None if events.time is None else events.time[stop if timed else stop - 1]
     requests = Requests(events, events.user[stop], stop, stop, time)
     return _answered(requests, held, _visit_ends(events, stop), repeats)
@@ -89,7 +89,7 @@ def next_periods(
 ) -> Examples:
     """All of a user's events after a moment, which `held` must mark, from that moment."""
     assert events.time is not None
-    stop = _drawn(events, held & (_firsts(events.user) | _firsts(held)), most, seed)
+    stop = _drawn(events, held & (opens(events.user) | opens(held)), most, seed)
     time = np.full(len(stop), events.time[held].min(initial=events.time.max()))
     requests = Requests(events, events.user[stop], stop, stop, time)
     return _answered(requests, held, events.indptr[requests.user + 1], repeats)
@@ -100,7 +100,7 @@ def held_out(
 ) -> Examples:
     """A user's held events, from all the others."""
     kept, hidden = events.take(~held), events.take(held)
-    users = hidden.user[_drawn(hidden, _firsts(hidden.user), most, seed)]
+    users = hidden.user[_drawn(hidden, opens(hidden.user), most, seed)]
     stop = kept.indptr[users + 1]
     requests = Requests(kept, users, stop, stop, None)
     return _new(requests, np.ones(len(kept), bool), rows_of(hidden.links, users)[0], repeats)
@@ -117,15 +117,8 @@ def as_of_last(events: Events, users: Int32s, stop: Int64s, in_visit: bool) -> R
     return Requests(events, users, stop, opened, time)
 
 
-def _firsts(values: Int32s | Bools) -> Bools:
-    """Where a run of equal values starts."""
-    firsts = np.ones(len(values), bool)
-    firsts[1:] = values[1:] != values[:-1]
-    return firsts
-
-
-def _opens(events: Events) -> Bools:
-    return np.ones(len(events), bool) if events.visit is None else _firsts(events.visit)
+def _opens_visit(events: Events) -> Bools:
+    return np.ones(len(events), bool) if events.visit is None else opens(events.visit)
 
 
 def _visit_ends(events: Events, positions: Int64s) -> Int64s:

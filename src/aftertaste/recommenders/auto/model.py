@@ -205,13 +205,14 @@ class _Scorer:
         return slices(len(users), block_size(self.events.n_items))
 
     def fill(self, tally: Tally, batch: Batch) -> None:
-        request, layout = tally.request, Layout.plain(self.events.n_items)
+        request = tally.request
         evidence, shortlist = self._shortlisted(batch.users)
         seen = replace(shortlist, filled=shortlist.filled & ~self.unseen[shortlist.items])
         lists_alone = not (len(batch.probe) or request.totals) and request.among is None
         if lists_alone and seen.holds(request.k):
             tally.add(seen.scores(batch))
             return
+        layout = Layout.plain(self.events.n_items)
         for rows, grid in self._grids(evidence, shortlist):
             tally.add(Scores.whole(batch[rows], grid, layout))
 

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from aftertaste.log.grouping import expand
 from aftertaste.log.histories import SESSION_GAP
-from aftertaste.runtime.arrays import Bools, Float64s, Int32s, Int64s, bin_sums, starts_of
+from aftertaste.runtime.arrays import Bools, Float64s, Int32s, Int64s, bin_sums, opens, starts_of
 
 WITHIN, ACROSS, HISTORY = "within-session", "across-sessions", "history"
 FURTHEST = 4  # units from an anchor to its last decoy
@@ -180,13 +180,6 @@ def _distinct_sessions(sequences: Sequences, opens_history: Bools) -> Bools:
     if sequences.sessions_from_gaps and 2 * soon.sum() < later.sum():
         later &= ~soon
     return opens_history | later
-
-
-def opens(values: NDArray[Any]) -> Bools:
-    """Whether each entry is the first of a run of equal values."""
-    first = np.ones(len(values), bool)
-    first[1:] = values[1:] != values[:-1]
-    return first
 
 
 def indptr_of(values: NDArray[Any]) -> Int64s:

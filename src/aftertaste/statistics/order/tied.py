@@ -13,16 +13,9 @@ from aftertaste.log.grouping import expand
 from aftertaste.log.histories import order_histories
 from aftertaste.log.log import Log
 from aftertaste.results.finding import Verdict
-from aftertaste.runtime.arrays import bin_sums
+from aftertaste.runtime.arrays import bin_sums, opens
 from aftertaste.runtime.streams import generator
-from aftertaste.statistics.order.scales import (
-    FURTHEST,
-    WITHIN,
-    Scale,
-    Sequences,
-    first_of_kind,
-    opens,
-)
+from aftertaste.statistics.order.scales import FURTHEST, WITHIN, Scale, Sequences, first_of_kind
 from aftertaste.statistics.order.sorting import ranking_agreement
 
 _MOST_EVENTS = 1_000_000

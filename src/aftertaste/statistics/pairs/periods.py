@@ -9,7 +9,7 @@ from aftertaste.inference.sums import Keyed
 from aftertaste.log.links import Links
 from aftertaste.log.log import DAY, HOUR, NO_TIME, Log
 from aftertaste.nulls.strata import window_openings
-from aftertaste.runtime.arrays import Arrays, Int32s, Int64s
+from aftertaste.runtime.arrays import Arrays, Int32s, Int64s, opens
 from aftertaste.statistics.pairs.occasions import Occasions
 from aftertaste.statistics.pairs.pieces import Pieces, Whole
 
@@ -69,7 +69,7 @@ def _rounded(rising: Int64s, events: np.ndarray, bits: int) -> tuple[Keyed, int]
     """Drops at least so many bits, and no more than it must, so pieces agree with the whole."""
     while True:
         rising = rising >> bits << bits
-        firsts = np.flatnonzero(np.diff(rising, prepend=~rising[:1]))
+        firsts = np.flatnonzero(opens(rising))
         rising, events = rising[firsts], np.add.reduceat(events, firsts)
         if len(rising) <= _MOST_MOMENTS:
             return Keyed(rising, events[None]), bits
@@ -85,9 +85,9 @@ def _presence(finest: Periods, has_clock: bool, log: Log, _: Occasions) -> Array
     """The users in each of the finest windows and hours, and in all windows after each halving."""
     assert log.time is not None
     present = Links.from_pairs(log.user, finest.of(log.time), log.n_users, len(finest))
-    opens = np.diff(present.users(), prepend=-1) != 0
+    new_user = opens(present.users())
     counts = [
-        np.count_nonzero(opens | (np.diff(_halved(present.items, halvings), prepend=-1) != 0))
+        np.count_nonzero(new_user | opens(_halved(present.items, halvings)))
         for halvings in range(_HALVINGS + 1)
     ]
     found = {"windows": present.item_degrees, "present": np.array(counts)}
