@@ -8,6 +8,7 @@ from typing import Any
 
 import polars as pl
 
+from aftertaste.results.decision import Decision
 from aftertaste.runtime.version import VERSION
 
 
@@ -28,6 +29,7 @@ class Result:
     parts: Mapping[str, "Result"] = field(default_factory=dict)  # the analyses inside this one
     version: str = VERSION
     inputs: tuple[Path, ...] = ()  # files that saving must not overwrite; never stored
+    decisions: Mapping[str, Decision] = field(default_factory=dict)  # by question, as "order"
 
     def walk(self, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], "Result"]]:
         """This result and every part inside it, each with the names that lead to it."""

@@ -4,16 +4,18 @@ import io
 import json
 import zipfile
 from contextlib import AbstractContextManager
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
+from aftertaste.results.decision import Decision
 from aftertaste.results.result import Result
 from aftertaste.results.saved_files import RESULT_INDEX, refuse_other_kind
 from aftertaste.runtime.stored import from_a_newer_release, opening_saved
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _FIELDS = {
     "kind": str, "version": str, "settings": dict, "log": dict, "notes": list, "skipped": dict,
     "summary": str, "tables": dict, "parts": dict,
@@ -70,6 +72,7 @@ def _index(result: Result, archive: zipfile.ZipFile) -> dict[str, Any]:
         "log": dict(result.log),
         "notes": result.notes,
         "skipped": dict(result.skipped),
+        "decisions": {name: asdict(each) for name, each in result.decisions.items()},
         "summary": put(result.summary),
         "tables": {name: put(table) for name, table in result.tables.items()},
         "parts": {name: _index(part, archive) for name, part in result.parts.items()},
@@ -95,4 +98,8 @@ def _result(index: dict[str, Any], archive: zipfile.ZipFile, source: Path) -> Re
         parts={name: _result(part, archive, source) for name, part in index["parts"].items()},
         version=index["version"],
         inputs=(source,),
+        decisions={
+            name: Decision(**fields | {"about": tuple(fields["about"])})
+            for name, fields in index.get("decisions", {}).items()
+        },
     )
