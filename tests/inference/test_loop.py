@@ -30,7 +30,7 @@ class FirstRating(at.Statistic):
     name, reads_order = "first_rating", True
 
     def prepare(self, data, null):
-        ratings, firsts = data.log.rating[data.histories.events], data.histories.starts[:-1]
+        ratings, firsts = data.log.rating[data.histories.rows], data.histories.starts[:-1]
         return lambda each: {"": [ratings[each.order[firsts]], np.ones(len(firsts))]}
 
 

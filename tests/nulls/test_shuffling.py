@@ -8,7 +8,7 @@ from hypothesis import given
 from scipy.stats import chisquare
 
 import aftertaste as at
-from aftertaste.log.histories import order_histories
+from aftertaste.log.histories import Histories
 from aftertaste.nulls.shuffle import session_starts
 from tests.logs import make_log, small_logs
 
@@ -17,10 +17,10 @@ NULLS = ("user", "session", "session-order")
 
 def sessions(log):
     """Each session's user, and its items and ratings with their times since it opened."""
-    histories = order_histories(log, ties="file")
+    histories = Histories.of(log, ties="file")
     found = []
-    for start, stop in pairwise(session_starts(histories.opens_session)):
-        events = histories.events[start:stop]
+    for start, stop in pairwise(session_starts(histories.opens_visit)):
+        events = histories.rows[start:stop]
         since = log.time[events] - log.time[events[0]]
         content = sorted(zip(since, log.item[events], log.rating[events], strict=True))
         found.append((log.user[events[0]], content))

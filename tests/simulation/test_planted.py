@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import aftertaste as at
-from aftertaste.log.histories import order_histories
+from aftertaste.log.histories import Histories
 from aftertaste.runtime.options import running
 from aftertaste.simulation import planting
 from tests.naive import planting as naive
@@ -70,8 +70,8 @@ def test_the_seed_alone_decides():
 @pytest.mark.parametrize("length", [1, 4, 20])
 def test_sessions_have_their_length(length):
     log = at.planted(users=30, items=20_000, events=60_000, session_length=length)
-    histories = order_histories(log)
-    opens = np.delete(histories.opens_session, histories.starts[:-1])  # a first event always does
+    histories = Histories.of(log)
+    opens = np.delete(histories.opens_visit, histories.starts[:-1])  # a first event always does
     assert opens.mean() == pytest.approx(1 / length, rel=0.1)
 
 

@@ -10,7 +10,7 @@ import polars as pl
 from aftertaste.evaluation.targets import Target, target_events, target_items
 from aftertaste.log.columns import Columns
 from aftertaste.log.grouping import group
-from aftertaste.log.histories import Histories, Ties, order_histories
+from aftertaste.log.histories import Histories, Ties
 from aftertaste.log.links import Links, first_events
 from aftertaste.log.log import NO_TIME, Log
 from aftertaste.reading.alignment import align
@@ -84,7 +84,7 @@ def split_log(log: Log, rule: Rule, *, seed: int = 0, bare: bool = False) -> Spl
         [moment] = moments(log, rule, 1)
         return split_at(log, rule, moment, seed=seed, bare=bare)
     else:
-        histories = order_histories(log, ties=rule.ties, seed=seed)
+        histories = Histories.of(log, ties=rule.ties, seed=seed)
         withheld = _last_of_each_user(histories, linking, scored, rule.split)
     train = _training_log(log, linking & ~withheld, rule.ties, seed, bare, histories)
     split = _paired(train, log, withheld & scored, rule.repeats)
@@ -183,7 +183,7 @@ def in_history_order(log: Log, ties: Ties = "random", seed: int = 0) -> Log:
     """
     if log.order == "none":
         return log
-    return log.take(_ordered_events(log, order_histories(log, ties=ties, seed=seed)))
+    return log.take(_ordered_events(log, Histories.of(log, ties=ties, seed=seed)))
 
 
 def repeats_note(repeated: int, repeats: bool) -> Iterator[str]:
@@ -222,15 +222,15 @@ def _training_log(
         return log_of_links(log, train.links) if len(train.links) == len(train) else train
     if log.order == "none":
         return log.take(kept)
-    events = _ordered_events(log, histories or order_histories(log, ties=ties, seed=seed))
+    events = _ordered_events(log, histories or Histories.of(log, ties=ties, seed=seed))
     return log.take(events[kept[events]])
 
 
 def _ordered_events(log: Log, histories: Histories) -> Int32s:
     """Events without a time come first."""
-    if log.time is None or len(histories.events) == len(log):
-        return histories.events
-    return np.append(np.flatnonzero(log.time == NO_TIME).astype(np.int32), histories.events)
+    if log.time is None or len(histories.rows) == len(log):
+        return histories.rows
+    return np.append(np.flatnonzero(log.time == NO_TIME).astype(np.int32), histories.rows)
 
 
 def _paired(train: Log, source: Log, scored: Bools, repeats: bool) -> Split:
@@ -284,16 +284,16 @@ def _some_of(eligible: Bools, share: float, random: np.random.Generator) -> Bool
 
 
 def _last_of_each_user(histories: Histories, linking: Bools, scored: Bools, split: str) -> Bools:
-    opens = np.ones(len(histories.events), bool)
+    opens = np.ones(len(histories.rows), bool)
     if split == "leave-last-session-out":
-        if histories.opens_session is None:
+        if histories.opens_visit is None:
             raise Unsupported(
                 "The log shows no sessions: it has neither clock times nor a session column. "
                 "Name one with --time or --session."
             )
-        opens = histories.opens_session
+        opens = histories.opens_visit
     withheld = np.zeros(len(linking), bool)
-    _withhold_last(histories.starts, histories.events, opens, linking, scored, withheld)
+    _withhold_last(histories.starts, histories.rows, opens, linking, scored, withheld)
     return withheld
 
 

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, TypeAlias, TypeVar
 
 import numpy as np
 
-from aftertaste.log.histories import Histories, Ties, order_histories
+from aftertaste.log.histories import Histories, Ties
 from aftertaste.log.links import Links
 from aftertaste.log.log import Log
 from aftertaste.nulls.strata import Strata
@@ -224,8 +224,8 @@ class _InTurn(Draws):
 
 
 def _histories(data: Data) -> Histories:
-    return order_histories(data.log, ties=data.ties, seed=data.seed)
+    return Histories.of(data.log, ties=data.ties, seed=data.seed)
 
 
 def _in_place(replicate: Replicate) -> UInt32s:
-    return np.arange(len(replicate.data.histories.events), dtype=np.uint32)
+    return np.arange(len(replicate.data.histories.rows), dtype=np.uint32)

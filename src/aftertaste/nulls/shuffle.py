@@ -135,8 +135,8 @@ class Shuffle(Null):
             self.within,
             histories.starts,
             histories.user_hashes,
-            histories.opens_session,
-            None if stratum is None else stratum[histories.events],
+            histories.opens_visit,
+            None if stratum is None else stratum[histories.rows],
         )
 
     def prepare(self, data: Data, stream: Stream) -> "Shuffles":
@@ -172,8 +172,8 @@ def _shuffled(data: Data, null: Shuffle, key: np.uint64) -> Log:
     def shuffle_block(block: tuple[int, int]) -> None:
         first, last = block
         span = slice(histories.starts[first], histories.starts[last])
-        events = histories.events[span]
-        opens = None if histories.opens_session is None else histories.opens_session[span]
+        events = histories.rows[span]
+        opens = None if histories.opens_visit is None else histories.opens_visit[span]
         order = Shuffler.of(
             within,
             histories.starts[first : last + 1] - span.start,
@@ -207,12 +207,12 @@ class Shuffler:
         within: str,
         starts: Int64s,
         user_hashes: UInt64s,
-        opens_session: Bools | None = None,
+        opens_visit: Bools | None = None,
         strata: NDArray[Any] | None = None,
     ) -> "Shuffler":
         cells = starts
-        if within != "user" and opens_session is not None:
-            cells = session_starts(opens_session)
+        if within != "user" and opens_visit is not None:
+            cells = session_starts(opens_visit)
         if within == "session-order":
             strata = None if strata is None else strata[cells[:-1]]
             sessions = cls.of("user", np.searchsorted(cells, starts), user_hashes, None, strata)
@@ -243,9 +243,9 @@ class Shuffler:
         return moved
 
 
-def session_starts(opens_session: Bools) -> Int64s:
+def session_starts(opens_visit: Bools) -> Int64s:
     """Where each session starts, then the total."""
-    return np.append(np.flatnonzero(opens_session), len(opens_session))
+    return np.append(np.flatnonzero(opens_visit), len(opens_visit))
 
 
 def _times_of_moved_sessions(times: Int64s, opens: Bools, order: UInt32s) -> Int64s:

@@ -10,7 +10,7 @@ import polars as pl
 
 from aftertaste.inference.sums import ratio
 from aftertaste.log.grouping import count
-from aftertaste.log.histories import order_histories
+from aftertaste.log.histories import Histories
 from aftertaste.log.log import NO_TIME, Log
 from aftertaste.reading.read import LogLike, as_log
 from aftertaste.runtime.arrays import Float64s, Int32s, blocks_of
@@ -141,7 +141,7 @@ class PreferenceModel:
         sigma_ss, sigma_rs = (self._sigmas(name, log) for name in SIGMAS)
         if log.time is not None and log.time.min() == NO_TIME:  # those events open their history
             log = replace(log, time=np.maximum(log.time, NO_TIME + 1))
-        histories = order_histories(log, ties="file")
+        histories = Histories.of(log, ties="file")
         by_quality = markov.ItemsByQuality.of(self.tables["items"]["quality"].to_numpy())
         scale = self.tables["scale"]["rating"].to_numpy()
         item, rating = np.empty(len(log), np.int32), np.empty(len(log))
@@ -149,7 +149,7 @@ class PreferenceModel:
         def fill(block: tuple[int, int]) -> None:
             users = slice(*block)
             bounds, hashes = histories.starts[block[0] : block[1] + 1], histories.user_hashes[users]
-            rows, starts = histories.events[bounds[0] : bounds[-1]], bounds - bounds[0]
+            rows, starts = histories.rows[bounds[0] : bounds[-1]], bounds - bounds[0]
             sigmas = sigma_ss[users], sigma_rs[users]
             series = markov.simulate_series(starts, hashes, sigmas, scale, seed)
             item[rows] = by_quality.pick(starts, hashes, series["quality"], seed)

@@ -11,7 +11,7 @@ import polars as pl
 from aftertaste.inference.sums import ratio
 from aftertaste.log.columns import Columns
 from aftertaste.log.grouping import count, expand
-from aftertaste.log.histories import order_histories
+from aftertaste.log.histories import Histories
 from aftertaste.log.log import Log
 from aftertaste.runtime.arrays import (
     Bools,
@@ -60,9 +60,9 @@ class Timelines:
 
     @classmethod
     def of(cls, log: Log, seed: int) -> "Timelines":
-        histories = order_histories(log, ties="file")
-        times = None if log.time is None else log.time[histories.events]
-        steps = steps_of(histories.starts, times, histories.opens_session)
+        histories = Histories.of(log, ties="file")
+        times = None if log.time is None else log.time[histories.rows]
+        steps = steps_of(histories.starts, times, histories.opens_visit)
         user, lengths = expand(histories.starts), count(log.user, log.n_users).astype(np.int64)
         ties, pauses, breaks = (
             count(user[steps == kind], log.n_users)

@@ -46,7 +46,7 @@ class Tracks:
 
     @classmethod
     def of(cls, block: Block) -> "Tracks":
-        steps = steps_of(block.starts, block.times, block.opens_session)
+        steps = steps_of(block.starts, block.times, block.opens_visit)
         values = {name: block.series[name].values for name in SERIES}
         return cls(block.starts, block.user_hashes, steps, values, block.repeats)
 
@@ -112,13 +112,13 @@ class Score:
         return float(np.abs(self.cumulative(length) - other.cumulative(length)).max())
 
 
-def steps_of(starts: Int64s, times: Int64s | None, opens_session: Bools | None) -> UInt8s:
+def steps_of(starts: Int64s, times: Int64s | None, opens_visit: Bools | None) -> UInt8s:
     """How each event of histories laid end to end follows the one before it."""
     steps = np.full(starts[-1], SAME_SESSION, np.uint8)
     if times is not None:
         steps[1:][np.diff(times) == 0] = SAME_TIME
-    if opens_session is not None:
-        steps[opens_session] = NEW_SESSION
+    if opens_visit is not None:
+        steps[opens_visit] = NEW_SESSION
     steps[starts[:-1][np.diff(starts) > 0]] = NEW_USER
     return steps
 

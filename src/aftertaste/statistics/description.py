@@ -11,7 +11,7 @@ import polars as pl
 
 from aftertaste.inference.sums import Keyed, merge
 from aftertaste.log.grouping import count
-from aftertaste.log.histories import Ties, order_histories
+from aftertaste.log.histories import Histories, Ties
 from aftertaste.log.ids import blocks
 from aftertaste.log.links import Links
 from aftertaste.log.log import DAY, NO_TIME, SECOND, Log, Order
@@ -205,8 +205,8 @@ def _ties(log: Log) -> Arrays:
         return {}
     # Events that share a time lie together by session, unless they are to keep the file's order.
     ties: Ties = "file" if log.session_column is None else "id"
-    histories = order_histories(replace(log, order="counter"), ties=ties)
-    events, users = histories.events, np.count_nonzero(np.diff(histories.starts))
+    histories = Histories.of(replace(log, order="counter"), ties=ties)
+    events, users = histories.rows, np.count_nonzero(np.diff(histories.starts))
     tied = np.zeros(len(events), bool)
     for block in blocks(len(events) - 1):
         earlier, later = events[:-1][block], events[1:][block]

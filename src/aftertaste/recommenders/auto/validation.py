@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from aftertaste.log.histories import SESSION_GAP
+from aftertaste.log.histories import VISIT_GAP
 from aftertaste.log.log import Log
 from aftertaste.recommenders.auto import examples
 from aftertaste.recommenders.auto.examples import Examples
@@ -79,7 +79,7 @@ def requests_for(events: Events, users: Int32s, goal: str, now: int, visits: boo
         last = np.where(requests.lengths > 0, requests.time, now)
         if goal == "live":
             time = np.maximum(last, now)
-            opened = np.where(last >= time - SESSION_GAP, opened, stop)
+            opened = np.where(last >= time - VISIT_GAP, opened, stop)
         elif goal != "next-period":
             time = last
     return Requests(events, users, stop, opened, time)

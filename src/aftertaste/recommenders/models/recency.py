@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from aftertaste.log.histories import order_histories
+from aftertaste.log.histories import Histories
 from aftertaste.log.links import find_in_row
 from aftertaste.log.log import Log
 from aftertaste.recommenders.diffusion.model import Diffusion
@@ -43,11 +43,11 @@ class Recency(Diffusion):
         scored = np.zeros(histories.n_users, bool)
         scored[users] = True
         log = histories if scored.all() else histories.take(scored[histories.user])
-        ordered, links = order_histories(log, ties="file"), histories.links
+        ordered, links = Histories.of(log, ties="file"), histories.links
         shares = np.full(len(links), self.floor, np.float32)
         times = np.arange(len(log)) if log.time is None else log.time
         _add_weights(
-            ordered.starts, ordered.events, times, log.item, links.starts, links.items,
+            ordered.starts, ordered.rows, times, log.item, links.starts, links.items,
             0.5 ** (1 / self.half_life), self.floor * _ROUNDING, shares,
         )  # fmt: skip
         return shares

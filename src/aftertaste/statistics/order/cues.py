@@ -64,8 +64,8 @@ def item_vectors(scale: Scale, rng: np.random.Generator) -> Float64s:
     found by the randomised method of Halko, Martinsson and Tropp (2011).
     """
     sequences, owners = scale.sequences, [scale.user[scale.unit]]
-    if sequences.opens_session is not None:
-        owners.append(sequences.n_users + np.cumsum(sequences.opens_session)[scale.events])
+    if sequences.opens_visit is not None:
+        owners.append(sequences.n_users + np.cumsum(sequences.opens_visit)[scale.events])
     row, item = np.concatenate(owners), np.tile(scale.item, len(owners))
     distinct = first_of_kind(row, item)
     row, item = row[distinct], item[distinct]

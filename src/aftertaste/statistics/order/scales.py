@@ -14,7 +14,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from aftertaste.log.grouping import expand
-from aftertaste.log.histories import SESSION_GAP
+from aftertaste.log.histories import VISIT_GAP
 from aftertaste.runtime.arrays import Bools, Float64s, Int32s, Int64s, bin_sums, opens, starts_of
 
 WITHIN, ACROSS, HISTORY = "within-session", "across-sessions", "history"
@@ -22,7 +22,7 @@ FURTHEST = 4  # units from an anchor to its last decoy
 MEMBERS = 4  # of a unit's items stand for it in pairs, which bounds the cost of large baskets
 
 # A session that a gap has cut in two would pass for one session that follows from another.
-_SAME_SESSION = 4 * SESSION_GAP
+_SAME_SESSION = 4 * VISIT_GAP
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +32,7 @@ class Sequences:
     user: Int32s
     item: Int32s
     time: Int64s | None = None  # a clock's or a counter's
-    opens_session: Bools | None = None
+    opens_visit: Bools | None = None
     sessions_from_gaps: bool = False  # and not from a column
     ties_are_ordered: bool = False
     has_clock: bool = False
@@ -156,11 +156,11 @@ def scales_of(sequences: Sequences, rng: np.random.Generator) -> Iterator[Scale]
     opens_moment = np.ones(len(opens_history), bool)
     if sequences.time is not None and not sequences.ties_are_ordered:
         opens_moment = opens(sequences.time)
-    if sequences.opens_session is None:
+    if sequences.opens_visit is None:
         layouts = {HISTORY: (opens_moment | opens_history, opens_history)}
     else:
         layouts = {
-            WITHIN: (opens_moment | sequences.opens_session, sequences.opens_session),
+            WITHIN: (opens_moment | sequences.opens_visit, sequences.opens_visit),
             ACROSS: (_distinct_sessions(sequences, opens_history), opens_history),
         }
     for name, (opens_unit, opens_group) in layouts.items():
@@ -169,10 +169,10 @@ def scales_of(sequences: Sequences, rng: np.random.Generator) -> Iterator[Scale]
 
 def _distinct_sessions(sequences: Sequences, opens_history: Bools) -> Bools:
     """Where sessions open, but for those that share a time with the last or may be part of it."""
-    assert sequences.opens_session is not None
+    assert sequences.opens_visit is not None
     if sequences.time is None:
-        return sequences.opens_session
-    later = sequences.opens_session & ~opens_history
+        return sequences.opens_visit
+    later = sequences.opens_visit & ~opens_history
     gap = np.diff(sequences.time, prepend=0)
     if not sequences.ties_are_ordered:
         later &= gap != 0

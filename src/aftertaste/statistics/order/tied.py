@@ -10,7 +10,7 @@ import numpy as np
 
 from aftertaste.inference.estimates import Estimate
 from aftertaste.log.grouping import expand
-from aftertaste.log.histories import order_histories
+from aftertaste.log.histories import Histories
 from aftertaste.log.log import Log
 from aftertaste.results.finding import Verdict
 from aftertaste.runtime.arrays import bin_sums, opens
@@ -48,9 +48,9 @@ def tied_order(log: Log) -> TiedOrder:
     if every > 1:
         log = log.take(log.user % every == 0)
     assert log.time is not None
-    histories = order_histories(log, ties="file")
-    user, item = expand(histories.starts), log.item[histories.events]
-    tie = np.cumsum(opens(user) | opens(log.time[histories.events])) - 1
+    histories = Histories.of(log, ties="file")
+    user, item = expand(histories.starts), log.item[histories.rows]
+    tie = np.cumsum(opens(user) | opens(log.time[histories.rows])) - 1
     tied = np.bincount(tie)[tie] > 1
     if not tied.any():
         return TiedOrder()

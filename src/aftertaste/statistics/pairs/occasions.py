@@ -8,7 +8,7 @@ import polars as pl
 
 from aftertaste.inference.bins import doubling_bins
 from aftertaste.log.grouping import expand
-from aftertaste.log.histories import Histories, Ties, order_histories
+from aftertaste.log.histories import Histories, Ties
 from aftertaste.log.links import Links, first_events
 from aftertaste.log.log import Log
 from aftertaste.runtime.arrays import Bools, Int32s, Int64s
@@ -74,19 +74,19 @@ def occasions_of(log: Log, relation: Relation, ties: Ties, seed: int) -> Occasio
         return _shared(log, log.user, log.item, log.n_users, log.n_items)
     if relation == "users":
         return _shared(log, log.item, log.user, log.n_items, log.n_users)
-    histories = order_histories(log, ties=ties, seed=seed)
+    histories = Histories.of(log, ties=ties, seed=seed)
     if relation == "next":
         return _steps(log, histories, ties)
-    if histories.opens_session is None:
+    if histories.opens_visit is None:
         raise Unsupported(
             "--relation visit needs sessions. Give real times with --time, or a column of session "
             "ids with --session."
         )
-    visit = np.cumsum(histories.opens_session, dtype=np.int32) - 1
-    visits = int(histories.opens_session.sum())
-    found = _shared(log, visit, log.item[histories.events], visits, log.n_items, histories.events)
+    visit = np.cumsum(histories.opens_visit, dtype=np.int32) - 1
+    visits = int(histories.opens_visit.sum())
+    found = _shared(log, visit, log.item[histories.rows], visits, log.n_items, histories.rows)
     # The hits share users' early visits, and are used up later.
-    opening = np.flatnonzero(histories.opens_session)
+    opening = np.flatnonzero(histories.opens_visit)
     stage = doubling_bins(opening - histories.starts[expand(histories.starts)[opening]])
     return replace(found, bins=(found.bins * _STAGES + stage).astype(np.int32))
 
@@ -115,7 +115,7 @@ def activity_bins(degrees: Int64s) -> Int32s:
 def _steps(log: Log, histories: Histories, ties: Ties) -> Occasions:
     """Each user's distinct steps. Bins go by place in the history: early picks are the hits."""
     user = expand(histories.starts)
-    events, item = histories.events, log.item[histories.events]
+    events, item = histories.rows, log.item[histories.rows]
     real = (user[1:] == user[:-1]) & (item[1:] != item[:-1])
     if log.time is not None and ties != "file":
         real &= np.diff(log.time[events]) != 0

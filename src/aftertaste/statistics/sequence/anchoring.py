@@ -44,7 +44,7 @@ class _Ratings:
 
     @classmethod
     def of(cls, block: Block) -> "_Ratings":
-        opens = block.opens_session
+        opens = block.opens_visit
         if opens is None:
             opens = np.zeros(len(block), bool)
             opens[block.starts[:-1]] = True

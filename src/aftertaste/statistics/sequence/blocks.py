@@ -76,8 +76,8 @@ class Block(Data):
         super().__init__(log, plan.seed, ties, event_strata(log, plan.strata))
         self.users, self.plan, self.global_stats = users, plan, global_stats
         histories = self.histories
-        self.starts, self.events = histories.starts, histories.events
-        self.user_hashes, self.opens_session = histories.user_hashes, histories.opens_session
+        self.starts, self.events = histories.starts, histories.rows
+        self.user_hashes, self.opens_visit = histories.user_hashes, histories.opens_visit
         self.items = log.item[self.events]
         self.times = None if log.time is None else log.time[self.events]
         strata = event_strata(log, self.strata)

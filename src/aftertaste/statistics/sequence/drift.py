@@ -79,8 +79,8 @@ class Sessions:
 
     @classmethod
     def of(cls, block: Block) -> "Sessions":
-        assert block.opens_session is not None
-        bounds = session_starts(block.opens_session)
+        assert block.opens_visit is not None
+        bounds = session_starts(block.opens_visit)
         return cls(bounds, np.searchsorted(bounds, block.starts))
 
     def means(self, values: Float64s, repeats: Repeats | None = None) -> Series:

@@ -73,7 +73,7 @@ def _sequences(block: Block, kept: Bools, user: Int32s) -> Sequences:
         user,
         block.items[kept],
         None if block.times is None else block.times[kept],
-        None if block.opens_session is None else block.opens_session[kept],
+        None if block.opens_visit is None else block.opens_visit[kept],
         sessions_from_gaps=log.session_column is None,
         ties_are_ordered=plan.ties != "random",
         has_clock=log.order == "time",

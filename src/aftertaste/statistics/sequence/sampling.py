@@ -53,7 +53,7 @@ def summarise_block(block: Block) -> Arrays:
     events: Arrays = {"item": log.item[rows]}
     events |= {} if log.rating is None else {"rating": log.rating[rows]}
     events |= {} if log.time is None else {"time": log.time[rows]}
-    events |= {} if block.opens_session is None else {"opens": block.opens_session[places]}
+    events |= {} if block.opens_visit is None else {"opens": block.opens_visit[places]}
     named = dict.fromkeys([*plan.series, *plan.categories, *filter(None, [plan.strata])])
     tables = {
         "users": pl.DataFrame({"id": log.user_ids, "events": np.diff(block.starts)}).filter(chosen),

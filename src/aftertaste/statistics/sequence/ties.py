@@ -6,7 +6,7 @@ import numpy as np
 
 from aftertaste.inference.statistic import Answer
 from aftertaste.inference.sums import ratio
-from aftertaste.log.histories import Ties, order_histories
+from aftertaste.log.histories import Histories, Ties
 from aftertaste.nulls.shuffle import Shuffle
 from aftertaste.runtime.arrays import Arrays, UInt32s
 from aftertaste.statistics.sequence.blocks import Block, defined_sum
@@ -25,7 +25,7 @@ def summarise_block(block: Block) -> Arrays:
     tied = np.zeros(len(block), bool)
     if block.times is not None:
         tied[1:] = follows[1:] & (block.times[1:] == block.times[:-1])
-    inside = follows & False if block.opens_session is None else ~block.opens_session
+    inside = follows & False if block.opens_visit is None else ~block.opens_visit
     flags = follows, tied, inside, inside & tied
     summary = {"steps": np.array([np.count_nonzero(each) for each in flags])}
     if block.times is not None and block.series and not block.plan.core:
@@ -44,7 +44,7 @@ def _reordered(block: Block, ties: Ties) -> UInt32s:
         return in_place(len(block))
     position = np.empty(len(block.log), np.uint32)
     position[block.events] = in_place(len(block))
-    return position[order_histories(block.log, ties=ties, seed=block.plan.seed).events]
+    return position[Histories.of(block.log, ties=ties, seed=block.plan.seed).rows]
 
 
 def why_blind(totals: Arrays, null: str) -> str | None:

@@ -44,8 +44,8 @@ def summarise_block(block: Block) -> Arrays:
         "each.id_size": ids.str.len_bytes().to_numpy(),
         "each.length": np.diff(block.starts),
     }
-    if block.opens_session is not None:
-        opens = np.flatnonzero(block.opens_session)
+    if block.opens_visit is not None:
+        opens = np.flatnonzero(block.opens_visit)
         summary["each.sessions"] = np.diff(np.searchsorted(opens, block.starts))
     return summary
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from aftertaste.log import names
 from aftertaste.log.grouping import count, expand
-from aftertaste.log.histories import order_histories
+from aftertaste.log.histories import Histories
 from aftertaste.log.log import DAY, HOUR, Log
 from aftertaste.runtime.arrays import Bools, Float64s, Int32s, Int64s, distinct, ranges, starts_of
 from aftertaste.runtime.streams import generator
@@ -184,8 +184,8 @@ def _in_order(log: Log, seed: int) -> tuple[Int32s, Bools]:
     """The events by user and then by time, and whether each opens a visit."""
     if log.order == "none":
         return _in_random_order(log, seed)
-    histories = order_histories(log, seed=seed)
-    events, opens = histories.events, histories.opens_session
+    histories = Histories.of(log, seed=seed)
+    events, opens = histories.rows, histories.opens_visit
     new_user = np.diff(log.user[events], prepend=-1) != 0
     if log.time is None:
         return events, np.ones(len(events), bool) if opens is None else opens

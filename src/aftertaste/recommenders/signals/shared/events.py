@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aftertaste.log.grouping import count, expand
-from aftertaste.log.histories import Ties, order_histories
+from aftertaste.log.histories import Histories, Ties
 from aftertaste.log.links import Links
 from aftertaste.log.log import NO_TIME, Log
 from aftertaste.runtime.arrays import Bools, Float64s, Int32s, Int64s, ranges, starts_of
@@ -41,8 +41,8 @@ class Events:
         elif log.time is not None and (untimed := log.time == NO_TIME).any():
             earliest = 0 if untimed.all() else log.time[~untimed].min()
             log = replace(log, time=np.where(untimed, earliest - 1, log.time))
-        histories = order_histories(log, ties=ties, seed=seed)
-        rows, opens = histories.events, histories.opens_session
+        histories = Histories.of(log, ties=ties, seed=seed)
+        rows, opens = histories.rows, histories.opens_visit
         return cls(
             histories.starts,
             expand(histories.starts),
