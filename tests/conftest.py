@@ -1,5 +1,7 @@
 import os
+import shlex
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -18,6 +20,22 @@ settings.load_profile("quick")
 
 # A shell that starts the tests in the background has them ignore Ctrl-C, which some of them send.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture
+def shell(tmp_path, monkeypatch, capsys):
+    """Runs a line such as "aftertaste describe a.csv" in an empty folder: status, out and err."""
+    from aftertaste.cli import main
+
+    monkeypatch.chdir(tmp_path)
+
+    def run(line):
+        monkeypatch.setattr(sys, "argv", shlex.split(line))
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, *capsys.readouterr()
+
+    return run
 
 
 @pytest.fixture(scope="session")

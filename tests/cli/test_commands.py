@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 import aftertaste as at
-from aftertaste.cli import main, options
+from aftertaste.cli import options
 from aftertaste.cli.commands import app
 
 HEADER = "user,item,rating,time\n"
@@ -81,17 +81,9 @@ NUMERIC_OPTIONS = [
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
+def run(shell):
     at.planted(users=80, items=120, events=3000, taste=0.5, memory=0.3).save("log.csv")
-
-    def command(line):
-        monkeypatch.setattr(sys, "argv", ["aftertaste", *line.split()])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code, *capsys.readouterr()
-
-    return command
+    return lambda line: shell(f"aftertaste {line}")
 
 
 @pytest.mark.filterwarnings("error")
@@ -145,6 +137,8 @@ def test_the_command_line_gives_what_the_library_does(run):
      ("rewire log.csv -o out.docx", "extension"), ("report log.csv -o no/out.html", "folder"),
      ("evaluate log.csv --method hybird", "hybrid?"), ("memory log.csv --jobs 0", "--jobs"),
      ("report log.csv --memory-limit 1KB", "needs about"), ("show log.csv", "not a saved"),
+     ("evaluate log.csv --seed 1 --seed 2", "--seed is given 2 times"),
+     ("train log.csv -o a.model --repeats --no-repeats", "given 2 times"),
      ("simulate log.csv -o a.csv --save-model a.csv", "same file")],
 )  # fmt: skip
 def test_a_bad_call_names_its_cause_and_loses_nothing(run, tmp_path, line, message):

@@ -1,6 +1,4 @@
 import re
-import shlex
-import sys
 
 import numpy as np
 import polars as pl
@@ -10,7 +8,6 @@ from hypothesis import strategies as st
 from scipy.stats import t
 
 import aftertaste as at
-from aftertaste.cli import main
 from aftertaste.evaluation.advice import ladder
 from aftertaste.evaluation.advice.tasks import tasks_of
 from aftertaste.recommenders.ranking.engine import Ranking
@@ -25,24 +22,6 @@ from benchmarks.mechanisms import MECHANISMS
 )
 def test_the_planted_steps_pay_and_no_other(name, steps):
     assert paying_steps(MECHANISMS[name].log(events=6000, seed=7), seed=7) == steps
-
-
-def test_the_printed_command_trains_the_advised_model(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    events = MECHANISMS["buying-again"].frame(events=6000, seed=7)
-    events.rename({"user": "who's"}).write_csv("my shop.csv")
-
-    def run(words):
-        monkeypatch.setattr(sys, "argv", words)
-        with pytest.raises(SystemExit) as stop:
-            main()
-        assert stop.value.code == 0
-        return capsys.readouterr().out
-
-    printed = run(["aftertaste", "advise", "my shop.csv", "--user", "who's"])
-    assert "Build on repeats." in printed
-    run(shlex.split(printed.splitlines()[-1]))
-    assert "auto(signals=popularity+trends+repeats)" in repr(at.load_model("advised.model"))
 
 
 @pytest.fixture(scope="module")

@@ -12,7 +12,6 @@ from aftertaste.evaluation import trial
 from aftertaste.evaluation.choices import resolve_all
 from aftertaste.evaluation.sampling import Sampling
 from aftertaste.evaluation.splits import Rule, in_history_order, split_log
-from aftertaste.evaluation.targets import meeting
 from benchmarks.mechanisms import MECHANISMS
 from tests.evaluation.cases import Constant, pairs_of
 from tests.logs import make_log
@@ -160,11 +159,6 @@ def test_the_logs_filters_never_touch_a_test_file(flags, tmp_path):
     result = at.load(files[2])
     assert result.tables["counts"]["probe_links"][0] == 120
     assert result.settings["cutoffs"] == [3, 5]
-
-
-def test_a_condition_on_rows_says_what_an_event_is_in_the_test_too():
-    test = make_log("abc", "xyz", kind=["view", "buy", "buy"])
-    assert meeting(test, ["kind=buy", "time<5", "shop=1"]).item_ids.to_list() == ["y", "z"]
 
 
 def test_a_target_on_items_ranks_those_items_alone(log):

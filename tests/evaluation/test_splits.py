@@ -7,12 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import aftertaste as at
+from aftertaste.evaluation.given_test import GivenTest
 from aftertaste.evaluation.splits import (
     Rule,
-    aligned,
     given_split,
     in_history_order,
-    resembled_split,
     split_log,
 )
 from aftertaste.evaluation.targets import target_items
@@ -27,6 +26,11 @@ IN_TIME = {
     ),
     "global-time": lambda events, **more: naive.global_time(events, 0.3, **more),
 }
+
+
+def aligned(log, test):
+    given = GivenTest.read(test, log)
+    return given.log, given.test
 
 
 @pytest.mark.parametrize("name", IN_TIME)
@@ -152,7 +156,7 @@ def test_items_that_only_the_test_has_keep_their_attributes():
         ("ab", [9, 9], "global-time"),
         ("ab", [3, 9], "leave-last-out"),
         ("aabb", [3, 3, 9, 9], "leave-last-session-out"),
-        ("ab", [1, 9], "random"),
+        ("ab", [0, 9], "random"),
         ("ab", None, "leave-last-out"),
         ("aabb", None, "random"),
     ],
@@ -160,7 +164,7 @@ def test_items_that_only_the_test_has_keep_their_attributes():
 def test_a_given_test_is_likened_to_the_split_that_would_make_it(users, seconds, split):
     log = make_log("aabb", "xyxy", seconds=[1, 2, 5, 6])
     test = make_log(users, "xzxz"[: len(users)], seconds=seconds)
-    assert resembled_split(*aligned(log, test)) == split
+    assert GivenTest.read(test, log).resembled_split == split
 
 
 @pytest.mark.parametrize(

@@ -116,7 +116,7 @@ def test_a_later_change_of_defaults_leaves_a_saved_model_alone(saved):
     assert parameters == {"half_life": 2.0, "lambda_": 0.3, "floor": 0.003}
 
 
-@pytest.mark.parametrize("changes", [{"format_version": 2}, {"method": "os:getcwd"}])
+@pytest.mark.parametrize("changes", [{"format_version": 3}, {"method": "os:getcwd"}])
 def test_a_newer_file_is_refused(saved, tmp_path, changes):
     with pytest.raises(at.InputError, match="newer aftertaste"):
         at.load_model(rewritten(saved, tmp_path / "new.model", **changes))

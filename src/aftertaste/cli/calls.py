@@ -3,6 +3,7 @@
 import inspect
 import os
 import sys
+from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -11,11 +12,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 import typer
+from typer.core import TyperCommand
 
-import aftertaste as at
-from aftertaste.cli.options import ANALYSIS, READING, RUNNING, SHOWING, Options, as_typed
+from aftertaste.cli.options import ANALYSIS, READING, RUNNING, SHOWING, Options
 from aftertaste.reading.options import ReadOptions, Scan
-from aftertaste.runtime.errors import check_count, printable
+from aftertaste.runtime.errors import InputError, check_count, printable
 
 if TYPE_CHECKING:
     from aftertaste.log.log import Log
@@ -23,16 +24,6 @@ if TYPE_CHECKING:
 
 _Command = Callable[..., "Result"]
 _INPUT_OPTIONS = ("test", "lists", "model", "histories", "candidates", "exclude")
-_OF_THE_LOG_ALONE = (
-    "where",
-    "since",
-    "until",
-    "k_core",
-    "max_events",
-    "drop_repeats",
-    "user_attributes",
-)
-
 _THREAD_VARIABLES = (
     "POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS",
     "VECLIB_MAXIMUM_THREADS",
@@ -49,22 +40,27 @@ class Call:
     inputs: list[str]
 
     def scan(self, file: str, in_parts: bool = False) -> Scan:
-        typed = (word for name, value in self.reading.items() for word in as_typed(name, value))
-        return Scan(file, cast(ReadOptions, self.reading), in_parts, (file, *typed))
+        if file == "demo" and not Path(file).exists() and not self.reading:
+            from aftertaste.simulation.planted import demo_log
+
+            return Scan(demo_log(self.options.get("seed", 0)), {}, in_parts)
+        return Scan(file, cast(ReadOptions, self.reading), in_parts)
 
     def read(self, file: str) -> "Log":
         from aftertaste.reading.read import as_log
 
         return as_log(self.scan(file))
 
-    def read_test(self, file: str) -> "Log":
-        """A test file is laid out like the log, but the log's filters would change the task."""
-        from aftertaste.evaluation.targets import meeting
 
-        layout = {
-            name: value for name, value in self.reading.items() if name not in _OF_THE_LOG_ALONE
-        }
-        return meeting(at.read(file, **layout), self.reading.get("where", []))
+class _Strict(TyperCommand):
+    """Left alone, the parser would keep the last of an option's values, and ignore the others."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        *_, given = self.make_parser(ctx).parse_args(list(args))
+        for option, times in Counter(given).items():
+            if times > 1 and not option.multiple:
+                raise InputError(f"{option.opts[0]} is given {times} times. Give it once.")
+        return super().parse_args(ctx, args)
 
 
 def command(
@@ -88,7 +84,7 @@ def command(
         added = [option.parameter(name) for group in groups for name, option in group.items()]
         run.__signature__ = inspect.Signature([*arguments, *added])  # type: ignore[attr-defined]
         run.__annotations__ = {each.name: each.annotation for each in (*arguments, *added)}
-        app.command(function.__name__, help=function.__doc__)(run)
+        app.command(function.__name__, help=function.__doc__, cls=_Strict)(run)
         return function
 
     return register

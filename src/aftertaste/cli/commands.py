@@ -26,7 +26,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 100},
 )
 
-_LOG = "A log: a file, a folder of parts, or a name such as ml-100k."
+_LOG = "A log: a file, a folder of parts, or a name such as ml-100k or demo."
 File = Annotated[str, typer.Argument(metavar="FILE", help=_LOG)]
 Files = Annotated[list[str], typer.Argument(metavar="FILE...", help=_LOG)]
 
@@ -61,8 +61,6 @@ def _add_command(analysis: Analysis) -> None:
         if analysis.takes("in_parts"):
             return analysis.run(call.scan(file, options.pop("in_parts", False)), **options)
         log = call.read(file)
-        if "test" in options:
-            options["test"] = call.read_test(options["test"])
         if "cutoffs" in options:
             lengths = [each.strip() for each in ",".join(options.pop("cutoffs")).split(",")]
             options["k"] = [int(each) if each.isdecimal() else each for each in lengths]

@@ -34,15 +34,6 @@ def flag(help: str, *flags: str) -> Option:
     return Option(bool, "", help, flags)
 
 
-def as_typed(name: str, value: Any) -> list[str]:
-    """The words that give an option this value."""
-    option = name.replace("_", "-")
-    if isinstance(value, bool):
-        return [f"--{option}" if value else f"--no-{option}"]
-    values = value if isinstance(value, list) else [value]
-    return [word for each in values for word in (f"--{option}", str(each))]
-
-
 def output(help: str, *, required: bool = False) -> Options:
     return {"output": Option(str, "OUT", help, ("--output", "-o"), required)}
 
@@ -153,13 +144,13 @@ ANALYSIS: Options = {
     "splits": Option(int, "N", "Repeat the split N times, or roll it in time. Default: 1."),
     "probe_share": Option(float, "X", "The share to hold out. Default: 0.1."),
     "test": Option(str, "FILE", "Train on the whole log, and score this one."),
-    "lists": Option(str, "FILE", "Score these top-k lists, which another system has made."),
+    "lists": Option(list[str], "FILE", "Score another system's top-k lists. May be repeated."),
     "target": Option(str, "COLUMN=VALUE", "Train on all events, and score only these."),
     "repeats": flag("Whether to rank each user's own items too.", "--repeats/--no-repeats"),
     "users": Option(list[str], "ID", "Make lists for this user only. May be repeated.", ("--for",)),
     "histories": Option(str, "FILE", "New events, of known users or of new ones."),
-    "candidates": Option(str, "FILE", "List only these items. Their ids are its first column."),
-    "exclude": Option(str, "FILE", "List none of these items. Their ids are its first column."),
+    "candidates": Option(str, "FILE", "List only the items in this file."),
+    "exclude": Option(str, "FILE", "List none of these items. It may name users too."),
     "model_file": Option(str, "OUT", "The model file to write.", ("--output", "-o"), required=True),
     "anonymous": flag("Save the model without users' ids and histories."),
     "trained_for": Option(

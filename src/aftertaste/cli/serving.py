@@ -1,11 +1,11 @@
 """The files that `train` and `recommend` read and write."""
 
-import csv
 from dataclasses import replace
-from pathlib import Path
+from typing import cast
 
 import aftertaste as at
 from aftertaste.cli.calls import Call
+from aftertaste.reading.options import ReadOptions, Scan
 from aftertaste.recommenders.methods import resolve
 from aftertaste.results.result import Result
 from aftertaste.runtime.errors import InputError
@@ -13,8 +13,11 @@ from aftertaste.runtime.files import check_output
 from aftertaste.serving.storage import savable_name
 from aftertaste.serving.training import is_model_file
 
-# These choose among the training log's events, and would empty a file of a few new ones.
-_TRAINING_ONLY = ("since", "until", "k_core", "max_events", "attributes", "user_attributes")
+_OF_ANY_FILE = ("item", "encoding", "delimiter", "header", "sheet", "layout")
+_OF_EVENTS = (
+    "user", "rating", "time", "session", "unrated", "time_format", "time_unit", "file_order",
+    "where", "drop_repeats",
+)  # fmt: skip
 
 
 def train(call: Call, file: str) -> Result:
@@ -38,28 +41,15 @@ def train(call: Call, file: str) -> Result:
 
 
 def recommend(call: Call, file: str) -> Result:
+    """With a trained model, the options of reading are for the files that it is given."""
     options, trained = dict(call.options), is_model_file(file)
-    reading = {name: value for name, value in call.reading.items() if name not in _TRAINING_ONLY}
-    unused = call.reading.keys() - (reading.keys() if "histories" in options else set())
-    if trained and unused:
+    files = options.keys() & {"histories", "candidates", "exclude"}
+    usable = set(_OF_EVENTS * ("histories" in files) + _OF_ANY_FILE * bool(files))
+    if trained and (unused := call.reading.keys() - usable):
         flag = min(unused).replace("_", "-")
         raise InputError(f"The model is trained already. Leave out --{flag}, or train anew.")
-    for name in options.keys() & {"candidates", "exclude"}:
-        options[name] = _first_column(options[name], call.reading.get("encoding", "utf-8-sig"))
-    if "histories" in options:
-        reading["file_order"] = True
-        options["histories"] = at.read(options["histories"], **reading)
+    for name in files:
+        taken = _OF_ANY_FILE + _OF_EVENTS * (name == "histories") if trained else ()
+        reading = {key: value for key, value in call.reading.items() if key in taken}
+        options[name] = Scan(options[name], cast(ReadOptions, reading))
     return at.recommend(file if trained else call.read(file), **options)
-
-
-def _first_column(file: str, encoding: str) -> list[str]:
-    """A header needs no care: it is one more id that the model does not know."""
-    path = Path(file).expanduser()
-    delimiter = "\t" if path.suffix == ".tsv" else ","
-    try:
-        with path.open(encoding=encoding, newline="") as lines:
-            return [row[0].strip() for row in csv.reader(lines, delimiter=delimiter) if row]
-    except (OSError, UnicodeError, LookupError, csv.Error) as error:
-        raise InputError(
-            f"Could not read {file!r} as text with an item's id on each line ({error})."
-        ) from error

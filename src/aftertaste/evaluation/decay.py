@@ -71,7 +71,7 @@ class _Training:
         moment, bare = int(trial.segmented.segments.starts[period]), read_pairs_only(methods)
         ranks = SegmentedRanks(periods, self.log)
         split = split_at(self.log, rule, moment, seed=trial.seed, bare=bare)
-        Trial(methods, None, [k], trial.exact, trial.seed, ranks).score(split)
+        Trial(methods, {}, [k], trial.exact, trial.seed, ranks).score(split)
         return ranks
 
 

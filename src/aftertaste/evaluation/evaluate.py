@@ -7,7 +7,7 @@ from typing import Any, Unpack
 
 import polars as pl
 
-from aftertaste.evaluation import given_lists, scorecard
+from aftertaste.evaluation import scorecard
 from aftertaste.evaluation.by_segment import SegmentedRanks
 from aftertaste.evaluation.choices import (
     PAPER_METHODS,
@@ -19,16 +19,15 @@ from aftertaste.evaluation.choices import (
     subjects,
 )
 from aftertaste.evaluation.decay import decay
-from aftertaste.evaluation.given_lists import GivenLists
+from aftertaste.evaluation.given_lists import read_systems
+from aftertaste.evaluation.given_test import GivenTest
 from aftertaste.evaluation.splits import (
     Rule,
     Split,
     SplitName,
-    aligned,
     given_split,
     hold_for_splits,
     moments,
-    resembled_split,
     split_at,
     split_log,
 )
@@ -81,9 +80,10 @@ def evaluate(
         methods: A name such as "hybrid(0.16)", a model, a list of those, or a dictionary from
             names to those. By default the second paper's five, with buy-again under `repeats`.
         split: "random", "leave-last-out", "leave-last-session-out" or "global-time".
-        test: Predict this log in place of a split. Its ids are matched with the log's.
+        test: Predict these events in place of a split. A file or table is read as the log was.
         lists: Score these top-k lists, which were made without the held-out events: a file or
-            table with the columns `user`, `item`, and `rank` or `score`.
+            table with the columns `user`, `item`, and `rank` or `score`. A list of those, or
+            a dictionary from names to those, sets several systems side by side.
         probe_share: What a random or global-time split holds out.
         splits: How many times to draw the split. A global-time split gives rolling folds: each
             of the last stretches is predicted from all that came before it.
@@ -133,37 +133,39 @@ def evaluate(
         _check_split(split, splits, test is not None, lists is not None)
         task, inputs, notes = rule.task(cutoffs[0]), log.origin.files, []
         if test is not None:
-            log, test = aligned(log, as_log(test))
-            task = replace(task, split=resembled_split(log, test))
+            given_test = GivenTest.read(test, log)
+            log, test = given_test.log, given_test.test
+            task = replace(task, split=given_test.resembled_split)
             inputs += test.origin.files
             if left_out := [
                 f"{rows:,} ({why})" for why, rows in test.origin.left_out.items() if rows
             ]:
                 notes.append(f"Rows left out of the test: {', '.join(left_out)}.")
-        given = None if lists is None else GivenLists.read(lists, log)
+        given = {} if lists is None else read_systems(lists, log)
         if splits > 1 and (test is not None or split == "leave-last-session-out"):
             notes.append(f"Drawing this split {splits} times would not vary it, so it ran once.")
             splits = 1
 
-        chosen = _chosen(methods, repeats, with_lists=given is not None)
-        listed = [] if given is None else [given_lists.NAME]
+        listed = list(given)
+        chosen = _chosen(methods, repeats, listed)
         own = [method.name for method in chosen if is_own(method)] + listed
         personal = ["mass-diffusion" if task.split == "random" else "recency"] if own else []
         compared = _with_baselines(chosen, [*baselines(repeats), *personal])
         compared = [method.for_task(task) for method in compared]
 
+        if twice := [method.name for method in compared if method.name in given]:
+            raise InputError(f"A method and --lists are both called {twice[0]!r}. Rename one.")
         trial = Trial(compared, given, cutoffs, exact, seed)
         if by is not None:
             trial.segmented = SegmentedRanks.of(log, test, by)
-            if given is not None and trial.segmented.segments.level == "item":
+            if given and trial.segmented.segments.level == "item":
                 raise InputError(
                     "Segments of items are ranked within themselves, which --lists cannot show. "
                     "Make lists for one segment, and name it with --target."
                 )
         for each in _draw_splits(log, test, rule, splits, seed, read_pairs_only(compared)):
             trial.score(each)
-        if given is not None:
-            inputs += given.entries.origin.files
+        inputs += tuple(file for each in given.values() for file in each.entries.origin.files)
 
         names = [method.name for method in chosen] + listed
         found = Answer(tables=trial.tables(log, alpha), notes=[*notes, *trial.remarks()])
@@ -173,6 +175,7 @@ def evaluate(
         settings |= {"alpha": alpha, "seed": seed, "test": None}
         if test is not None:
             settings |= {"split": "given", "probe_share": None, "test": test.origin.name}
+            settings["test_precedes_training"] = given_test.precedes_training
         if (segmented := trial.segmented) is not None:
             best, baseline = scorecard.leaders(found.tables["intervals"], subjects(names, own))
             found.add(segmented.answer(best, baseline, cutoffs[0], alpha))
@@ -221,12 +224,10 @@ def _check_split(split: str, splits: int, has_test: bool, has_lists: bool) -> No
         )
 
 
-def _chosen(methods: Methods | None, repeats: bool, with_lists: bool) -> list[Method]:
+def _chosen(methods: Methods | None, repeats: bool, listed: list[str]) -> list[Method]:
     if methods is None:
-        return [] if with_lists else resolve_all([*baselines(repeats), *PAPER_METHODS[1:]])
+        return [] if listed else resolve_all([*baselines(repeats), *PAPER_METHODS[1:]])
     chosen = resolve_all(methods)
-    if with_lists and any(method.name == given_lists.NAME for method in chosen):
-        raise InputError(f"With --lists, no method may be called {given_lists.NAME!r}. Rename it.")
     return chosen
 
 

@@ -1,6 +1,6 @@
 """Top-k lists that another system has made, scored as if a model had ranked them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +10,9 @@ import polars as pl
 from aftertaste.evaluation.metrics import UNLISTED, candidate_counts
 from aftertaste.evaluation.splits import Split
 from aftertaste.log.log import Log
+from aftertaste.log.names import rank
 from aftertaste.reading.alignment import align
+from aftertaste.reading.side_inputs import SideInput
 from aftertaste.reading.top_lists import read_lists
 from aftertaste.recommenders.ranking.engine import Ranking
 from aftertaste.results.finding import counted
@@ -19,6 +21,21 @@ from aftertaste.runtime.arrays import Bools
 from aftertaste.runtime.errors import InputError
 
 NAME = "lists"  # what results call them, in place of a method's name
+
+
+def read_systems(sources: Any, log: Log) -> dict[str, "GivenLists"]:
+    """The lists of one system or of several, by the names that results give them."""
+    is_named = isinstance(sources, Mapping) and not any(
+        rank(str(x), "item") is not None for x in sources
+    )
+    if is_named:
+        return {str(name): GivenLists.read(each, log) for name, each in sources.items()}
+    several = isinstance(sources, list | tuple)
+    systems = [GivenLists.read(each, log) for each in (sources if several else [sources])]
+    names = [each.name for each in systems]
+    if len(set(names)) < len(names):
+        names = [f"{NAME} {number}" for number in range(1, len(names) + 1)]
+    return dict(zip([NAME] if len(names) == 1 else names, systems, strict=True))
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +48,7 @@ class GivenLists:
     def read(cls, source: Any, log: Log) -> "GivenLists":
         """From a file or table with a row for each user and item, or a result of `recommend`."""
         table = source.summary if isinstance(source, Result) else source
-        entries = align(read_lists(table, log.origin.roles), log)
+        entries = align(read_lists(SideInput.beside(log, table)), log)
         if len(entries.links) < len(entries):
             raise InputError(
                 f"{entries.origin.name!r} lists an item twice for one user. Give one list a user, "
@@ -95,7 +112,6 @@ class GivenLists:
         return Ranking(users, greater, tied, candidates, top_items)
 
     def remarks(self, split: Split) -> Iterator[str]:
-        yield "Lists give only the first places, so they have no ranking score."
         if unlisted := self.unlisted_users(split):
             yield f"Users with held-out events and no list, who count as misses: {unlisted:,}."
         if not split.repeats and (own := np.count_nonzero(self.own_items(split))):
@@ -103,6 +119,8 @@ class GivenLists:
                 f"Listed items that their user has already, which were passed over: {own:,}. "
                 "--repeats scores them."
             )
+        if strangers := len(np.unique(self.entries.user[self.unknown_users(split)])):
+            yield f"Users with a list whom the log lacks, who are not scored: {strangers:,}."
         if unknown := np.count_nonzero(self.unknown_items(split)):
             yield f"Listed items that the log lacks, which count as misses: {unknown:,}."
 

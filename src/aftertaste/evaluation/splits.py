@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
 import numpy as np
-import polars as pl
 
 from aftertaste.evaluation.targets import Target, target_events, target_items
 from aftertaste.log.columns import Columns
@@ -13,7 +12,6 @@ from aftertaste.log.grouping import group
 from aftertaste.log.histories import Histories, Ties
 from aftertaste.log.links import Links, first_events
 from aftertaste.log.log import NO_TIME, Log
-from aftertaste.reading.alignment import align
 from aftertaste.recommenders.protocol import Task
 from aftertaste.runtime.arrays import Bools, Int32s, Int64s, Out, starts_of
 from aftertaste.runtime.errors import InputError, Unsupported, check_between, check_choice
@@ -22,9 +20,6 @@ from aftertaste.runtime.options import hold_memory
 from aftertaste.runtime.streams import generator
 
 SplitName = Literal["random", "leave-last-out", "leave-last-session-out", "global-time"]
-
-_ABOUT_ONE = 1.5  # test events a user
-_NEARLY_ALL = 0.9
 
 
 @dataclass(frozen=True)
@@ -127,53 +122,12 @@ def moments(log: Log, rule: Rule, folds: int) -> list[int]:
     return np.unique(times[places]).tolist()
 
 
-def aligned(log: Log, test: Log) -> tuple[Log, Log]:
-    """Both logs in one numbering. The catalogue is their union."""
-    numbered = align(test, log)
-    for side, numbers, known in (
-        ("item", numbered.item, log.n_items), ("user", numbered.user, log.n_users)
-    ):  # fmt: skip
-        if numbers.min(initial=known) >= known:
-            raise InputError(
-                f"--test has no {side} in common with the log. Check that both files write ids "
-                "alike, and that their user and item columns are not exchanged."
-            )
-    attributes = numbered.item_attributes
-    if test.item_attributes.width:  # which also describe the items that only the test has
-        rows = pl.repeat(None, numbered.n_items, dtype=pl.Int64, eager=True)
-        rows.scatter(numbered.item_numbers(test.item_ids), np.arange(test.n_items))
-        columns = attributes.to_dict()
-        for values in test.item_attributes.select(pl.all().gather(rows)):
-            columns[values.name] = columns.get(values.name, values).fill_null(values)
-        attributes = pl.DataFrame(columns)
-    log = replace(log, user_ids=numbered.user_ids, item_ids=numbered.item_ids)
-    return replace(log, item_attributes=attributes), replace(numbered, item_attributes=attributes)
-
-
 def given_split(log: Log, test: Log, rule: Rule, *, seed: int = 0, bare: bool = False) -> Split:
-    """Train on `log` and predict `test`. They must be `aligned`."""
+    """Train on `log` and predict `test`. They must number users and items alike."""
     train = _training_log(log, _linking(log, rule.min_rating), rule.ties, seed, bare)
     scored = _linking(test, rule.min_rating) & target_events(test, rule.target)
     split = _paired(train, test, scored, rule.repeats)
     return replace(split, candidates=target_items(log, rule.target, test))
-
-
-def resembled_split(log: Log, test: Log) -> SplitName:
-    """How a given test was most likely cut, so that a model can tune itself on the same task."""
-    single = len(test) <= _ABOUT_ONE * np.count_nonzero(test.links.user_degrees)
-    if log.order == "none":
-        return "random"
-    if log.time is None or test.time is None:
-        return "leave-last-out" if single else "random"
-    timed = test.time != NO_TIME
-    if timed.any() and test.time[timed].min() >= log.time.max():
-        return "global-time"
-    latest = np.full(log.n_users, NO_TIME)
-    # NumPy is twenty times slower without the view, if the array has been pickled.
-    np.maximum.at(latest, log.user, log.time.view(np.int64))
-    if np.mean(test.time >= latest[test.user]) < _NEARLY_ALL:
-        return "random"
-    return "leave-last-out" if single else "leave-last-session-out"
 
 
 def in_history_order(log: Log, ties: Ties = "random", seed: int = 0) -> Log:

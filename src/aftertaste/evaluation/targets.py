@@ -1,7 +1,5 @@
 """Which events are to be predicted, where `--target` names some. It is written like a filter."""
 
-from collections.abc import Sequence
-from contextlib import suppress
 from typing import TypeAlias
 
 import numpy as np
@@ -46,24 +44,6 @@ def target_items(log: Log, target: Target, test: Log | None = None) -> Bools | N
         elif name in log.item_attributes:
             items &= condition.holds(log.item_attributes[name]).to_numpy()
     return None if items.all() else items
-
-
-def meeting(test: Log, where: Sequence[str]) -> Log:
-    """A test's events that meet a log's row conditions, as far as the test has their columns.
-
-    Such conditions say what counts as an event. Times and the other filters never touch a test.
-    """
-    known = []
-    for clause in where:
-        with suppress(InputError):
-            _conditions(test, clause)
-            known.append(clause)
-    kept = np.ones(len(test), bool)
-    for condition in _conditions(test, known):
-        kept &= _holds(test, condition)
-    if not kept.any():
-        raise InputError("No event of --test meets --where. Check how that file spells the value.")
-    return test if kept.all() else test.take(kept).compact()
 
 
 def _roles(log: Log) -> dict[str, str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from aftertaste.evaluation import given_lists, scorecard
+from aftertaste.evaluation import scorecard
 from aftertaste.evaluation.by_segment import SegmentedRanks
 from aftertaste.evaluation.given_lists import GivenLists
 from aftertaste.evaluation.metrics import Ranks, item_classes
@@ -23,7 +23,7 @@ _SAMPLING = Sampling(precision=0.005, affordable=1e10)
 @dataclass(eq=False)
 class Trial:
     methods: list[Method]
-    lists: GivenLists | None
+    lists: dict[str, GivenLists]
     cutoffs: list[int]  # the lengths of lists
     exact: bool
     seed: int
@@ -38,7 +38,7 @@ class Trial:
         split = whole if users is None else whole.of_users(users)
         k = max(self.cutoffs)
         # Bad lists are refused before any training.
-        listed = {} if self.lists is None else {given_lists.NAME: self.lists.ranking(split, k)}
+        listed = {name: lists.ranking(split, k) for name, lists in self.lists.items()}
         ranked = rank(
             self.methods, split.train, split.probe, k=min(k, split.train.n_items),
             repeats=split.repeats, among=split.candidates, seed=self.seed,
@@ -71,8 +71,10 @@ class Trial:
     def _on_the_split(self, whole: Split, scored: Split) -> Iterator[str]:
         if scored is not whole:
             yield f"{_SAMPLING.note(scored, whole)} Coverage and Gini describe the sample's lists."
-        if self.lists is not None:
-            yield from self.lists.remarks(scored)
+        if self.lists:
+            yield "Lists give only the first places, so they have no ranking score."
+        for name, lists in self.lists.items():
+            yield from (f"{name}: " * (len(self.lists) > 1) + x for x in lists.remarks(scored))
         if scored.candidates is not None:
             yield f"Only the {scored.candidates.sum():,} items that --target allows are ranked."
 

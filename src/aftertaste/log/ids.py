@@ -1,6 +1,7 @@
 """The boundary between outside ids, their text, and the integers used inside."""
 
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -8,6 +9,10 @@ import polars as pl
 from aftertaste.runtime.arrays import Int32s
 
 _BLOCK = 1 << 20
+_DIGITS = r"^[0-9]+$"
+_THOUSANDS = r"^[1-9]\d{0,2}([,\s]\d{3})+$"
+_UUID = r"(?i)^(0x|\{)?[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}\}?$"
+_GUARDED_FORMULA = r"^'(\s*[=+\-@]|[\t\r])"  # as tables for spreadsheets are written
 
 
 def blocks(length: int) -> Iterator[slice]:
@@ -82,23 +87,67 @@ def _spelt(value: bytes) -> str:
 
 
 def positions(ids: pl.Series, known: pl.Series) -> Int32s:
-    """Where each id is among the distinct texts `known`, or -1.
+    """Where each id is among the distinct texts `known`, or -1."""
+    return Index(known).find(as_text(ids))
+
+
+class Index:
+    """Finds ids among distinct texts, a few among millions too.
 
     An id that is not there as it is spelt may be there as another program would spell it: `5.0`
-    for `5`, or with its accents composed.
+    for `5`, with its accents composed, as a UUID's text or bytes, or as a spreadsheet saves it.
     """
-    texts = as_text(ids)
-    found = _look_up(texts, known)
-    if found.null_count() > texts.null_count():
-        found = found.fill_null(_look_up(canonical(texts), canonical(known)))
-    return found.fill_null(-1).to_numpy()
+
+    def __init__(self, known: pl.Series) -> None:
+        self.known = known
+
+    def find(self, texts: pl.Series) -> Int32s:
+        """The number of each id, or -1."""
+        found = _search(*self._exact, texts)
+        if (missing := found < 0).any():
+            respelt = _canonical(texts.filter(missing))
+            if width := self._padded_width:
+                respelt = respelt.str.zfill(width).zip_with(respelt.str.contains(_DIGITS), respelt)
+            found[missing] = _search(*self._respelt, respelt)
+        return found
+
+    @cached_property
+    def _exact(self) -> tuple[pl.Series, Int32s]:
+        return _sorted(self.known)
+
+    @cached_property
+    def _respelt(self) -> tuple[pl.Series, Int32s]:
+        respelt = _canonical(self.known)
+        return self._exact if respelt.equals(self.known) else _sorted(respelt)
+
+    @cached_property
+    def _padded_width(self) -> int:
+        """If all numbers have one width, as ISBNs do, zeros that were dropped can be put back."""
+        numbers = self.known.filter(self.known.str.contains(_DIGITS))
+        widths = numbers.str.len_bytes().unique()
+        return widths[0] if len(widths) == 1 and numbers.str.starts_with("0").any() else 0
 
 
-def _look_up(texts: pl.Series, known: pl.Series) -> pl.Series:
-    index = known.to_frame("id").with_row_index().unique("id", keep="first")
-    joined = texts.to_frame("id").join(index, on="id", how="left", maintain_order="left")
-    return joined["index"].cast(pl.Int32)
+def _canonical(texts: pl.Series) -> pl.Series:
+    text = pl.first().str.normalize("NFC").str.replace(_GUARDED_FORMULA, "$1")
+    spelt = (
+        pl.when(text.str.contains(_UUID))
+        .then("0x" + text.str.to_lowercase().str.replace_all("0x|[-{}]", ""))
+        .when(text.str.contains(_THOUSANDS))
+        .then(text.str.replace_all(r"[,\s]", ""))
+        .otherwise(text.str.replace(r"^(-?\d+)(\.0+|,00?)$", "$1"))
+    )
+    return texts.to_frame().select(spelt.alias(texts.name)).to_series()
 
 
-def canonical(texts: pl.Series) -> pl.Series:
-    return texts.str.normalize("NFC").str.replace(r"^(-?\d+)\.0+$", "$1")
+def _sorted(texts: pl.Series) -> tuple[pl.Series, Int32s]:
+    ranked = texts.to_frame("id").with_row_index().sort("id", maintain_order=True)
+    return ranked["id"].rechunk(), ranked["index"].to_numpy().astype(np.int32)
+
+
+def _search(ordered: pl.Series, numbers: Int32s, texts: pl.Series) -> Int32s:
+    if not len(ordered) or not len(texts):
+        return np.full(len(texts), -1, np.int32)
+    places = ordered.search_sorted(texts, "left").to_numpy().clip(max=len(ordered) - 1)
+    is_there = (ordered.gather(places) == texts).fill_null(False).to_numpy()
+    return np.where(is_there, numbers[places], np.int32(-1))

@@ -1,5 +1,6 @@
 """The log: who chose what, and when."""
 
+import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -12,6 +13,7 @@ import polars as pl
 from aftertaste.log.columns import Columns, Rows
 from aftertaste.log.ids import as_type, blocks, encode, positions
 from aftertaste.log.names import rivals
+from aftertaste.log.recipe import Recipe
 from aftertaste.runtime.arrays import Bools, Float64s, Int32s, Int64s, frozen
 from aftertaste.runtime.errors import InputError, check_finite
 
@@ -43,7 +45,10 @@ class Origin:
     notes: tuple[str, ...] = ()  # these reach reports, so they name no user
     no_order: str | None = None  # why the order is "none"
     simulated: bool = False
-    arguments: tuple[str, ...] = ()  # the file and its options, as a command line gave them
+    recipe: Recipe = field(default_factory=Recipe)
+    paths: Mapping[str, str] | None = None  # the "source" and its attributes' files, as named
+    checksum: int | None = None  # of the events as read, which a log made from them no longer has
+    attributes: pl.DataFrame | None = None  # of items, those without events too; ids come first
     files: tuple[Path, ...] = ()  # with their folder, if one was read
     field_types: Mapping[str, str] = field(default_factory=dict)  # by column, as RecBole declares
 
@@ -155,6 +160,21 @@ class Log:
         from aftertaste.log.links import Links  # reading a log needs no compiler
 
         return Links.from_pairs(self.user, self.item, self.n_users, self.n_items)
+
+    def checksum(self) -> int:
+        """Of who chose what, row by row."""
+        user, item = np.ascontiguousarray(self.user), np.ascontiguousarray(self.item)
+        return zlib.crc32(item.data, zlib.crc32(user.data))
+
+    def rows_in(self, other: "Log") -> Bools:
+        """Which events the other log has too, by user, item and time. Both number ids alike."""
+        mine, theirs = (
+            pl.DataFrame({"user": log.user, "item": log.item, "time": log.time})
+            for log in (self, other)
+        )
+        found = np.zeros(len(self), bool)
+        found[mine.with_row_index().join(theirs, on=theirs.columns, how="semi")["index"]] = True
+        return found
 
     def matrix(self) -> "csr_array":
         """The users × items matrix, with a one for each link."""

@@ -56,7 +56,7 @@ def conditions_of(
     grouped: dict[tuple[str, str], list[str]] = defaultdict(list)
     tables = {name: table for table in (attributes or ())[::-1] for name in table.values.columns}
     described = list(tables)
-    for name, relation, value in _clauses(where or ()):
+    for name, relation, value in clauses(where or ()):
         column = find(name, names) or roles.get(name) or find(name, described)
         if column is None:
             raise InputError(f"--where names {name!r}, not one of {listed(names + described)}.")
@@ -75,7 +75,7 @@ def conditions_of(
     return tuple(conditions)
 
 
-def _clauses(where: Where) -> Iterable[tuple[str, str, str]]:
+def clauses(where: Where) -> Iterable[tuple[str, str, str]]:
     if isinstance(where, Mapping):
         for name, values in where.items():
             for value in values if isinstance(values, list | tuple | set) else [values]:

@@ -1,6 +1,5 @@
 """From a source to its events: what a log read whole and one read in parts have in common."""
 
-import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -15,6 +14,7 @@ from aftertaste.reading.assembly import NO_TIME_TO_COMPARE, assemble
 from aftertaste.reading.columns.sentinels import placeholder_times, unrated_values
 from aftertaste.reading.options import ReadOptions
 from aftertaste.reading.plan import ReadingPlan
+from aftertaste.reading.recipes import recipe_of
 from aftertaste.reading.sources.layouts import as_events
 from aftertaste.reading.sources.opening import Located, explained
 from aftertaste.reading.sources.table import Table
@@ -39,13 +39,13 @@ def read_events(
     names = [name for name in plan.others if name not in empty]
     unread = None
     if len(plan.held) < len(plan.others):
-        again = _SecondReading(source, plan, options, stamps, _digest(log))
+        again = _SecondReading(source, plan, options, stamps, log.checksum())
         unread = Unread(again, len(log))
     log = replace(log, columns=Columns(held.drop(empty), names, unread))
     if plan.unrated is None and log.rating is not None:
         plan = replace(plan, unrated=unrated_values(log.rating))
     log, found = without_sentinels(log, plan)
-    return with_origin(log, *sentinel_notes(plan, found))
+    return with_origin(log, *sentinel_notes(plan, found), recipe=recipe_of(table, plan, options))
 
 
 def with_origin(log: Log, *notes: str, **changes: Any) -> Log:
@@ -75,7 +75,7 @@ class _SecondReading:
             if stamps_of(self.source) == self.stamps:
                 table = as_events(self.source.open(), self.options)
                 log = assemble(table, replace(self.plan, held=tuple(names)))
-                if _digest(log) == self.digest:
+                if log.checksum() == self.digest:
                     return log.columns.held
             raise InputError(
                 f"Column {names[0]!r} is read on first use, and the source has changed or cannot "
@@ -86,10 +86,6 @@ class _SecondReading:
 def stamps_of(source: Located) -> tuple[tuple[int, int] | None, ...]:
     states = (path.stat() if path.is_file() else None for path in source.files)
     return tuple(state and (state.st_size, state.st_mtime_ns) for state in states)
-
-
-def _digest(log: Log) -> int:
-    return zlib.crc32(log.item.data, zlib.crc32(log.user.data))
 
 
 def without_sentinels(

@@ -44,4 +44,12 @@ class Scan:
     source: Any
     options: ReadOptions
     in_parts: bool = False  # even if it fits in memory
-    arguments: tuple[str, ...] = ()  # the file and its options, as a command line gave them
+
+
+def as_typed(name: str, value: Any) -> list[str]:
+    """The words that give an option this value on the command line."""
+    option = name.replace("_", "-")
+    if isinstance(value, bool):
+        return [f"--{option}" if value else f"--no-{option}"]
+    values = value if isinstance(value, list) else [value]
+    return [word for each in values for word in (f"--{option}", str(each))]

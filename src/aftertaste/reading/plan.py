@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 import polars as pl
@@ -11,10 +12,10 @@ from aftertaste.reading.attributes import Attributes, read_attributes
 from aftertaste.reading.columns.clock import UNITS, Clock, settle_clock
 from aftertaste.reading.columns.roles import NOT_CHOSEN, Roles, offset_unit, settle_roles
 from aftertaste.reading.columns.sentinels import unrated_option
-from aftertaste.reading.columns.values import share_numeric, tidy
+from aftertaste.reading.columns.values import BadValue, share_numeric, tidy
 from aftertaste.reading.conditions import Condition, bound_of, conditions_of
 from aftertaste.reading.options import ReadOptions
-from aftertaste.reading.sources.table import Table
+from aftertaste.reading.sources.table import NoRows, Table
 from aftertaste.runtime.errors import InputError
 
 
@@ -51,14 +52,15 @@ class ReadingPlan:
         return times
 
 
-def plan_reading(table: Table, options: ReadOptions) -> ReadingPlan:
+def plan_reading(table: Table, options: ReadOptions, usual: Clock | None = None) -> ReadingPlan:
+    """`usual` is the clock of a log that these events continue, and is kept if it reads them."""
     sample = table.sample
     if sample.is_empty():
-        raise InputError("It holds no events.")
+        raise NoRows
     roles = settle_roles(sample, table.named, options)
     for role in ("user", "item", "session"):
         table.check_ids(roles.columns.get(role, ""))
-    clock = _clock(table, roles, options)
+    clock = _clock(table, roles, options, usual)
     sources = {"item": options.get("attributes"), "user": options.get("user_attributes")}
     attributes = tuple(
         read_attributes(source, role, roles.columns[role], options.get("encoding"))
@@ -121,7 +123,7 @@ def _time_cells(cells: pl.DataFrame, roles: Roles) -> pl.Series:
     return pl.select(pl.format("{}-{}-{} {}:{}:{}", *fields).alias(name)).to_series()
 
 
-def _clock(table: Table, roles: Roles, options: ReadOptions) -> Clock | None:
+def _clock(table: Table, roles: Roles, options: ReadOptions, usual: Clock | None) -> Clock | None:
     if "time" not in roles.columns:
         if options.get("time_unit") or options.get("time_format"):
             raise InputError("--time-unit and --time-format need a column: name it with --time.")
@@ -130,4 +132,9 @@ def _clock(table: Table, roles: Roles, options: ReadOptions) -> Clock | None:
     def whole() -> Iterator[pl.Series]:
         return (_time_cells(batch.cells, roles) for batch in table.batches(roles.time_columns))
 
-    return settle_clock(_time_cells(table.sample, roles), whole, options)
+    first = _time_cells(table.sample, roles)
+    if usual is not None and not first.dtype.is_temporal():
+        with suppress(BadValue):
+            usual.convert(first)
+            return usual
+    return settle_clock(first, whole, options)

@@ -14,6 +14,7 @@ from aftertaste.reading.columns.values import tidy
 from aftertaste.reading.events import read_events, with_origin
 from aftertaste.reading.options import Column, Moment, ReadOptions, Scan, Where
 from aftertaste.reading.plan import ReadingPlan, plan_reading
+from aftertaste.reading.recipes import paths_of
 from aftertaste.reading.row_order import judge_order
 from aftertaste.reading.sources.layouts import as_events
 from aftertaste.reading.sources.opening import explained, locate, name_of
@@ -30,8 +31,7 @@ def as_log(source: LogLike) -> Log:
     """What every analysis does first with its argument."""
     refuse_broken_fork()
     if isinstance(source, Scan):
-        log = read(source.source, **source.options) if source.options else as_log(source.source)
-        return with_origin(log, arguments=source.arguments)
+        return read(source.source, **source.options) if source.options else as_log(source.source)
     return source if isinstance(source, Log) else read(source)
 
 
@@ -115,7 +115,9 @@ def read(
             log = filtered(log, max_events, drop_repeats, k_core)
         if not len(log):
             raise InputError(why_empty(log, table, plan))
-        return join_attributes(with_origin(log, name=name_of(source), files=located.files), plan)
+        named = {"name": name_of(source), "paths": paths_of(source, options)}
+        log = with_origin(log, files=located.files, checksum=log.checksum(), **named)
+        return join_attributes(log, plan)
 
 
 def check_filters(options: ReadOptions) -> None:
@@ -160,4 +162,6 @@ def join_attributes(log: Log, plan: ReadingPlan) -> Log:
         note = f"{table.role.capitalize()}s that the table of attributes lacks: {lacking:,}."
         files = log.origin.files + table.files
         log = with_origin(table.joined(log), *[note] * bool(lacking), files=files)
+        if table.role == "item":
+            log = with_origin(log, attributes=table.ids.to_frame().hstack(table.values))
     return log

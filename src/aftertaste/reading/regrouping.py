@@ -36,6 +36,7 @@ from aftertaste.reading.options import Scan
 from aftertaste.reading.parts import Parts, Regrouped, part_file, restored, stored_events
 from aftertaste.reading.plan import ReadingPlan
 from aftertaste.reading.read import check_ratings, join_attributes, why_empty
+from aftertaste.reading.recipes import paths_of, recipe_of
 from aftertaste.reading.row_order import JUDGED_EVENTS, judge_order
 from aftertaste.reading.sources.opening import Located, name_of
 from aftertaste.reading.sources.parquet import Spans, cut_into_runs, parquet_table
@@ -123,7 +124,8 @@ def regroup(export: Export, columns: Sequence[str], scratch: Scratch, memory: in
     ids = replace(census.like, user_ids=everyone["id"])
     ids = check_ratings(ids, values[~np.isin(values, shuffle.plan.unrated or ())], export.plan)
     ids = _with_order(ids, export, shuffle.plan)
-    named = {"name": name_of(export.scan.source), "arguments": export.scan.arguments}
+    named = {"name": name_of(export.scan.source), "paths": paths_of(export.scan.source, options)}
+    ids = with_origin(ids, recipe=recipe_of(export.table, shuffle.plan, options))
     ids = join_attributes(with_origin(ids, files=_inputs(export), **named), export.plan)
     parts = Parts(
         scratch,

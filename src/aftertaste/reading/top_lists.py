@@ -1,100 +1,105 @@
 """Reading top-k lists that a recommender has made: a row for each user and item."""
 
-from collections.abc import Mapping
-from typing import Any
+import re
+from functools import partial
 
 import polars as pl
 
 from aftertaste.log.ids import as_text, encode
-from aftertaste.log.log import Log, Origin
-from aftertaste.log.names import listed, plain, rank
-from aftertaste.reading.columns.values import (
-    BadValue,
-    as_ids,
-    reject,
-    share_numeric,
-    try_numbers,
-    unpadded,
-)
-from aftertaste.reading.options import ReadOptions
-from aftertaste.reading.sources.opening import explained, locate, name_of
-from aftertaste.reading.sources.table import Batch, Table
+from aftertaste.log.log import Log
+from aftertaste.log.names import is_key, listed, plain
+from aftertaste.reading.columns.values import reject, share_numeric, try_numbers
+from aftertaste.reading.side_inputs import SideInput, id_rows, is_row_number
+from aftertaste.reading.sources.opening import explained
+from aftertaste.reading.sources.table import Table
 from aftertaste.runtime.errors import InputError
 
-_LOWEST_FIRST = ("rank", "position", "pos", "place")
-_HIGHEST_FIRST = ("score", "prediction", "relevance", "rating")
+_RANK = "rank|ranking|position|pos|place|slot"
+_SCORE = "score|prediction|pred|relevance|rating|probability|prob|similarity"
+_FEWEST_STEPS = 20  # from an item to the next, to tell that lists are sorted by id
 _NEEDED = "Lists need the columns user and item, and rank or score unless the best come first."
 
 
-def read_lists(source: Any, roles: Mapping[str, str]) -> Log:
-    """The entries as a log, each user's best first. `roles` are the log's names for its columns."""
-    with explained(source):
-        located = locate(source, ReadOptions())
-        table = located.open()
-        columns = {role: _id_column(table, role, roles) for role in ("user", "item")}
-        others = [name for name in table.sample.columns if name not in columns.values()]
-        if by := _order_column(table, others):
-            columns["key"] = by
-        parts = [_entries(batch, table, columns) for batch in table.batches([*columns.values()])]
-        if not sum(map(len, parts)):
+def read_lists(lists: SideInput) -> Log:
+    """The entries as a log, each user's best first."""
+    with explained(lists.source):
+        if (table := lists.table) is None:
             raise InputError("It holds no list.")
-        entries = _best_first(pl.concat(parts), by)
+        columns = _id_columns(lists, table)
+        others = [name for name in table.sample.columns if name not in columns.values()]
+        keys = _order_columns(table, others)
+        entries = id_rows(table, columns, partial(_with_keys, keys), keys).drop_nulls("user")
+        if not len(entries):
+            raise InputError("It holds no list.")
+        entries = _best_first(entries, keys)
     (user, user_ids), (item, item_ids) = encode(entries["user"]), encode(entries["item"])
-    return Log(user, item, user_ids, item_ids, origin=Origin(name_of(source), files=located.files))
+    return Log(user, item, user_ids, item_ids, origin=lists.origin)
 
 
-def _id_column(table: Table, role: str, roles: Mapping[str, str]) -> str:
+def _id_columns(lists: SideInput, table: Table) -> dict[str, str]:
     names = table.sample.columns
-    ranks = {name: each for name in names if (each := rank(name, role)) is not None}
-    if not table.named:
-        found = names[role == "item" :][:1]
-    else:
-        found = [name for name in names if name == roles.get(role)] or sorted(
-            ranks, key=ranks.__getitem__
-        )
-    if not found or table.sample[found[0]].dtype.is_nested():
+    user, item = lists.column(table, "user"), lists.column(table, "item")
+    if not table.named and len(names) > 1:
+        user, item = names[:2]
+    if (user := user or lists.column(table, "session")) is None or item is None:
         raise InputError(f"Its columns are {listed(names)}. {_NEEDED}")
-    table.check_ids(found[0])
-    return found[0]
+    return {"user": user, "item": item}
 
 
-def _order_column(table: Table, others: list[str]) -> str | None:
-    """One with a known name, or else a lone column of numbers, which may be a rank or a score."""
-    for wanted in (*_LOWEST_FIRST, *_HIGHEST_FIRST):
-        if named := [name for name in others if plain(name) == wanted]:
-            return named[0]
-    return others[0] if len(others) == 1 and share_numeric(table.sample[others[0]]) == 1 else None
+def _order_columns(table: Table, others: list[str]) -> list[str]:
+    """Those that may say which item is best: by a plain name, a part of one, or their numbers."""
+    for words in _RANK, _SCORE:
+        if named := [name for name in others if re.fullmatch(words, plain(name))]:
+            return named[:1]
+    flat = (name for name in others if not table.sample[name].dtype.is_nested())
+    numbers = [name for name in flat if share_numeric(table.sample[name]) == 1]
+    numbers = [x for x in numbers if not (table.named and (is_row_number(x) or is_key(x)))]
+    return [name for name in numbers if _descending(name) is not None] or numbers
 
 
-def _entries(batch: Batch, table: Table, columns: Mapping[str, str]) -> pl.DataFrame:
-    cells = {part: batch.cells[name] for part, name in columns.items()}
-    try:
-        values = {
-            part: try_numbers(each)
-            if part == "key"
-            else as_ids(unpadded(each) if table.padded else each)
-            for part, each in cells.items()
-        }
-        filled = values["user"].is_not_null() | values["item"].is_not_null()
-        for part, each in values.items():
-            wanted = "a number" if part == "key" else f"its {part}"
-            if (missing := filled & each.is_null()).any():
-                texts = as_text(cells[part]).fill_null("")
-                reject(missing, texts, f"is not usable. Give every row {wanted}.")
-    except BadValue as bad:
-        raise InputError(f"At {batch.place(bad.position)}, {bad.problem}") from None
-    return pl.DataFrame(values).filter(filled)
+def _descending(name: str) -> bool | None:
+    """Whether a column such as `model_score` has the best highest; None if its name is silent."""
+    for words, descending in (_RANK, False), (_SCORE, True):
+        if re.search(f"^({words})|({words})$", plain(name)):
+            return descending
+    return None
 
 
-def _best_first(entries: pl.DataFrame, by: str | None) -> pl.DataFrame:
-    if by is None:
+def _with_keys(keys: list[str], ids: pl.DataFrame, cells: pl.DataFrame) -> pl.DataFrame:
+    filled = ids["user"].is_not_null() | ids["item"].is_not_null()
+    for values in ids:
+        problem = f"is not usable. Give every row its {values.name}."
+        reject(filled & values.is_null(), values.fill_null(""), problem)
+    for name in keys:
+        numbers, texts = try_numbers(cells[name]), as_text(cells[name]).fill_null("")
+        reject(filled & numbers.is_null(), texts, "is not usable. Give every row a number.")
+        ids = ids.with_columns(numbers.alias(f"key {name}"))
+    return ids
+
+
+def _best_first(entries: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
+    """Columns that are named as ranks or scores must agree. Others must bear out the rows."""
+    unclear = InputError(
+        f"It is not clear which item is best, by {listed(keys) or 'the rows, which are by id'}. "
+        "Head the column that says so rank or score."
+    )
+    if keys and (descending := [_descending(name) for name in keys])[0] is not None:
+        columns = [f"key {name}" for name in keys]
+        entries = entries.sort(columns, descending=list(map(bool, descending)), maintain_order=True)
+        if not all(_is_one_way(entries, pl.col(column)) for column in columns):
+            raise unclear
         return entries
-    if plain(by) in (*_LOWEST_FIRST, *_HIGHEST_FIRST):
-        return entries.sort("key", descending=plain(by) in _HIGHEST_FIRST, maintain_order=True)
-    steps = entries.select(pl.col("key").diff().over("user")).to_series()
-    if (steps > 0).any() and (steps < 0).any():
-        raise InputError(
-            f"The rows are not in the order of {by!r}, and it is not clear which way that runs. "
-            "Head the column rank or score, or remove it."
-        )
+    if keys and not any(_is_one_way(entries, pl.col(f"key {name}")) for name in keys):
+        raise unclear
+    item, steps = pl.col("item"), len(entries) - entries["user"].n_unique()
+    alphabetical = item.rank("dense").cast(pl.Int64)
+    by_id = alphabetical, item.cast(pl.Int64, strict=False).fill_null(alphabetical)
+    if not keys and steps >= _FEWEST_STEPS and any(_is_one_way(entries, x) for x in by_id):
+        raise unclear
     return entries
+
+
+def _is_one_way(entries: pl.DataFrame, values: pl.Expr) -> bool:
+    """Whether the values only rise, or only fall, within every user's rows."""
+    steps = entries.with_columns(step=values).select(pl.col("step").diff().over("user")).to_series()
+    return not ((steps > 0).any() and (steps < 0).any())

@@ -2,6 +2,7 @@
 
 import io
 import re
+from collections.abc import Iterator
 
 from rich import box
 from rich.console import Console
@@ -54,7 +55,19 @@ def show(result: Result, console: Console | None = None) -> None:
 def remarks(result: Result) -> list[str]:
     """What a reader of the numbers should also know."""
     skipped = [f"Left out, {words(name)}: {why}" for name, why in result.skipped.items()]
-    return [printable(remark) for remark in (*result.notes, *skipped)]
+    return [printable(remark) for remark in (*_on_reading(result), *result.notes, *skipped)]
+
+
+def _on_reading(result: Result) -> Iterator[str]:
+    """What was left out of each log. A description and a report say so themselves."""
+    if result.kind in ("describe", "report"):
+        return
+    logs = [result.log] if result.log else [part.log for _, part in result.walk() if part.log]
+    for log in {log["name"]: log for log in logs}.values():
+        counts = [f"{rows:,} ({why})" for why, rows in log.get("left_out", {}).items() if rows]
+        if counts:
+            yield f"Rows left out of {log['name']}: {', '.join(counts)}."
+        yield from log.get("notes", ())
 
 
 def as_text(result: Result) -> str:
@@ -90,7 +103,7 @@ def _show_finding(finding: Finding, console: Console) -> None:
     console.print(question, width=width)
     for paragraph, style in ((finding.answer, ""), (finding.advice, "italic")):
         text = Text(printable(paragraph), style)
-        if paragraph.startswith("aftertaste "):  # a command, which must paste as one line
+        if paragraph.startswith(("aftertaste ", "at.train(")):  # it must paste as one line
             console.print(Text("  ") + text, soft_wrap=True)
         elif paragraph:
             console.print(Padding(text, (0, 0, 0, 2), expand=False), width=width)

@@ -1,5 +1,6 @@
 """The users who are asked about, with what the model remembers of them and their new events."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -10,10 +11,12 @@ import polars as pl
 from aftertaste.evaluation.splits import in_history_order
 from aftertaste.log.columns import Columns
 from aftertaste.log.grouping import count, expand, group
-from aftertaste.log.links import Links
+from aftertaste.log.ids import Index
+from aftertaste.log.links import Links, first_events
 from aftertaste.log.log import NO_TIME, SECOND, Log
 from aftertaste.runtime.arrays import Bools, Int32s, Int64s, ranges, starts_of
-from aftertaste.serving.ids import Index, are_sessions, events_of, names_users
+from aftertaste.runtime.errors import InputError
+from aftertaste.serving.inputs import are_sessions, events_of
 from aftertaste.serving.settings import Settings
 
 
@@ -24,7 +27,7 @@ class Audience:
     ids: pl.Series  # of the users of `histories`, in the type to return
     barred: Links | None  # items that one user must not be offered
     as_trained: bool = False  # whether users have their events and their numbers of training
-    unknown_items: int = 0  # new events that were left out, since the model lacks their items
+    notes: tuple[str, ...] = ()  # on the new events that were left out
 
     @property
     def linked(self) -> Bools:
@@ -53,7 +56,7 @@ class Records:
     def _indptr(self) -> Int64s:
         return starts_of(count(self.events.user, self.events.n_users))
 
-    def as_trained(self, asked: pl.Series | None, exclude: Any) -> Audience:
+    def as_trained(self, asked: pl.Series | None, exclude: pl.DataFrame | None) -> Audience:
         """In the training log's numbering, after which come any users that it lacks."""
         events, histories = self.events, self.linking
         users = np.arange(events.n_users, dtype=np.int32)
@@ -67,31 +70,45 @@ class Records:
         barred = self._barred(events, histories, exclude)
         return Audience(histories, users, events.users_of(), barred, as_trained=True)
 
-    def with_events(self, asked: pl.Series | None, given: Any, exclude: Any) -> Audience:
+    def with_events(
+        self, asked: pl.Series | None, given: Any, exclude: pl.DataFrame | None
+    ) -> Audience:
         """Only the users asked for, or else those of the new events, numbered afresh."""
-        new = None if given is None else events_of(given, "--histories", self.events, asked)
-        numbered = asked is None and not names_users(given)
+        new, named = (None, True)
+        if given is not None:
+            new, named = events_of(given, self.events, self.items, asked)
+        numbered = asked is None and not named
         if asked is None:
             assert new is not None
             asked = _users_in(new) if new is given else new.user_ids
         # Session 7 is not user 7, and must not be given that user's history.
         nobody = numbered or (new is not None and are_sessions(new, self.events))
         ids, known = (asked, np.full(len(asked), -1)) if nobody else self._identified(asked)
-        events, unknown_items = self._remembered(ids, known), 0
+        events, notes = self._remembered(ids, known), []
         if nobody and new is not None:
             events = replace(events, id_types={"user": pl.Int64()} if numbered else new.id_types)
         if new is not None:
-            new = self._renumbered(new, ids)
-            unknown_items = int(np.count_nonzero((new.user >= 0) & (new.item < 0)))
+            new = in_history_order(new, self.settings.ties, self.settings.seed)
+            user, item = Index(ids).find(new.user_ids), self.items.find(new.item_ids)
+            if new.origin.roles and len(new) and (item < 0).all():
+                self._check_matching(new)
+            new = replace(new, user=user[new.user], item=item[new.item])
+            notes = list(_left_out(new))
             events = self._continued(events, new.take((new.user >= 0) & (new.item >= 0)))
+            if len(events) and self.events.origin.recipe.options.get("drop_repeats"):
+                events = events.take(np.sort(first_events(events)))
         histories = events.rated_at_least(self.settings.min_rating)
-        return Audience(
-            histories,
-            np.arange(len(ids), dtype=np.int32),
-            events.users_of(),
-            self._barred(events, histories, exclude),
-            unknown_items=unknown_items,
-        )
+        barred = self._barred(events, histories, exclude)
+        users = np.arange(len(ids), dtype=np.int32)
+        return Audience(histories, users, events.users_of(), barred, notes=tuple(notes))
+
+    def _check_matching(self, new: Log) -> None:
+        """For a table none of whose items is known: its columns may have been mistaken."""
+        if (self.users.find(new.user_ids) < 0).all():
+            raise InputError(
+                f"The model knows no user and no item of --histories, such as the item "
+                f"{new.item_ids[0]!r}. Its items have ids such as {self.events.item_ids[0]!r}."
+            )
 
     def _identified(self, asked: pl.Series) -> tuple[pl.Series, Int32s]:
         """Each user once, spelt as the model spells them, and their numbers or -1."""
@@ -115,17 +132,11 @@ class Records:
         columns = Columns.of(self.events.columns.select([session] if session else []))
         return replace(self.events, columns=columns)
 
-    def _renumbered(self, new: Log, users: pl.Series) -> Log:
-        """With -1 for other users, and for items that the model lacks."""
-        new = in_history_order(new, self.settings.ties, self.settings.seed)
-        user, item = Index(users).find(new.user_ids), self.items.find(new.item_ids)
-        return replace(new, user=user[new.user], item=item[new.item])
-
     def _continued(self, old: Log, new: Log) -> Log:
         """Both logs' events, with the parts that the model's own log has."""
         new = new.take(group(new.user, old.n_users)[1])
         timed = old.time is not None and new.time is not None and new.order == old.order
-        new = new.take(~(_same_events(old, new) if timed else _retold(old, new)))
+        new = new.take(~(new.rows_in(old) if timed else _retold(old, new)))
         user = np.append(old.user, new.user)
         joined = replace(old, user=user, item=np.append(old.item, new.item))
         if old.rating is not None:
@@ -148,27 +159,31 @@ class Records:
         now = (self.last_time or 0) + step * (1 + _places(new.user, old.n_users))
         return now if given is None else np.where(given == NO_TIME, now, given)
 
-    def _barred(self, events: Log, histories: Log, exclude: Any) -> Links | None:
+    def _barred(self, events: Log, histories: Log, exclude: pl.DataFrame | None) -> Links | None:
         """What each user rated too low to make a link, and what `exclude` names for them."""
         pairs = []
         if len(histories) < len(events):
             low = histories.links.find(events.user, events.item) < 0
             pairs.append((events.user[low], events.item[low]))
         if exclude is not None:
-            named = self._renumbered(events_of(exclude, "--exclude", events, None), events.user_ids)
-            known = (named.user >= 0) & (named.item >= 0)
-            pairs.append((named.user[known], named.item[known]))
+            user = Index(events.user_ids).find(exclude["user"].fill_null(""))
+            item = self.items.find(exclude["item"])
+            known = (user >= 0) & (item >= 0)
+            pairs.append((user[known], item[known]))
         if not pairs:
             return None
         user, item = map(np.concatenate, zip(*pairs, strict=True))
         return Links.from_pairs(user, item, events.n_users, events.n_items)
 
-    def marked(self, texts: pl.Series) -> Bools:
-        """Which of the model's items these are."""
-        found = self.items.find(texts)
-        marked = np.zeros(self.events.n_items, bool)
-        marked[found[found >= 0]] = True
-        return marked
+
+def _left_out(new: Log) -> Iterator[str]:
+    """`new` has -1 for the users who are not asked for, and for the items that the model lacks."""
+    if rows := [f"{count:,} ({why})" for why, count in new.origin.left_out.items() if count]:
+        yield f"Rows left out of the new events: {', '.join(rows)}."
+    if unknown := np.count_nonzero((new.user >= 0) & (new.item < 0)):
+        yield f"New events on items that the model lacks: {unknown:,}."
+    if others := np.count_nonzero(new.user < 0):
+        yield f"New events of users who were not asked for: {others:,}."
 
 
 def _users_in(log: Log) -> pl.Series:
@@ -179,17 +194,6 @@ def _users_in(log: Log) -> pl.Series:
 def _places(user: Int32s, n_users: int) -> Int64s:
     """Each event's place in its user's history, where those lie one after another."""
     return np.arange(len(user)) - starts_of(count(user, n_users))[user]
-
-
-def _same_events(old: Log, new: Log) -> Bools:
-    """Which new events the model has already, by user, item and time."""
-    if not len(old):
-        return np.zeros(len(new), bool)
-    mine, theirs = (
-        pl.DataFrame({"user": log.user, "item": log.item, "time": log.time}) for log in (new, old)
-    )
-    held = mine.with_row_index().join(theirs, on=theirs.columns, how="semi")["index"]
-    return np.isin(np.arange(len(new)), held.to_numpy())
 
 
 def _retold(old: Log, new: Log) -> Bools:

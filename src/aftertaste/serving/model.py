@@ -17,8 +17,9 @@ from aftertaste.runtime.errors import InputError, check_count
 from aftertaste.runtime.files import replacing
 from aftertaste.runtime.options import RunOptions, require_memory, running
 from aftertaste.serving.audience import Audience
-from aftertaste.serving.ids import Ids, names_users, texts_of
+from aftertaste.serving.inputs import Ids, texts_of
 from aftertaste.serving.lists import Lister
+from aftertaste.serving.offer import Offer
 from aftertaste.serving.storage import Contents, store
 
 _BYTES_PER_ROW = 150
@@ -61,7 +62,7 @@ class Model:
         *,
         users: Ids = None,
         histories: Any = None,
-        candidates: Ids = None,
+        candidates: Any = None,
         exclude: Any = None,
         explain: bool = True,
         **run: Unpack[RunOptions],
@@ -71,11 +72,14 @@ class Model:
         Args:
             k: The length of each list.
             users: The ids to make lists for. By default those in `histories`, or else all.
-            histories: New events, which follow those that the model has of the same users: anything
-                that `read` takes, or a dictionary from users to their items, earliest first. A
-                plain list of items is one anonymous session, and a list of lists is several.
-            candidates: The only items that may be listed, such as those in stock.
-            exclude: Items that nobody is offered; or a dictionary or table of them, user by user.
+            histories: New events, which follow those that the model has of the same users: a file
+                or table, which is read as the training log was, or a dictionary from users to
+                their items, earliest first. A plain list of items is one anonymous session, and a
+                list of lists is several.
+            candidates: The only items that may be listed, such as those in stock: ids, or a file
+                or table of them.
+            exclude: Items that nobody is offered, in the same forms. A dictionary, or a table with
+                a column of users, gives them user by user.
             explain: Whether to add `reason`, `because` and `because_share`.
 
         Returns:
@@ -86,7 +90,7 @@ class Model:
 
         Raises:
             InputError: If an anonymous model is given no histories, a sampled one is given none
-                for users outside its sample, or no candidate is known.
+                for users outside its sample, or the model knows no id of an input.
 
         Example:
             >>> events = pl.DataFrame({"user": [1, 1, 2, 2, 3], "item": [7, 8, 7, 9, 9]})
@@ -100,7 +104,10 @@ class Model:
             message = "Only the users in the model's sample get lists. Others need `histories`."
             warnings.warn(message, stacklevel=2)
         with running(**run):
-            return self._answer(k, users, histories, candidates, exclude, explain)[0]
+            offer = Offer.of(candidates, exclude, self._contents.records)
+            for note in offer.notes:
+                warnings.warn(note, stacklevel=2)
+            return self._answer(k, users, histories, offer, explain)[0]
 
     def save(self, path: str | Path, *, anonymous: bool = False) -> Path:
         """Write the model to one file, which holds no code.
@@ -133,10 +140,14 @@ class Model:
         row = {"method": settings["method"], **row, "repeats": settings["repeats"]}
         return self._result("train", pl.DataFrame([row]), {}, [])
 
-    def _lists(self, k: int, explain: bool, **request: Any) -> Result:
+    def _lists(
+        self, k: int, users: Ids, histories: Any, candidates: Any, exclude: Any, explain: bool
+    ) -> Result:
         """`recommend`, with the notes and settings that a result has."""
-        table, notes = self._answer(k, explain=explain, **request)
-        return self._result("recommend", table, {"k": k, "explain": explain}, notes)
+        offer = Offer.of(candidates, exclude, self._contents.records)
+        table, notes = self._answer(k, users, histories, offer, explain)
+        options = {"k": k, "explain": explain}
+        return self._result("recommend", table, options, [*notes, *offer.notes])
 
     def _result(
         self, kind: str, table: pl.DataFrame, options: Mapping[str, Any], notes: list[str]
@@ -152,16 +163,17 @@ class Model:
         )
 
     def _answer(
-        self, k: int, users: Ids, histories: Any, candidates: Ids, exclude: Any, explain: bool
+        self, k: int, users: Ids, histories: Any, offer: Offer, explain: bool
     ) -> tuple[pl.DataFrame, list[str]]:
         check_count("-k", k)
         contents, records = self._contents, self._contents.records
-        by_user = exclude is not None and names_users(exclude) and not isinstance(exclude, str)
-        audience = self._audience(users, histories, exclude if by_user else None)
+        settings = records.settings
+        audience = self._audience(users, histories, offer.barred)
+        if not (self.anonymous or self.sampled):
+            offer.check_users(records, audience)
         length = min(k, records.events.n_items)
         require_memory(_BYTES_PER_ROW * length * len(audience.users), "Listing", "name fewer users")
-        among = self._offered(candidates, None if by_user else exclude)
-        lister = Lister(audience, length, records.settings.repeats, among, records.settings.seed)
+        lister = Lister(audience, length, settings.repeats, offer.among, settings.seed)
         lists = lister.lists(contents.fitted, contents.popularity)
         columns = {
             "user": audience.ids.gather(lists.user),
@@ -183,7 +195,7 @@ class Model:
             columns[name] = attribute.gather(lists.item)
         return pl.DataFrame(columns), _notes(audience)
 
-    def _audience(self, users: Ids, histories: Any, exclude: Any) -> Audience:
+    def _audience(self, users: Ids, histories: Any, exclude: pl.DataFrame | None) -> Audience:
         records, model = self._contents.records, self._contents.fitted.model
         asked = None if users is None else texts_of(users, "--for")
         if asked is not None and not len(asked):
@@ -204,22 +216,6 @@ class Model:
             return records.as_trained(asked, exclude)
         return records.with_events(asked, histories, exclude)
 
-    def _offered(self, candidates: Ids, exclude: Ids) -> Bools | None:
-        records = self._contents.records
-        among = None
-        if candidates is not None:
-            texts = texts_of(candidates, "--candidates")
-            among = records.marked(texts)
-            if len(texts) and not among.any():
-                raise InputError(
-                    f"The model knows none of --candidates, such as {texts[0]!r}. Its items have "
-                    f"ids such as {records.events.item_ids[0]!r}."
-                )
-        if exclude is not None:
-            kept = ~records.marked(texts_of(exclude, "--exclude"))
-            among = kept if among is None else among & kept
-        return among
-
 
 def _check_in_sample(asked: pl.Series, known: Bools) -> None:
     """The model cannot tell a user outside its sample from a new one, whom best sellers suit."""
@@ -235,6 +231,4 @@ def _notes(audience: Audience) -> list[str]:
     notes = []
     if strangers := np.count_nonzero(~audience.linked):
         notes.append(f"Users with no known link, who get the popular list: {strangers:,}.")
-    if audience.unknown_items:
-        notes.append(f"New events on items that the model lacks: {audience.unknown_items:,}.")
-    return notes
+    return [*notes, *audience.notes]

@@ -3,6 +3,7 @@
 import inspect
 import io
 import json
+import re
 import zipfile
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
@@ -15,6 +16,7 @@ import polars as pl
 
 from aftertaste.log.columns import Columns
 from aftertaste.log.log import Log, Origin
+from aftertaste.log.recipe import Recipe
 from aftertaste.recommenders.methods import Method
 from aftertaste.recommenders.models.builtin import BUILT_IN
 from aftertaste.recommenders.models.popularity import Popularity
@@ -28,7 +30,7 @@ from aftertaste.runtime.version import VERSION
 from aftertaste.serving.audience import Records
 from aftertaste.serving.settings import Settings
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _ZIP_SIGNATURE = b"PK"
 
 
@@ -59,9 +61,10 @@ def savable_name(method: Method) -> str:
 
 def store(contents: Contents, path: Path, anonymous: bool) -> None:
     name, records = savable_name(contents.method), contents.records
-    log = records.events
+    log, recipe = records.events, records.events.origin.recipe
     if anonymous:
         log = replace(log.take(slice(0)), user_ids=log.user_ids.clear())
+        recipe = recipe.without_users()
     states = {"method": contents.fitted, "popularity": contents.popularity}
     arrays = {
         f"{part}/{key}": array
@@ -76,6 +79,7 @@ def store(contents: Contents, path: Path, anonymous: bool) -> None:
         "parameters": _parameters(contents.method),
         "settings": asdict(records.settings),
         "log": dict(contents.outline),
+        "recipe": asdict(recipe),
         "last_time": records.last_time,
         "notes": contents.notes,
         "arrays": list(arrays),
@@ -156,9 +160,25 @@ def _log(index: Mapping[str, Any], archive: zipfile.ZipFile) -> Log:
         columns=Columns.of(events.select("session") if has_sessions else pl.DataFrame()),
         session_column="session" if has_sessions else None,
         item_attributes=table("attributes") if has_attributes else pl.DataFrame(),
-        origin=Origin(about["name"], roles=about["roles"], no_order=about["no_order"]),
+        origin=Origin(
+            about["name"], roles=about["roles"], no_order=about["no_order"], recipe=_recipe(index)
+        ),
         id_types=dict(table("id_types").drop("text").schema),
     )
+
+
+def _recipe(index: Mapping[str, Any]) -> Recipe:
+    if index["format_version"] > 1:
+        return Recipe.from_json(index["recipe"])
+    # Version 1 kept the columns and the form of dates, as reports word them, and no conditions.
+    roles, dates = (
+        index["log"]["roles"],
+        re.fullmatch(r"dates \((.+)\)", str(index["log"]["time_unit"])),
+    )
+    columns = {
+        role: name.partition(" and ")[0] if role == "time" else name for role, name in roles.items()
+    }
+    return Recipe(columns=columns, clock=dates and {"unit": dates[0], "formats": [dates[1]]})
 
 
 def _contents(index: Mapping[str, Any], archive: zipfile.ZipFile, source: Path) -> Contents:

@@ -14,6 +14,7 @@ from aftertaste.log.grouping import group
 from aftertaste.log.histories import Ties
 from aftertaste.log.links import repeat_share
 from aftertaste.log.log import Log
+from aftertaste.reading.events import with_origin
 from aftertaste.reading.parts import over_parts
 from aftertaste.reading.read import LogLike, as_log
 from aftertaste.reading.scanning import opened
@@ -27,7 +28,7 @@ from aftertaste.runtime.errors import InputError, Unsupported, check_choice, che
 from aftertaste.runtime.options import RunOptions, hold_memory, running
 from aftertaste.serving import storage
 from aftertaste.serving.audience import Records
-from aftertaste.serving.ids import Ids
+from aftertaste.serving.inputs import Ids
 from aftertaste.serving.model import Model
 from aftertaste.serving.settings import Settings
 from aftertaste.simulation.model import PreferenceModel
@@ -90,7 +91,7 @@ def train(
             counting = partial(_item_degrees, threshold)
             best_sellers = merge(over_parts(whole, counting, "Counting") if sample.note else ())
         hold_memory(_COPIES * log.nbytes, f"Training on {len(log):,} events")
-        events = _user_after_user(in_history_order(log, ties, seed))
+        events = with_origin(_user_after_user(in_history_order(log, ties, seed)), attributes=None)
         linking = events.rated_at_least(threshold)
         if not len(linking):
             raise Unsupported("No event makes a link. Use a larger log, or a lower --min-rating.")
@@ -147,7 +148,7 @@ def recommend(
     k: int = 10,
     users: Ids = None,
     histories: Any = None,
-    candidates: Ids = None,
+    candidates: Any = None,
     exclude: Any = None,
     explain: bool = False,
     repeats: bool | None = None,
@@ -187,8 +188,7 @@ def recommend(
         elif given:
             flag = min(given).replace("_", "-")
             raise InputError(f"The model is trained already. Leave out --{flag}, or train anew.")
-        request = {"users": users, "histories": histories, "candidates": candidates}
-        return model._lists(k, explain, exclude=exclude, **request)
+        return model._lists(k, users, histories, candidates, exclude, explain)
 
 
 def is_model_file(source: object) -> TypeGuard[str | PathLike[str]]:

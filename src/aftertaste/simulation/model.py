@@ -104,7 +104,7 @@ class PreferenceModel:
             item, rating = (self._markov if self.name == "markov" else self._mood)(log, seed)
         note = f"This log was simulated by the {self.name} model. {whose}"
         name = f"{log.origin.name}, simulated"
-        origin = replace(log.origin, name=name, notes=(note,), left_out={}, simulated=True)
+        origin = replace(log.origin, name=name, notes=(note,), simulated=True)
         simulated = replace(log, item=item, rating=rating, origin=origin)
         return simulated if real_users else simulated.compact()
 

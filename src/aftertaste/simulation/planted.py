@@ -1,6 +1,6 @@
 """Simulated logs whose patterns are known, because each one is planted on request."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -138,10 +138,12 @@ def planted(*, seed: int = 0, **dials: Any) -> Log:
 
 def demo_log(seed: int = 0) -> Log:
     """A small log with some of everything, and with memory that ends when a session does."""
-    return planted(
+    log = planted(
         seed=seed, users=2000, items=1500, events=70_000, shortest=10, popularity=1.1, head=20,
         taste=0.45, trends=0.1, order=0.1, memory=0.45, session_length=12,
     )  # fmt: skip
+    origin = replace(log.origin, paths={"source": "demo"})  # the command line's name for it
+    return replace(log, origin=origin)
 
 
 @dataclass(frozen=True)

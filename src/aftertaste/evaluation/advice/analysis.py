@@ -20,6 +20,7 @@ from aftertaste.log.histories import Ties
 from aftertaste.log.links import repeat_share
 from aftertaste.log.log import Log
 from aftertaste.reading.read import LogLike
+from aftertaste.reading.recipes import command_words
 from aftertaste.reading.scanning import opened
 from aftertaste.recommenders.auto.evidence import block_bytes
 from aftertaste.recommenders.auto.ladder import QUICK
@@ -89,6 +90,7 @@ def advise(
     check_count("-k", k)
     with running(**run):
         with opened(log, naming=by, whole_for={"--exact": exact}) as events:
+            source = command_words(events if isinstance(events, Log) else events.ids)
             sample = Sample.of(events, seed, needs=advice_bytes)
         log = sample.log
         needed = advice_bytes(len(log), log.n_items, exact)
@@ -114,7 +116,6 @@ def advise(
             ladders = climb(
                 tasks, k=k, repeats=repeats, item_groups=groups, candidates=candidates, seed=seed
             )
-    source = log.origin.arguments or [_path_of(log)]
     settings = {
         "k": k,
         "target": target,
@@ -127,19 +128,13 @@ def advise(
         "advise",
         _summary(ladders, alpha),
         {"items": table(row for rungs in ladders for row in by_kind_of_item(rungs, repeats))},
-        settings | {"exact": exact, "alpha": alpha, "seed": seed, "source": list(source)},
+        settings | {"exact": exact, "alpha": alpha, "seed": seed, "source": source},
         log.outline(),
         tuple(notes),
         inputs=log.origin.files,
     )
     result = sample.marked(result)
     return result if segments is None else _with_segments(result, ladders, segments, used, alpha)
-
-
-def _path_of(log: Log) -> str:
-    """Of a folder, and not of its first file."""
-    named = (path for path in log.origin.files if path.name == log.origin.name)
-    return str(next(named, next(iter(log.origin.files), "LOG")))
 
 
 def advice_bytes(events: int, items: int, exact: bool = False) -> float:

@@ -7,7 +7,7 @@ import polars as pl
 from aftertaste.log.names import find, listed
 from aftertaste.reading.options import ReadOptions
 from aftertaste.reading.sources.header import find_heading, named_header
-from aftertaste.reading.sources.table import SAMPLE_ROWS, Batch, Source, Table
+from aftertaste.reading.sources.table import SAMPLE_ROWS, Batch, NoRows, Source, Table
 from aftertaste.runtime.errors import InputError
 
 _DAY_ZERO = "1899-12-31 "  # what a cell with only a time of day is dated
@@ -71,7 +71,7 @@ def _chosen_sheet(
     logs = [name for name in filled if named_header(_first_rows(sheets[name]), options) is not None]
     names = logs or filled
     if not names:
-        raise InputError("It holds no events.")
+        raise NoRows
     if len(names) > 1:
         raise InputError(f"It has several sheets: {listed(names)}. Choose one with --sheet.")
     return names[0], sheets[names[0]]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from aftertaste.log.names import is_key, is_known, listed, plain, rank, untyped
 from aftertaste.reading.options import ReadOptions
-from aftertaste.reading.sources.table import column_names
+from aftertaste.reading.sources.table import NoRows, column_names
 from aftertaste.runtime.errors import InputError
 
 _TITLE_ROWS = 50
@@ -116,7 +116,7 @@ def _first_row(rows: Sequence[Row]) -> int:
         title = len(filled) == 1 and width > 1 and bool(_TITLE.search(filled[0][:200]))
         if filled and not title and not (width and is_comment(row, numeric)):
             return index
-    raise InputError("It holds no events.")
+    raise NoRows
 
 
 def _heads_groups(rows: Sequence[Row]) -> bool:

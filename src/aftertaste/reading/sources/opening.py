@@ -20,7 +20,7 @@ from aftertaste.reading.sources.delimited import delimited_table
 from aftertaste.reading.sources.excel import excel_table
 from aftertaste.reading.sources.frames import as_frame, frame_table, matrix_market_table
 from aftertaste.reading.sources.records import json_table
-from aftertaste.reading.sources.table import Source, Table
+from aftertaste.reading.sources.table import NoRows, Source, Table
 from aftertaste.reading.sources.text import DAMAGE, NOT_UTF8, Text
 from aftertaste.results.saved_files import refuse_other_kind
 from aftertaste.runtime.errors import InputError
@@ -103,7 +103,7 @@ def _open_file(source: Source, name: str, options: ReadOptions) -> Table:
     if (table := json_table(text)) is not None:
         return table
     if not any(map(str.strip, text.first_lines)):
-        raise InputError("It holds no events.")
+        raise NoRows
     return netflix_table([text]) if is_netflix(text.first_lines) else delimited_table(text, options)
 
 

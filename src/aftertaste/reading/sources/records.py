@@ -9,12 +9,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from aftertaste.reading.sources.table import Batch, Table, column_names, first_rows
+from aftertaste.reading.sources.table import Batch, NoRows, Table, column_names, first_rows
 from aftertaste.reading.sources.text import Block, Text
 from aftertaste.runtime.errors import InputError
 
 DEEPEST = 100  # lists and objects inside each other
 _STRING = r'"(?:[^"\\]|\\.)*"'
+# After any comments: an array of objects or of ids, or an object.
+_OPENING = (
+    rb"(?:\s|(?:#|//|```).*+)*+"
+    rb"""(?:(\[)\s*(?:[{\]]|(?:"[^"]*"|-?\d+)\s*(?:,|\]\s*\Z))|\{\s*["'}])"""
+)
 _MOST_LATE_KEYS = 200
 _DECODER = json.JSONDecoder(
     parse_int=str, parse_constant={"NaN": None, "Infinity": "inf", "-Infinity": "-inf"}.get
@@ -28,7 +33,7 @@ _text = pl.col("text")
 
 def json_table(text: Text) -> Table | None:
     """None if the text is not JSON."""
-    opening = re.match(rb"(?:\s|(?:#|//|```).*+)*+(?:(\[)\s*[{\]]|\{\s*[\"'}])", text.start)
+    opening = re.match(_OPENING, text.start)
     if opening is None:
         return None
     if opening[1]:
@@ -51,6 +56,8 @@ def json_table(text: Text) -> Table | None:
 def _array_table(content: str) -> Table:
     _check_depth(content, 1)
     records = _decode(content, 1)
+    if all(isinstance(record, str) for record in records):  # a list of ids
+        records = [{"item": record} for record in records]
     if not all(isinstance(record, dict) for record in records):
         raise InputError("The JSON array must hold one object an event, with a key a column.")
     lines = pl.Series("text", list(map(_encode, records)), pl.String)
@@ -64,7 +71,7 @@ def _array_table(content: str) -> Table:
 
 def _table(form: str, schema: Schema, batches: Any, small: bool) -> Table:
     if not schema:
-        raise InputError("It holds no events.")
+        raise NoRows
     keys = dict(zip(column_names(list(schema)), schema, strict=True))
 
     def renamed(names: Sequence[str]) -> Iterator[Batch]:

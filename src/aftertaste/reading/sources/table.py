@@ -17,6 +17,13 @@ _FEW_CELLS = 1_000_000
 Source = Path | bytes  # a file, or its content
 
 
+class NoRows(InputError):
+    """The source is empty: a fault in a log, but not in a day's new events."""
+
+    def __init__(self, message: str = "It holds no events.") -> None:
+        super().__init__(message)
+
+
 @dataclass(frozen=True)
 class Batch:
     cells: pl.DataFrame

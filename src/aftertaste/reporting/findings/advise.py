@@ -7,6 +7,8 @@ from typing import Any
 import polars as pl
 
 from aftertaste.evaluation.advice.ladder import STEPS
+from aftertaste.log.recipe import HIDDEN
+from aftertaste.reading.options import as_typed
 from aftertaste.reporting.analyses import without_segments
 from aftertaste.results.finding import Finding, Verdict, listed
 from aftertaste.results.references import Cite
@@ -40,6 +42,8 @@ _TARGETS = {
     "next-item": "each user's last event",
     "held-out": "a random fifth of the data",
 }
+_TRAINING = {"min_rating": None, "ties": "random", "seed": 0}  # options, and their defaults
+_PUT_BACK = f" The command names no user: put the ids of your --where in place of {HIDDEN}."
 _Row = dict[str, Any]
 
 
@@ -47,7 +51,7 @@ def findings(result: Result) -> Iterator[Finding]:
     decision, verdict = decided(result)
     yield Finding(
         QUESTION,
-        f"{decision} {evidence(result)}",
+        f"{decision} {evidence(result)}" + _PUT_BACK * (f"={HIDDEN}" in command(result)),
         verdict,
         command(result),
         topic="build",
@@ -127,12 +131,17 @@ def command(result: Result) -> str:
     method = f"auto(signals={'+'.join(_advised_steps(result))})"
     if len(_advised_steps(result)) == len(STEPS):
         method = "auto"
-    words = ["aftertaste", "train", *settings["source"]]
-    words += ["--method", method, "--repeats" if settings["repeats"] else "--no-repeats"]
-    if settings["min_rating"] is not None:
-        words += ["--min-rating", f"{settings['min_rating']:g}"]
-    words += ["--ties", "file"] * (settings["ties"] == "file")
-    return shlex.join([*words, "-o", "advised.model"])
+    options = {"repeats": settings["repeats"]} | {
+        name: settings[name]
+        for name, usual in _TRAINING.items()
+        if settings.get(name, usual) != usual
+    }
+    if settings["source"] is None:  # a table, or a log that was made in Python
+        keywords = "".join(f", {name}={value!r}" for name, value in options.items())
+        return f'at.train(log, {method!r}{keywords}).save("advised.model")'
+    words = [word for name, value in options.items() for word in as_typed(name, value)]
+    line = ["aftertaste", "train", *settings["source"], "--method", method, *words]
+    return shlex.join([*line, "-o", "advised.model"])
 
 
 def relative_gain(row: _Row) -> str:

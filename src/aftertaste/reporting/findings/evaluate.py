@@ -136,6 +136,9 @@ def _headline(scores: Scores, best: str, baseline: str) -> Finding:
     settings, rivals = scores.result.settings, len(scores.subjects)
     short, verdict = _judged(scores, best, baseline)
     short += f", on {held_out(settings)}."
+    if settings.get("test_precedes_training"):
+        short = f"The test lies before the training, so models have seen its future. {short}"
+        verdict = "caution"
     sentences = [short, _numbers(scores, best, baseline)]
     if baseline != POPULARITY:
         sentences.append(f"The best-seller list has {scores.value(POPULARITY, 'ndcg'):.3g}.")

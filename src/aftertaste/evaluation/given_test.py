@@ -1,0 +1,106 @@
+"""A test set that the caller has cut, checked against the log that is trained on."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from aftertaste.evaluation.splits import SplitName
+from aftertaste.log.links import repeat_share
+from aftertaste.log.log import NO_TIME, Log
+from aftertaste.reading.alignment import align
+from aftertaste.reading.events import keep
+from aftertaste.reading.read import LogLike
+from aftertaste.reading.side_inputs import SideInput
+from aftertaste.recommenders.protocol import COMMON_REPEATS
+from aftertaste.runtime.arrays import Bools
+from aftertaste.runtime.errors import InputError
+
+_ABOUT_ONE = 1.5  # test events a user
+_NEARLY_ALL = 0.9
+
+
+@dataclass(frozen=True, eq=False)
+class GivenTest:
+    """Both logs in one numbering. The catalogue is their union."""
+
+    log: Log
+    test: Log
+
+    @classmethod
+    def read(cls, source: LogLike, log: Log) -> "GivenTest":
+        test = source if isinstance(source, Log) else SideInput.beside(log, source).events()
+        if not len(test):
+            why = ", ".join(f"{x}: {rows:,}" for x, rows in test.origin.left_out.items())
+            raise InputError(f"--test has no event. Rows left out for {why or 'no reason'}.")
+        log, test = _aligned(log, test if isinstance(source, Log) else test.compact())
+        trained_on = _rows_of_the_log(log, test)
+        if 2 * np.count_nonzero(trained_on) > len(test):
+            raise InputError(
+                f"{np.count_nonzero(trained_on):,} of the {len(test):,} rows of --test are rows of "
+                "the log, so models would be trained on their test. Take them out of the log, or "
+                "leave out --test and name a --split."
+            )
+        return cls(log, keep(test, ~trained_on, "a row of the log"))
+
+    @property
+    def precedes_training(self) -> bool:
+        """Whether nearly all its events come before their user's first in the log."""
+        log, test = self.log, self.test
+        if log.time is None or test.time is None or log.order != test.order:
+            return False
+        timed, never = log.time != NO_TIME, np.iinfo(np.int64).max
+        first = np.full(log.n_users, never)
+        np.minimum.at(first, log.user[timed], log.time[timed])
+        compared = (test.time != NO_TIME) & (first[test.user] < never)
+        before = (test.time < first[test.user])[compared]
+        return bool(len(before) and before.mean() >= _NEARLY_ALL)
+
+    @property
+    def resembled_split(self) -> SplitName:
+        """How it was most likely cut, so that a model can tune itself on the same task."""
+        log, test = self.log, self.test
+        single = len(test) <= _ABOUT_ONE * np.count_nonzero(test.links.user_degrees)
+        if log.order == "none":
+            return "random"
+        if log.time is None or test.time is None:
+            return "leave-last-out" if single else "random"
+        timed = test.time != NO_TIME
+        if timed.any() and test.time[timed].min() >= log.time.max():
+            return "global-time"
+        latest = np.full(log.n_users, NO_TIME)
+        # NumPy is twenty times slower without the view, if the array has been pickled.
+        np.maximum.at(latest, log.user, log.time.view(np.int64))
+        if np.mean(test.time >= latest[test.user]) < _NEARLY_ALL:
+            return "random"
+        return "leave-last-out" if single else "leave-last-session-out"
+
+
+def _rows_of_the_log(log: Log, test: Log) -> Bools:
+    """Without times, a pair that is in both can only be told from a repeat where those are rare."""
+    if log.time is not None and test.time is not None and log.order == test.order:
+        return test.rows_in(log)
+    again = log.links.find(test.user, test.item) >= 0
+    return again & (again.all() and repeat_share(log) < COMMON_REPEATS)
+
+
+def _aligned(log: Log, test: Log) -> tuple[Log, Log]:
+    numbered = align(test, log)
+    for side, numbers, known in (
+        ("item", numbered.item, log.n_items), ("user", numbered.user, log.n_users)
+    ):  # fmt: skip
+        if numbers.min(initial=known) >= known:
+            raise InputError(
+                f"--test has no {side} in common with the log. Check that both files write ids "
+                "alike, and that their user and item columns are not exchanged."
+            )
+    attributes = numbered.item_attributes
+    if test.item_attributes.width:  # which also describe the items that only the test has
+        rows = pl.repeat(None, numbered.n_items, dtype=pl.Int64, eager=True)
+        rows.scatter(numbered.item_numbers(test.item_ids), np.arange(test.n_items))
+        columns = attributes.to_dict()
+        for values in test.item_attributes.select(pl.all().gather(rows)):
+            columns[values.name] = columns.get(values.name, values).fill_null(values)
+        attributes = pl.DataFrame(columns)
+    log = replace(log, user_ids=numbered.user_ids, item_ids=numbered.item_ids)
+    return replace(log, item_attributes=attributes), replace(numbered, item_attributes=attributes)

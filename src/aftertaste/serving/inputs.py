@@ -1,0 +1,131 @@
+"""What a caller gives a model as users, items and events, in whatever form, as ids in text.
+
+Files and tables go through the log's reader. Lists and dictionaries of ids are taken as they are.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from os import PathLike
+from os.path import exists, expanduser
+from typing import Any, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from aftertaste.log.ids import Index
+from aftertaste.log.log import Log
+from aftertaste.log.names import rank
+from aftertaste.reading.columns.values import BadValue, as_ids
+from aftertaste.reading.options import Scan
+from aftertaste.reading.side_inputs import SideInput
+from aftertaste.runtime.errors import InputError
+
+Ids: TypeAlias = Any  # one id, or a list, array or series of them
+
+
+def texts_of(ids: Ids, option: str) -> pl.Series:
+    """The text of one id, or of several. A missing one is the empty text, which no log has."""
+    if is_table(ids) or isinstance(ids, Mapping):
+        table = pl.DataFrame(ids) if is_table(ids) else None
+        if table is None or table.width != 1:
+            raise InputError(f"{option} takes a list of ids; got a {type(ids).__name__}.")
+        ids = table.to_series()
+    if getattr(ids, "ndim", None) == 1 and ids.dtype.kind == "f":  # which knows its precision
+        ids = pl.Series(np.asarray(ids, getattr(ids.dtype, "numpy_dtype", ids.dtype)))
+    try:
+        if isinstance(ids, pl.Series) and ids.dtype != pl.Object and not ids.dtype.is_nested():
+            return as_ids(ids.alias("id")).fill_null("")
+        values = _values(ids, option)
+        texts = pl.Series("id", [str(value) for value in values], dtype=pl.String)
+        for kind in float, bytes:
+            if places := [at for at, value in enumerate(values) if isinstance(value, kind)]:
+                some = as_ids(pl.Series("id", [values[at] for at in places]))
+                texts.scatter(places, some.fill_null(""))
+        return texts
+    except BadValue as bad:
+        raise InputError(f"In {option}, {bad.problem}") from None
+
+
+def events_of(given: Any, known: Log, items: Index, asked: pl.Series | None) -> tuple[Log, bool]:
+    """New events, and whether they name their users.
+
+    Those that do not are lists of items, which belong to the users `asked` for or, without those,
+    are numbered from 0.
+    """
+    if isinstance(given, Log):
+        return given, True
+    if is_source(given, known) or isinstance(given, str):
+        events = SideInput(given, known, items).events()
+        if "user" in events.origin.roles or not events.n_users:
+            return events, True
+        return _with_users(events, asked), False
+    if isinstance(given, Mapping):
+        return _from_lists(list(given.values()), texts_of(list(given), "--histories")), True
+    nested = isinstance(given, list | tuple | np.ndarray) and any(map(_is_several, given))
+    lists = list(given) if nested else [given]
+    return _with_users(_from_lists(lists, texts_of(range(len(lists)), "--histories")), asked), False
+
+
+def items_of(given: Any, option: str, known: Log, items: Index) -> pl.DataFrame:
+    """The column `item` and, where they are given user by user, `user`."""
+    if isinstance(given, Log):
+        ids = given.user_ids.gather(given.user), given.item_ids.gather(given.item)
+        return pl.DataFrame(ids, ["user", "item"])
+    is_path = isinstance(given, str) and exists(expanduser(given))  # noqa: PTH110, PTH111 (any text)
+    if is_source(given, known) or (is_path and items.find(pl.Series([given]))[0] < 0):
+        return SideInput(given, known, items).item_ids()
+    if isinstance(given, Mapping):
+        users = texts_of(list(given), option)
+        return items_of(_from_lists(list(given.values()), users, option), option, known, items)
+    return texts_of(given, option).to_frame("item")
+
+
+def is_source(given: Any, known: Log) -> bool:
+    """Whether it is a file or a table. A dictionary is one if a key names the column of items."""
+    if not isinstance(given, Mapping):
+        return isinstance(given, PathLike | Scan) or is_table(given)
+    item = known.origin.recipe.columns.get("item")
+    named = [x for x in given if isinstance(x, str) and (x == item or rank(x, "item") is not None)]
+    return any(not (known.user_ids == name).any() for name in named)
+
+
+def is_table(given: Any) -> bool:
+    return hasattr(type(given), "columns")  # a lazy table would work its own out
+
+
+def are_sessions(new: Log, known: Log) -> bool:
+    """Whether sessions stand in for users in the new events, and not in the model's log."""
+    named = (log.origin.roles.get("user", "") for log in (new, known))
+    theirs, mine = (rank(name, "session") is not None for name in named)
+    column = known.origin.roles.get("session")
+    return not mine and (theirs or (column is not None and column == new.origin.roles.get("user")))
+
+
+def _from_lists(lists: list[Ids], users: pl.Series, option: str = "--histories") -> Log:
+    """Each event has an item number of its own, which saves finding the distinct ones."""
+    values = [_values(each, option) for each in lists]
+    user = np.repeat(np.arange(len(users), dtype=np.int32), [len(each) for each in values])
+    item_ids = texts_of([item for each in values for item in each], option)
+    return Log(user, np.arange(len(user), dtype=np.int32), users, item_ids, order="file")
+
+
+def _with_users(events: Log, asked: pl.Series | None) -> Log:
+    if asked is not None and len(asked) != events.n_users:
+        raise InputError(
+            f"--histories has {events.n_users:,} lists of items for {len(asked):,} users. Give one "
+            "list for each, a dictionary from users to items, or a table with a column of users."
+        )
+    return events if asked is None else replace(events, user_ids=asked)
+
+
+def _values(ids: Ids, option: str) -> list[Any]:
+    as_list = getattr(ids, "to_pylist", None) or getattr(ids, "tolist", None)
+    values = ids if as_list is None else as_list()
+    values = list(values) if _is_several(values) else [values]
+    if any(map(_is_several, values)):
+        raise InputError(f"{option} takes a list of ids; got a list of lists.")
+    return values
+
+
+def _is_several(value: Any) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes)

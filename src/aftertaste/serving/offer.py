@@ -1,0 +1,68 @@
+"""Which items a request may list: its candidates, less its exclusions."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from aftertaste.log.ids import Index
+from aftertaste.runtime.arrays import Bools
+from aftertaste.runtime.errors import InputError
+from aftertaste.serving.audience import Audience, Records
+from aftertaste.serving.inputs import items_of
+
+
+@dataclass(frozen=True, eq=False)
+class Offer:
+    among: Bools | None  # one an item: whether anybody may be offered it; None if all may
+    barred: pl.DataFrame | None  # `user` and `item` in text, if exclusions are user by user
+    notes: tuple[str, ...]  # which count the ids that the model lacks
+
+    @classmethod
+    def of(cls, candidates: Any, exclude: Any, records: Records) -> "Offer":
+        among, barred, notes = None, None, list[str]()
+        if candidates is not None:
+            named = items_of(candidates, "--candidates", records.events, records.items)
+            if "user" in named:
+                raise InputError(
+                    "--candidates are the same for all users, and these name users. Leave that "
+                    "column out, or give what each must not be offered to --exclude."
+                )
+            among = _marked(named["item"], "--candidates", records, notes)
+        if exclude is not None:
+            named = items_of(exclude, "--exclude", records.events, records.items)
+            excluded = _marked(named["item"], "--exclude", records, notes)
+            if "user" in named:
+                barred = named
+            else:
+                among = ~excluded if among is None else among & ~excluded
+        return cls(among, barred, tuple(notes))
+
+    def check_users(self, records: Records, audience: Audience) -> None:
+        """For a model that knows all its users. Those of the exclusions cannot all be new."""
+        if self.barred is None or not len(self.barred):
+            return
+        users = self.barred["user"].fill_null("").unique(maintain_order=True)
+        indexes = records.users, Index(audience.histories.user_ids)
+        if not any((index.find(users) >= 0).any() for index in indexes):
+            raise InputError(
+                f"The model knows none of the users of --exclude, such as {users[0]!r}. Its users "
+                f"have ids such as {records.events.user_ids[0]!r}."
+            )
+
+
+def _marked(ids: pl.Series, option: str, records: Records, notes: list[str]) -> Bools:
+    """Which of the model's items these are. Others are counted in `notes`."""
+    found = records.items.find(ids)
+    if len(ids) and found.max() < 0:
+        raise InputError(
+            f"The model knows none of {option}, such as {ids[0]!r}. Its items have ids such as "
+            f"{records.events.item_ids[0]!r}."
+        )
+    if (found < 0).any():
+        kind = "Candidates" if option == "--candidates" else "Excluded items"
+        notes.append(f"{kind} that the model lacks: {ids.filter(found < 0).n_unique():,}.")
+    marked = np.zeros(records.events.n_items, bool)
+    marked[found[found >= 0]] = True
+    return marked
