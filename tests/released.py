@@ -6,6 +6,7 @@ does not depend on how today's results are laid out.
 
 import io
 import json
+import re
 import tarfile
 import zipfile
 from functools import cache
@@ -61,11 +62,9 @@ def variant(saved, **changes):
 
 def advised_model(command):
     """The signals that a printed command trains, and whether it offers repeats."""
-    words = command.split()
-    method = words[words.index("--method") + 1].strip("'")
-    signals = method.removeprefix("auto(signals=").removesuffix(")").split("+")
-    (flag,) = {"--repeats", "--no-repeats"}.intersection(words)
-    return list(FAMILIES) if method == "auto" else signals, flag == "--repeats"
+    signals = re.search(r"auto(?:\(signals=(.+?)\))?", command)[1]
+    (flag,) = re.findall(r"--repeats|--no-repeats|repeats=\w+", command)
+    return signals.split("+") if signals else list(FAMILIES), flag in ("--repeats", "repeats=True")
 
 
 def _with_tables(index, convert):

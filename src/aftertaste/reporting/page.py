@@ -83,7 +83,7 @@ def notebook_view(result: Result) -> str:
 
 def _without_folders(result: Result) -> Result:
     """The command that trains the advised model must not give away whose machine it ran on."""
-    if "source" in result.settings:
+    if result.settings.get("source"):
         words = [Path(w).name if Path(w).is_absolute() else w for w in result.settings["source"]]
         result = result.noting(source=words)
     return replace(result, parts={name: _without_folders(p) for name, p in result.parts.items()})
