@@ -3,6 +3,7 @@ import pickle
 import signal
 import socket
 import time
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from aftertaste.runtime.options import running
 from aftertaste.runtime.shipping import Parcel, pack, unpack
 from aftertaste.runtime.tasks import map_tasks
 from tests.clusters import local_cluster
+from tests.relay import slow_relay
 
 distributed = pytest.importorskip("distributed")
 
@@ -39,6 +41,10 @@ def dying_once(shared, spec):
         marker.touch()
         os.kill(os.getpid(), signal.SIGKILL)
     return summed(values, spec)
+
+
+def noise(size, seed):
+    return {"noise": np.random.default_rng(seed).integers(0, 256, size, np.uint8)}
 
 
 def refusing(shared, spec):
@@ -111,6 +117,62 @@ def test_the_only_worker_may_die_with_the_only_copy_of_the_data(tmp_path):
         results = list(map_tasks(dying_once, (LARGE, marker), range(12), label="Summing"))
     assert marker.exists()
     assert sums(results) == list(range(12))
+
+
+def replace_the_worker(cluster):
+    for workers in (0, 1):
+        cluster.scale(workers)
+        cluster.sync(cluster._correct_state)
+
+
+def test_workers_may_be_replaced_any_number_of_times_while_tasks_finish():
+    with (
+        local_cluster(1, processes=False, protocol="tcp") as cluster,
+        running(scheduler=cluster.scheduler_address),
+    ):
+        results = []
+        for result in map_tasks(summed, LARGE, range(16), label="Summing"):
+            results.append(result)
+            if len(results) % 3 == 0:
+                replace_the_worker(cluster)
+    assert sums(results) == list(range(16))
+
+
+def test_workers_that_keep_dying_before_any_result_are_named(client, monkeypatch):
+    def killed(task, *args, **options):
+        return submit(fail, pure=False)
+
+    def fail():
+        raise distributed.KilledWorker("task", SimpleNamespace(address="a worker"), 3)
+
+    submit = client.submit
+    monkeypatch.setattr(client, "submit", killed)
+    with running(scheduler=client), pytest.raises(InputError, match="keep dying"):
+        list(map_tasks(summed, LARGE, range(2), label="Summing"))
+
+
+def test_a_result_crosses_a_slow_link_once(client):
+    size, port = 2_500_000, client.cluster.scheduler.port
+    with (
+        slow_relay(port, bytes_a_second=size / 2.5, most_bytes=4 * size) as traffic,
+        running(scheduler=f"tcp://127.0.0.1:{traffic.port}"),
+    ):
+        [result] = map_tasks(noise, size, [0], label="Fetching")
+    assert np.array_equal(result["noise"], noise(size, 0)["noise"])
+    assert size < traffic.returned < 1.1 * size
+
+
+def test_workers_that_all_leave_during_a_task_are_named(monkeypatch):
+    monkeypatch.setattr("aftertaste.runtime.cluster._WORKER_WAIT_SECONDS", 0.3)
+    with (
+        local_cluster(1, processes=False, protocol="tcp") as cluster,
+        running(scheduler=cluster.scheduler_address),
+    ):
+        results = map_tasks(pausing, LARGE, range(20), label="Summing")
+        next(results)
+        cluster.scale(0)
+        with pytest.raises(InputError, match="no workers"):
+            list(results)
 
 
 def test_an_unreachable_scheduler_is_named(monkeypatch):

@@ -1,12 +1,13 @@
 """The task map's back end on Dask distributed."""
 
+import asyncio
 import os
 import time
 import uuid
 import weakref
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, wait
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -24,7 +25,7 @@ from aftertaste.runtime.shipping import Parcel, pack, unpack
 
 _CONNECT_SECONDS = 5
 _WORKER_WAIT_SECONDS = 30
-_ATTEMPTS = 3
+_ATTEMPTS = 3  # in a row that bring no result
 
 
 @contextmanager
@@ -57,19 +58,18 @@ class Cluster:
         self, function: Callable[[Any], Arrays], specs: Sequence[Any], memory_limit: int
     ) -> Iterator[Arrays]:
         """Dask reruns a dead worker's tasks. If it held the only copy of the data, so do we."""
-        remaining = deque(specs)
-        for _ in range(_ATTEMPTS):
+        remaining, failures = deque(specs), 0
+        while failures < _ATTEMPTS:
             try:
                 for result in self._results(function, list(remaining), memory_limit):
                     remaining.popleft()
+                    failures = 0
                     yield result
                 return
-            except CancelledError:
+            except (CancelledError, CommClosedError, KilledWorker):
+                # If it is the scheduler that has gone, the next attempt says so.
                 self.shipped.clear()
-            except KilledWorker:
-                break
-            except CommClosedError as error:
-                raise _scheduler_lost() from error
+                failures += 1
         raise InputError(
             "Dask workers keep dying while they run these tasks, most likely for want of memory. "
             "Give each more (`dask worker --memory-limit`), or fewer threads."
@@ -120,14 +120,27 @@ class Cluster:
         return self.client.scatter({key: value}, timeout=_WORKER_WAIT_SECONDS)[key]
 
     def _result(self, future: Future) -> Arrays:
+        """Fetch it once, however long that takes, and meanwhile watch for workers that leave."""
+
+        async def fetch() -> Arrays:
+            return await self.client.gather(future, asynchronous=True)
+
         while True:
-            if time.monotonic() > self._seen_at + 1:  # workers come and go
-                self._find_workers()
+            self._watch_workers()
+            # `future.result(timeout)` would time the transfer too, and begin it again at each call.
+            fetching = asyncio.run_coroutine_threadsafe(fetch(), self.client.loop.asyncio_loop)
             try:
-                return future.result(timeout=1)
-            except TimeoutError:
-                if future.status == "error":
-                    raise
+                # A result that is not ready, or was lost with its worker, is asked for afresh.
+                while not wait([fetching], timeout=1).done and future.status == "finished":
+                    self._watch_workers()
+                if fetching.done():
+                    return fetching.result()
+            finally:
+                fetching.cancel()
+
+    def _watch_workers(self) -> None:
+        if time.monotonic() > self._seen_at + 1 or self.client.status != "running":
+            self._find_workers()
 
     def _find_workers(self) -> None:
         """Wait for at least one: briefly, unless the cluster says that some are on their way."""
@@ -135,7 +148,11 @@ class Cluster:
         while time.monotonic() < deadline or getattr(self.client.cluster, "requested", None):
             if self.client.status != "running":
                 raise _scheduler_lost()
-            if threads := self.client.nthreads():
+            try:
+                threads = self.client.nthreads()
+            except OSError as error:
+                raise _scheduler_lost() from error
+            if threads:
                 self._threads, self._seen_at = threads, time.monotonic()
                 return
             # An adaptive cluster starts workers only once a task is waiting.
