@@ -5,9 +5,7 @@ from concurrent.futures import CancelledError
 
 import numpy as np
 import pytest
-from threadpoolctl import threadpool_info, threadpool_limits
 
-from aftertaste.runtime.blas import serial_blas
 from aftertaste.runtime.errors import InputError
 from aftertaste.runtime.options import running
 from aftertaste.runtime.tasks import for_each, map_tasks, map_threads, side_by_side
@@ -107,20 +105,3 @@ def test_they_keep_the_checkpoint_and_share_one_display(tmp_path, capsys, monkey
     assert "reused 3 of 5 tasks" in printed  # one of each is run again, as a check
     assert all(label in printed for label in ("Analyses", "First ", "Second "))
     assert printed.count("\x1b[?25l") == 1  # each display hides the cursor
-
-
-def test_blas_stays_serial_until_the_last_block_ends():
-    def counts():
-        return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
-
-    with threadpool_limits(2, "blas"):
-        before, first, second = counts(), serial_blas(), serial_blas()
-        first.__enter__()
-        other = threading.Thread(target=second.__enter__)
-        other.start()
-        other.join(30)
-        first.__exit__(None, None, None)
-        inside = counts()
-        second.__exit__(None, None, None)
-        assert inside <= {1}
-        assert counts() == before

@@ -1,81 +1,107 @@
-"""The threads of native libraries: BLAS and OpenMP."""
+"""Limits on the threads of native libraries: BLAS and OpenMP.
 
+A library has one count of threads, for the process or for each calling thread. Blocks that limit it
+can overlap on several threads and end in any order, so the lowest limit in force holds, and a count
+is put back only when the limit that lowered it has ended.
+"""
+
+import math
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
 from functools import lru_cache
 from threading import RLock, get_ident
-from typing import Any
+from typing import Any, NamedTuple
 
 from threadpoolctl import ThreadpoolController
 
-_LIMITING = RLock()
-# What each lowered library had, by its file and, as OpenMP's count is a thread's own, by thread.
-_lowered: dict[tuple[str, int | None], int] = {}
-_bounded_runs = _serial_blocks = 0
-_serial_limits = ExitStack()
+
+@dataclass(frozen=True, eq=False)
+class _Block:
+    thread: int
+    limits: dict[str, int]  # by kind of library: "blas" or "openmp"
+
+
+class _Lowering(NamedTuple):
+    limit: float
+    count_before: int
+
+
+_LOCK = RLock()
+_blocks: list[_Block] = []  # those that are open, on any thread
+# By the library's file and, if each thread has its own count, by thread. The latest comes last.
+_lowerings: dict[tuple[str, int | None], list[_Lowering]] = {}
+
+
+def serial_blas() -> AbstractContextManager[None]:
+    """Linear algebra whose last bits do not depend on the number of cores."""
+    return _limited(blas=1)
+
+
+def bounded_threads(most: int) -> AbstractContextManager[None]:
+    return _limited(blas=most, openmp=most)
+
+
+def inherited_limits() -> AbstractContextManager[None]:
+    """Extend the limits in force to this thread, and to libraries that were loaded since."""
+    return _limited() if _blocks else nullcontext()
 
 
 @contextmanager
-def serial_blas() -> Iterator[None]:
-    """Linear algebra whose last bits do not depend on the number of cores.
-
-    The limit is the whole process's, so it stays until the last block on any thread has ended.
-    """
-    global _serial_blocks
-    with _LIMITING:
-        blas = _libraries(len(sys.modules)).select(user_api="blas")
-        _serial_limits.enter_context(blas.limit(limits=1))
-        _serial_blocks += 1
+def _limited(**limits: int) -> Iterator[None]:
+    block = _Block(get_ident(), limits)
+    _blocks.append(block)
     try:
+        _apply_limits()
         yield
     finally:
-        with _LIMITING:
-            _serial_blocks -= 1
-            if not _serial_blocks:
-                _serial_limits.close()
-                if not _bounded_runs:
-                    _restore()
+        _blocks.remove(block)
+        _apply_limits()
 
 
-@contextmanager
-def bounded_threads(most: int) -> Iterator[None]:
-    """Hold the libraries to `most` threads, until the last of the runs that overlap has ended."""
-    global _bounded_runs
-    with _LIMITING:
-        _bounded_runs += 1
-    try:
-        lower_threads(most)
-        yield
-    finally:
-        with _LIMITING:
-            _bounded_runs -= 1
-            _restore()
+def _apply_limits() -> None:
+    with _LOCK:
+        blocks = list(_blocks)
+        in_a_block = any(block.thread == get_ident() for block in blocks)
+        for library in _libraries(len(sys.modules)).lib_controllers:
+            thread = get_ident() if _counts_by_thread(library) else None
+            binding = blocks if thread is None or in_a_block else []
+            limits = [block.limits.get(library.user_api, math.inf) for block in binding]
+            _limit(library, thread, min(limits, default=math.inf))
 
 
-def lower_threads(most: int) -> None:
-    """Extend `bounded_threads` to this thread, and to libraries that were loaded since."""
-    for key, library in _pools():
-        if (library.num_threads or 0) > most:
-            with _LIMITING:
-                if _bounded_runs:  # or this is a task that has outlived its run
-                    _lowered.setdefault(key, library.num_threads)
-                    library.set_num_threads(most)
+def _limit(library: Any, thread: int | None, limit: float) -> None:
+    """Undo the lowerings whose limits have ended, and lower the count to `limit` if it is above."""
+    lowerings = _lowerings.pop((library.filepath, thread), [])
+    count = current = library.num_threads or 1
+    while lowerings and lowerings[-1].limit < limit:
+        count = lowerings.pop().count_before
+    if count > limit:
+        lowerings.append(_Lowering(limit, count))
+        count = int(limit)
+    if lowerings:
+        _lowerings[library.filepath, thread] = lowerings
+    if count != current:
+        _set_count(library, count)
 
 
-def _restore() -> None:
-    """Lift this thread's own bounds and, once nothing needs them, those of the process."""
-    is_last = not (_bounded_runs or _serial_blocks)
-    for key, library in _pools():
-        if key in _lowered and (key[1] is not None or is_last):
-            library.set_num_threads(_lowered.pop(key))
-    if is_last:
-        _lowered.clear()
+def _set_count(library: Any, count: int) -> None:
+    if library.internal_api != "openblas":
+        library.set_num_threads(count)
+        return
+    # threadpoolctl ignores every thread but the first that set OpenBLAS' count, until it is told to
+    # forget that thread. Forgetting ours too leaves the caller's other threads free to set it.
+    library.clear_controlling_thread(force=True)
+    library.set_num_threads(count)
+    library.clear_controlling_thread()
 
 
-def _pools() -> Iterator[tuple[tuple[str, int | None], Any]]:
-    for library in _libraries(len(sys.modules)).lib_controllers:
-        yield (library.filepath, get_ident() if library.user_api == "openmp" else None), library
+def _counts_by_thread(library: Any) -> bool:
+    """MKL and OpenMP do, and so a BLAS that is built on OpenMP. Microsoft's OpenMP does not."""
+    if library.internal_api == "openblas":
+        return library.threading_layer == "openmp" and sys.platform != "win32"
+    return library.internal_api in ("mkl", "openmp") and library.prefix != "vcomp"
 
 
 @lru_cache(maxsize=1)

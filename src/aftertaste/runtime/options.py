@@ -41,7 +41,6 @@ class Run:
     memory_limit: int
     progress: bool | None = None
     held: float = 0  # bytes of the limit that the enclosing analysis keeps
-    library_threads: int | None = None  # the bound on BLAS and OpenMP, which tasks inherit
     checkpoint: Checkpoint | None = None
     cluster: Any = None
     cores: Cores | None = None  # while analyses run side by side
@@ -83,7 +82,6 @@ def running(**options: Unpack[RunOptions]) -> Iterator[None]:
     with ExitStack() as stack:
         # An inner call may ask for one job without meaning to slow down a user's model.
         if _CURRENT.get() is None and run.jobs < (os.cpu_count() or 1):
-            run = replace(run, library_threads=run.jobs)
             stack.enter_context(bounded_threads(run.jobs))
         if (folder := options.get("checkpoint")) is not None:
             run = replace(run, checkpoint=stack.enter_context(_checkpoint(folder)))

@@ -11,7 +11,7 @@ from threading import Event, Lock
 from typing import TypeVar
 
 from aftertaste.runtime.arrays import Arrays
-from aftertaste.runtime.blas import lower_threads, serial_blas
+from aftertaste.runtime.blas import inherited_limits, serial_blas
 from aftertaste.runtime.cores import Cores
 from aftertaste.runtime.options import Run, current_run, require_memory, using
 from aftertaste.runtime.progress import shared_display, with_progress
@@ -83,8 +83,9 @@ def side_by_side(analyses: Sequence[Callable[[], _Returned]], at_once: int) -> l
     cores, stop = Cores(run.jobs, len(analyses), at_once), Event()
 
     def work(analyse: Callable[[], _Returned]) -> _Returned:
+        inside = replace(run, cores=cores, cancelled=(*run.cancelled, stop))
         try:
-            with using(replace(run, cores=cores, cancelled=(*run.cancelled, stop))):
+            with inherited_limits(), using(inside):
                 return analyse()
         finally:
             cores.finish()
@@ -146,7 +147,5 @@ def _on_threads(
 def _call(function: Callable[[_Spec], _Returned], spec: _Spec, run: Run) -> _Returned:
     if any(stop.is_set() for stop in run.cancelled):
         raise CancelledError
-    if run.library_threads:
-        lower_threads(run.library_threads)
-    with using(replace(run, progress=False, checkpoint=None, cluster=None)):
+    with inherited_limits(), using(replace(run, progress=False, checkpoint=None, cluster=None)):
         return function(spec)
