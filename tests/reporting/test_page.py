@@ -10,9 +10,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import aftertaste as at
-from aftertaste.reporting import drawing
-from aftertaste.reporting.analyses import charts, named_charts
-from aftertaste.runtime.options import running
+from aftertaste.reporting.analyses import charts
 
 HOSTILE = '<img src=x onerror="document.title=1"><b id=injected>$\\bad{$ [red]x[/blue]'
 CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
@@ -38,14 +36,6 @@ def report(log):
 @pytest.fixture(scope="module")
 def page(report, tmp_path_factory):
     return report.save(tmp_path_factory.mktemp("page") / "report.html")
-
-
-def test_charts_that_a_second_process_draws_ahead_give_the_same_page(log, page, tmp_path):
-    with running(jobs=2, memory_limit="8GB"), drawing.drawing_ahead():
-        report = at.report(log, series=["rating", "quality", HOSTILE])
-        assert drawing.drawn_ahead().keys() == named_charts(report).keys()
-        again = report.save(tmp_path / "report.html")
-    assert again.read_bytes() == page.read_bytes()
 
 
 def test_the_first_screen_is_one_chart_and_few_plain_words(report, page):

@@ -5,7 +5,6 @@ import os
 import sys
 from collections import Counter
 from collections.abc import Callable, Mapping
-from contextlib import nullcontext
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -113,7 +112,7 @@ def _execute(
         _bound_libraries(run_options["jobs"])
     # Imported here, so that --help needs none of them.
     from aftertaste.reading.writing import check_log_output
-    from aftertaste.reporting import drawing, saving, terminal
+    from aftertaste.reporting import saving, terminal
     from aftertaste.runtime.options import running
 
     output = call.output or (_default_page(function.__name__) if not shown.get("json") else None)
@@ -121,8 +120,7 @@ def _execute(
     if output:
         (saving.check_destination if saves else check_log_output)(output, call.inputs)
     saving.check_export(shown.get("export"), call.inputs, **formats)
-    draws = function.__name__ in ("demo", "report") and str(output).lower().endswith(".html")
-    with running(**run_options), drawing.drawing_ahead() if draws else nullcontext():
+    with running(**run_options):
         result = function(call, *files)
         if "title" in shown:
             result = result.noting(title=shown["title"])

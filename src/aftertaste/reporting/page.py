@@ -1,5 +1,7 @@
 """A result as one HTML page that needs no network and runs no script."""
 
+import base64
+import io
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
@@ -9,7 +11,6 @@ import jinja2
 
 from aftertaste.reporting import methods
 from aftertaste.reporting.analyses import charts, findings, named_charts, title_of
-from aftertaste.reporting.drawing import drawn_ahead, image
 from aftertaste.reporting.figures.chart import Chart
 from aftertaste.reporting.findings.report import short_form
 from aftertaste.reporting.layout import (
@@ -47,14 +48,13 @@ def render_page(result: Result, *, show_users: bool = False) -> str:
     """Tables that name users are left off unless `show_users` is set: pages get passed around."""
     result = _without_folders(result)
     named = named_charts(result)
-    ready = {named[name].draw: svg for name, svg in drawn_ahead().items() if name in named}
     short = short_form(result) if result.kind == "report" else None
     ladder = named.pop("advise/ladder", None) if short else None
     opening, *sections = _sections(result, named, show_users)
     everything = [ladder] if ladder else []
     for section in (opening, *sections):
         everything += [*section.beside.values(), *section.charts]
-    images = (ready.get(chart.draw) or image(chart) for chart in everything)
+    images = map(_image, everything)
     drawing = with_progress(images, "Drawing", len(everything), current_run().progress)
     return _template("page.html").render(
         result=result,
@@ -79,6 +79,15 @@ def notebook_view(result: Result) -> str:
         section=_section(result, "", findings(result), {}, show_users=False),
         table=None if result.kind == "report" else summary_table(result),
     )
+
+
+def _image(chart: Chart) -> str:
+    from aftertaste.reporting.plotting import panel, styled  # Matplotlib is slow to import
+
+    svg = io.BytesIO()
+    with styled():
+        panel(chart).savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(svg.getbuffer()).decode()
 
 
 def _without_folders(result: Result) -> Result:

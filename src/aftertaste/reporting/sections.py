@@ -8,11 +8,9 @@ from typing import TypeAlias
 
 from aftertaste.log.log import Log
 from aftertaste.reading.read import LogLike, as_log
-from aftertaste.reporting.drawing import draw_ahead
 from aftertaste.results.result import Result
 from aftertaste.runtime.allocator import release_freed_memory
 from aftertaste.runtime.errors import InputError, Unsupported
-from aftertaste.runtime.options import current_run
 from aftertaste.runtime.tasks import side_by_side
 
 Logs: TypeAlias = LogLike | Iterable[LogLike] | Mapping[str, LogLike]
@@ -24,22 +22,19 @@ def run_sections(
     """The results by name, and the reason for each analysis that the log cannot support."""
     if at_once > 1:  # SciPy's packages import each other, which is not safe on two threads at once
         import_module("scipy.optimize")
-    outcomes = side_by_side([partial(_attempt, *each) for each in analyses.items()], at_once)
+    outcomes = side_by_side([partial(_attempt, each) for each in analyses.values()], at_once)
     named = dict(zip(analyses, outcomes, strict=True))
     parts = {name: each for name, each in named.items() if isinstance(each, Result)}
     return parts, {name: each for name, each in named.items() if isinstance(each, str)}
 
 
-def _attempt(name: str, analyse: Callable[[], Result]) -> Result | str:
+def _attempt(analyse: Callable[[], Result]) -> Result | str:
     try:
-        result = analyse()
+        return analyse()
     except Unsupported as reason:
         return reason.message
     finally:
         release_freed_memory()
-    if current_run().cores is not None:  # other analyses are at work
-        draw_ahead(name, result)
-    return result
 
 
 def by_name(logs: Logs) -> dict[str, Log]:
