@@ -1,13 +1,13 @@
 """A table of pairs as GraphML, which igraph, NetworkX and Gephi open."""
 
+import re
 from pathlib import Path
-from xml.sax.saxutils import XMLGenerator
+from xml.sax.saxutils import XMLGenerator, escape
 
 import polars as pl
 
-from aftertaste.runtime.errors import printable
-
 _NAMESPACE = "http://graphml.graphdrawing.org/xmlns"
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")  # XML 1.0, section 2.2
 
 
 def write_graph(pairs: pl.DataFrame, path: Path, *, directed: bool) -> None:
@@ -30,7 +30,8 @@ def write_graph(pairs: pl.DataFrame, path: Path, *, directed: bool) -> None:
             xml.startElement(tag, attributes)  # type: ignore[arg-type]
             for key, value in data.items():
                 xml.startElement("data", {"key": key})  # type: ignore[arg-type]
-                xml.characters(printable(str(value)))
+                # `characters` leaves a carriage return bare, which is read back as a line feed.
+                xml.ignorableWhitespace(escape(_xml_text(str(value)), {"\r": "&#13;"}))
                 xml.endElement("data")
             xml.endElement(tag)
             xml.ignorableWhitespace("\n")
@@ -45,9 +46,14 @@ def write_graph(pairs: pl.DataFrame, path: Path, *, directed: bool) -> None:
             element("key", {"id": name, "for": owner, "attr.name": name, "attr.type": kind}, {})
         xml.startElement("graph", {"edgedefault": "directed" if directed else "undirected"})  # type: ignore[arg-type]
         for name, label in nodes.iter_rows():
-            element("node", {"id": printable(name)}, {"label": label})
+            element("node", {"id": _xml_text(name)}, {"label": label})
         edges = zip(pairs.select(ends).iter_rows(), numbers.iter_rows(named=True), strict=True)
         for (source, target), data in edges:
-            element("edge", {"source": printable(source), "target": printable(target)}, data)
+            element("edge", {"source": _xml_text(source), "target": _xml_text(target)}, data)
         xml.endElement("graph")
         xml.endElement("graphml")
+
+
+def _xml_text(text: str) -> str:
+    """The text as it is, but for the control characters that XML cannot hold: those are spelled."""
+    return _NOT_IN_XML.sub(lambda match: repr(match[0])[1:-1], text)
