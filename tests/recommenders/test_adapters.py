@@ -1,12 +1,16 @@
 """Run against the real libraries. Those that need PyTorch have their own scripts in `.ci`."""
 
 import sys
+from contextlib import nullcontext
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
+import polars as pl
 import pytest
 
 import aftertaste as at
+from aftertaste.recommenders import adapters
 from aftertaste.recommenders.adapters import ALS, BPR, LensKit, RecTools, bert4rec, sasrec
 from aftertaste.recommenders.methods import resolve
 
@@ -124,6 +128,79 @@ def test_a_rectools_transformer_serves_a_session_as_it_does_a_known_user(log):
     assert model.recommend(histories=own["item"])["item"].equals(known)
     assert not model.recommend(histories=own["item"].reverse())["item"].equals(known)
     assert not resolve(MODELS["rectools-ease"]()).scores_histories
+
+
+def counting_log(timed=True, users=120, items=20):
+    """Each user's next item is the last plus one. Also, the item that each would choose next."""
+    user, step = np.divmod(np.arange(users * 8), 8)
+    events = pl.DataFrame({"user": user, "item": (user + step) % items})
+    times = pl.Series(1_700_000_000 + 1000 * user + 60 * step)
+    log = at.read(events.with_columns(timestamp=times) if timed else events)
+    return log, (np.arange(users) + 8) % items
+
+
+@pytest.mark.parametrize("timed", [True, False])
+def test_rectools_hstu_sees_each_users_last_event(timed):
+    pytest.importorskip("rectools")
+    from rectools.models import HSTUModel
+
+    log, following = counting_log(timed)
+    small = {"n_blocks": 1, "n_heads": 1, "n_factors": 16, "session_max_len": 6, "batch_size": 32}
+    model = RecTools(HSTUModel(epochs=15, lr=0.02, **small))
+    found = scores(model, log)
+    assert np.mean(found.argmax(axis=1) == following) > 0.95
+    assert np.allclose(model.score(np.array([7, 3], np.int32)), found[[7, 3]], atol=1e-5)
+
+
+class FakeTransformer:
+    """As much of RecTools as the adapter calls. It predicts the last item it sees, plus one."""
+
+    n_item_extra_tokens, recommend_batch_size, recommend_torch_device = 0, 1, None
+
+    def __init__(self, add_unix_ts):
+        self.add_unix_ts, self.data_preparator, self.lightning_model = add_unix_ts, self, self
+        dot = SimpleNamespace(distance=SimpleNamespace(value="dot"))
+        self.torch_model = SimpleNamespace(similarity_module=dot)
+
+    def fit(self, events):
+        self.items = np.unique(events["item_id"])
+
+    def get_known_item_ids(self):
+        return self.items
+
+    def transform_dataset_u2i(self, events, users, context=None):
+        import pandas as pd
+
+        events = pd.concat([events, context]).sort_values("datetime", kind="stable")
+        return SimpleNamespace(events=events, user_id_map=SimpleNamespace(external_ids=users))
+
+    def get_dataloader_recommend(self, dataset, batch_size):
+        sessions = dataset.events.groupby("user_id")["item_id"].agg(list)
+        return [session[:-1] if self.add_unix_ts else session for session in sessions]
+
+    def _get_user_item_embeddings(self, sessions, device):
+        of_item = np.eye(len(self.items))
+        of_user = of_item[[(int(session[-1]) + 1) % len(of_item) for session in sessions]]
+        return FakeTensor(of_user), FakeTensor(of_item)
+
+
+class FakeTensor:
+    def __init__(self, array):
+        self.numpy = lambda: array
+        self.detach = self.cpu = lambda: self
+
+
+@pytest.mark.parametrize("timed", [True, False])
+@pytest.mark.parametrize("reads_times", [True, False])
+def test_a_transformer_that_reads_times_gets_a_row_for_the_request(monkeypatch, reads_times, timed):
+    library = SimpleNamespace(
+        ModelBase=FakeTransformer, Dataset=SimpleNamespace(construct=lambda events: events)
+    )
+    monkeypatch.setattr(adapters, "_library", lambda module: library)
+    monkeypatch.setattr(adapters, "_seeded_torch", nullcontext)
+    log, following = counting_log(timed)
+    found = scores(RecTools(FakeTransformer(reads_times)), log)
+    assert np.array_equal(found.argmax(axis=1), following)
 
 
 def test_rectools_is_named_with_its_options_and_refuses_bad_ones():

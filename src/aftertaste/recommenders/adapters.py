@@ -13,7 +13,7 @@ import numpy as np
 
 from aftertaste.log.links import first_events
 from aftertaste.log.log import NO_TIME, SECOND, Log
-from aftertaste.runtime.arrays import Float32s, Float64s, Int32s
+from aftertaste.runtime.arrays import Bools, Float32s, Float64s, Int32s
 from aftertaste.runtime.blas import serial_blas
 from aftertaste.runtime.errors import InputError, check_count
 from aftertaste.runtime.options import current_run
@@ -140,7 +140,7 @@ class RecTools:
             self.score_histories = self._by_embeddings
 
     def fit(self, log: Log) -> None:
-        self.log, self.dataset = log, _rectools_dataset(log)
+        self.log, self.dataset = log, _rectools_dataset(_rectools_events(log))
         with _seeded_torch(self.seed) if self.is_transformer else serial_blas():
             self.fitted = copy.deepcopy(self.model)
             self.fitted.fit(self.dataset)
@@ -159,12 +159,17 @@ class RecTools:
         """What `recommend` computes, without its table of one row for each user and item."""
         preparator, network = self.fitted.data_preparator, self.fitted.lightning_model
         items = preparator.get_known_item_ids().astype(np.int32)
-        events = histories.take(np.isin(histories.user, users) & np.isin(histories.item, items))
-        if not len(events):
+        asked = np.isin(histories.user, users) & np.isin(histories.item, items)
+        if not asked.any():
             return self._or_popular(users, users[:0], np.empty((0, self.log.n_items), np.float32))
+        events = _rectools_events(histories, asked)
+        # A model that reads times, such as HSTU, takes each user's last row for the request and
+        # drops its item. So a row is added for the request, at the time of the user's last event.
+        requests = events.groupby("user_id", as_index=False)[["datetime", "weight"]].max()
+        context = requests if preparator.add_unix_ts else None
         with _seeded_torch(self.seed):
             dataset = _rectools_dataset(events)
-            dataset = preparator.transform_dataset_u2i(dataset, np.unique(events.user))
+            dataset = preparator.transform_dataset_u2i(dataset, requests["user_id"].values, context)
             batches = preparator.get_dataloader_recommend(dataset, self.fitted.recommend_batch_size)
             vectors = network._get_user_item_embeddings(batches, self.fitted.recommend_torch_device)
         of_user, of_item = (each.detach().cpu().numpy() for each in vectors)
@@ -214,16 +219,19 @@ def _transformer(name: str, seed: int, options: dict[str, Any]) -> RecTools:
         raise InputError(f"RecTools does not take these options: {error}.") from error
 
 
-def _rectools_dataset(log: Log) -> Any:
+def _rectools_events(log: Log, rows: Bools | slice = slice(None)) -> Any:
     """RecTools sorts by time, and stably, so tied events keep the order of the log's rows."""
     import pandas as pd
-    from rectools.dataset import Dataset
 
-    times = np.arange(len(log)) * SECOND if log.time is None else log.time
+    times = np.arange(len(log), dtype=np.int64) * SECOND if log.time is None else log.time
     if (undated := times == NO_TIME).any():
         times = np.where(undated, times[~undated].min(initial=0), times)
-    events = {"user_id": log.user, "item_id": log.item, "datetime": times.astype("datetime64[ns]")}
-    return Dataset.construct(pd.DataFrame(events | {"weight": 1.0}))
+    events = {"user_id": log.user, "item_id": log.item, "datetime": times.view("datetime64[ns]")}
+    return pd.DataFrame({name: column[rows] for name, column in events.items()} | {"weight": 1.0})
+
+
+def _rectools_dataset(events: Any) -> Any:
+    return _library("rectools.dataset").Dataset.construct(events)
 
 
 @contextmanager
