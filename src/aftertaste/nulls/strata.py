@@ -65,7 +65,7 @@ def window_openings(times: Int64s, windows: int, counts: NDArray[Any] | None = N
     """
     total = len(times) if counts is None else int(counts.sum())
     windows = min(windows, total)
-    firsts = np.arange(windows) * total // max(windows, 1)
+    firsts = np.arange(windows, dtype=np.int64) * total // max(windows, 1)
     if counts is not None:
         firsts = np.searchsorted(np.cumsum(counts), firsts, side="right")
     return np.unique(times[firsts])

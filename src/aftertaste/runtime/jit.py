@@ -3,6 +3,7 @@
 import hashlib
 import inspect
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, wraps
 from pathlib import Path
 from threading import Lock
@@ -10,6 +11,7 @@ from typing import Annotated, Any, ParamSpec, TypeVar, get_args, get_origin
 
 import numba
 import numpy as np
+from numba.core.caching import FunctionCache
 
 _Parameters = ParamSpec("_Parameters")
 _Returned = TypeVar("_Returned")
@@ -26,7 +28,7 @@ def kernel(function: Callable[_Parameters, _Returned]) -> Callable[_Parameters, 
     Numba would compile again for every mix of read-only and writable arrays, and processes that
     race to cache different signatures can corrupt each other's entries.
     """
-    compiled: list[Callable[_Parameters, _Returned]] = []
+    compiled: list[Callable[..., _Returned]] = []
 
     @wraps(function)
     def call(*args: _Parameters.args, **kwargs: _Parameters.kwargs) -> _Returned:
@@ -34,7 +36,8 @@ def kernel(function: Callable[_Parameters, _Returned]) -> Callable[_Parameters, 
             with _COMPILING:
                 if not compiled:
                     compiled.append(_compile(function))
-        return compiled[0](*args, **kwargs)
+        in_order = inspect.signature(function).bind(*args, **kwargs).args if kwargs else args
+        return compiled[0](*in_order)
 
     return call
 
@@ -51,13 +54,55 @@ def _compile(function: Callable[..., Any]) -> Any:
     # A digest in the name makes an edit to a helper in another file recompile the kernel too.
     sources = b"".join(map(_digest, sorted(_source_files(function))))
     function.__qualname__ = f"{function.__name__}_{hashlib.sha256(sources).hexdigest()[:12]}"
-    try:
-        dispatcher = numba.njit(function, cache=True, **_OPTIONS)
-    except RuntimeError:  # no folder is writable
-        dispatcher = numba.njit(function, **_OPTIONS)
+    dispatcher = numba.njit(function, **_OPTIONS)
+    with suppress(RuntimeError):  # no folder is writable
+        dispatcher._cache = _ForgivingCache(function)  # as `cache=True` does, with Numba's class
     dispatcher.compile(signature)
     dispatcher.disable_compile()
-    return dispatcher
+    return _widening(dispatcher, signature)
+
+
+class _ForgivingCache(FunctionCache):  # type: ignore[misc]
+    """Numba's cache on disk, except that a file which cannot be read or written is a miss."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except Exception:  # a damaged pickle can raise anything
+            self._empty_the_index()
+            return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        try:
+            super().save_overload(signature, compiled)
+        except Exception:  # saving reads the index too
+            self._empty_the_index()
+
+    def _empty_the_index(self) -> None:
+        """So that it names no bad file, and the next save can write both anew."""
+        with suppress(OSError):
+            self.flush()
+
+
+def _widening(dispatcher: Any, signature: tuple[Any, ...]) -> Callable[..., Any]:
+    """The kernel, taking 32-bit arrays where it only reads 64-bit ones.
+
+    On Windows, NumPy 1's default integer has 32 bits, so `np.arange` and `np.cumsum` give those.
+    """
+    places = [
+        place
+        for place, kind in enumerate(signature)
+        if isinstance(kind, numba.types.Array) and kind.dtype == numba.int64 and not kind.mutable
+    ]
+
+    def call(*args: Any) -> Any:
+        given = list(args)
+        for place in places:
+            if given[place].dtype == np.int32:
+                given[place] = given[place].astype(np.int64)
+        return dispatcher(*given)
+
+    return call
 
 
 def _numba_type(annotation: Any) -> Any:

@@ -114,7 +114,7 @@ def planted(*, seed: int = 0, **dials: Any) -> Log:
         replays = block_random.random(len(chosen)) < design.repeats
         returns = block_random.random(len(chosen)) < design.returns
         key = stream_key(seed, "repeats", first)
-        source = np.arange(len(chosen))
+        source = np.arange(len(chosen), dtype=np.int64)
         planting.repeat_events(bounds, replays, returns, key, source)
         item[events] = chosen[source]
         if design.ratings:
@@ -227,9 +227,8 @@ def _choices(
     table = pools.starts, pools.items, pools.cumulative
     chosen = np.empty(size, np.int32)
     key = random.integers(2**64, dtype=np.uint64)
-    planting.choose_items(
-        bounds, pool, *table, key, np.arange(size), np.full(design.items, -1), chosen
-    )
+    turns, owner = np.arange(size, dtype=np.int64), np.full(design.items, -1, np.int64)
+    planting.choose_items(bounds, pool, *table, key, turns, owner, chosen)
     if design.memory or design.mood:
         # The same items, in the order that makes their quality follow the hidden state.
         free = np.flatnonzero(~in_fashion)
@@ -237,7 +236,7 @@ def _choices(
         chosen[free[np.lexsort((leaning[free], user[free]))]] = chosen[by_quality]
     if design.order:
         follows = random.random(size) < design.order
-        owner = np.full(design.items, -1)
+        owner = np.full(design.items, -1, np.int64)
         planting.follow_items(bounds, follows, pools.cluster_of, *table, ~key, owner, chosen)
     return chosen
 

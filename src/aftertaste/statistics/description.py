@@ -263,7 +263,7 @@ class _Bins:
         edges = None
         if fine_scale:
             edges = np.linspace(facts["rating_low"], facts["rating_high"], _MOST_RATING_VALUES + 1)
-        return cls(edges, first + width * np.arange(spans), width)
+        return cls(edges, first + width * np.arange(spans, dtype=np.int64), width)
 
     def counts(self, log: Log) -> Arrays:
         events, rated = (
@@ -286,7 +286,7 @@ class _Bins:
 
     def activity(self, totals: Arrays) -> pl.DataFrame:
         starts = pl.Series(self.starts * 1000).cast(pl.Datetime("ms"))
-        seconds = np.full(len(starts), self.width)
+        seconds = np.full(len(starts), self.width, np.int64)
         return pl.DataFrame({"start": starts, "seconds": seconds, "events": totals["activity"]})
 
 

@@ -69,7 +69,7 @@ def tasks_of(
             test = make(events, held, drawn, seed, repeats=repeats)
             test, sources = _scoring_only(events, wanted, test, whole_visits=name == "next-visit")
             if len(test) > to_test:
-                kept = np.arange(to_test) * len(test) // to_test
+                kept = np.arange(to_test, dtype=np.int64) * len(test) // to_test
                 test, sources = test[kept], sources[rows_of(test.targets, kept)[1]]
             learn = make(earlier, hold(earlier), to_learn, seed, repeats=repeats)
             if min(len(np.unique(each.users)) for each in (learn, test)) >= FEWEST_USERS:

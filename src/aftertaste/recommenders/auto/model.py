@@ -141,7 +141,7 @@ class Auto(BuiltIn):
             )
         state = {
             "goal": np.array(validation.GOALS.index(trained.goal)),
-            "now": np.array(trained.now),
+            "now": np.array(trained.now, np.int64),
             "visits": np.array(trained.visits),
             "degrees": self.degrees,
             "shortlist": np.array(learned.shortlist),

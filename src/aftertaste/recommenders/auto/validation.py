@@ -72,7 +72,7 @@ def requests_for(events: Events, users: Int32s, goal: str, now: int, visits: boo
     """
     stop = events.indptr[users + 1]
     requests = examples.as_of_last(events, users, stop, visits)
-    opened, time = requests.opened, np.full(len(users), now)
+    opened, time = requests.opened, np.full(len(users), now, np.int64)
     if visits and events.visit is None:
         opened = events.indptr[users]
     if requests.time is not None:

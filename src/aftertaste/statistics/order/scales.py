@@ -123,7 +123,7 @@ class Scale:
     @cached_property
     def shared_items(self) -> dict[int, Float64s]:
         """For each lag, ahead or behind: how many items each unit shares with the one that far."""
-        key = self.group[self.unit] * self.sequences.n_items + self.item
+        key = self.group[self.unit].astype(np.int64) * self.sequences.n_items + self.item
         rising = np.argsort(key, kind="stable")
         key, unit = key[rising], self.unit[rising]
         counts = np.zeros((FURTHEST + 1, len(self)))

@@ -191,7 +191,7 @@ def _products(first: Int32s, second: Int32s, left: Rows, middle: Float32s, right
 def _by_node(side: Side, column: Int32s, width: int, weights: Int64s | None = None) -> Keyed:
     """A nodes × `width` matrix of sums over the side's links, keyed by cell."""
     nodes, row = np.flatnonzero(side.links.item_degrees), np.cumsum(side.links.item_degrees > 0) - 1
-    cells = row[side.links.items] * width + column
+    cells = row.astype(np.int64)[side.links.items] * width + column
     if len(nodes) * width <= 4 * len(cells):  # small enough to count without sorting
         sums = bin_sums(cells, weights, len(nodes) * width)
         found = Keyed(used := np.flatnonzero(sums), sums[None, used])

@@ -223,7 +223,7 @@ def _clock(log: Log) -> Int64s | None:
     if log.order != "file":
         return log.time
     turns = np.count_nonzero(np.diff(log.user))
-    return np.arange(len(log)) if turns > 2 * log.n_users else None
+    return np.arange(len(log), dtype=np.int64) if turns > 2 * log.n_users else None
 
 
 def rating_surprises(choices: Choices, rating: Float64s) -> tuple[Float64s, Float64s]:
