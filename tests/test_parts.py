@@ -135,7 +135,7 @@ def test_what_needs_the_whole_log_is_refused(tmp_path):
 def test_a_bad_cell_is_placed_in_its_own_file(tmp_path):
     ratings = where(ROW == 2200, "good", "rating")
     folder = export(tmp_path, EVENTS.cast({"rating": pl.String}).with_columns(ratings))
-    with pytest.raises(at.InputError, match=r"log: At row 701 of 'part-0\.parquet'"):
+    with pytest.raises(at.InputError, match=r"log: At row 701 of 'day=2/part-0\.parquet'"):
         at.describe(folder, **LOW)
 
 

@@ -16,6 +16,7 @@ from typer.core import TyperCommand
 from aftertaste.cli.options import ANALYSIS, READING, RUNNING, SHOWING, Options
 from aftertaste.reading.options import ReadOptions, Scan
 from aftertaste.runtime.errors import InputError, check_count, printable
+from aftertaste.runtime.paths import expand_home
 
 if TYPE_CHECKING:
     from aftertaste.log.log import Log
@@ -95,7 +96,7 @@ def _given(values: Mapping[str, Any], group: Options) -> dict[str, Any]:
 
 def _paths(*values: str | list[str] | None) -> list[str]:
     names = [name for value in values for name in (value if isinstance(value, list) else [value])]
-    return [str(Path(name).expanduser()) for name in names if name]
+    return [str(expand_home(name)) for name in names if name]
 
 
 def _execute(

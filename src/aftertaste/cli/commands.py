@@ -12,6 +12,7 @@ from aftertaste.cli.calls import Call, command
 from aftertaste.cli.options import JSON, WRITING
 from aftertaste.reporting.analyses import ANALYSES, Analysis
 from aftertaste.runtime.files import check_output
+from aftertaste.runtime.paths import expand_home
 from aftertaste.runtime.version import VERSION
 
 if TYPE_CHECKING:
@@ -109,13 +110,13 @@ def simulate(call: Call, file: File) -> "Result":
     """A log of simulated users, from a model fitted to FILE."""
     options = dict(call.options)
     model_file = options.pop("save_model", None)
-    log_file = Path(str(call.output)).expanduser().resolve()
+    log_file = expand_home(str(call.output)).resolve()
     if model_file and check_output(model_file, call.inputs).resolve() == log_file:
         raise at.InputError("--save-model and --output name the same file. Change one.")
     if Path(options.get("model", "")).suffix:
         from aftertaste.simulation.model_files import open_model
 
-        model = open_model(Path(options["model"]).expanduser()).applied_to(call.read(file))
+        model = open_model(expand_home(options["model"])).applied_to(call.read(file))
     else:
         model = at.fit(call.read(file), **options)
     if model_file:

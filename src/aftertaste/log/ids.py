@@ -58,9 +58,11 @@ def encode(values: pl.Series) -> tuple[Int32s, pl.Series]:
 
 
 def as_text(ids: pl.Series) -> pl.Series:
-    """Ids of any type as text. The floats of a table with gaps become the integers they were."""
+    """Ids of any type as text. Whole floats and decimals become the integers they were."""
     if ids.dtype.is_float():
         return ids.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    if ids.dtype.is_decimal():
+        return ids.cast(pl.String).str.replace(r"\.0+$", "")
     if ids.dtype == pl.Binary:
         distinct = ids.drop_nulls().unique()
         texts = pl.Series([_spelt(each) for each in distinct], dtype=pl.String)

@@ -60,6 +60,8 @@ def plan_reading(table: Table, options: ReadOptions, usual: Clock | None = None)
     roles = settle_roles(sample, table.named, options)
     for role in ("user", "item", "session"):
         table.check_ids(roles.columns.get(role, ""))
+    for role, column in [*roles.columns.items(), *roles.time_parts.items()]:
+        table.check_column(column, role)
     clock = _clock(table, roles, options, usual)
     sources = {"item": options.get("attributes"), "user": options.get("user_attributes")}
     attributes = tuple(
@@ -78,6 +80,8 @@ def plan_reading(table: Table, options: ReadOptions, usual: Clock | None = None)
     if roles.label is not None and all(each.label != roles.label for each in where):
         chosen = Condition(roles.label, roles.label, NOT_CHOSEN, "!=")
         conditions[chosen] = f"shown and not chosen, by {roles.label!r}"
+    for condition in conditions:
+        table.check_column(condition.column, "condition")
     users = sample[roles.columns["user"]]
     return ReadingPlan(
         roles=roles,
@@ -90,7 +94,7 @@ def plan_reading(table: Table, options: ReadOptions, usual: Clock | None = None)
         unrated=unrated_option(options.get("unrated")),
         numbered_users=users.dtype == pl.String and share_numeric(users) == 1,
         attributes=attributes,
-        notes=tuple(_notes(roles, clock, nested)),
+        notes=(*table.notes, *_notes(roles, clock, nested)),
     )
 
 

@@ -38,8 +38,8 @@ from aftertaste.reading.plan import ReadingPlan
 from aftertaste.reading.read import check_ratings, join_attributes, why_empty
 from aftertaste.reading.recipes import paths_of, recipe_of
 from aftertaste.reading.row_order import JUDGED_EVENTS, judge_order
+from aftertaste.reading.sources.merging import Merged
 from aftertaste.reading.sources.opening import Located, name_of
-from aftertaste.reading.sources.parquet import Spans, cut_into_runs, parquet_table
 from aftertaste.reading.sources.table import Table
 from aftertaste.runtime.arrays import Arrays, Bools, Int64s, distinct, starts_of
 from aftertaste.runtime.errors import InputError
@@ -62,8 +62,9 @@ class Export:
 
     scan: Scan
     located: Located
-    folder: Path | None
-    lengths: dict[Path, int]  # the rows of each file
+    folder: Path  # that holds them
+    merged: Merged
+    rows: int
     table: Table
     plan: ReadingPlan
 
@@ -73,7 +74,6 @@ class _Shuffle:
     """What the tasks of both rounds share."""
 
     scratch: Scratch
-    folder: Path | None
     first_rows: pl.DataFrame  # of the whole source, so that every run takes the same types
     plan: ReadingPlan
     n_parts: int
@@ -101,12 +101,12 @@ def regroup(export: Export, columns: Sequence[str], scratch: Scratch, memory: in
     others = sum(16 + sample[name].estimated_size() / len(sample) for name in columns)
     row_bytes = _ROW_BYTES + 3 * others
     rows = int(min(max(_TASK_SHARE * memory / row_bytes, _FEWEST_ROWS), _MOST_ROWS))
-    spans = cut_into_runs(export.lengths, rows)
+    spans = export.merged.in_runs(rows)
     shuffle = _Shuffle(
-        scratch, export.folder, sample, replace(export.plan, held=tuple(columns)), len(spans),
+        scratch, sample, replace(export.plan, held=tuple(columns)), len(spans),
         options.get("max_events"), options.get("drop_repeats", False),
     )  # fmt: skip
-    runs = _first_round(shuffle, spans, row_bytes * min(rows, sum(export.lengths.values())))
+    runs = _first_round(shuffle, spans, row_bytes * min(rows, export.rows))
     if not runs.sizes.any():
         raise InputError(why_empty(runs.like, export.table, export.plan))
     values, counts = np.array(sorted(runs.ratings.items())).reshape(-1, 2).T
@@ -153,12 +153,12 @@ def regroup(export: Export, columns: Sequence[str], scratch: Scratch, memory: in
 
 
 def _inputs(export: Export) -> tuple[Path, ...]:
-    """A folder stands for the files in it, of which every task would have to unpack thousands."""
+    """A folder or pattern stands for its files, of which every task would unpack thousands."""
     files = export.located.files
-    return tuple(x for x in files if export.folder is None or x.is_dir() or x.is_symlink())
+    return tuple(x for x in files if x == files[-1] or x.is_dir() or x.is_symlink())
 
 
-def _first_round(shuffle: _Shuffle, spans: list[Spans], task_bytes: float) -> _Runs:
+def _first_round(shuffle: _Shuffle, spans: list[Merged], task_bytes: float) -> _Runs:
     items, offsets, sizes, times = pl.Series("id", dtype=pl.String), [], [], []
     left_out: Counter[str] = Counter()
     ratings: Counter[float] = Counter()
@@ -180,10 +180,10 @@ def _first_round(shuffle: _Shuffle, spans: list[Spans], task_bytes: float) -> _R
     return _Runs(like, np.array(offsets), np.array(sizes), ratings, span)
 
 
-def _cut_run(shuffle: _Shuffle, spec: tuple[int, Spans]) -> Arrays:
-    run, spans = spec
-    table = parquet_table(list(spans), shuffle.folder, shuffle.first_rows.schema, [*spans.values()])
-    log = assemble(replace(table, sample=shuffle.first_rows), shuffle.plan)
+def _cut_run(shuffle: _Shuffle, spec: tuple[int, Merged]) -> Arrays:
+    run, merged = spec
+    table = Table("Parquet", shuffle.first_rows, merged.batches, small=False)
+    log = assemble(table, shuffle.plan)
     # Ids that differ only in how an accent is encoded are one user.
     hashes = hash_ids(log.user_ids.str.normalize("NFC"))
     part_of_user = (hashes % np.uint64(shuffle.n_parts)).astype(np.int32)

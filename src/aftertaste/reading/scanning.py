@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
@@ -17,12 +17,18 @@ from aftertaste.reading.parts import Regrouped
 from aftertaste.reading.plan import plan_reading
 from aftertaste.reading.read import LogLike, as_log, check_filters
 from aftertaste.reading.regrouping import Export, regroup
+from aftertaste.reading.sources.failures import failures_named
+from aftertaste.reading.sources.folders import merge_parquet
 from aftertaste.reading.sources.layouts import as_events
-from aftertaste.reading.sources.opening import explained, locate
-from aftertaste.reading.sources.parquet import SUFFIXES, parquet_parts, row_count
+from aftertaste.reading.sources.listing import Listing
+from aftertaste.reading.sources.merging import merge
+from aftertaste.reading.sources.opening import explained, listing_of, locate
+from aftertaste.reading.sources.parquet import parquet_part, parquet_table, row_count
+from aftertaste.reading.sources.signatures import PARQUET, binary_format, first_bytes
 from aftertaste.runtime.errors import InputError
 from aftertaste.runtime.options import current_run, require_memory, using
-from aftertaste.runtime.scratch import scratch_folder
+from aftertaste.runtime.paths import expand_home
+from aftertaste.runtime.scratch import remove_abandoned, scratch_folder
 
 EVENT_BYTES = 80  # at the peak of a report on a log in memory
 _START_UP_BYTES = 200e6
@@ -36,7 +42,7 @@ def scan(source: Any, *, in_parts: bool = False, **options: Unpack[ReadOptions])
     memory. They take its path, or this where it needs options. Other analyses read it whole.
 
     Args:
-        source: Anything that `read` takes. Only Parquet, a file or a folder, is read in parts.
+        source: Anything that `read` takes. Only Parquet is read in parts.
         in_parts: Read it in parts even if it fits.
         **options: Those of `read`.
 
@@ -74,6 +80,7 @@ def opened(
     if isinstance(log, Log | Regrouped):
         yield log
         return
+    remove_abandoned()
     given = log if isinstance(log, Scan) else Scan(log, {})
     flags = {"--k-core": given.options.get("k_core"), **(whole_for or {})}
     export = _export(given, [flag for flag, value in flags.items() if value], event_bytes)
@@ -81,10 +88,9 @@ def opened(
         yield as_log(given)
         return
     run, columns = current_run(), _kept_columns(export, str(naming))
-    beside = export.folder or export.located.files[0].parent
     with ExitStack() as stack:
         is_usable = Path.is_dir if run.cluster is None else run.cluster.can_write
-        scratch = stack.enter_context(scratch_folder(beside, is_usable))
+        scratch = stack.enter_context(scratch_folder(export.folder, is_usable))
         # What these tasks make is their files, which a checkpoint does not keep.
         with explained(given.source), using(replace(run, checkpoint=None)):
             regrouped = regroup(_noting_unread(export, columns), columns, scratch, _memory())
@@ -102,40 +108,47 @@ def _export(given: Scan, whole_for: list[str], event_bytes: float) -> Export | N
     """None for a log to be read whole."""
     source, options = given.source, given.options
     with explained(source):
-        folder, paths = _parquet_files(source)
+        listing, paths = _parquet_files(source)
         if not paths and given.in_parts:
             raise InputError("--in-parts is for Parquet, and this is none. Leave the option out.")
-        lengths = {}
-        for path in paths:
-            with explained(path) if folder else nullcontext():
-                lengths[path] = row_count(path)
-        rows = sum(lengths.values())
+        rows = 0
+        for name, path in paths.items():
+            with failures_named(name):
+                rows += row_count(path)
         if not rows or (not given.in_parts and _fits(rows, event_bytes)):
             return None
         check_filters(options)
         located = locate(source, options)
-        table = located.open()
+        if listing is None:
+            folder, merged = paths[""].parent, merge([parquet_part(paths[""])], options)
+        else:
+            folder, merged = listing.root, merge_parquet(listing, options)
+        table = parquet_table(merged, list(listing.notes()) if listing else ())
         if as_events(table, options) is not table:  # the rows do not say how many events there are
             if given.in_parts:
                 raise InputError("--in-parts needs one event a row. Leave the option out.")
             return None
         plan = plan_reading(table, options)
         if not whole_for:
-            return Export(given, located, folder, lengths, table, plan)
+            return Export(given, located, folder, merged, rows, table, plan)
         if not plan.filters:
             job = f"{whole_for[0]} needs the whole log at once. With {rows:,} rows, that"
             require_memory(event_bytes * rows, job, f"leave out {whole_for[0]}")
         return None
 
 
-def _parquet_files(source: Any) -> tuple[Path | None, list[Path]]:
-    """The folder, if it is one, and the files."""
+def _parquet_files(source: Any) -> tuple[Listing | None, dict[str, Path]]:
+    """The listing of a folder or pattern, and the files by their names in it, or one unnamed."""
     if not isinstance(source, str | os.PathLike):
-        return None, []
-    path = Path(source).expanduser().absolute()
-    if path.is_dir():
-        return path, parquet_parts(path)
-    return None, [path] if path.suffix.lower() in SUFFIXES and path.is_file() else []
+        return None, {}
+    if (listing := listing_of(source)) is not None:
+        return listing, {
+            x: listing.root / x for x in listing.formats
+        } if listing.has_parquet else {}
+    path = expand_home(source).absolute()
+    return None, {"": path} if path.is_file() and binary_format(
+        first_bytes(path)
+    ) == PARQUET else {}
 
 
 def _memory() -> int:
@@ -150,7 +163,7 @@ def _fits(events: int, event_bytes: float) -> bool:
 
 def _kept_columns(export: Export, naming: str) -> list[str]:
     plan = export.plan
-    few = sum(export.lengths.values()) * (len(plan.others) - len(plan.held)) <= _MOST_CELLS
+    few = export.rows * (len(plan.others) - len(plan.held)) <= _MOST_CELLS
     return [x for x in plan.others if few or x in plan.held or plain(x) in plain(naming)]
 
 

@@ -27,6 +27,7 @@ from aftertaste.reading.sources.text import zstd
 from aftertaste.results.tables import check_worksheet_size, write_workbook
 from aftertaste.runtime.errors import InputError
 from aftertaste.runtime.files import check_output, replacing
+from aftertaste.runtime.paths import expand_home
 
 _COMPRESSIONS = {".gz": "gzip", ".zst": "zstd", ".zstd": "zstd"}
 _TEXT_FORMATS = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".inter", ".dat")
@@ -89,7 +90,7 @@ def write(log: LogLike, path: str | Path, *, inputs: Iterable[str | Path] = ()) 
             with _opened(temporary, compression) as file:
                 for text in _text(log, kind):
                     file.write(text)
-    return Path(path).expanduser()
+    return expand_home(path)
 
 
 def _tables(log: Log, kind: str) -> Iterator[pl.DataFrame]:

@@ -15,6 +15,7 @@ from aftertaste.results.storage import load, opening_result, store
 from aftertaste.results.tables import TABLE_WRITERS
 from aftertaste.runtime.errors import InputError, check_choice
 from aftertaste.runtime.files import check_output, make_folder, refuse_input, replacing
+from aftertaste.runtime.paths import expand_home
 
 _SUFFIXES = (".html", ".aftertaste", ".json", ".graphml", *TABLE_WRITERS)
 _PRINT_DPI = 300
@@ -39,7 +40,7 @@ def check_export(
     check_choice("--figures", figures, ("svg", "pdf", "png"))
     if folder is None:
         return set()
-    target, inputs = Path(folder).expanduser(), tuple(inputs)
+    target, inputs = expand_home(folder), tuple(inputs)
     refuse_input(target / f"*.{tables}", inputs)
     try:
         listed = dict(json.loads((target / _MANIFEST).read_bytes()))
@@ -61,7 +62,7 @@ def load_to_show(path: str | Path) -> Result:
     from aftertaste.serving import storage as models
     from aftertaste.serving.model import Model
 
-    if models.holds_model(file := Path(path).expanduser()):
+    if models.holds_model(file := expand_home(path)):
         return Model(models.load(file)).describe()
     result = load(path)
     with opening_result(path):
@@ -99,7 +100,7 @@ def export(result: Result, folder: str | Path, *, tables: str, figures: str) -> 
     from aftertaste.reporting.plotting import panel, styled
 
     earlier = check_export(folder, result.inputs, tables, figures)
-    target = Path(folder).expanduser()
+    target = expand_home(folder)
     written: dict[str, Path] = {}  # the temporary file of each name
 
     def new_file(names: Iterable[str], extension: str) -> Path:

@@ -13,6 +13,7 @@ import polars as pl
 from aftertaste.results.decision import Decision
 from aftertaste.results.result import Result
 from aftertaste.results.saved_files import RESULT_INDEX, refuse_other_kind
+from aftertaste.runtime.paths import expand_home
 from aftertaste.runtime.stored import from_a_newer_release, opening_saved
 
 FORMAT_VERSION = 2
@@ -45,7 +46,7 @@ def load(path: str | Path) -> Result:
         >>> at.load(path).summary["events"].item()
         300
     """
-    path = Path(path).expanduser()
+    path = expand_home(path)
     refuse_other_kind(path, "saved result")
     with opening_result(path), zipfile.ZipFile(path) as archive:
         index = json.loads(archive.read(RESULT_INDEX))

@@ -18,6 +18,7 @@ from aftertaste.runtime.cores import Cores
 from aftertaste.runtime.errors import InputError, check_count, printable
 from aftertaste.runtime.forks import refuse_broken_fork
 from aftertaste.runtime.machine import usable_cores, usable_memory
+from aftertaste.runtime.paths import expand_home
 
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
 _UNITS |= {"ki": 2**10, "mi": 2**20, "gi": 2**30, "ti": 2**40}
@@ -115,7 +116,7 @@ def hold_memory(kept: float, job: str) -> None:
 @contextmanager
 def _checkpoint(folder: str | Path) -> Iterator[Checkpoint]:
     """What was reused goes to standard error: a result is the same with or without it."""
-    checkpoint = Checkpoint(Path(folder).expanduser())
+    checkpoint = Checkpoint(expand_home(folder))
     yield checkpoint
     if checkpoint.counts:
         print(printable(checkpoint.account()), file=sys.stderr)

@@ -16,6 +16,7 @@ from aftertaste.runtime.arrays import Bools
 from aftertaste.runtime.errors import InputError, check_count
 from aftertaste.runtime.files import replacing
 from aftertaste.runtime.options import RunOptions, require_memory, running
+from aftertaste.runtime.paths import expand_home
 from aftertaste.serving.audience import Audience
 from aftertaste.serving.inputs import Ids, texts_of
 from aftertaste.serving.lists import Lister
@@ -131,7 +132,7 @@ class Model:
         """
         with replacing(path, self._contents.records.events.origin.files) as temporary:
             store(self._contents, temporary, anonymous or self.anonymous)
-        return Path(path).expanduser()
+        return expand_home(path)
 
     def describe(self) -> Result:
         """One row: the method, the size of its log, and whether it offers repeats."""

@@ -26,6 +26,7 @@ from aftertaste.results.result import Result
 from aftertaste.runtime.arrays import Arrays
 from aftertaste.runtime.errors import InputError, Unsupported, check_choice, check_count
 from aftertaste.runtime.options import RunOptions, hold_memory, running
+from aftertaste.runtime.paths import expand_home
 from aftertaste.serving import storage
 from aftertaste.serving.audience import Records
 from aftertaste.serving.inputs import Ids
@@ -137,7 +138,7 @@ def load_model(path: str | Path) -> Model | PreferenceModel:
         >>> at.load_model(model.save("shop.model")).recommend().equals(model.recommend())
         True
     """
-    path = Path(path).expanduser()
+    path = expand_home(path)
     return Model(storage.load(path)) if storage.is_archive(path) else open_model(path)
 
 
@@ -182,7 +183,7 @@ def recommend(
     given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
     with running(**run):
         check_count("-k", k)
-        model = Model(storage.load(Path(log).expanduser())) if is_model_file(log) else log
+        model = Model(storage.load(expand_home(log))) if is_model_file(log) else log
         if not isinstance(model, Model):
             model = train(as_log(log), **given)  # whole, since every user is to get a list
         elif given:
@@ -193,7 +194,7 @@ def recommend(
 
 def is_model_file(source: object) -> TypeGuard[str | PathLike[str]]:
     """Whether this names a trained model, and not a log."""
-    return isinstance(source, str | PathLike) and storage.holds_model(Path(source).expanduser())
+    return isinstance(source, str | PathLike) and storage.holds_model(expand_home(source))
 
 
 def _item_degrees(threshold: float | None, log: Log) -> Arrays:

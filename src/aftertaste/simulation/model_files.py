@@ -20,6 +20,7 @@ from aftertaste.log.log import Log, Order, Origin
 from aftertaste.results.saved_files import PREFERENCE_FORMAT, refuse_other_kind
 from aftertaste.runtime.arrays import Int32s, Int64s
 from aftertaste.runtime.files import replacing
+from aftertaste.runtime.paths import expand_home
 from aftertaste.runtime.stored import from_a_newer_release, opening_saved
 from aftertaste.runtime.version import VERSION
 from aftertaste.simulation.model import PreferenceModel, without_events
@@ -54,7 +55,7 @@ def save_model(model: PreferenceModel, path: str | Path) -> Path:
     }
     with replacing(path, log.origin.files) as temporary, temporary.open("w") as file:
         json.dump(record, file, indent=1, allow_nan=False, default=np.generic.item)
-    return Path(path).expanduser()
+    return expand_home(path)
 
 
 def open_model(path: Path) -> PreferenceModel:

@@ -36,6 +36,7 @@ from aftertaste.runtime.errors import (
     check_count,
 )
 from aftertaste.runtime.options import RunOptions, running
+from aftertaste.runtime.paths import expand_home
 
 _MUCH_MISSED = 0.15  # of the agreement between users that trends bring
 
@@ -138,15 +139,15 @@ def attribute(
         )  # fmt: skip
         call = _Call(design, k, alpha, {"paper": paper, "budget": budget})
         if score_lists is not None:
-            return call.score_lists(Path(score_lists).expanduser())
+            return call.score_lists(expand_home(score_lists))
         chosen = None if write_logs is not None else resolve_all(methods, rule.task(k))
         if write_logs is not None and not dry_run:
-            check_folder(Path(write_logs).expanduser())
+            check_folder(expand_home(write_logs))
         call.plan(chosen, budget, refine=windows is None and not dry_run)
         if dry_run:
             return call.count(chosen)
         if write_logs is not None:
-            return call.write_logs(Path(write_logs).expanduser(), logs_format)
+            return call.write_logs(expand_home(write_logs), logs_format)
         assert chosen is not None
         return call.train(chosen)
 

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from aftertaste.runtime.errors import InputError
+from aftertaste.runtime.paths import expand_home
 
 ADDRESS = "https://files.grouplens.org/datasets/movielens/"
 CHECKSUMS = {
@@ -25,7 +26,7 @@ def fetch(name: str) -> Path:
     """The data set's zip file, downloaded unless the cache holds it intact."""
     import pooch
 
-    folder = Path(os.environ.get("AFTERTASTE_CACHE") or pooch.os_cache("aftertaste")).expanduser()
+    folder = expand_home(os.environ.get("AFTERTASTE_CACHE") or pooch.os_cache("aftertaste"))
     file = f"{name}.zip"
     print(_TERMS.format(name=name, path=folder / file), file=sys.stderr)
     registry = {file: f"sha256:{CHECKSUMS[name]}"}

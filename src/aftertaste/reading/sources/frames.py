@@ -24,6 +24,10 @@ from aftertaste.reading.sources.table import (
 from aftertaste.runtime.errors import InputError
 
 _FEW_COLUMNS = 20
+_LAST_NANOSECOND = 2**63 - 1
+_TWO_DAYS = 2 * 86_400 * 10**9
+# 0001-01-01 and 9999-12-31 in nanoseconds since 1970, wrapped round to 64 bits: 1754 and 1816.
+_WRAPPED = [(x * 10**9 + 2**63) % 2**64 - 2**63 for x in (-62_135_596_800, 253_402_214_400)]
 
 
 def as_frame(source: Any) -> Any:
@@ -95,6 +99,8 @@ def slices(frame: Any, positions: Mapping[str, int], most: int | None) -> Iterat
 def simplified(values: pl.Series) -> pl.Series:
     """In a type that the rest of the reading, and every writer, can work with."""
     dtype = values.dtype
+    if isinstance(dtype, pl.Datetime) and dtype.time_unit == "ns":
+        values = _without_overflows(values)
     if isinstance(dtype, pl.Datetime) and dtype.time_zone:
         return values.to_physical().cast(pl.Datetime(dtype.time_unit, "UTC"))
     if dtype == pl.Duration:
@@ -102,6 +108,22 @@ def simplified(values: pl.Series) -> pl.Series:
     if dtype == pl.Object:
         return _from_objects(values.to_list()).alias(values.name)
     return values.ext.storage() if hasattr(dtype, "ext_storage") else values
+
+
+def _without_overflows(times: pl.Series) -> pl.Series:
+    """Spark's INT96 times hold years that nanoseconds cannot, as placeholders for "never".
+
+    Polars 2 reads them as the last nanosecond, and Polars 1 wraps them round. A wrapped time is
+    whole microseconds from its placeholder, which a true time of that day is not.
+    """
+    ticks = times.to_physical()
+    overflows = ticks == _LAST_NANOSECOND
+    for day in _WRAPPED if (ticks < 0).any() else ():
+        is_near = ticks.is_between(day - _TWO_DAYS, day + _TWO_DAYS)
+        overflows |= is_near & (ticks % 1000 == day % 1000)
+    if not overflows.any():
+        return times
+    return ticks.set(overflows.fill_null(False), None).cast(times.dtype)
 
 
 def _from_pandas(values: Any) -> pl.Series:

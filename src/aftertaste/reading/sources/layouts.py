@@ -118,6 +118,7 @@ def _holds_lists_of_names(values: pl.Series) -> bool:
 
 def _from_lists(table: Table, item: str, options: ReadOptions) -> Table:
     """Each of a row's items is an event. Lists of the same lengths, such as times, go along."""
+    table.check_column(item, "item")
     first = table.sample.head(_GLANCE)
     separators = cache(lambda name: _separators(table.sample[name]))
 

@@ -1,40 +1,45 @@
 """Choosing the reader for a source."""
 
+import io
 import os
 import re
 import zipfile
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-import polars as pl
-
 from aftertaste.log.names import listed
 from aftertaste.reading.options import ReadOptions
-from aftertaste.reading.sources import datasets, parquet
+from aftertaste.reading.sources import datasets
 from aftertaste.reading.sources.benchmark_forms import is_netflix, netflix_table
 from aftertaste.reading.sources.delimited import delimited_table
 from aftertaste.reading.sources.excel import excel_table
+from aftertaste.reading.sources.failures import failures_named
+from aftertaste.reading.sources.folders import NETFLIX_FILE, choose_files, merge_parquet, merge_text
 from aftertaste.reading.sources.frames import as_frame, frame_table, matrix_market_table
+from aftertaste.reading.sources.listing import Listing, list_files
+from aftertaste.reading.sources.merging import merge
+from aftertaste.reading.sources.parquet import parquet_part, parquet_table
 from aftertaste.reading.sources.records import json_table
+from aftertaste.reading.sources.signatures import (
+    OLD_EXCEL,
+    PARQUET,
+    ZIP,
+    binary_format,
+    first_bytes,
+)
 from aftertaste.reading.sources.table import NoRows, Source, Table
-from aftertaste.reading.sources.text import DAMAGE, NOT_UTF8, Text
+from aftertaste.reading.sources.text import Text
 from aftertaste.results.saved_files import refuse_other_kind
 from aftertaste.runtime.errors import InputError
 from aftertaste.runtime.options import require_memory
+from aftertaste.runtime.paths import RATINGS_FILE, expand_home
 
-_SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_UNREADABLE = (
-    OSError,
-    UnicodeError,
-    zipfile.BadZipFile,
-    pl.exceptions.PolarsError,
-    pl.exceptions.PanicException,
-)
-_RATINGS_FILE = r"(u\.data|ratings\.(dat|csv)|.*\.inter)(\.gz|\.zst)?"
+_URL = r"[A-Za-z][\w+.:-]+:/"  # `Path` makes one slash of two, and one letter is a drive
+_IN_A_WORKBOOK = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 
 
 @dataclass(frozen=True)
@@ -52,34 +57,26 @@ def name_of(source: Any) -> str:
     return Path(os.path.abspath(source)).name  # noqa: PTH100 (a link keeps its own name)
 
 
-@contextmanager
-def explained(source: Any) -> Iterator[None]:
+def explained(source: Any) -> AbstractContextManager[None]:
     """Put the source's name on every refusal, and turn the libraries' errors into refusals."""
-    try:
-        yield
-    except InputError as error:
-        raise error.about(name_of(source)) from error.__cause__
-    except (*_UNREADABLE, *DAMAGE) as error:
-        cause = getattr(error, "strerror", None) or str(error).partition("\n")[0].rstrip(".")
-        if isinstance(error, UnicodeError) or re.search("invalid utf-?8", cause, re.IGNORECASE):
-            raise InputError(NOT_UTF8).about(name_of(source)) from error
-        raise InputError(
-            f"It could not be read ({cause!r}). Check that it is whole, readable, and in the "
-            "format that its name suggests."
-        ).about(name_of(source)) from error
+    return failures_named(name_of(source))
 
 
 def locate(source: Any, options: ReadOptions) -> Located:
     if not isinstance(source, str | os.PathLike):
         return Located(partial(frame_table, as_frame(source)))
-    path = Path(source).expanduser().absolute()
+    path = expand_home(source).absolute()
     if str(source) in datasets.CHECKSUMS and not path.exists():
         path = datasets.fetch(str(source)).absolute()
-    if path.is_dir():
-        return _in_folder(path, options)
-    if archive := next((each for each in (path, *path.parents) if _is_archive(each)), None):
+    if archive := next(filter(_is_archive, path.parents), None):
         member = path.relative_to(archive).as_posix()
-        return Located(partial(_open_member, archive, member, options), (archive,))
+        return Located(partial(_open_file, archive, options, member), (archive,))
+    if (listing := listing_of(source)) is not None:
+        files = (listing.root / name for name in listing.formats)
+        # Nothing that is written beside a data set's log joins it.
+        is_data_set = not listing.is_pattern and all(map(RATINGS_FILE.fullmatch, listing.formats))
+        folders = () if is_data_set else (*listing.linked_folders, path)
+        return Located(partial(_open_listed, listing, options), (*files, *folders))
     if not path.exists():
         raise InputError(
             f"There is no file {str(source)!r}. Check the path, or name a data set to download: "
@@ -88,67 +85,102 @@ def locate(source: Any, options: ReadOptions) -> Located:
     refuse_other_kind(path, "log", "It")
     # A pipe can be read only once.
     readable = path if path.is_file() else path.read_bytes()
-    return Located(partial(_open_file, readable, path.name, options), (path,))
+    return Located(partial(_open_file, readable, options), (path,))
 
 
-def _open_file(source: Source, name: str, options: ReadOptions) -> Table:
-    suffix = PurePosixPath(name).suffix.lower()
-    if suffix in parquet.SUFFIXES:
-        return parquet.parquet_table([source])
-    if suffix in _SPREADSHEETS:
+def listing_of(source: str | os.PathLike[str]) -> Listing | None:
+    """The files to read, if the source is a folder or a pattern."""
+    if re.match(_URL, os.fspath(source)) and not os.path.lexists(source):
+        raise InputError(
+            "It is a URL, and only files on this machine are read. Download the file or folder, "
+            "and give its path."
+        )
+    if (listing := list_files(expand_home(source).absolute())) is not None:
+        choose_files(listing)
+    return listing
+
+
+def _open_listed(listing: Listing, options: ReadOptions) -> Table:
+    paths = [listing.root / name for name in listing.formats]
+    if listing.has_parquet:
+        table = parquet_table(merge_parquet(listing, options))
+    elif all(map(NETFLIX_FILE.fullmatch, listing.formats)):
+        table = netflix_table([Text(path, None) for path in paths])
+    elif len(paths) == 1 and paths[0].parent == listing.root:
+        with failures_named(paths[0].name):
+            table = _open_file(paths[0], options)
+    else:
+        table = merge_text(listing, options, lambda path: _table_if_any(path, options))
+    return replace(table, notes=(*listing.notes(), *table.notes))
+
+
+def _open_file(source: Source, options: ReadOptions, member: str = ".") -> Table:
+    if (table := _table_if_any(source, options, member)) is None:
+        raise InputError("It holds no events.")
+    return table
+
+
+def _table_if_any(source: Source, options: ReadOptions, member: str | None = ".") -> Table | None:
+    """None for a blank file. `member` is for `_unpacked`, or None if the file was in an archive."""
+    kind = binary_format(first_bytes(source))
+    if kind == ZIP:
+        with zipfile.ZipFile(io.BytesIO(source) if isinstance(source, bytes) else source) as zipped:
+            if _IN_A_WORKBOOK.isdisjoint(zipped.namelist()):
+                if member is None:
+                    raise InputError("It holds another archive. Unpack it first.")
+                return _table_if_any(_unpacked(zipped, member), options, None)
+    if kind in (ZIP, OLD_EXCEL):
         return excel_table(source, options)
+    if kind == PARQUET:
+        return parquet_table(merge([parquet_part(source)], options))
     text = Text(source, options.get("encoding"))
+    try:
+        return _text_table(text, options)
+    finally:
+        text.forget_start()
+
+
+def _text_table(text: Text, options: ReadOptions) -> Table | None:
     if text.start.startswith(b"%%MatrixMarket"):
         return matrix_market_table(text.whole(copies=5))
     if (table := json_table(text)) is not None:
         return table
     if not any(map(str.strip, text.first_lines)):
+        if any(block.data.strip() for block in text.blocks()):
+            raise InputError("It opens with hundreds of blank lines. Remove them.")
         raise NoRows
     return netflix_table([text]) if is_netflix(text.first_lines) else delimited_table(text, options)
 
 
-def _in_folder(folder: Path, options: ReadOptions) -> Located:
-    if parts := parquet.parquet_parts(folder):
-        return Located(partial(parquet.parquet_table, parts, folder), (*parts, folder))
-    if movies := sorted([*folder.glob("mv_*.txt*"), *folder.glob("combined_data_*.txt*")]):
-        return Located(partial(_open_movies, movies), (*movies, folder))
-    names = sorted(path.name for path in folder.iterdir() if path.is_file())
-    return locate(folder / _log_among(names, "folder"), options)
-
-
-def _open_movies(paths: Sequence[Path]) -> Table:
-    return netflix_table([Text(path, None) for path in paths])
-
-
 def _is_archive(path: Path) -> bool:
-    return path.suffix.lower() == ".zip" and path.is_file()
+    return path.is_file() and binary_format(first_bytes(path)) == ZIP
 
 
-def _open_member(archive: Path, wanted: str, options: ReadOptions) -> Table:
+def _unpacked(zipped: zipfile.ZipFile, wanted: str) -> bytes:
     """`wanted` is the end of a path inside the archive, or "." for whichever file is the log."""
-    with zipfile.ZipFile(archive) as zipped:
-        names = [each.filename for each in zipped.infolist() if not each.is_dir()]
-        names = [name for name in names if not name.startswith("__MACOSX/")]
-        if wanted != ".":
-            matches = [name for name in names if f"/{name}".endswith(f"/{wanted}")]
-            if not matches:
-                raise InputError(f"{archive.name} has no such file. It holds {listed(names)}.")
-            names = matches
-        member = zipped.getinfo(_log_among(names, "archive"))
-        require_memory(member.file_size, "Unpacking it", "unpack it first")
-        try:
-            content = zipped.read(member)
-        except RuntimeError as error:  # a password, or a rare compression
-            raise InputError(f"It could not be unpacked ({error}). Unpack it first.") from error
-    return _open_file(content, member.filename, options)
+    names = [each.filename for each in zipped.infolist() if not each.is_dir()]
+    names = [name for name in names if not name.startswith("__MACOSX/")]
+    if wanted != ".":
+        matches = [name for name in names if f"/{name}".endswith(f"/{wanted}")]
+        if not matches:
+            archive = name_of(zipped.filename)
+            raise InputError(f"{archive} has no such file. It holds {listed(names)}.")
+        names = matches
+    member = zipped.getinfo(_log_among(names))
+    require_memory(member.file_size, "Unpacking it", "unpack it first")
+    try:
+        return zipped.read(member)
+    except RuntimeError as error:  # a password, or a rare compression
+        raise InputError(f"It could not be unpacked ({error}). Unpack it first.") from error
 
 
-def _log_among(names: Sequence[str], container: str) -> str:
+def _log_among(names: Sequence[str]) -> str:
     names = [name for name in names if not PurePosixPath(name).name.startswith(".")]
-    usual = [name for name in names if re.fullmatch(_RATINGS_FILE, PurePosixPath(name).name)]
+    usual = [name for name in names if RATINGS_FILE.fullmatch(PurePosixPath(name).name)]
     if len(usual or names) != 1:
         raise InputError(
-            f"It is not clear which file in this {container} is the log: it holds "
-            f"{listed(names) or 'none'}. Add a slash and the file's name to the path."
+            f"It is not clear which file in this archive is the log: it holds "
+            f"{listed(names) or 'none'}. Add a slash and the file's name to the path. If they are "
+            "parts of one table, unpack them and give the folder."
         )
     return (usual or names)[0]

@@ -49,8 +49,12 @@ class Table:
     rounded: Mapping[str, str] = field(default_factory=dict)  # column -> where it has lost digits
     field_types: Mapping[str, str] = field(default_factory=dict)  # as RecBole's headers declare
     no_order: str | None = None  # why the order of rows means nothing
+    notes: tuple[str, ...] = ()  # for the log's origin, such as the files that were not read
+    # Takes a column and its role, and refuses one that the files of a folder disagree on.
+    check_column: Callable[[str, str], None] = lambda column, role: None
 
     def check_ids(self, column: str) -> None:
+        self.check_column(column, "id")
         if column in self.rounded:
             raise InputError(
                 f"At {self.rounded[column]}, column {column!r} holds a number of over 15 digits, "
@@ -62,10 +66,10 @@ def is_small(rows: int, columns: int) -> bool:
     return rows * columns <= _FEW_CELLS
 
 
-def numbered(frames: Iterable[pl.DataFrame], file: str = "", first: int = 1) -> Iterator[Batch]:
+def numbered(frames: Iterable[pl.DataFrame], first: int = 1) -> Iterator[Batch]:
     """Batches whose rows are known by their number."""
     for frame in frames:
-        yield Batch(frame, lambda row, first=first: f"row {first + row:,}{file}")  # type: ignore[misc]
+        yield Batch(frame, lambda row, first=first: f"row {first + row:,}")  # type: ignore[misc]
         first += len(frame)
 
 

@@ -15,6 +15,7 @@ from typing import IO, Any
 import numpy as np
 import polars as pl
 
+from aftertaste.reading.sources.signatures import binary_format, refuse_format
 from aftertaste.reading.sources.table import Source
 from aftertaste.runtime.arrays import Bools, Int64s
 from aftertaste.runtime.errors import InputError
@@ -74,9 +75,11 @@ class Text:
     def __init__(self, source: Source, encoding: str | None) -> None:
         self._source = source
         self.name = "" if isinstance(source, bytes) else source.name
-        self._encoding = None if encoding is None or self._is_utf8(encoding) else encoding
         with self._unpacked() as stream:
             start = stream.read(BLOCK_BYTES)
+        if kind := binary_format(start):
+            refuse_format(kind)
+        self._encoding = None if encoding is None or self._is_utf8(encoding) else encoding
         if self._encoding is None and re.match(rb"[^\n]*?\r(?!\n|\Z)", start):
             self._encoding = "utf-8"  # decoding also mends the line ends of old Macs
         if self._encoding is None and b"\0" in start.partition(b"\n")[0]:
@@ -94,6 +97,11 @@ class Text:
         within = int(np.searchsorted(block.starts, _FIRST_BYTES))
         count = min(len(block), _FIRST_LINES, max(within, _FIRST_LINES // 10))
         return [block.line(index).decode().rstrip("\r\n") for index in range(count)]
+
+    def forget_start(self) -> None:
+        """Free what is cached, which adds up over the thousands of files in a folder."""
+        for name in ("start", "first_lines"):
+            vars(self).pop(name, None)
 
     def blocks(self, skip: int = 0) -> Iterator[Block]:
         """All lines but the first `skip`, which must be among `first_lines`."""

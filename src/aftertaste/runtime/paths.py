@@ -1,0 +1,68 @@
+"""What a typed path means: a home folder, a glob pattern, a name that is no part of a table."""
+
+import os
+import re
+from collections.abc import Sequence
+from fnmatch import fnmatch
+from pathlib import Path
+
+# A folder that holds one file of such a name is a data set, and that file is its log.
+RATINGS_FILE = re.compile(r"(u\.data|ratings\.(dat|csv)|[^/]*\.inter)(\.gz|\.zst)?")
+JSON_DOCUMENT = re.compile(rb"\{\r?\n")  # how one object over many lines starts, such as a schema
+
+_RECORDS = re.compile(
+    r"\..*|_[^=]*|~\$.*|.*\$folder\$|.*\.(crc|metadata|md5|sha\d+)|.*:zone\.identifier"
+    r"|.*manifest(\.json|\.csv)?|(schema|metadata)\.json|thumbs\.db|desktop\.ini",
+    re.IGNORECASE,
+)
+_COPIES = re.compile(r".*(~|\.(bak|old|orig|tmp|crdownload|inprogress|_copying_))", re.IGNORECASE)
+_DOCUMENTS = re.compile(
+    r"(readme[^.]*|licen[cs]e|notice|notes|changelog)(\.txt)?"
+    r"|.*\.(md|rst|html?|pdf|docx?|png|jpe?g|svg|py|ipynb|r|sh|sql|ya?ml|toml"
+    r"|aftertaste|model|graphml|npz)",
+    re.IGNORECASE,
+)
+
+
+def expand_home(path: str | os.PathLike[str]) -> Path:
+    """A leading `~` or `~name` is a home folder if there is one. `~x.csv` is a file's name."""
+    given = Path(path)
+    first = given.parts[0] if given.parts else ""
+    home = Path(os.path.expanduser(first))  # noqa: PTH111 (the method raises for an unknown name)
+    is_home = first == "~" or (first.startswith("~") and not Path(first).exists() and home.is_dir())
+    return home.joinpath(*given.parts[1:]) if is_home else given
+
+
+def why_no_part(name: str, *, is_folder: bool = False) -> str | None:
+    """Why a name in a folder of parts is not data. `_date=2024-01-31` is a partition."""
+    if _RECORDS.fullmatch(name):
+        return "hidden, or a writer's own records"
+    if _COPIES.fullmatch(name):
+        return "backups or unfinished copies"
+    return "documents" if not is_folder and _DOCUMENTS.fullmatch(name) else None
+
+
+def split_glob(path: Path) -> tuple[Path, tuple[str, ...]] | None:
+    """The deepest folder that exists, and the pattern below it. None if the path is no pattern.
+
+    What exists is taken literally, so real names may hold brackets.
+    """
+    if os.path.lexists(path):
+        return None
+    folder = next((each for each in path.parents if each.exists()), path.parent)
+    pattern = path.relative_to(folder).parts
+    return (folder, pattern) if folder.is_dir() and re.search(r"[*?[]", "".join(pattern)) else None
+
+
+def matches(names: Sequence[str], pattern: Sequence[str], *, is_folder: bool = False) -> bool:
+    """Whether a relative path, or a folder on it, matches. `**` stands for any folders, or none.
+
+    With `is_folder`, it is enough that something inside it could match.
+    """
+    if not pattern or not names:
+        return not pattern or is_folder
+    if pattern[0] == "**":
+        return matches(names, pattern[1:], is_folder=is_folder) or matches(
+            names[1:], pattern, is_folder=is_folder
+        )
+    return fnmatch(names[0], pattern[0]) and matches(names[1:], pattern[1:], is_folder=is_folder)
