@@ -117,12 +117,13 @@ def _without_overflows(times: pl.Series) -> pl.Series:
     whole microseconds from its placeholder, which a true time of that day is not.
     """
     ticks = times.to_physical()
+    least = ticks.min()
+    if not isinstance(least, int) or (least >= 0 and ticks.max() != _LAST_NANOSECOND):
+        return times
     overflows = ticks == _LAST_NANOSECOND
-    for day in _WRAPPED if (ticks < 0).any() else ():
+    for day in _WRAPPED:
         is_near = ticks.is_between(day - _TWO_DAYS, day + _TWO_DAYS)
         overflows |= is_near & (ticks % 1000 == day % 1000)
-    if not overflows.any():
-        return times
     return ticks.set(overflows.fill_null(False), None).cast(times.dtype)
 
 

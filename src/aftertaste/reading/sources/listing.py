@@ -98,8 +98,9 @@ def _walk(listing: Listing, pattern: Sequence[str]) -> Iterator[str]:
             with os.scandir(path) as found:
                 entries = sorted(found, key=lambda entry: entry.name)
             dead = uncommitted(path, [entry.name for entry in entries])
-        for folder in (Path(real), *(Path(real).parents if is_link else ())):
-            refuse_table_format(folder)
+        refuse_table_format(Path(real), [entry.name for entry in entries])
+        for above in Path(real).parents if is_link else ():
+            refuse_table_format(above)
         listing.linked_folders += [path] * bool(is_link and names)
         for entry in entries:
             inner, is_folder = (*names, entry.name), os.path.isdir(entry)  # noqa: PTH112

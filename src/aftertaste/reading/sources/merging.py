@@ -28,7 +28,7 @@ CHOOSE_FILES = "add a slash and a file's name to the path, or a pattern such as 
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 _SAMPLED_PARTS = 20  # at most, for the first rows
 _GLANCE = 200
-_WHOLE_FLOAT = r"^(-?\d+)\.0$"
+_WHOLE_FLOAT = r"^(-?\d+)\.0+$"
 _NANOSECONDS = {"ns": 1, "us": 10**3, "ms": 10**6, None: 86_400 * 10**9}  # None is a date's unit
 
 Schema = Mapping[str, pl.DataType]

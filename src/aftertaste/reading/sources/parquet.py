@@ -38,7 +38,8 @@ def parquet_table(merged: Merged, notes: Sequence[str] = ()) -> Table:
 @lru_cache(maxsize=16)
 def _columns(stored: tuple[tuple[str, pl.DataType], ...]) -> tuple[Schema, dict[str, str]]:
     """The types that the columns are read in, and the stored types of those that cannot be."""
-    schema, unreadable = {}, {}
+    schema: dict[str, pl.DataType] = {}
+    unreadable = {}
     for name, (_, dtype) in zip(column_names([x for x, _ in stored]), stored, strict=True):
         if _is_too_wide(dtype):
             schema[name], unreadable[name] = pl.Null(), "Decimal256"

@@ -37,6 +37,7 @@ _FORMATS = {
     "a 7-Zip archive": (rb"7z\xbc\xaf", _UNPACK),
     "a RAR archive": (rb"Rar!\x1a", _UNPACK),
     "compressed with bzip2": (rb"BZh\d(1AY&SY|\x17rE8P)", _UNPACK),
+    "compressed with deflate": (rb"\x78[\x9c\xda]", _UNPACK),
     "compressed with xz": (rb"\xfd7zXZ", _UNPACK),
     "compressed with LZ4": (rb"\x04\x22\x4d\x18", _UNPACK),
     "compressed with Snappy": (rb"\xff\x06\0\0sNaPpY|\x82SNAPPY", _UNPACK),

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -12,15 +12,19 @@ _SAVE = "Save its live rows, in Python with `polars.{}.sink_parquet('events.parq
 _DEAD_ROWS = "whose files also hold rows that were deleted or rewritten"
 
 
-def refuse_table_format(folder: Path) -> None:
-    """Refuse the top folder of a Delta, Iceberg or Hudi table."""
-    if os.path.isdir(folder / "_delta_log"):  # noqa: PTH112 (false for an unreadable folder)
+def refuse_table_format(folder: Path, names: Collection[str] | None = None) -> None:
+    """Refuse the top folder of a Delta, Iceberg or Hudi table. `names` are its entries."""
+
+    def holds(name: str) -> bool:
+        return os.access(folder / name, os.F_OK) if names is None else name in names
+
+    if holds("_delta_log"):
         kind = "a Delta"
         cure = _SAVE.format(f"scan_delta({str(folder)!r})") + " and the package deltalake"
-    elif versions := _iceberg_versions(folder):
+    elif holds("metadata") and (versions := _iceberg_versions(folder)):
         kind = "an Iceberg"
         cure = _SAVE.format(f"scan_iceberg({str(versions[-1])!r})") + " and the package pyiceberg"
-    elif os.path.isdir(folder / ".hoodie"):  # noqa: PTH112
+    elif holds(".hoodie"):
         kind, cure = "a Hudi", "Export its live rows as Parquet, from Spark, Trino or Athena"
     else:
         return
@@ -29,8 +33,6 @@ def refuse_table_format(folder: Path) -> None:
 
 def _iceberg_versions(folder: Path) -> list[Path]:
     """Its metadata files, oldest first: `v2.metadata.json`, or `00002-<uuid>.metadata.json`."""
-    if not os.access(folder / "metadata", os.R_OK):
-        return []
     files = (folder / "metadata").glob("*.metadata.json*")
     numbered = ((re.match(r"v?(\d*)", file.name), file) for file in files if file.name[0] != ".")
     return [file for _, file in sorted((int(n[1] or 0), file) for n, file in numbered if n)]
@@ -42,7 +44,8 @@ def uncommitted(folder: Path, names: Sequence[str]) -> set[str]:
     A write with the id N leaves `_started_N`, files with `-tid-N-` in their names, and at last
     `_committed_N`, which lists the files that it `removed`. They stay until a vacuum.
     """
-    dead, present = set(), set(names)
+    dead: set[str] = set()
+    present = set(names)
     for name in names:
         if name.startswith("_committed_"):
             removed = re.search(rb'"removed"\s*:\s*\[(.*?)\]', (folder / name).read_bytes(), re.S)
