@@ -10,7 +10,6 @@ from aftertaste.recommenders.methods import resolve
 from aftertaste.results.result import Result
 from aftertaste.runtime.errors import InputError
 from aftertaste.runtime.files import check_output
-from aftertaste.runtime.paths import expand_home
 from aftertaste.serving.storage import savable_name
 from aftertaste.serving.training import is_model_file
 

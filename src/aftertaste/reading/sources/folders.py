@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
@@ -20,7 +21,7 @@ from aftertaste.reading.sources.merging import (
 )
 from aftertaste.reading.sources.parquet import parquet_part
 from aftertaste.reading.sources.signatures import PARQUET
-from aftertaste.reading.sources.table import Table
+from aftertaste.reading.sources.table import NoRows, Table
 from aftertaste.reading.sources.text import BLOCK_BYTES
 from aftertaste.runtime.errors import InputError
 from aftertaste.runtime.paths import RATINGS_FILE
@@ -70,17 +71,16 @@ def merge_parquet(listing: Listing, options: ReadOptions) -> Merged:
     return merge(parts, options)
 
 
-def merge_text(
-    listing: Listing, options: ReadOptions, open_file: Callable[[Path], Table | None]
-) -> Table:
-    """Files that are not Parquet, as one table. `open_file` gives None for a blank one."""
+def merge_text(listing: Listing, options: ReadOptions, open_file: Callable[[Path], Table]) -> Table:
+    """Files that are not Parquet, as one table."""
     _refuse_copies(list(listing.formats))
     tables: list[Table] = []  # without their rows
     parts: list[Part] = []
     skipped: Counter[str] = Counter()
     no_rows = []
     for name in listing.formats:
-        with failures_named(name):
+        table = None
+        with failures_named(name), suppress(NoRows):
             table = open_file(listing.root / name)
         skipped.update(table.skipped if table else {})
         if table is None or table.sample.is_empty():
@@ -90,7 +90,7 @@ def merge_text(
         tables.append(replace(table, sample=table.sample.clear()))
         _refuse_unrelated(parts[0].name, tables[0], name, tables[-1])
     if not tables:
-        raise InputError("It holds no events.")
+        raise NoRows
     # A file with a header is never empty, unless Spark or Hive says that it has finished.
     for name in (name for name, kind in listing.formats.items() if kind == EMPTY):
         marks = (listing.root / folder / "_SUCCESS" for folder in PurePosixPath(name).parents)

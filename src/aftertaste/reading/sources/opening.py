@@ -110,25 +110,19 @@ def _open_listed(listing: Listing, options: ReadOptions) -> Table:
         with failures_named(paths[0].name):
             table = _open_file(paths[0], options)
     else:
-        table = merge_text(listing, options, lambda path: _table_if_any(path, options))
+        table = merge_text(listing, options, partial(_open_file, options=options))
     return replace(table, notes=(*listing.notes(), *table.notes))
 
 
-def _open_file(source: Source, options: ReadOptions, member: str = ".") -> Table:
-    if (table := _table_if_any(source, options, member)) is None:
-        raise InputError("It holds no events.")
-    return table
-
-
-def _table_if_any(source: Source, options: ReadOptions, member: str | None = ".") -> Table | None:
-    """None for a blank file. `member` is for `_unpacked`, or None if the file was in an archive."""
+def _open_file(source: Source, options: ReadOptions, member: str | None = ".") -> Table:
+    """`member` is for `_unpacked`, or None if the file has come out of an archive itself."""
     kind = binary_format(first_bytes(source))
     if kind == ZIP:
         with zipfile.ZipFile(io.BytesIO(source) if isinstance(source, bytes) else source) as zipped:
             if _IN_A_WORKBOOK.isdisjoint(zipped.namelist()):
                 if member is None:
                     raise InputError("It holds another archive. Unpack it first.")
-                return _table_if_any(_unpacked(zipped, member), options, None)
+                return _open_file(_unpacked(zipped, member), options, None)
     if kind in (ZIP, OLD_EXCEL):
         return excel_table(source, options)
     if kind == PARQUET:
@@ -140,7 +134,7 @@ def _table_if_any(source: Source, options: ReadOptions, member: str | None = "."
         text.forget_start()
 
 
-def _text_table(text: Text, options: ReadOptions) -> Table | None:
+def _text_table(text: Text, options: ReadOptions) -> Table:
     if text.start.startswith(b"%%MatrixMarket"):
         return matrix_market_table(text.whole(copies=5))
     if (table := json_table(text)) is not None:
