@@ -142,13 +142,11 @@ def _parquet_files(source: Any) -> tuple[Listing | None, dict[str, Path]]:
     if not isinstance(source, str | os.PathLike):
         return None, {}
     if (listing := listing_of(source)) is not None:
-        return listing, {
-            x: listing.root / x for x in listing.formats
-        } if listing.has_parquet else {}
+        names = listing.formats if listing.has_parquet else ()
+        return listing, {name: listing.root / name for name in names}
     path = expand_home(source).absolute()
-    return None, {"": path} if path.is_file() and binary_format(
-        first_bytes(path)
-    ) == PARQUET else {}
+    is_parquet = path.is_file() and binary_format(first_bytes(path)) == PARQUET
+    return None, {"": path} if is_parquet else {}
 
 
 def _memory() -> int:

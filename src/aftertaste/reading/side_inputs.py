@@ -160,7 +160,7 @@ class SideInput:
         if len(readings) == 1 and not refusals:
             return readings[0]
         shares = [self._share_known(table) for _, table in readings]
-        if refusals and not max(shares):
+        if refusals and max(shares) <= 0.5:
             raise refusals[0]
         return readings[shares.index(max(shares))]
 

@@ -5,8 +5,7 @@ Files and tables go through the log's reader. Lists and dictionaries of ids are 
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from os import PathLike
-from os.path import exists, expanduser
+from os import PathLike, path
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -71,8 +70,8 @@ def items_of(given: Any, option: str, known: Log, items: Index) -> pl.DataFrame:
     if isinstance(given, Log):
         ids = given.user_ids.gather(given.user), given.item_ids.gather(given.item)
         return pl.DataFrame(ids, ["user", "item"])
-    is_path = isinstance(given, str) and exists(expanduser(given))  # noqa: PTH110, PTH111 (any text)
-    if is_source(given, known) or (is_path and items.find(pl.Series([given]))[0] < 0):
+    is_unknown_text = isinstance(given, str) and items.find(pl.Series([given]))[0] < 0
+    if is_source(given, known) or (is_unknown_text and _may_be_path(given)):
         return SideInput(given, known, items).item_ids()
     if isinstance(given, Mapping):
         users = texts_of(list(given), option)
@@ -99,6 +98,10 @@ def are_sessions(new: Log, known: Log) -> bool:
     theirs, mine = (rank(name, "session") is not None for name in named)
     column = known.origin.roles.get("session")
     return not mine and (theirs or (column is not None and column == new.origin.roles.get("user")))
+
+
+def _may_be_path(text: str) -> bool:
+    return "*" in text or path.lexists(path.expanduser(text))  # noqa: PTH111
 
 
 def _from_lists(lists: list[Ids], users: pl.Series, option: str = "--histories") -> Log:
