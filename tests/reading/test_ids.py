@@ -45,3 +45,27 @@ def test_a_second_table_takes_the_numbers_of_the_log():
 def test_the_same_spelling_wins_and_zeros_in_front_count():
     log = at.read({"user": ["5", "5.0", "7"], "item": ["a", "b", "c"]})
     assert log.user_numbers(["5.0", "5", "007", None]).tolist() == [2, 0, -1, -1]
+
+
+PADDED = ["tea", "tea\xa0", "\u3000tea", "tea\u202f ", "\ttea", "tea\u200b"]
+JOINED = ["a\u3000b", "a\u200cb", "a\u200db\u200d"]
+
+
+@pytest.mark.parametrize("form", ["csv", "quoted", "xlsx"])
+def test_white_space_round_an_id_in_a_file_is_no_part_of_it(tmp_path, form):
+    table = pl.DataFrame({"customer": "a\xa0", "product": PADDED + JOINED})
+    path = tmp_path / f"log.{form}"
+    if form == "xlsx":
+        table.write_excel(path)
+    else:
+        table.write_csv(path, quote_style="always" if form == "quoted" else "necessary")
+    log = at.read(path, attributes={"product": ["tea\xa0"], "colour": ["green\xa0"]})
+    assert (log.user_ids.to_list(), set(log.item_ids)) == (["a"], {"tea", *JOINED})
+    assert log.item_attributes["colour"].drop_nulls().to_list() == ["green"]
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".tsv", ".inter", ".jsonl", ".xlsx", ".parquet"])
+def test_a_written_log_keeps_its_padding(tmp_path, suffix):
+    log = at.read({"user": ["a\xa0"] * 9, "item": PADDED + JOINED, "time": range(9)})
+    assert log.n_items == 9
+    assert at.read(log.save(tmp_path / f"log{suffix}")).to_frame().equals(log.to_frame())

@@ -132,3 +132,44 @@ def test_a_single_netflix_file(read):
     log = read("7:\n11,3,2005-09-06\n12,5,2005-05-13\n8:\n11,4,2004-01-02\n", "combined.txt")
     assert log.to_frame().drop("time").rows() == [("11", "7", 3), ("12", "7", 5), ("11", "8", 4)]
     assert log.origin.skipped == {"item heading": 2}
+
+
+@pytest.mark.parametrize("mark", [",", ", ", ";", "|", "\t"])
+@pytest.mark.parametrize("header", ["", "items\n", "Item 1,Item 2,Item 3,Item 4\n"])
+def test_lines_of_items_without_a_user_are_baskets(read, mark, header):
+    log = read(header + "".join(mark.join(names) + "\n" for names in BASKETS), layout="lists")
+    first = 1 + bool(header)
+    assert pairs(log) == [(str(n), x) for n, names in enumerate(BASKETS, first) for x in names]
+
+
+@pytest.mark.parametrize("after_user", [",", "\t"])
+@pytest.mark.parametrize("header", ["", "user{}items\n"])
+def test_a_user_before_names_stays_the_user(read, after_user, header):
+    lines = [f"{user}{after_user}{','.join(x)}\n" for user, x in zip("abab", BASKETS, strict=True)]
+    log = read(header.format(after_user) + "".join(lines), layout="lists")
+    assert pairs(log) == [(user, x) for user, xs in zip("abab", BASKETS, strict=True) for x in xs]
+
+
+def test_a_column_of_lists_without_a_user_holds_baskets(read):
+    table = pl.DataFrame({"date": ["2024-03-01"] * 4, "items": BASKETS})
+    as_text = table.with_columns(pl.col("items").list.join(","))
+    for log in (
+        at.read(table),
+        at.read(table.drop("date")),
+        at.read(table.with_columns(shop=1), layout="baskets"),
+        read(table.write_ndjson()),
+        read(as_text.write_csv(), layout="lists"),
+        read(as_text.drop("date").write_csv(), layout="lists"),
+    ):
+        assert (len(log), log.n_users, log.n_items) == (10, 4, 4)
+
+
+def test_of_impressions_only_the_clicked_are_events(read):
+    content = "user,impressions\na,n3-1 n-4-0\nb,n3-0 n5-1 n6-0\n"
+    log = read(content, item="impressions", layout="lists")
+    assert pairs(log) == [("a", "n3"), ("b", "n5")]
+    assert log.origin.left_out == {"shown and not chosen, by 'clicked'": 3}
+    assert "n-4" in read(content, item=2, layout="lists", where="clicked>=0").item_ids
+    assert pairs(at.read({"user": ["a"], "items": [["n3-1", "n4-0"]]})) == [("a", "n3")]
+    sizes = {"user": ["a"], "items": [["hat-0", "hat-1", "hat-2"]]}
+    assert at.read(sizes).item_ids.to_list() == sizes["items"][0]

@@ -4,10 +4,12 @@ import zipfile
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
+import polars as pl
 import pytest
 
 import aftertaste as at
 from aftertaste.reading.sources import datasets
+from aftertaste.reporting.findings.describe import findings
 
 SIZES = {
     "ml-100k/u.data": (100_000, 943, 1682),
@@ -43,6 +45,40 @@ def test_the_netflix_layout(data):
 def test_lastfm_has_neither_ratings_nor_an_order(data):
     log = at.read(data / "lastfm/user_artists.dat")
     assert (log.rating, log.order) == (None, "none")
+
+
+def test_online_retail(data):
+    path = data / "online-retail/transactions.csv.gz"
+    rows = pl.read_csv(path, infer_schema=False).filter(pl.col("Quantity").cast(int) > 0)
+    expected = rows.select(
+        user=pl.coalesce("CustomerID", "guest " + pl.col("InvoiceNo")),
+        item="StockCode",
+        time=pl.col("InvoiceDate").str.to_datetime("%Y-%m-%d %H:%M:%S").dt.epoch("ns"),
+        session="InvoiceNo",
+    )
+    log = at.read(path)
+    found = pl.DataFrame(
+        {
+            "user": log.user_ids.gather(log.user),
+            "item": log.item_ids.gather(log.item),
+            "time": log.time,
+            "session": log.column(log.session_column).cast(pl.String),
+        }
+    )
+    assert found.equals(expected)
+    assert log.origin.left_out == {"a return, by 'Quantity'": 10_624}
+    assert (len(log), log.n_users, log.n_items, log.rating) == (531_285, 6531, 3941, None)
+
+
+def test_retailrocket(data):
+    rows = pl.read_csv(path := data / "retailrocket/train.csv.gz")
+    log = at.read(path)
+    assert (len(log), log.n_users, log.n_items, log.origin.left_out) == (97_381, 2174, 29_905, {})
+    assert log.time.tolist() == (rows["time"] * 10**9).to_list()
+    result = at.describe(log)
+    kinds = result.tables["event_types"].select("type", "events").rows()
+    assert kinds == rows["event"].value_counts(sort=True).rows()
+    assert "Events of 3 kinds count alike." in [each.short for each in findings(result)]
 
 
 @pytest.fixture

@@ -266,3 +266,30 @@ def test_deep_nesting_is_refused(read, form):
     assert len(read(nested(90))) == 1
     with pytest.raises(at.InputError, match="nests deeper"):
         read(nested(100_000))
+
+
+@pytest.mark.parametrize(
+    "header",
+    ["About,,Money,\nproduct,kind,price,since", "About,About,Money,Money\nwhat,kind,price,since",
+     "product,About,Money,\n,kind,price,since", "Product,,Money,\nid,kind,price,since",
+     "A,B,C,D\nproduct,kind,price,since"],
+)  # fmt: skip
+def test_attributes_are_named_by_the_lower_of_two_headers(read, tmp_path, header):
+    (path := tmp_path / "items.csv").write_text(f"{header}\nTea Pot,kitchen,3.5,2023-01-02\n")
+    attributes = read("customer,product\nc1,Tea Pot\n", attributes=path).item_attributes
+    assert attributes.to_dicts() == [{"kind": "kitchen", "price": "3.5", "since": "2023-01-02"}]
+
+
+@pytest.mark.parametrize(
+    "header",
+    ["Who,,What,\nuser,town,item,size", "Customer,,Product,\nid,name,id,name",
+     "user,Place,item,\n,town,,size"],
+)  # fmt: skip
+def test_a_log_with_two_headers(read, header):
+    log = read(f"{header}\n1,Ely,7,2\n2,Rye,8,3\n")
+    assert log.to_frame().select("user", "item").rows() == [("1", "7"), ("2", "8")]
+
+
+def test_a_first_event_is_no_second_header(read):
+    assert len(read(",user,item,price\nx,ann,book,NA\ny,bob,film,2\n")) == 2
+    assert len(read("user,item,\nann,book,\nbob,film,\n")) == 2

@@ -41,8 +41,8 @@ def test_an_output_may_not_join_its_input_folder(log, tmp_path, name):
 
 def test_a_workbook_keeps_every_value(tmp_path):
     columns = {
-        "Price": [1e-12, 0.1 + 0.2, 2.5, 1e300, float("inf")],
-        "price": [1234567890123456789, -(2**53) - 1, 7, 10**15 - 1, 0],
+        "Weight": [1e-12, 0.1 + 0.2, 2.5, 1e300, float("inf")],
+        "weight": [1234567890123456789, -(2**53) - 1, 7, 10**15 - 1, 0],
         "note": ["_x0041_\x01", "=1+1", "a\nb", "http://a.test", "<r>"],
     }
     log = make_log("abcde", "vwxyz", [1 / 3, 1, 2, 3, 4.5], range(10**9, 10**9 + 5), **columns)

@@ -50,7 +50,7 @@ READING: Options = {
     "delimiter": Option(str, "TEXT", "What separates columns, if that is not detected."),
     "header": flag("Whether the first row names the columns.", "--header/--no-header"),
     "sheet": Option(str, "NAME", "The sheet of an Excel workbook."),
-    "layout": Option(str, "FORM", "What a row holds, if not detected: events, lists or matrix."),
+    "layout": Option(str, "FORM", "What a row holds: events, lists, baskets or matrix."),
     "unrated": Option(list[str], "VALUE", "A rating that means not rated, or none."),
     "time_format": Option(str, "FORM", "How times are written, such as '%d/%m/%Y %H:%M'."),
     "time_unit": Option(str, "UNIT", "For numbers: s, ms, us, ns, days, spreadsheet, counter."),

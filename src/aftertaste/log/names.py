@@ -6,7 +6,10 @@ from functools import lru_cache
 
 ROLES = ("user", "item", "rating", "time", "session")
 
-EVENT_TYPE = r"(event|action|behaviou?r|interaction)(type|name)?|type"
+_EVENT_TYPE = (
+    "(user)?(event|action|behaviou?r|activity)|interaction|.*(event|action|behaviou?r|activity)"
+    "(type|name|kind)|(order|invoice|document|line|txn|trans)type|ecommerceaction"
+)
 # An id that stands for all guests, or for an unknown item.
 PLACEHOLDER = (
     r"(?i)^[\W_]*(guests?|anon(ymous)?|unknown|undefined|null|nil|none|n/?a|nan|missing|default"
@@ -26,7 +29,7 @@ _PEOPLE = (
     "|household|subscriber|viewer|player|student|learner|patron"
 )
 _THINGS = (
-    "item|product|movie|film|book|artist|track|song|article|business|game|app|anime|video"
+    "item|product|movie|film|book|artist|track|song|article|business|game|anime|video"
     "|recipe|venue|content|joke|news|sku"
 )
 _KEYS = "id|ids|idx|index|no|number|key|code|uuid"
@@ -43,9 +46,10 @@ _SPELLINGS = {
     "item": (
         "item|itemid",
         f"({_THINGS})({_KEYS})|iid|aid|asin|isbn|stockcode",
-        f"{_THINGS}|parentasin",
-        f"({_THINGS})(name|title)",
-        f"({_THINGS})desc(ription)?",
+        f"app({_KEYS})",  # beside a product, it names the program that logged the event
+        f"{_THINGS}|app|parentasin",
+        f"({_THINGS}|app)(name|title)",
+        f"({_THINGS}|app)desc(ription)?",
     ),
     "rating": (
         "rating",
@@ -55,7 +59,7 @@ _SPELLINGS = {
     "time": (
         f"time(stamp)?({_UNITS})?",
         f"(({_ACTIONS}|utc)?(ts|time|timestamp|datetime)|unix(review)?(time|timestamp)|epoch)"
-        f"({_UNITS}|utc)?(?<!reviewtime)|unixreviewtime",
+        f"({_UNITS}|utc)?(?<!reviewtime)|unixreviewtime|(derived)?tstamp",
         "(created|rated|occurred|purchased|ordered|viewed|played)(at|on|utc)|reviewtime",
         f"({_ACTIONS})?date|tdat",
         "counter|step|seq|sequence",
@@ -77,12 +81,44 @@ def untyped(name: str) -> str:
     return re.sub(r":(token|float)(_seq)?$", "", name)
 
 
+def spellings(name: str) -> list[str]:
+    """The plain name, and for a record's field such as `data.product.id` also its shorter ends."""
+    parts = name[-100:].split(".")
+    return [plain(".".join(parts[start:])) for start in range(len(parts))]
+
+
 @lru_cache(maxsize=4096)
 def rank(name: str, role: str) -> int | None:
     """How surely the name means the role, 0 being surest; None if it does not."""
-    spelling = plain(name[:100])
-    patterns = enumerate(_SPELLINGS[role])
-    return next((rank for rank, pattern in patterns if re.fullmatch(pattern, spelling)), None)
+    patterns, ends = _SPELLINGS[role], spellings(name)
+    # `product.rating` and `user.created_at` describe the product and the user, not the event.
+    owners = (re.fullmatch(f"({_PEOPLE}|{_THINGS})s?", plain(x)) for x in name.split(".")[:-1])
+    if role in ("rating", "time") and any(owners):
+        ends = ends[:1]
+    for depth, spelling in enumerate(ends):
+        for place, pattern in enumerate(patterns):
+            if re.fullmatch(pattern, spelling):
+                return place + len(patterns) * bool(depth)
+    return None
+
+
+def is_event_type(name: str) -> bool:
+    """Whether a column of this name tells views from purchases, and the like."""
+    ends = spellings(name)
+    return ends[0] in ("type", "kind") or any(re.fullmatch(_EVENT_TYPE, each) for each in ends)
+
+
+def may_identify_people(name: str) -> bool:
+    """Whether the name suggests a user's id, though it need not be a usual one."""
+    who = f"{_PEOPLE}|anon(ymous)?|distinct|device|cookie|browser|person"
+    return bool(re.search(f"({who})({_KEYS})?$|email$", plain(name)))
+
+
+def singular(name: str) -> str:
+    """What one value of a list is called: `item_id` for `item_ids`, `item` for `history`."""
+    if plain(name) in ("history", "sequence", "seq", "basket"):
+        return "item"
+    return re.sub(r"(?i)(?<=..)(s|[\W_]?(list|seq|sequence|history))$", "", name)
 
 
 def is_known(name: str) -> bool:
@@ -109,12 +145,16 @@ def unit_in(name: str) -> str | None:
 
 
 def find(column: str | int, names: Sequence[str]) -> str | None:
-    """The column with this name, else at this position, else with a name spelt nearly so."""
+    """The column with this name, else at this position, else with a name spelt nearly so.
+
+    A record's field is also found by the end of its name.
+    """
     if column in names:
         return str(column)
     if str(column).isdecimal():
         return names[int(column) - 1] if 1 <= int(column) <= len(names) else None
     alike = [name for name in names if plain(name) == plain(str(column))]
+    alike = alike or [name for name in names if name.endswith(f".{column}")]
     return alike[0] if len(alike) == 1 else None
 
 

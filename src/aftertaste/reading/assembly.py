@@ -11,7 +11,9 @@ import polars as pl
 from aftertaste.log.columns import Columns
 from aftertaste.log.ids import Coder, encode
 from aftertaste.log.log import NO_TIME, Log, Order, Origin
-from aftertaste.reading.columns.values import BadValue, as_ids, as_ratings, unpadded
+from aftertaste.reading.columns.orders import on_every_row
+from aftertaste.reading.columns.values import ROUNDED_ID, BadValue, as_ids, as_ratings, unpadded
+from aftertaste.reading.conditions import without_rounded
 from aftertaste.reading.plan import ReadingPlan
 from aftertaste.reading.sources.table import Batch, Table, numbered
 from aftertaste.runtime.arrays import Int32s
@@ -22,7 +24,6 @@ MOST_EVENTS = 2**31 - 1
 NO_TIME_TO_COMPARE = "no time to compare with the range"
 _SMALLER = "read less of it with --where, --since or --until"
 _NO_NUMBER = ["NA", "N/A", "#N/A", "NaN", "nan", "NULL", "null", "None", "<NA>", "\\N"]
-_ROUNDED = r"^\d[.,]\d{4,}E\+\d\d$"  # as a spreadsheet shows, and then saves, a long number
 
 
 def assemble(table: Table, plan: ReadingPlan, enough: int | None = None) -> Log:
@@ -33,7 +34,7 @@ def assemble(table: Table, plan: ReadingPlan, enough: int | None = None) -> Log:
     if table.rows is not None and not plan.filters and enough is None:
         _check_size(table.rows, plan)
     builder = _Builder(table, plan)
-    batches = table.batches(plan.columns)
+    batches = _whole_orders(table, plan) if plan.roles.per_order else table.batches(plan.columns)
     for batch in batches if table.small else _ahead(batches):
         rows = _Rows(batch, builder.left_out)
         try:
@@ -52,6 +53,20 @@ def assemble_sample(table: Table, plan: ReadingPlan) -> Log:
     """The first rows, with all their columns."""
     first = replace(table, batches=lambda _: numbered([table.sample]), rows=None)
     return assemble(first, replace(plan, held=plan.others))
+
+
+def _whole_orders(table: Table, plan: ReadingPlan) -> Iterator[Batch]:
+    """Batches in which each row has its order's cells. An order's rows may lie anywhere."""
+    order = plan.roles.columns["session"]
+    columns = [name for name in plan.roles.per_order if name in plan.columns]
+    parts = [batch.cells for batch in table.batches(list(dict.fromkeys([order, *columns])))]
+    if not parts:
+        return
+    filled, start = on_every_row(pl.concat(parts, how="vertical_relaxed"), order, columns), 0
+    del parts
+    for batch in table.batches(plan.columns):
+        yield replace(batch, cells=batch.cells.with_columns(filled.slice(start, len(batch.cells))))
+        start += len(batch.cells)
 
 
 def _ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
@@ -195,10 +210,10 @@ class _Builder:
 
 def distinct_ids(codes: Int32s, ids: pl.Series, column: str) -> tuple[Int32s, pl.Series]:
     """Ids that differ only in how an accent is encoded are one. Others keep their spelling."""
-    if len(rounded := ids.filter(ids.str.contains(_ROUNDED))):
+    if len(rounded := ids.filter(ids.str.contains(ROUNDED_ID))):
         raise InputError(
             f"Column {column!r} holds {rounded[0]!r}, an id that a spreadsheet has rounded, so "
-            "ids may have merged. Export the ids as text."
+            f"ids may have merged. {without_rounded(column)}"
         )
     if ids.str.contains(r"[^\x00-\x7f]").any():
         composed = ids.str.normalize("NFC")

@@ -1,21 +1,27 @@
 """A second table that describes the items, or the users."""
 
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from aftertaste.log.ids import positions
 from aftertaste.log.log import Log
 from aftertaste.log.names import find, is_key, plain, rank
-from aftertaste.reading.columns.values import BadValue, as_ids, share_numeric, unpadded
+from aftertaste.reading.columns.values import PADDING, BadValue, as_ids, share_numeric, unpadded
 from aftertaste.reading.options import ReadOptions
 from aftertaste.reading.sources.opening import explained, locate
 from aftertaste.reading.sources.table import Batch, Table
+from aftertaste.runtime.arrays import Int32s
 from aftertaste.runtime.errors import InputError
 
 _SEVERAL = "|"  # between an item's genres, as in MovieLens
+_CURE_BY_OPTION = r"\. [^.]*--(sheet|header|delimiter|layout)\b.*"
 # MovieLens' lists of films and people have no header, and are known by delimiter and width.
 _MOVIELENS_NAMES = {
     ("item", "'::'-separated text", 3): ("title", "genres"),
@@ -35,7 +41,7 @@ class Attributes:
     def joined(self, log: Log) -> Log:
         """Those of items get a row an item. Those of users join the events' other columns."""
         ids = log.item_ids if self.role == "item" else log.user_ids
-        rows = pl.Series(positions(ids, self.ids)).replace(-1, None)
+        rows = pl.Series(self._rows(ids)).replace(-1, None)
         values = self.values.select(pl.all().gather(rows))
         if self.role == "item":
             return replace(log, item_attributes=values)
@@ -46,7 +52,7 @@ class Attributes:
 
     def count_lacking(self, log: Log) -> int:
         ids = log.item_ids if self.role == "item" else log.user_ids
-        lacking = int((positions(ids, self.ids) < 0).sum())
+        lacking = int((self._rows(ids) < 0).sum())
         if lacking == len(ids):
             option = "--attributes" if self.role == "item" else "--user-attributes"
             raise InputError(
@@ -55,6 +61,13 @@ class Attributes:
                 "alike, in the table's first column or one named as the log's is."
             )
         return lacking
+
+    def _rows(self, ids: pl.Series) -> Int32s:
+        """Each id's row, or -1. Either table may be of a kind that keeps an id's padding."""
+        rows = positions(ids, self.ids)
+        if (rows >= 0).all():
+            return rows
+        return np.where(rows < 0, positions(unpadded(ids), unpadded(self.ids)), rows)
 
 
 def _compact(values: pl.Series) -> pl.Series:
@@ -65,8 +78,10 @@ def _compact(values: pl.Series) -> pl.Series:
 
 def read_attributes(source: Any, role: str, column: str, encoding: str | None) -> Attributes:
     """`column` is the log's name for the items, or the users."""
-    with explained(source):
-        located = locate(source, ReadOptions(encoding=encoding, layout="events"))
+    options = ReadOptions(encoding=encoding, layout="events")
+    options["item" if role == "item" else "user"] = column
+    with explained(source), _without_the_logs_options(column):
+        located = locate(source, options)
         table = located.open()
         key = _key(table, role, column)
         names = [name for name, dtype in table.sample.schema.items() if _is_flat(dtype)]
@@ -81,6 +96,19 @@ def read_attributes(source: Any, role: str, column: str, encoding: str | None) -
         return Attributes(role, frame[key], values, located.files)
 
 
+@contextmanager
+def _without_the_logs_options(column: str) -> Iterator[None]:
+    """Options such as `--sheet` apply to the log, and so cure nothing in a second file."""
+    try:
+        yield
+    except InputError as error:
+        cause, cures = re.subn(_CURE_BY_OPTION, ".", error.message)
+        if not cures:
+            raise
+        cure = f"Save the table by itself as CSV, with a header that calls its ids {column!r}."
+        raise InputError(f"{cause} {cure}") from error
+
+
 def _is_flat(dtype: pl.DataType) -> bool:
     """Single values, or lists of labels."""
     return not dtype.is_nested() or dtype == pl.List(pl.String)
@@ -89,7 +117,9 @@ def _is_flat(dtype: pl.DataType) -> bool:
 def _tidied(batch: Batch, table: Table, key: str) -> pl.DataFrame:
     cells = batch.cells.with_columns(pl.col(pl.List(pl.String)).list.sort().list.join(_SEVERAL))
     texts = pl.col(pl.String).exclude(key)
-    cells = cells.with_columns(texts.str.strip_chars().str.normalize("NFC").replace("", None))
+    cells = cells.with_columns(
+        texts.str.strip_chars(PADDING).str.normalize("NFC").replace("", None)
+    )
     try:
         return cells.with_columns(as_ids(unpadded(cells[key]) if table.padded else cells[key]))
     except BadValue as bad:

@@ -13,7 +13,14 @@ import polars as pl
 from aftertaste.log.names import find, listed
 from aftertaste.reading.attributes import Attributes
 from aftertaste.reading.columns.clock import Clock, settle_clock
-from aftertaste.reading.columns.values import BadValue, as_ids, try_numbers
+from aftertaste.reading.columns.values import (
+    ROUNDED,
+    ROUNDED_ID,
+    BadValue,
+    as_ids,
+    try_numbers,
+    unpadded,
+)
 from aftertaste.reading.options import Moment, ReadOptions, Where
 from aftertaste.runtime.errors import InputError
 
@@ -29,6 +36,7 @@ class Condition:
     values: tuple[str, ...]
     relation: str
     numeric: bool = False  # whether 5 matches 5.0
+    rounded: str = ROUNDED_ID  # the pattern of the ids that the value `ROUNDED` stands for
 
     def holds(self, cells: pl.Series) -> pl.Series:
         wanted = pl.Series(self.values, dtype=pl.String)
@@ -43,7 +51,10 @@ class Condition:
         else:
             cells = as_ids(cells)
             wanted = pl.concat([wanted, wanted.str.normalize("NFC"), wanted.str.normalize("NFD")])
-        return cells.is_in(wanted.implode()).fill_null("" in self.values) == (self.relation == "=")
+        found = cells.is_in(wanted.implode())
+        if ROUNDED in self.values and cells.dtype == pl.String:
+            found |= cells.str.contains(self.rounded)
+        return found.fill_null("" in self.values) == (self.relation == "=")
 
 
 def conditions_of(
@@ -69,10 +80,16 @@ def conditions_of(
             # An id that the table lacks differs from every value, and passes no other test.
             negated = relation == "!="
             ids = table.ids.filter(condition.holds(table.values[column]) != negated)
-            spellings = (*ids, *ids.str.strip_suffix(".0"))
+            spellings = (*ids, *unpadded(ids).str.strip_suffix(".0"))
             condition = Condition(column, roles[table.role], spellings, "!=" if negated else "=")
         conditions.append(condition)
     return tuple(conditions)
+
+
+def without_rounded(column: str) -> str:
+    """The ways to go on, for a column of ids that a spreadsheet has rounded."""
+    condition = f"{column}!={ROUNDED}"
+    return f"Export the ids as text, or leave out all such rows with --where {condition!r}."
 
 
 def clauses(where: Where) -> Iterable[tuple[str, str, str]]:

@@ -1,22 +1,24 @@
 """Everything about how a table is read, settled before its rows are."""
 
-import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
-from aftertaste.log.names import EVENT_TYPE, listed, plain
+from aftertaste.log.names import is_event_type, listed
 from aftertaste.reading.attributes import Attributes, read_attributes
+from aftertaste.reading.columns.choices import IsChoice
 from aftertaste.reading.columns.clock import UNITS, Clock, settle_clock
-from aftertaste.reading.columns.roles import NOT_CHOSEN, Roles, offset_unit, settle_roles
+from aftertaste.reading.columns.roles import Roles, fuller_user, offset_unit, settle_roles
 from aftertaste.reading.columns.sentinels import unrated_option
-from aftertaste.reading.columns.values import BadValue, share_numeric, tidy
-from aftertaste.reading.conditions import Condition, bound_of, conditions_of
+from aftertaste.reading.columns.values import ROUNDED, ROUNDED_ID, BadValue, share_numeric, tidy
+from aftertaste.reading.conditions import Condition, bound_of, conditions_of, without_rounded
 from aftertaste.reading.options import ReadOptions
 from aftertaste.reading.sources.table import NoRows, Table
 from aftertaste.runtime.errors import InputError
+
+_OVER_15_DIGITS = r"^-?\d{16,}$"
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class ReadingPlan:
     clock: Clock | None
     others: tuple[str, ...]  # the columns that play no part, and the session
     held: tuple[str, ...]  # those of them that are read now; the rest, on first use
-    conditions: dict[Condition, str]  # each with the reason that it gives for leaving a row out
+    conditions: dict[Condition | IsChoice, str]  # each with its reason for leaving a row out
     since: int | None
     until: int | None
     unrated: tuple[float, ...] | None  # None leaves them to be found
@@ -58,8 +60,6 @@ def plan_reading(table: Table, options: ReadOptions, usual: Clock | None = None)
     if sample.is_empty():
         raise NoRows
     roles = settle_roles(sample, table.named, options)
-    for role in ("user", "item", "session"):
-        table.check_ids(roles.columns.get(role, ""))
     for role, column in [*roles.columns.items(), *roles.time_parts.items()]:
         table.check_column(column, role)
     clock = _clock(table, roles, options, usual)
@@ -76,39 +76,70 @@ def plan_reading(table: Table, options: ReadOptions, usual: Clock | None = None)
     where = conditions_of(options.get("where"), sample.columns, roles.columns, attributes)
     if tested := [each.column for each in where if each.column in nested]:
         raise InputError(f"--where cannot test {tested[0]!r}, which holds lists or records.")
-    conditions = {condition: f"--where {condition.label}" for condition in where}
-    if roles.label is not None and all(each.label != roles.label for each in where):
-        chosen = Condition(roles.label, roles.label, NOT_CHOSEN, "!=")
-        conditions[chosen] = f"shown and not chosen, by {roles.label!r}"
+    conditions: dict[Condition | IsChoice, str] = {
+        each: f"--where {each.label}" for each in _past_rounded_cells(where, table, roles)
+    }
+    conditions |= {x: x.reason for x in roles.choice_tests if not _is_overridden(x, where)}
     for condition in conditions:
-        table.check_column(condition.column, "condition")
+        # A file of a folder that has no quantities simply has no returns.
+        if isinstance(condition, Condition) or condition.meaning == "label":
+            table.check_column(condition.column, "condition")
     users = sample[roles.columns["user"]]
     return ReadingPlan(
         roles=roles,
         clock=clock,
         others=tuple(others),
-        held=tuple(name for name in others if table.small or name == session or _is_type(name)),
+        held=tuple(
+            name for name in others if table.small or name == session or is_event_type(name)
+        ),
         conditions=conditions,
         since=bound_of("--since", options.get("since"), clock),
         until=bound_of("--until", options.get("until"), clock),
         unrated=unrated_option(options.get("unrated")),
         numbered_users=users.dtype == pl.String and share_numeric(users) == 1,
         attributes=attributes,
-        notes=(*table.notes, *_notes(roles, clock, nested)),
+        notes=(*table.notes, *_notes(sample, roles, clock, nested)),
     )
 
 
-def _is_type(name: str) -> bool:
-    return bool(re.fullmatch(EVENT_TYPE, plain(name)))
+def _is_overridden(test: IsChoice, where: tuple[Condition, ...]) -> bool:
+    """Leaving out one kind of event, such as views, does not ask for refunds."""
+    relations = {each.relation for each in where if each.label == test.column}
+    return "=" in relations if test.meaning == "event type" else bool(relations)
 
 
-def _notes(roles: Roles, clock: Clock | None, nested: list[str]) -> Iterator[str]:
+def _past_rounded_cells(
+    where: tuple[Condition, ...], table: Table, roles: Roles
+) -> list[Condition]:
+    """In a workbook, a rounded id is a long number. It is refused unless a condition drops it."""
+    dropped = {each.column for each in where if each.relation == "!=" and ROUNDED in each.values}
+    for column in (roles.columns.get(role, "") for role in ("user", "item", "session")):
+        if column in table.rounded and column not in dropped:
+            raise InputError(
+                f"At {table.rounded[column]}, column {column!r} holds a number of over 15 digits, "
+                f"which a spreadsheet rounds, so ids may have merged. {without_rounded(column)}"
+            )
+    long = f"{ROUNDED_ID}|{_OVER_15_DIGITS}"
+    return [replace(x, rounded=long) if x.column in table.rounded else x for x in where]
+
+
+def _notes(
+    sample: pl.DataFrame, roles: Roles, clock: Clock | None, nested: list[str]
+) -> Iterator[str]:
     if nested:
         yield f"Columns of lists or records were not kept: {listed(nested)}."
     if "time" in roles.columns and clock is None:
         yield f"Column {roles.columns['time']!r} is empty, so the log has no times."
     if offset := roles.time_parts.get("offset"):
         yield f"Column {offset!r} orders a session's events, and is counted from midnight."
+    if roles.per_order:
+        stated, order = listed(roles.per_order), roles.columns["session"]
+        yield f"One row of each {order!r} gives these columns to all its rows: {stated}."
+    elif other := fuller_user(sample, roles.columns):
+        yield (
+            f"Column {roles.columns['user']!r} is often empty. If {other!r} tells users apart, "
+            f"give --user {other!r}."
+        )
     if roles.guests:
         yield "Guests share a placeholder for an id, so each of their sessions counts as a user."
 

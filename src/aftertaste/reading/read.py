@@ -9,7 +9,8 @@ import polars as pl
 
 from aftertaste.log.log import Log
 from aftertaste.log.names import listed
-from aftertaste.reading.columns.roles import NAME_THE_COLUMNS, looks_like_ratings
+from aftertaste.reading.columns.choices import IsChoice
+from aftertaste.reading.columns.roles import NAME_THE_COLUMNS, fuller_user, looks_like_ratings
 from aftertaste.reading.columns.values import tidy
 from aftertaste.reading.events import read_events, with_origin
 from aftertaste.reading.options import Column, Moment, ReadOptions, Scan, Where
@@ -78,8 +79,8 @@ def read(
         attributes: A second file or table that describes the items.
         user_attributes: One that describes the users. Its columns join those of the events.
         encoding, delimiter, header, sheet: How the file was saved.
-        layout: What a row holds: one of the `events`, one of the users' `lists` of items, or a row
-            of a `matrix` of users and items.
+        layout: What a row holds: one of the `events`, one of the users' `lists` of items, one of
+            the `baskets`, which have no user, or a row of a `matrix` of users and items.
         unrated: The ratings that stand for "not rated", or `"none"`.
         time_format: The form of dates, such as `"%d/%m/%Y"`.
         time_unit: What numbers count: `s`, `ms`, `us`, `ns`, `days`, `spreadsheet` or `counter`.
@@ -148,11 +149,19 @@ def check_ratings(log: Log, ratings: Float64s | None, plan: ReadingPlan) -> Log:
 def why_empty(log: Log, table: Table, plan: ReadingPlan) -> str:
     counts = "; ".join(f"{reason}: {rows:,}" for reason, rows in log.origin.left_out.items())
     message = f"No event is left. Rows left out for {counts}. Check the columns and filters."
+    for role in "user", "item":
+        column = plan.roles.columns[role]
+        if log.origin.left_out.keys() == {f"no {role}"}:
+            message += f" Column {column!r} is empty."
+            other = fuller_user(table.sample, plan.roles.columns) if role == "user" else None
+            message += f" Give --user {other!r}." if other else f" Name another with --{role}."
     for condition in plan.conditions:
-        if condition.label in table.sample:
+        if condition.label in table.sample and plan.conditions[condition] in log.origin.left_out:
             values = tidy(table.sample[condition.label]).drop_nulls()
             examples = listed(values.unique(maintain_order=True).to_list(), 6)
             message += f" Column {condition.label!r} holds {examples or 'nothing'}."
+            if isinstance(condition, IsChoice) and examples:
+                message += f" To keep such rows, give --where {condition.keeping(values)!r}."
     return message
 
 

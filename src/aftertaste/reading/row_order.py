@@ -1,24 +1,30 @@
 """Whether the rows of a log without times can be taken for the order of its events."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
+from aftertaste.log.ids import encode
 from aftertaste.log.log import Log
-from aftertaste.log.names import is_key
+from aftertaste.log.names import is_key, plain
 from aftertaste.reading.assembly import assemble_sample
-from aftertaste.reading.columns.values import share_numeric, try_numbers
+from aftertaste.reading.columns.values import mostly, share_numeric, try_numbers
 from aftertaste.reading.events import with_origin
 from aftertaste.reading.plan import ReadingPlan
-from aftertaste.reading.sources.table import Table
+from aftertaste.reading.sources.table import SAMPLE_ROWS, Table
 from aftertaste.runtime.arrays import Int32s
 
 JUDGED_EVENTS = 1_000_000
 _FEWEST_STEPS, _SORTED_SHARE = 10, 0.95
 _MANY_STEPS, _NEARLY_SORTED_SHARE = 100, 0.85
 _FEWEST_PAIRS, _ONE_ORDER_SHARE = 20, 0.88
+_POSITION = (
+    "(addtocart|cart|basket|scan|pick|click)(order|rank)|.*(pos|position|seq|sequence)(in.+|no|num)?"
+    "|(order|item|invoice)?line(no|nr|num|number|index)?"
+)
 
 
 def judge_order(log: Log, table: Table, plan: ReadingPlan, trusted: bool) -> Log:
@@ -27,15 +33,46 @@ def judge_order(log: Log, table: Table, plan: ReadingPlan, trusted: bool) -> Log
         return log
     reason = table.no_order
     key = None if reason else sorted_by(log)
-    if not reason and not key and log.columns.unread is not None:
-        key = _sorted_by_value(assemble_sample(table, plan), columns_only=True)
-    if key:
+    first = log if log.columns.unread is None else assemble_sample(table, plan)
+    if not reason and not key and first is not log:
+        key = _sorted_by_value(first, columns_only=True)
+    if not reason and (column := _counter(first.take(slice(SAMPLE_ROWS)))):
+        offer = (
+            f"The log has no times, and column {column!r} seems to number each user's events. If "
+            f"that is the order in which they were chosen, give --time {column!r}."
+        )
+        if not key:
+            return with_origin(log, offer)
+        reason = offer
+    elif key:
         reason = (
             f"The log has no times, and its histories are sorted by {key}, which says nothing of "
             "the order of events. Name a time column with --time, or give --file-order if the "
             "rows really are in order."
         )
     return log if reason is None else with_origin(replace(log, order="none"), no_order=reason)
+
+
+def _counter(log: Log) -> str | None:
+    """A column that numbers each user's events, such as the position in a basket."""
+    return next((x.name for x in log.columns.held if _numbers_events(x, log.user)), None)
+
+
+def _numbers_events(values: pl.Series, groups: Int32s) -> bool:
+    """Whether it counts 1, 2, 3 in each group; or is named as a position, and has no ties."""
+    if share_numeric(values.head(200)) < 1:
+        return False
+    number = pl.col("number")
+    table = pl.DataFrame({"group": groups, "number": try_numbers(values)})
+    each = table.group_by("group").agg(
+        pl.len(),
+        distinct=number.n_unique() == pl.len(),
+        counts=number.min().is_in([0.0, 1.0]) & (number.max() - number.min() == pl.len() - 1),
+    )
+    each = each.filter(pl.col("len") > 1)
+    if re.fullmatch(_POSITION, plain(values.name)):
+        return mostly(each["distinct"])
+    return len(each) >= _FEWEST_STEPS and mostly(each["distinct"] & each["counts"])
 
 
 def sorted_by(log: Log) -> str | None:
@@ -90,7 +127,13 @@ def _is_quantity(values: pl.Series, log: Log) -> bool:
     """Ids and row numbers rise with time, so their order says nothing against the file's."""
     if values.name == log.session_column or is_key(values.name):
         return False
-    return share_numeric(values.head(200)) > 0.9 and not (try_numbers(values).diff() == 1).all()
+    if share_numeric(values.head(200)) <= 0.9 or (try_numbers(values).diff() == 1).all():
+        return False
+    if log.session_column is None:
+        return True
+    # So does a position that starts again in each of a user's baskets.
+    sessions = encode(log.columns[log.session_column].head(SAMPLE_ROWS))[0]
+    return not _numbers_events(values.head(SAMPLE_ROWS), sessions)
 
 
 def _share_one_order(log: Log) -> bool:

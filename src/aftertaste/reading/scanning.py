@@ -126,9 +126,13 @@ def _export(given: Scan, whole_for: list[str], event_bytes: float) -> Export | N
         table = parquet_table(merged, list(listing.notes()) if listing else ())
         if as_events(table, options) is not table:  # the rows do not say how many events there are
             if given.in_parts:
-                raise InputError("--in-parts needs one event a row. Leave the option out.")
+                raise InputError("--in-parts needs one flat event a row. Leave the option out.")
             return None
         plan = plan_reading(table, options)
+        if plan.roles.per_order:  # an order's rows may lie in different parts
+            if given.in_parts:
+                raise InputError("--in-parts needs the user and time on every row. Leave it out.")
+            return None
         if not whole_for:
             return Export(given, located, folder, merged, rows, table, plan)
         if not plan.filters:

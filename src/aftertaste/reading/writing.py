@@ -19,9 +19,11 @@ from aftertaste.log.names import is_key, untyped
 from aftertaste.reading.columns import dates
 from aftertaste.reading.columns.clock import EPOCH_UNITS, UNITS, epoch_clock, is_plain_counter
 from aftertaste.reading.columns.roles import looks_like_ratings, settle_roles
+from aftertaste.reading.columns.values import PADDING
 from aftertaste.reading.options import ReadOptions
 from aftertaste.reading.read import LogLike, as_log
 from aftertaste.reading.row_order import sorted_by
+from aftertaste.reading.sources.excel import VERBATIM_SHEET
 from aftertaste.reading.sources.table import SAMPLE_ROWS
 from aftertaste.reading.sources.text import zstd
 from aftertaste.results.tables import check_worksheet_size, write_workbook
@@ -35,6 +37,7 @@ _BINARY_FORMATS = (".parquet", ".xlsx")
 _RECBOLE_NAMES = {"user": "user_id", "item": "item_id", "session": "session_id"}
 _GZIP_LEVEL = 4  # higher ones take several times as long, to save a few percent
 _NUMBER_OR_BLANK = r"^(-?(0|[1-9]\d*)(\.\d*)?([eE][-+]?\d+)?)?$"  # 007 is a label
+_PADDED = f"^[{PADDING}]|[{PADDING}]$"
 _ISO = "%Y-%m-%dT%H:%M:%S%.fZ"
 
 
@@ -85,7 +88,8 @@ def write(log: LogLike, path: str | Path, *, inputs: Iterable[str | Path] = ()) 
         if kind == ".parquet":
             _write_parquet(log, temporary)
         elif kind == ".xlsx":
-            write_workbook(pl.concat(_tables(log, kind)), temporary, exact=True)
+            name = VERBATIM_SHEET if _any_text(log, _PADDED) else None
+            write_workbook(pl.concat(_tables(log, kind)), temporary, exact=True, name=name)
         else:
             with _opened(temporary, compression) as file:
                 for text in _text(log, kind):
@@ -134,7 +138,7 @@ def _text(log: Log, kind: str) -> Iterator[bytes]:
     if kind == ".dat":
         _check_needs_no_quotes(log)
         layout["quote_style"] = "never"
-    elif _any_text(log, r"^[\s#%\u{feff}]|\s$|\n"):
+    elif _any_text(log, rf"{_PADDED}|^[#%]|\n"):
         # A reader takes quoted text as it is, without stripping it or seeing a comment.
         layout["quote_style"] = "non_numeric"
     if kind == ".inter":
@@ -222,7 +226,7 @@ def _any_text(log: Log, pattern: str) -> bool:
 
 
 def _check_needs_no_quotes(log: Log) -> None:
-    if _any_text(log, r"^[\s#%:\u{feff}]|[\s:]$|::|[\r\n\x1f]"):
+    if _any_text(log, rf"{_PADDED}|^[#%:]|:$|::|[\r\n\x1f]"):
         raise InputError(
             "A .dat file has no quotes, so it cannot hold this log's ids or values, some of which "
             "have colons, line breaks or spaces at their ends. Write .csv or .parquet instead."

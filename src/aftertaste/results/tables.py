@@ -36,7 +36,9 @@ def _as_text(table: pl.DataFrame) -> pl.DataFrame:
     return table.with_columns(cells).rename(dict(zip(table.columns, headers, strict=True)))
 
 
-def write_workbook(table: pl.DataFrame, path: Path, *, exact: bool = False) -> None:
+def write_workbook(
+    table: pl.DataFrame, path: Path, *, exact: bool = False, name: str | None = None
+) -> None:
     """Write one worksheet, whose text is never a formula, a link or cut short.
 
     A whole number that is too long for a spreadsheet is written as text. With `exact`, so is any
@@ -51,7 +53,7 @@ def write_workbook(table: pl.DataFrame, path: Path, *, exact: bool = False) -> N
     )
     content = io.BytesIO()  # so that a full disk is an ordinary OSError
     with Workbook(content, {"in_memory": True}) as workbook:
-        sheet = workbook.add_worksheet()
+        sheet = workbook.add_worksheet(name)
         sheet.add_write_handler(str, type(sheet).write_string)
         for number, row in enumerate(chain([table.columns], table.iter_rows())):
             sheet.write_row(number, 0, [_cell(value, exact) for value in row])

@@ -31,7 +31,7 @@ _QUOTED = r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|`[^`]*`)(?!\w)"""
 # After a flag, these are its value. Any other word carries on the sentence.
 _VALUE = (
     rf"{_QUOTED}|\d+(?:\.\d+)?\b|\w+(?:[-=!<>]+\w+)+(?:\.\w+)*|"
-    r"(?<=layout )(?:events|lists|matrix)\b|"
+    r"(?<=layout )(?:events|lists|baskets|matrix)\b|"
     r"(?:none|file|random|counter|markov|mood|auto|hybrid|recency|popularity)\b(?!\()"
 )
 _QUOTED_OR_FLAG = re.compile(

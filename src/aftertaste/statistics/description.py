@@ -1,6 +1,5 @@
 """A log's size and shape, and what about it calls for care."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -15,7 +14,7 @@ from aftertaste.log.histories import Histories, Ties
 from aftertaste.log.ids import blocks
 from aftertaste.log.links import Links
 from aftertaste.log.log import DAY, NO_TIME, SECOND, Log, Order
-from aftertaste.log.names import EVENT_TYPE, plain
+from aftertaste.log.names import is_event_type
 from aftertaste.reading.flags import flagged_ids, hurried_users
 from aftertaste.reading.parts import over_parts
 from aftertaste.reading.read import LogLike
@@ -29,7 +28,7 @@ _TIME_BINS = 60
 _MOST_RATING_VALUES = 25
 _DEGREE_POINTS = 40
 _BASKET_SHARE = 0.9
-_MOST_EVENT_TYPES = 12
+_MOST_EVENT_TYPES = 100  # a column with more holds something else
 
 _SUMMARY = {
     **dict.fromkeys(["events", "users", "items", "links"], pl.Int64),
@@ -291,7 +290,7 @@ class _Bins:
 
 
 def _type_columns(log: Log) -> list[str]:
-    return [name for name in log.columns.columns if re.fullmatch(EVENT_TYPE, plain(name))]
+    return [name for name in log.columns.columns if is_event_type(name)]
 
 
 def _event_types(totals: Arrays, log: Log) -> pl.DataFrame:

@@ -6,9 +6,21 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from aftertaste.log.ids import as_text
-from aftertaste.log.names import PLACEHOLDER, ROLES, find, is_key, listed, plain, rank, unit_in
+from aftertaste.log.names import (
+    PLACEHOLDER,
+    ROLES,
+    find,
+    is_key,
+    listed,
+    may_identify_people,
+    plain,
+    rank,
+    unit_in,
+)
 from aftertaste.reading.columns import dates
+from aftertaste.reading.columns.choices import IsChoice, choice_tests, meaning_of
 from aftertaste.reading.columns.clock import looks_like_times
+from aftertaste.reading.columns.orders import likely_order, on_every_row, stated_once
 from aftertaste.reading.columns.values import mostly_match, share_numeric, tidy, try_numbers
 from aftertaste.reading.options import ReadOptions
 from aftertaste.runtime.errors import InputError
@@ -17,13 +29,15 @@ _RATING_SCALE = 10
 _ASIN, _REVIEWER = r"^(B[0-9A-Z]{9}|\d{9}[\dX])$", r"^A[0-9A-Z]{7,27}$"
 _MAYBE_COUNTERS = ("order", "position", "day")
 _CALENDAR = ("year", "month", "day", "hour", "minute", "second")
-_LABEL = r"(is|was|has)?(label|click|clicked|chosen)"
 _GLANCE = 200
-NOT_CHOSEN = ("0", "0.0", "-1", "-1.0", "false", "False", "FALSE")
-_CHOSEN = ("1", "1.0", "true", "True", "TRUE")
+_FULL = 0.75  # of the cells that a rival column fills
 NAME_THE_COLUMNS = (
     "Name the columns by position with --user, --item, --rating and --time; "
     "give --rating none or --time none for one that the log lacks."
+)
+_OTHER_LAYOUTS = (
+    " If a line is a user and then items, give --layout lists; if it is only items, --layout "
+    "baskets; if it is a user's ratings of all items, --layout matrix."
 )
 
 
@@ -35,7 +49,8 @@ class Roles:
     # time of day or an offset within the session.
     time_parts: dict[str, str] = field(default_factory=dict)
     guests: tuple[str, ...] = ()  # ids, the empty one too, under which all guests are logged
-    label: str | None = None  # the column that says whether what was shown was chosen
+    choice_tests: tuple[IsChoice, ...] = ()
+    per_order: tuple[str, ...] = ()  # the columns that only one row of each session fills
     guessed_rating: bool = False  # chosen by its first values, which the rest must bear out
 
     @property
@@ -47,7 +62,7 @@ def settle_roles(sample: pl.DataFrame, named: bool, options: ReadOptions) -> Rol
     if sample.width < 2:
         raise InputError(
             "It has only one column, and a log needs two: user and item. If there are more, "
-            "give --delimiter."
+            "give --delimiter. If each row lists the items of a basket, give --layout baskets."
         )
     chosen, off = _given(sample.columns, options)
     wanted = [role for role in ROLES if role not in chosen and role not in off]
@@ -60,14 +75,27 @@ def settle_roles(sample: pl.DataFrame, named: bool, options: ReadOptions) -> Rol
             raise InputError(f"Column {column!r} holds lists or records. Choose another --{role}.")
     rest = [name for name in _free(sample, chosen) if named or "time" in off]
     unused = [name for name in rest if any(_could_play(sample[name], role) for role in off)]
+    time_parts = _time_parts(sample, chosen)
+    per_order = () if "session" in off else _per_order(sample, chosen, time_parts)
+    if per_order:
+        sample = sample.with_columns(on_every_row(sample, chosen["session"], per_order))
     return Roles(
         columns={role: chosen[role] for role in ROLES if role in chosen},
         unused=tuple(unused),
-        time_parts=_time_parts(sample, chosen),
+        time_parts=time_parts,
         guests=_guests(sample, chosen),
-        label=_label(sample, chosen),
+        choice_tests=choice_tests(sample, _free(sample, chosen), rated="rating" in chosen),
+        per_order=per_order,
         guessed_rating=not named and "rating" in wanted and "rating" in chosen,
     )
+
+
+def fuller_user(sample: pl.DataFrame, columns: dict[str, str]) -> str | None:
+    """A column that may name the user in the many rows where the user's own column is empty."""
+    names = filter(may_identify_people, _free(sample, columns))
+    filled = {name: tidy(sample[name]).count() for name in names}
+    best = max(filled, key=filled.__getitem__, default=None)
+    return best if best and tidy(sample[columns["user"]]).count() < _FULL * filled[best] else None
 
 
 def looks_like_ratings(values: pl.Series) -> bool:
@@ -137,7 +165,7 @@ def _best_named(sample: pl.DataFrame, names: list[str], role: str) -> str | None
     if role in ("user", "item") and len(ranks) > 1:
         # An account's id is empty for all who did not log in, where a device's is not.
         filled = {name: tidy(sample[name]).count() for name in ranks}
-        ranks = {x: each for x, each in ranks.items() if filled[x] >= 0.75 * max(filled.values())}
+        ranks = {x: each for x, each in ranks.items() if filled[x] >= _FULL * max(filled.values())}
     best = [name for name in ranks if ranks[name] == min(ranks.values())]
     if len(best) > 1:
         raise InputError(f"Each of {listed(best)} may be the {role}. Choose with --{role}.")
@@ -147,9 +175,14 @@ def _best_named(sample: pl.DataFrame, names: list[str], role: str) -> str | None
 def _is_anonymous(sample: pl.DataFrame, chosen: dict[str, str]) -> bool:
     """Whether no other column could be the user: one that varies, but never within a session."""
     sessions = sample[chosen["session"]]
-    others = (sample[name] for name in _free(sample, chosen))
-    pairs = ((each, pl.DataFrame([sessions, each]).n_unique()) for each in others)
-    return not any(each.n_unique() > 1 and count == sessions.n_unique() for each, count in pairs)
+    for values in (sample[name] for name in _free(sample, chosen)):
+        pairs = pl.DataFrame([sessions, values]).unique()
+        stated = pairs.filter(tidy(pairs[values.name]).is_not_null())  # perhaps on one row only
+        for each in pairs, stated:
+            one_each = len(each) == each[sessions.name].n_unique() == sessions.n_unique()
+            if one_each and each[values.name].n_unique() > 1:
+                return False
+    return True
 
 
 def _could_play(values: pl.Series, role: str) -> bool:
@@ -213,23 +246,35 @@ def _guests(sample: pl.DataFrame, chosen: dict[str, str]) -> tuple[str, ...]:
     return tuple(counts.filter(guests, sessions > 1)["user"].sort())
 
 
-def _label(sample: pl.DataFrame, chosen: dict[str, str]) -> str | None:
-    """Beside ratings, a label marks the liked among the chosen, and so is left alone."""
-    for name in _free(sample, chosen) if "rating" not in chosen else ():
-        if re.fullmatch(_LABEL, plain(name)):
-            values = set(tidy(sample[name]).drop_nulls().unique())
-            if values and values <= {*_CHOSEN, *NOT_CHOSEN}:
-                return name
-    return None
+def _per_order(
+    sample: pl.DataFrame, chosen: dict[str, str], time_parts: dict[str, str]
+) -> tuple[str, ...]:
+    """Without a session, rows that would lose their order's user or time are refused."""
+    named = [chosen["user"], chosen.get("time"), *time_parts.values()]
+    user_and_time = [name for name in dict.fromkeys(named) if name is not None]
+    others = [name for name in _free(sample, chosen) if name not in user_and_time]
+    if (session := chosen.get("session")) is not None:
+        return stated_once(sample, session, [x for x in user_and_time if x != session], others)
+    if found := likely_order(sample, user_and_time, others):
+        order, column = found
+        raise InputError(
+            f"Only the first row of each {order!r} has a value in {column!r}, as in an export of "
+            f"orders. To give it to all rows of the order, give --session {order!r}. To take each "
+            "row by itself, give --session none."
+        )
+    return ()
 
 
 def _by_content(sample: pl.DataFrame, chosen: dict[str, str], wanted: list[str]) -> None:
     """Without a header: two ids, then a rating and a time that are each plain to see."""
     free = [name for name in _free(sample, chosen) if tidy(sample[name]).count()]
+    if labels := [name for name in free if meaning_of(name) == "label"]:  # from impressions
+        free = [name for name in free if name not in labels]
+        wanted = [role for role in wanted if role != "rating"]
     unclear = InputError(
         f"It has no header, and the parts of its {sample.width} columns are not clear (the first "
         f"row is {listed([str(cell) for cell in sample.row(0)])}). {NAME_THE_COLUMNS}"
-        + " If a line is a user's items, give --layout lists or matrix."
+        + _OTHER_LAYOUTS
         * (sample.width > 4 and "item" in wanted)
     )
     ids = [role for role in ("user", "item") if role in wanted]

@@ -5,12 +5,20 @@ import polars as pl
 from aftertaste.log.ids import as_text
 from aftertaste.log.names import titled
 
-_MISSING = ["", "-", "?", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "<na>", "\\n"]
+MISSING = ["", "-", "?", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "<na>", "\\n"]
 # 1,234 may hold decimals or thousands, so none of the other patterns matches it.
 AMBIGUOUS_COMMA = r"^[-+]?\d{1,3},\d{3}$"
 _GROUPED_BY_COMMAS = r"^[-+]?\d{1,3}(,\d{3})+(,\d{3}|\.\d+)$"
 _GROUPED_OTHERWISE = r"^[-+]?\d{1,3}(([.\s]\d{3})+([.\s]\d{3}|,\d+)|\s\d{3})$"
 _DECIMAL_COMMA = r"^([-+]?\d+),(\d{1,2}|\d{4,})$"
+# An id as a spreadsheet shows, and then saves, a long number; and what `--where` calls all such.
+ROUNDED_ID = r"^\d([.,]\d{4,}E\+\d\d|([.,]\d+)?E\+[1-9]\d)$"
+ROUNDED = "(rounded)"
+# Unicode's white space, a space of no width, and a byte-order mark. Joiners belong to a word.
+PADDING = (
+    "\t\n\v\f\r \x85\xa0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a"
+    "\u2028\u2029\u202f\u205f\u3000\u200b\ufeff"
+)
 _LARGEST_RATING = 1e15  # so that squares and their sums stay finite
 _EXACT_FLOATS: dict[type, int] = {pl.Float32: 2**24, pl.Float64: 2**53}
 
@@ -44,21 +52,15 @@ def as_ids(values: pl.Series) -> pl.Series:
     return texts.set(empty, None) if empty.any() else texts
 
 
-def starts_blank(texts: pl.Series) -> bool:
-    """Whether any text is empty or opens with white space, at a fifth of the cost of stripping."""
-    least = texts.min()
-    return isinstance(least, str) and least < "!"
-
-
 def unpadded(texts: pl.Series) -> pl.Series:
-    padded = starts_blank(texts) or texts.str.ends_with(" ").any()
-    return texts.str.strip_chars(" ") if padded else texts
+    """Without white space at either end. Values that are no text stay as they are."""
+    return texts.str.strip_chars(PADDING) if texts.dtype == pl.String else texts
 
 
 def tidy(values: pl.Series) -> pl.Series:
     """Text without padding, and null where it says that the value is missing."""
-    texts = as_text(values).str.strip_chars()
-    return texts.set(texts.str.to_lowercase().is_in(_MISSING), None)
+    texts = unpadded(as_text(values))
+    return texts.set(texts.str.to_lowercase().is_in(MISSING), None)
 
 
 def number_texts(values: pl.Series) -> pl.Series:

@@ -16,7 +16,7 @@ import numpy as np
 import polars as pl
 
 from aftertaste.reading.options import ReadOptions
-from aftertaste.reading.sources.benchmark_forms import has_a_line_a_user, sequences_table
+from aftertaste.reading.sources.benchmark_forms import has_a_list_a_line, sequences_table
 from aftertaste.reading.sources.header import Heading, find_heading, is_comment, named_header
 from aftertaste.reading.sources.table import MOST_COLUMNS, Batch, Table, first_rows
 from aftertaste.reading.sources.text import Block, Text
@@ -36,8 +36,8 @@ def delimited_table(text: Text, options: ReadOptions) -> Table:
     lines = text.first_lines
     delimiter = _delimiter(lines, options)
     rows = [_row(line, delimiter) for line in lines]
-    if has_a_line_a_user(lines, rows, options):
-        return sequences_table(text)
+    if has_a_list_a_line(lines, rows, options):
+        return sequences_table(text, options, delimiter if options.get("delimiter") else None)
     heading = find_heading(rows, options)
     # A program that quotes its header has quoted everything that needs it.
     quoted = lines[heading.height - heading.named].startswith('"')
@@ -49,10 +49,16 @@ def delimited_table(text: Text, options: ReadOptions) -> Table:
         batches=parser.batches,
         small=text.small,
         named=heading.named,
-        padded=not quoted,
+        padded=not _is_verbatim(lines, heading),
         skipped=heading.skipped,
         field_types=heading.field_types,
     )
+
+
+def _is_verbatim(lines: list[str], heading: Heading) -> bool:
+    """Whether it is quoted as `write` quotes a log with spaces at the ends of its values."""
+    first = lines[heading.height - 1 : heading.height + 1] if heading.named else []
+    return bool(re.match(r'"user"[,\t]"item"|user_id:token\t.*\n"', "\n".join(first)))
 
 
 def _delimiter(lines: list[str], options: ReadOptions) -> str:
@@ -262,8 +268,8 @@ class _Parser:
         if len(fields) < self.width or "".join(fields[self.width :]).strip():
             raise InputError(
                 f"Line {number} is malformed: it has {len(fields)} fields, and the table has "
-                f"{self.width}. Correct or remove it. If the table is misread, give --delimiter, "
-                "or --layout lists for a user and then many items on each line."
+                f"{self.width}. Correct or remove it. If the table is misread, give --delimiter. "
+                "If each line lists items, with or without a user first, give --layout lists."
             )
         if self.delimiter != _COLONS:
             fields = [field and '"{}"'.format(field.replace('"', '""')) for field in fields]

@@ -10,6 +10,7 @@ from aftertaste.reading.sources.header import find_heading, named_header
 from aftertaste.reading.sources.table import SAMPLE_ROWS, Batch, NoRows, Source, Table
 from aftertaste.runtime.errors import InputError
 
+VERBATIM_SHEET = "verbatim"  # in a written log whose spaces round a value are part of it
 _DAY_ZERO = "1899-12-31 "  # what a cell with only a time of day is dated
 
 
@@ -36,6 +37,7 @@ def excel_table(source: Source, options: ReadOptions) -> Table:
         batches=lambda names: iter([Batch(events[list(names)], lambda x: f"row {rows[x]}", blank)]),
         small=True,  # it is all in memory already
         named=heading.named,
+        padded=sheet != VERBATIM_SHEET,
         skipped=heading.skipped,
         rounded=rounded,
     )
@@ -79,4 +81,4 @@ def _chosen_sheet(
 
 def _first_rows(cells: pl.DataFrame) -> list[list[str]]:
     rows = cells.head(1000).fill_null("").iter_rows()
-    return [list(row) if any(row) else [] for row in rows]
+    return [[cell.strip() for cell in row] if any(row) else [] for row in rows]

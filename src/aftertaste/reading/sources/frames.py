@@ -1,6 +1,7 @@
 """Tables whose columns have types: Polars, pandas, Arrow and sparse matrices."""
 
 import io
+import json
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -161,7 +162,8 @@ def _from_objects(cells: list[Any]) -> pl.Series:
 
 def _as_text(cell: object) -> str:
     """Half an emoji becomes a question mark."""
-    text = str(cell).encode(errors="replace").decode()
+    text = json.dumps(cell, default=str, skipkeys=True) if isinstance(cell, dict) else str(cell)
+    text = text.encode(errors="replace").decode()
     return text.removesuffix(".0") if isinstance(cell, float) else text
 
 

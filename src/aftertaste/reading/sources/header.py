@@ -4,14 +4,17 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
 from aftertaste.log.names import is_key, is_known, listed, plain, rank, untyped
+from aftertaste.reading.columns.values import MISSING
 from aftertaste.reading.options import ReadOptions
 from aftertaste.reading.sources.table import NoRows, column_names
 from aftertaste.runtime.errors import InputError
 
 _TITLE_ROWS = 50
 _COMPARED_ROWS = 100
+_BARE = ("id", "name", "title")
 _TITLE = re.compile(r"[^\W\d]{2}.* |^sep=")  # words, or the delimiter as declared for Excel
 
 Row = Sequence[str]  # a field for each cell, and none if the row is blank
@@ -38,9 +41,12 @@ def find_heading(rows: Sequence[Row], options: ReadOptions) -> Heading:
     named = start is not None
     if start is None:
         start = _first_row(rows)
-        named = _has_header(rows[start], _columns(rows[start + 1 :], len(rows[start])), options)
-        start += named and _heads_groups(rows[start : start + 2])
-    first = list(rows[start])
+    if options.get("header") is not False and _heads_groups(rows[start:]):
+        named, first = True, _names_under_groups(rows[start], rows[start + 1])
+        start += 1
+    else:
+        first = list(rows[start])
+        named = named or _has_header(first, _columns(rows[start + 1 :], len(first)), options)
     if named and _is_marked(first) and is_known(first[0]):
         first[0] = first[0].lstrip("#% ")
     above = ("blank" if not x else "comment" if _is_marked(x) else "title" for x in rows[:start])
@@ -120,11 +126,35 @@ def _first_row(rows: Sequence[Row]) -> int:
 
 
 def _heads_groups(rows: Sequence[Row]) -> bool:
-    """Whether the first of two rows only groups the columns, which the second names."""
+    """Whether the first row only groups the columns, which the second names."""
     if len(rows) < 2 or len(rows[0]) != len(rows[1]) or any(map(_is_value, rows[1])):
         return False
-    above, below = (any(is_known(field) and is_key(field) for field in row) for row in rows)
-    return below and not above
+    upper, lower = rows[:2]
+    above, below = (any(is_known(field) and is_key(field) for field in row) for row in rows[:2])
+    if below and not above:
+        return True
+    columns, numeric = _columns(rows[2:], len(lower)), _numeric(rows[2:], len(lower))
+    cells = list(zip(upper, lower, columns, numeric, strict=True))
+    if any(_is_value(top) or (name and name in column) for top, name, column, _ in cells):
+        return False
+    # A merged cell is saved once, with empty cells after it, or else over each of its columns.
+    merged = any(lower[at] and upper[at] in ("", upper[at - 1]) for at in range(1, len(upper)))
+    over_numbers = any(number and name.casefold() not in MISSING for _, name, _, number in cells)
+    usual = any(is_known(name) or plain(name) in _BARE for name in lower)
+    if merged:
+        return over_numbers or usual
+    return over_numbers and usual and not any(map(is_known, upper))
+
+
+def _names_under_groups(upper: Row, lower: Row) -> list[str]:
+    """The lower row's names. One that says too little, such as `id`, gets its group's too."""
+    groups = accumulate(upper, lambda before, cell: cell or before)
+    counts = Counter(lower)
+    names = []
+    for top, group, name in zip(upper, groups, lower, strict=True):
+        unclear = counts[name] > 1 or (plain(name) in _BARE and is_known(group))
+        names.append(top if not name else f"{group} {name}" if unclear else name)
+    return names
 
 
 def _has_header(first: Row, columns: Sequence[Row], options: ReadOptions) -> bool:
@@ -137,13 +167,16 @@ def _has_header(first: Row, columns: Sequence[Row], options: ReadOptions) -> boo
         return False
     if any(sum(map(_is_value, column)) > len(column) / 2 for _, column in pairs):
         return True
-    if any(map(is_known, first)):
+    if any(column and column[0][:1] == "{" != field[0] for field, column in pairs):  # JSON
+        return True
+    given_names = {plain(str(options.get(role))) for role in ("user", "item") if options.get(role)}
+    if any(is_known(field) or plain(field) in given_names for field, _ in pairs):
         return True
     if all(re.search(r"\d", field) for field, _ in pairs):
         return False
     raise InputError(
         f"Its first row ({listed(first)}) may be a header or an event. "
-        "Say which with --header or --no-header."
+        "Say which with --header or --no-header. If each line lists items, give --layout lists."
     )
 
 

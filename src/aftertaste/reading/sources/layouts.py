@@ -1,6 +1,5 @@
 """Tables whose rows hold several events: a list of items, or a matrix's row of ratings."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
@@ -8,63 +7,92 @@ from functools import cache
 import numpy as np
 import polars as pl
 
-from aftertaste.log.names import find, plain, rank, titled
+from aftertaste.log.names import find, rank, singular, titled
 from aftertaste.reading.columns.roles import NAME_THE_COLUMNS
-from aftertaste.reading.columns.values import mostly, share_numeric, tidy, try_numbers
+from aftertaste.reading.columns.values import mostly, mostly_match, share_numeric, tidy, try_numbers
 from aftertaste.reading.options import ReadOptions
+from aftertaste.reading.sources.nested import field_names, flattened
 from aftertaste.reading.sources.table import SAMPLE_ROWS, Batch, Table, column_names
 from aftertaste.runtime.errors import InputError, check_choice
 
-LAYOUTS = ("events", "lists", "matrix")
+LAYOUTS = ("events", "lists", "baskets", "matrix")
 _QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 _BRACKETED = r"(?s)^(?:\[.*\]|\{.*\}|\((?:[^()]*|['\"].*)\))$"
 _ID = r"\w*\d\w*(-[01])?"
 _LIST_OF_IDS = rf"^{_ID}([ ,;|]+{_ID})*$"
+_IMPRESSION = r"^(.+)[-:]([01])$"  # an item that was shown, and whether it was clicked, as in MIND
+_KEYS_AND_VALUES = r"""^[\[\s]*\{\s*["'][^"']*["']\s*:"""
 _MOST_GROUPS = 5  # in one id, such as an ISBN
 _GLANCE = 200
 
 
 def as_events(table: Table, options: ReadOptions) -> Table:
     """The table with one event a row."""
-    layout, sample = options.get("layout"), table.sample
+    layout = options.get("layout")
     if layout is not None:
         check_choice("--layout", layout, LAYOUTS)
-    if layout == "events" or sample.is_empty():
+    if table.sample.is_empty():
         return table
     if layout == "matrix":
         return _from_matrix(table)
-    item = _item_column(table, options)
+    table = flattened(table, options)
+    if layout == "events":
+        return table
+    sample, item = table.sample, _item_column(table, options)
+    if item is None and layout and sample.width == 1:
+        item = sample.columns[0]
     if item is None:
-        if layout == "lists":
-            raise InputError("--layout lists needs the column of lists. Name it with --item.")
+        if layout:
+            raise InputError(f"--layout {layout} needs the column of lists. Name it with --item.")
         _refuse_matrix(table)
-    elif layout == "lists" or _is_meant_as_lists(sample[item]):
+    elif layout or _is_meant_as_lists(sample[item]):
+        if layout == "baskets" or _has_only_lists_and_times(table, item, options):
+            table = _with_row_as_user(table)
         return _from_lists(table, item, options)
     for name in [item] if item else sample.columns[:12]:
         if _holds_lists(sample[name]) or (item and _holds_lists_of_names(sample[name])):
             raise InputError(
                 f"Its {titled(name)} seems to hold a list of items in each cell, such as "
-                f"{str(sample[name].drop_nulls()[0])[:40]!r}. To make each an event, name the "
-                "column with --item and give --layout lists. If each is one id: --layout events."
-                + f" {NAME_THE_COLUMNS}"
-                * (not table.named)
+                f"{str(sample[name].drop_nulls()[0])[:40]!r}. To make each an event, give --item "
+                f"{name if table.named else sample.columns.index(name) + 1!r} --layout lists. If "
+                "each is one id: --layout events." + f" {NAME_THE_COLUMNS}" * (not table.named)
             )
     return table
+
+
+def _has_only_lists_and_times(table: Table, item: str, options: ReadOptions) -> bool:
+    """Whether no column could be the user, and no field of the lists' records."""
+    sample = table.sample
+    fields = field_names(item, sample[item].dtype)
+    others = [name for name in sample.columns if name != item]
+    return (
+        options.get("user") is None
+        and all(rank(name, role) is None for name in fields for role in ("user", "session"))
+        and all(rank(name, "time") is not None for name in others)
+    )
+
+
+def _with_row_as_user(table: Table) -> Table:
+    """Each row is a basket, and counts as a user, numbered from 1."""
+    if "user" in table.sample:
+        return table
+    rows = pl.int_range(pl.len()).alias("user")
+
+    def batches(names: Sequence[str]) -> Iterator[Batch]:
+        first = 1
+        for batch in table.batches([name for name in names if name != "user"]):
+            yield replace(batch, cells=batch.cells.with_columns(rows + first))
+            first += len(batch.cells)
+
+    return replace(table, sample=table.sample.with_columns(rows + 1), batches=batches)
 
 
 def _is_meant_as_lists(values: pl.Series) -> bool:
     """Whether the column's type says so, or both its name and its texts."""
     if isinstance(values.dtype, pl.List | pl.Array):
         return True
-    is_plural = _singular(values.name) != values.name
+    is_plural = singular(values.name) != values.name
     return is_plural and (_holds_lists(values) or _holds_lists_of_names(values))
-
-
-def _singular(name: str) -> str:
-    """What one value of a list is called: `item_id` for `item_ids`, `item` for `history`."""
-    if plain(name) in ("history", "sequence", "seq", "basket"):
-        return "item"
-    return re.sub(r"(?i)(?<=..)(s|[\W_]?(list|seq|sequence|history))$", "", name)
 
 
 def _item_column(table: Table, options: ReadOptions) -> str | None:
@@ -76,10 +104,10 @@ def _item_column(table: Table, options: ReadOptions) -> str | None:
     if given is None and flat:
         return min(flat, key=lambda name: rank(name, "item") or 0)
     for name, dtype in schema.items():
-        fields = _fields(dtype)
-        if given is not None and fields and find(str(given), fields):
+        fields = field_names(name, dtype) if _fields(dtype) else []
+        if given is not None and fields and find(str(given), [*fields, *_fields(dtype)]):
             return name
-        if given is None and any(rank(x, "item") is not None for x in fields or [_singular(name)]):
+        if given is None and any(rank(x, "item") is not None for x in fields or [singular(name)]):
             return name
     return None
 
@@ -94,19 +122,22 @@ def _holds_lists(values: pl.Series) -> bool:
     if values.dtype != pl.String:
         return False
     texts = tidy(values.head(_GLANCE)).drop_nulls()
+    if mostly_match(texts, _KEYS_AND_VALUES):
+        return False
     if mostly(texts.str.contains(_BRACKETED)):
         return bool((_lists(texts, _separators(texts)).list.len() > 1).any())
     if not mostly(texts.str.contains(_LIST_OF_IDS)):
         return False
     lengths = texts.str.count_matches(_ID)
     lettered = texts.str.contains(r"^[A-Za-z_]+\d\S*( [A-Za-z_]+\d\S*){2}").any()
-    unlike_an_id = lettered or lengths.n_unique() > 2 or (lengths > _MOST_GROUPS).any()
+    labelled = mostly_match(texts, r"-[01] \S+-[01]$") and texts.str.contains("-0").any()
+    unlike_an_id = lettered or labelled or lengths.n_unique() > 2 or (lengths > _MOST_GROUPS).any()
     return bool(2 * (lengths > 1).sum() > len(texts) and unlike_an_id)
 
 
 def _holds_lists_of_names(values: pl.Series) -> bool:
     """What opens one list comes later in others. What opens "Shirt, blue, large" does not."""
-    if values.dtype != pl.String:
+    if values.dtype != pl.String or mostly_match(values.head(_GLANCE), _KEYS_AND_VALUES):
         return False
     lists = _lists(values.head(_GLANCE), ",;|").drop_nulls()
     longer = lists.filter(lists.list.len() > 1)
@@ -130,7 +161,7 @@ def _from_lists(table: Table, item: str, options: ReadOptions) -> Table:
     along = [
         values.name
         for values in first
-        if (values.dtype.is_nested() or (not typed and _singular(values.name) != values.name))
+        if (values.dtype.is_nested() or (not typed and singular(values.name) != values.name))
         and not isinstance(values.dtype, pl.Struct)
         and lists(values).list.len().equals(lengths)
     ]
@@ -141,8 +172,11 @@ def _from_lists(table: Table, item: str, options: ReadOptions) -> Table:
         for field in (_fields(dtype) if name in (item, *along) else None) or [""]
     ]
     given = {str(value) for value in options.values() if isinstance(value, str)}
-    singular = {name: _singular(name) for name in (item, *along) if name not in given}
-    titles = [field or singular.get(name, name) for name, field in sources]
+    titled_as = {name: singular(name) for name in (item, *along) if name not in given}
+    titles = [
+        _field_title(name, field, given) if field else titled_as.get(name, name)
+        for name, field in sources
+    ]
     columns = dict(zip(column_names(titles), sources, strict=True))
 
     def spread(batch: Batch, names: Sequence[str]) -> Batch:
@@ -172,7 +206,47 @@ def _from_lists(table: Table, item: str, options: ReadOptions) -> Table:
 
     opening = (batch.cells for batch in batches(list(columns)) if len(batch.cells))
     sample = next(opening, pl.DataFrame()).head(SAMPLE_ROWS)
-    return replace(table, sample=sample, batches=batches, rows=None)
+    events = replace(table, sample=sample, batches=batches, rows=None)
+    if sample.is_empty():
+        return events
+    if (item, "") in sources:
+        entries = sample[:, sources.index((item, ""))]
+        if entries.dtype == pl.String and entries.str.contains(_IMPRESSION).all():
+            return _with_clicks(events, entries.name)
+    events = flattened(events, options)
+    inner = _item_column(events, options)
+    if inner is not None and isinstance(events.sample[inner].dtype, pl.List | pl.Array):
+        return _from_lists(events, inner, options)  # such as orders, which hold lines
+    return events
+
+
+def _field_title(name: str, field: str, given: set[str]) -> str:
+    """A field of a list's records goes by its own name, unless an option spells out its path."""
+    path = f"{name}.{field}"
+    return path if any(f"{each}.".startswith(f"{path}.") for each in given) else field
+
+
+def _with_clicks(table: Table, item: str) -> Table:
+    """`n3-1` is the item `n3`, and a 1 in a new column `clicked`."""
+    clicked = column_names([*table.sample.columns, "clicked"])[-1]
+    parts = [
+        pl.col(item).str.extract(_IMPRESSION, 1),
+        pl.col(item).str.extract(_IMPRESSION, 2).alias(clicked),
+    ]
+
+    def batches(names: Sequence[str]) -> Iterator[Batch]:
+        for batch in table.batches(
+            list(dict.fromkeys([item, *(x for x in names if x != clicked)]))
+        ):
+            if (bare := ~batch.cells[item].str.contains(_IMPRESSION)).any():
+                row = bare.arg_true()[0]
+                raise InputError(
+                    f"At {batch.place(row)}, {batch.cells[item][row][:40]!r} does not end in -1 "
+                    "for a click or -0 for none, as the items before it do. Correct or remove it."
+                )
+            yield replace(batch, cells=batch.cells.with_columns(parts)[list(names)])
+
+    return replace(table, sample=table.sample.with_columns(parts), batches=batches)
 
 
 def _separators(sample: pl.Series) -> str:

@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -21,6 +22,9 @@ _OPENING = (
     rb"""(?:(\[)\s*(?:[{\]]|(?:"[^"]*"|-?\d+)\s*(?:,|\]\s*\Z))|\{\s*["'}])"""
 )
 _MOST_LATE_KEYS = 200
+_MOST_FIELDS = 500  # an object with more keys than this has values for keys, and stays text
+_TYPED_ROWS = 1000
+_RECORDS = r'^\s*(\[\s*)?\{\s*"[^"]*"\s*:'
 _DECODER = json.JSONDecoder(
     parse_int=str, parse_constant={"NaN": None, "Infinity": "inf", "-Infinity": "-inf"}.get
 )
@@ -38,11 +42,15 @@ def json_table(text: Text) -> Table | None:
         return None
     if opening[1]:
         return _array_table(text.whole(copies=20).decode())
-    first = [_record(line, number) for number, line in _rows(next(text.blocks()))[:1000].rows()]
-    schema = _schema(first)
+    first = _rows(next(text.blocks()))[:_TYPED_ROWS]
+    typed = [_record(line, number) for number, line in first.rows()]
+    known = dict.fromkeys(key for record in typed for key in _keys(record))
     for block in text.blocks():
-        late = _schema(_with_other_keys(_rows(block), schema))
-        schema |= {key: dtype for key, dtype in late.items() if key not in schema}
+        for record in _with_other_keys(_rows(block), [key for key, *inner in known if not inner]):
+            if new := [key for key in _keys(record) if key not in known]:
+                known |= dict.fromkeys(new)
+                typed.append({key: record[key] for key, *_ in new})
+    schema = _schema(typed)
 
     def batches(keys: Schema) -> Iterator[Batch]:
         for block in text.blocks():
@@ -51,6 +59,41 @@ def json_table(text: Text) -> Table | None:
             yield Batch(_parse(rows, keys), lambda at, x=rows: f"line {x[at, 0]}", skipped)  # type: ignore[misc]
 
     return _table("JSON Lines", schema, batches, text.small)
+
+
+def record_type(values: pl.Series) -> pl.DataType | None:
+    """The type of a column of text that holds JSON objects, or lists of them. None for others."""
+    if values.dtype != pl.String:
+        return None
+    texts = values.drop_nulls()
+    if not any(re.match(_RECORDS, text) for text in texts.head(10)):
+        return None
+    decoded = []
+    for text in texts.filter(texts.str.contains(_RECORDS)):
+        with suppress(InputError):  # `as_records` names the place, if the column is used
+            decoded.append(_decode_cell(text))
+    return dtype if (dtype := _type(decoded)).is_nested() else None
+
+
+def as_records(texts: pl.Series, dtype: pl.DataType, place: Callable[[int], str]) -> pl.Series:
+    """A column that `record_type` has typed. `place` says where a row is."""
+    lines = []
+    for row, text in enumerate(texts):
+        try:
+            value = _decode_cell(text) if text and text.strip() else None
+        except InputError:
+            raise InputError(
+                f"At {place(row)}, column {texts.name!r} holds malformed JSON. Correct the row."
+            ) from None
+        lines.append(_encode({"value": _fitted(value, dtype)}))
+    rows = pl.Series("text", lines, pl.String).to_frame().with_row_index("number")
+    return _parse(rows, {"value": dtype}).to_series().alias(texts.name)
+
+
+def _decode_cell(text: str) -> Any:
+    if text.count("[") + text.count("{") > DEEPEST:
+        _check_depth(text, 1)
+    return _decode(text, 1)
 
 
 def _array_table(content: str) -> Table:
@@ -113,16 +156,29 @@ def _parse(rows: pl.DataFrame, schema: Schema) -> pl.DataFrame:
     except pl.exceptions.PolarsError:
         pass
     # Python names the line at fault, or respells what only it accepts, such as NaN.
-    records = (_fitted(_record(line, number), schema) for number, line in rows.iter_rows())
+    records = (
+        _fitted(_record(line, number), pl.Struct(schema)) for number, line in rows.iter_rows()
+    )
     return pl.read_ndjson("\n".join(map(_encode, records)).encode(), schema=schema)
 
 
-def _fitted(record: Record, schema: Schema) -> Record:
-    """The keys in use. A single value where other rows have a list is a list of one."""
+def _fitted(value: Any, dtype: Any) -> Any:
+    """With the keys in use. A single value where other rows have a list is a list of one."""
+    if isinstance(dtype, pl.List) and value is not None:
+        return [_fitted(x, dtype.inner) for x in (value if isinstance(value, list) else [value])]
+    if isinstance(dtype, pl.Struct):
+        is_record = isinstance(value, dict)
+        return {key: _fitted(value.get(key), each) for key, each in dtype} if is_record else None
+    return value
+
+
+def _keys(record: Record) -> Iterator[tuple[str, ...]]:
+    """The keys that lead to each value, through records and lists."""
     for key, value in record.items():
-        if isinstance(schema.get(key), pl.List) and not isinstance(value, list | None):
-            record[key] = [value]
-    return {key: record.get(key) for key in schema}
+        yield (key,)
+        for each in value if isinstance(value, list) else [value]:
+            if isinstance(each, dict):
+                yield from ((key, *inner) for inner in _keys(each))
 
 
 def _record(line: str, number: int) -> Record:
@@ -158,7 +214,7 @@ def _with_other_keys(rows: pl.DataFrame, known: Iterable[str]) -> list[Record]:
 
 
 def _schema(records: Iterable[Record]) -> Schema:
-    """Text for every key but those of lists, which may hold events."""
+    """Text for every key but those of lists and records, which may hold events."""
     values: dict[str, list[Any]] = {}
     for record in records:
         for key, value in record.items():
@@ -167,9 +223,12 @@ def _schema(records: Iterable[Record]) -> Schema:
 
 
 def _type(values: list[Any]) -> Any:
+    # PHP and others write an empty record as an empty list or text.
+    filled = [value for value in values if value not in (None, "", [])]
+    if filled and all(isinstance(value, dict) for value in filled):
+        fields = _schema(filled)
+        return pl.Struct(fields) if 0 < len(fields) <= _MOST_FIELDS else pl.String()
     if not any(isinstance(value, list) for value in values):
-        return pl.String
-    inner = [each for value in values if isinstance(value, list) for each in value]
-    if inner and all(isinstance(each, dict) for each in inner) and (keys := _schema(inner)):
-        return pl.List(pl.Struct(dict.fromkeys(keys, pl.String)))
-    return pl.List(pl.String)
+        return pl.String()
+    inner = _type([each for value in values if isinstance(value, list) for each in value])
+    return pl.List(inner if inner == pl.Struct else pl.String)

@@ -11,6 +11,7 @@ from aftertaste.results.result import Result
 
 _NOTABLE = 0.05
 _LISTED_COLUMNS = 25
+_LISTED_TYPES = 12
 _MANY = 0.25
 _SHORT_HISTORY = 3
 
@@ -101,9 +102,9 @@ def _about_rows(result: Result, facts: Facts) -> Iterator[Finding]:
             )
     for (name,), types in result.tables["event_types"].group_by("column", maintain_order=True):
         if len(types) > 1:
-            shares = (
-                f"{kind!r} {_percent(n / facts['events'])}" for _, kind, n in types.iter_rows()
-            )
+            commonest = types.head(_LISTED_TYPES).iter_rows()
+            shares = [f"{kind!r} {_percent(n / facts['events'])}" for _, kind, n in commonest]
+            shares += ["…"] * (len(types) > _LISTED_TYPES)
             yield _caution(
                 "Are all events of one kind?",
                 f"No. Column {name!r} holds {', '.join(shares)}, and all count alike.",
