@@ -65,7 +65,8 @@ def _whole_orders(table: Table, plan: ReadingPlan) -> Iterator[Batch]:
     filled, start = on_every_row(pl.concat(parts, how="vertical_relaxed"), order, columns), 0
     del parts
     for batch in table.batches(plan.columns):
-        yield replace(batch, cells=batch.cells.with_columns(filled.slice(start, len(batch.cells))))
+        cells = batch.cells.with_columns(filled.slice(start, len(batch.cells)))
+        yield Batch(cells, batch.place, batch.skipped)
         start += len(batch.cells)
 
 
@@ -90,7 +91,7 @@ class _Rows:
     """A batch's rows, which remember their numbers while others are left out."""
 
     def __init__(self, batch: Batch, left_out: Counter[str]) -> None:
-        self.cells = batch.cells
+        self.cells, self.padding = batch.cells, batch.padding
         self.numbers = np.arange(len(batch.cells))
         self._left_out = left_out
 
@@ -134,7 +135,7 @@ class _Builder:
         if self.table.padded:
             tested = (condition.column for condition in self.plan.conditions)
             for name in {self.columns["user"], self.columns["item"], *self.plan.held, *tested}:
-                rows.put(unpadded(rows.cells[name]))
+                rows.put(unpadded(rows.cells[name], rows.padding))
 
     def _select(self, rows: _Rows) -> None:
         user, item = self.columns["user"], self.columns["item"]

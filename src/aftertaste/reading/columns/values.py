@@ -52,9 +52,9 @@ def as_ids(values: pl.Series) -> pl.Series:
     return texts.set(empty, None) if empty.any() else texts
 
 
-def unpadded(texts: pl.Series) -> pl.Series:
+def unpadded(texts: pl.Series, padding: str = PADDING) -> pl.Series:
     """Without white space at either end. Values that are no text stay as they are."""
-    return texts.str.strip_chars(PADDING) if texts.dtype == pl.String else texts
+    return texts.str.strip_chars(padding) if padding and texts.dtype == pl.String else texts
 
 
 def tidy(values: pl.Series) -> pl.Series:

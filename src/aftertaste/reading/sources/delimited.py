@@ -15,6 +15,7 @@ from functools import cache
 import numpy as np
 import polars as pl
 
+from aftertaste.reading.columns.values import PADDING
 from aftertaste.reading.options import ReadOptions
 from aftertaste.reading.sources.benchmark_forms import has_a_list_a_line, sequences_table
 from aftertaste.reading.sources.header import Heading, find_heading, is_comment, named_header
@@ -200,7 +201,14 @@ class _Parser:
         pieces.append(block.data[starts[done] : starts[stop]])
         cells = self._parse(b"".join(pieces), names)
         numbers = block.first + np.flatnonzero(is_row)
-        return Batch(cells, lambda row: f"line {numbers[row]}", +skipped), block.after(stop)
+        batch = Batch(cells, lambda row: f"line {numbers[row]}", +skipped, self._padding(block))
+        return batch, block.after(stop)
+
+    def _padding(self, block: Block) -> str:
+        """A search of the bytes costs far less than stripping every cell of every kind of space."""
+        if not block.data.isascii() or b'"' in block.data:
+            return PADDING
+        return "".join(x for x in " \t\v\f" if x != self.delimiter and x.encode() in block.data)
 
     def _parse(self, data: bytes, names: Sequence[str]) -> pl.DataFrame:
         if len(data) == 1:

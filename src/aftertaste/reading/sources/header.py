@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
@@ -148,7 +148,7 @@ def _heads_groups(rows: Sequence[Row]) -> bool:
 
 def _names_under_groups(upper: Row, lower: Row) -> list[str]:
     """The lower row's names. One that says too little, such as `id`, gets its group's too."""
-    groups = accumulate(upper, lambda before, cell: cell or before)
+    groups: Iterable[str] = accumulate(upper, lambda before, cell: cell or before)
     counts = Counter(lower)
     names = []
     for top, group, name in zip(upper, groups, lower, strict=True):

@@ -7,6 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from aftertaste.log.names import untyped
+from aftertaste.reading.columns.values import PADDING
 from aftertaste.runtime.errors import InputError
 
 SAMPLE_ROWS = 10_000
@@ -29,6 +30,7 @@ class Batch:
     cells: pl.DataFrame
     place: Callable[[int], str]  # where a row is in the source, such as "line 12"
     skipped: Mapping[str, int] = field(default_factory=dict)  # lines that are no rows, by kind
+    padding: str = PADDING  # the kinds of white space that its cells may hold
 
 
 Batches = Callable[[Sequence[str]], Iterator[Batch]]
