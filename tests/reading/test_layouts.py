@@ -154,10 +154,10 @@ def test_a_column_of_lists_without_a_user_holds_baskets(read):
     table = pl.DataFrame({"date": ["2024-03-01"] * 4, "items": BASKETS})
     as_text = table.with_columns(pl.col("items").list.join(","))
     for log in (
-        at.read(table),
-        at.read(table.drop("date")),
+        at.read(table, layout="lists"),
+        at.read(table.drop("date"), layout="lists"),
+        read("".join(f"{names}\n" for names in BASKETS), layout="lists"),
         at.read(table.with_columns(shop=1), layout="baskets"),
-        read(table.write_ndjson()),
         read(as_text.write_csv(), layout="lists"),
         read(as_text.drop("date").write_csv(), layout="lists"),
     ):

@@ -91,3 +91,13 @@ def test_records_that_play_no_part_do_not_stop_a_reading_in_parts(tmp_path):
     assert at.describe(at.scan(path, in_parts=True)).summary["events"].item() == 4
     with pytest.raises(at.InputError, match="flat"):
         at.describe(at.scan(path, in_parts=True, item="device.type"))
+
+
+def test_a_model_reads_the_fields_of_new_events_as_it_read_its_log():
+    def events(*rows):
+        return pl.DataFrame([{"user": u, "item": i, "context": {"shop": x}} for u, i, x in rows])
+
+    log = at.read(events(*((u, i, "web") for u, i in PAIRS)), where="context.shop=web")
+    new = events(("u9", "p1", "web"), ("u9", "p2", "till"))
+    lists = at.train(log, "popularity").recommend(3, histories=new)
+    assert set(lists["item"]) == {"p2", "p3"}

@@ -25,6 +25,7 @@ from aftertaste.reading.options import ReadOptions, Scan
 from aftertaste.reading.plan import ReadingPlan, plan_reading
 from aftertaste.reading.read import check_ratings
 from aftertaste.reading.sources.layouts import as_events
+from aftertaste.reading.sources.nested import flattened
 from aftertaste.reading.sources.opening import Located, explained, locate, name_of
 from aftertaste.reading.sources.table import NoRows, Table
 from aftertaste.runtime.errors import InputError
@@ -137,6 +138,12 @@ class SideInput:
     def _own_options(self) -> ReadOptions:
         return self.given.options if isinstance(self.given, Scan) else {}
 
+    @property
+    def _fields_in_use(self) -> ReadOptions:
+        """The log's columns and conditions, any of which may lie inside a record."""
+        recipe = self.log.origin.recipe
+        return cast(ReadOptions, {**recipe.columns, "where": list(map("".join, recipe.where))})
+
     @cached_property
     def _opened(self) -> tuple[Located, Table] | None:
         readings, refusals = [], []
@@ -146,6 +153,7 @@ class SideInput:
                 table = located.open()
                 if table.sample.is_empty():
                     raise NoRows
+                table = flattened(table, self._fields_in_use)
                 table = as_events(table, self._with_item(table, options))
             except NoRows:
                 return None

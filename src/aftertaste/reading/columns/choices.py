@@ -16,15 +16,15 @@ from aftertaste.reading.columns.values import tidy
 
 _OF_A_SALE = (
     "(order(ed)?|line|item|product|unit|sales?|sold|purchased?|invoiced?|billed|shipped|bought"
-    "|paid|payment|trans(action)?|net|gross|total|sub|grand|ext(ended)?|num(ber)?|no|of|n)*"
+    "|paid|payment|trans(action)?|net|gross|total|sub|grand|ext(ended)?|num(ber)?|no|of|n|per|in)*"
 )
 _QUANTITY = (
     f"{_OF_A_SALE}(quantit(y|ies|[eé]|[aà])|qu?a?nty|qty|qte|units|pieces|pcs|menge|anzahl"
-    f"|cantidad|quantidade|aantal|itemcount){_OF_A_SALE}"
+    f"|cantidad|quantidade|aantal|itemcount)+{_OF_A_SALE}"
 )
 _AMOUNT = (
-    f"{_OF_A_SALE}(amount|amt|price|revenue|sales|total|spen[dt]"
-    f"|(sales?|order|line|net|purchase|transaction)value){_OF_A_SALE}(usd|eur|gbp|cents)?"
+    f"{_OF_A_SALE}(amount|amt|price|cost|revenue|sales|total|spen[dt]"
+    f"|(sales?|order|line|net|total|purchase|transaction)value){_OF_A_SALE}(usd|eur|gbp|cents)?"
 )
 _ADJUSTMENTS = "discount|coupon|promo|tax|fee|shipping|balance|stock|inventory"
 _CLICKED = "(is|was|has)?(click|clicked|chosen)"

@@ -31,7 +31,8 @@ def stated_once(
     elif not (found := [name for name in gappy if _is_once_an_order(sample[name], orders)]):
         return ()
     heads = pl.select(pl.any_horizontal(_is_filled(sample[name]) for name in found)).to_series()
-    return (*found, *(name for name in others if not (_is_filled(sample[name]) & ~heads).any()))
+    marks = (_is_filled(sample[name]) for name in others)
+    return (*found, *(each.name for each in marks if each.any() and not (each & ~heads).any()))
 
 
 def likely_order(
@@ -46,15 +47,13 @@ def likely_order(
         if orders.has_nulls() and name not in named:
             continue
         runs = orders.forward_fill().rle_id()
-        if not orders.n_unique() - orders.has_nulls() == runs.n_unique() > 1:
-            continue
         later = ~runs.is_first_distinct()
+        is_grouped = orders.drop_nulls().n_unique() == runs.n_unique()
+        # Under a name that suggests no order, one row could fit by chance.
+        if not is_grouped or (name not in named and min(later.sum(), runs.n_unique()) < 2):
+            continue
         for column in stated_once(sample, name, user_and_time, ()):
-            if (
-                column != name
-                and later.sum() > 1
-                and not (_is_filled(sample[column]) & later).any()
-            ):
+            if column != name and not (_is_filled(sample[column]) & later).any():
                 return name, column
     return None
 

@@ -35,6 +35,7 @@ NAME_THE_COLUMNS = (
     "Name the columns by position with --user, --item, --rating and --time; "
     "give --rating none or --time none for one that the log lacks."
 )
+_NO_USER = " If each row lists the items of a basket, give --layout baskets."
 _OTHER_LAYOUTS = (
     " If a line is a user and then items, give --layout lists; if it is only items, --layout "
     "baskets; if it is a user's ratings of all items, --layout matrix."
@@ -62,7 +63,7 @@ def settle_roles(sample: pl.DataFrame, named: bool, options: ReadOptions) -> Rol
     if sample.width < 2:
         raise InputError(
             "It has only one column, and a log needs two: user and item. If there are more, "
-            "give --delimiter. If each row lists the items of a basket, give --layout baskets."
+            "give --delimiter." + _NO_USER
         )
     chosen, off = _given(sample.columns, options)
     wanted = [role for role in ROLES if role not in chosen and role not in off]
@@ -150,6 +151,8 @@ def _by_name(sample: pl.DataFrame, chosen: dict[str, str], wanted: list[str]) ->
         raise InputError(
             f"None of its columns ({listed(sample.columns)}) has a usual name for the "
             f"{' or the '.join(absent)}. Name the right one with {cures}."
+            + _NO_USER
+            * (absent == ["user"] and not _free(sample, chosen))
         )
     if "time" in wanted and "time" not in chosen:
         for name in _free(sample, chosen):
@@ -271,11 +274,12 @@ def _by_content(sample: pl.DataFrame, chosen: dict[str, str], wanted: list[str])
     if labels := [name for name in free if meaning_of(name) == "label"]:  # from impressions
         free = [name for name in free if name not in labels]
         wanted = [role for role in wanted if role != "rating"]
+    may_be_lists = sample.width > 4 or not any(share_numeric(sample[name]) for name in free)
     unclear = InputError(
         f"It has no header, and the parts of its {sample.width} columns are not clear (the first "
         f"row is {listed([str(cell) for cell in sample.row(0)])}). {NAME_THE_COLUMNS}"
         + _OTHER_LAYOUTS
-        * (sample.width > 4 and "item" in wanted)
+        * (may_be_lists and "item" in wanted)
     )
     ids = [role for role in ("user", "item") if role in wanted]
     wide = len(free) + len(chosen) > 4

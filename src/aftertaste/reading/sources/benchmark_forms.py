@@ -103,6 +103,8 @@ def _ids_of_line(lines: pl.Series, delimiter: str | None) -> pl.Expr:
     text = _text
     if lines.str.contains(r'^"[^"]*"$|^[^",;|\t]*$').all():  # one column, as a spreadsheet saves it
         text = text.str.strip_chars('"')
+    if lines.str.contains(r"^\[.*\]$").all():  # as Python prints a list
+        text = text.str.strip_chars("[]").str.replace_all(r"(^|, ?)'([^']*)'", '$1"$2"')
     bare = lines.to_frame().select(text.str.replace_all(_QUOTED, "x")).to_series()
     if delimiter is None:
         counts = {mark: bare.str.count_matches(mark, literal=True).sum() for mark in "\t,;|"}

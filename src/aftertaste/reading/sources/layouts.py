@@ -46,7 +46,7 @@ def as_events(table: Table, options: ReadOptions) -> Table:
             raise InputError(f"--layout {layout} needs the column of lists. Name it with --item.")
         _refuse_matrix(table)
     elif layout or _is_meant_as_lists(sample[item]):
-        if layout == "baskets" or _has_only_lists_and_times(table, item, options):
+        if layout == "baskets" or (layout and _has_only_lists_and_times(table, item, options)):
             table = _with_row_as_user(table)
         return _from_lists(table, item, options)
     for name in [item] if item else sample.columns[:12]:

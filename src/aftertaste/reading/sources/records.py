@@ -19,7 +19,7 @@ _STRING = r'"(?:[^"\\]|\\.)*"'
 # After any comments: an array of objects or of ids, or an object.
 _OPENING = (
     rb"(?:\s|(?:#|//|```).*+)*+"
-    rb"""(?:(\[)\s*(?:[{\]]|(?:"[^"]*"|-?\d+)\s*(?:,|\]\s*\Z))|\{\s*["'}])"""
+    rb"""(?:(\[)\s*(?:[{\[\]]|(?:"[^"]*"|-?\d+)\s*(?:,|\]\s*\Z))|\{\s*["'}])"""
 )
 _MOST_LATE_KEYS = 200
 _MOST_FIELDS = 500  # an object with more keys than this has values for keys, and stays text
