@@ -92,3 +92,9 @@ def test_several_kinds_of_event_get_a_caution(kinds):
     events = {"user": [1] * kinds, "item": range(kinds), "ecommerce_action_type": names}
     shorts = [each.short for each in findings(at.describe(events))]
     assert f"Events of {kinds} kinds count alike." in shorts
+
+
+def test_a_model_leaves_the_returns_out_of_new_events():
+    model = at.train({"user": [1, 1, 2], "item": list("xyz"), "qty": [1, 1, 1]}, "popularity")
+    new = {"user": [9, 9], "item": ["x", "y"], "qty": [1, -1]}
+    assert set(model.recommend(3, histories=new)["item"]) == {"y", "z"}

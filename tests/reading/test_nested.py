@@ -101,3 +101,17 @@ def test_a_model_reads_the_fields_of_new_events_as_it_read_its_log():
     new = events(("u9", "p1", "web"), ("u9", "p2", "till"))
     lists = at.train(log, "popularity").recommend(3, histories=new)
     assert set(lists["item"]) == {"p2", "p3"}
+
+
+@pytest.mark.parametrize("form", ["parquet", "ndjson"])
+def test_the_records_of_a_folder_may_differ_but_for_the_fields_in_use(tmp_path, form):
+    def save(number, fields):
+        table = pl.DataFrame([{"user": f"u{number}", "data": fields}])
+        getattr(table, f"write_{form}")(tmp_path / f"part-{number}.{form}")
+
+    save(1, {"sku": "p1", "note": "x"})
+    save(2, {"sku": "p2"})
+    assert pairs(at.read(tmp_path)) == [("u1", "p1"), ("u2", "p2")]
+    save(3, {"product": "p3"})
+    with pytest.raises(at.InputError, match=r"part-3.*no field 'data.sku'"):
+        at.read(tmp_path)

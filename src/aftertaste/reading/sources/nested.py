@@ -1,17 +1,19 @@
 """Records inside a row. Each field becomes a column, such as `properties.product_id`."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import polars as pl
 
 from aftertaste.log.names import ROLES, find, rank
 from aftertaste.reading.columns.choices import meaning_of
+from aftertaste.reading.columns.values import PADDING
 from aftertaste.reading.options import ReadOptions
 from aftertaste.reading.sources.frames import simplified
 from aftertaste.reading.sources.records import as_records, record_type
 from aftertaste.reading.sources.table import Batch, Table, column_names
+from aftertaste.runtime.errors import InputError
 
 Path = tuple[str, ...]  # a column, and then a field at each depth
 
@@ -28,18 +30,40 @@ def flattened(table: Table, options: ReadOptions) -> Table:
     paths = [path for name, dtype in types.items() for path in _paths((name,), dtype)]
     columns = dict(zip(column_names([".".join(path) for path in paths]), paths, strict=True))
 
-    def flat(batch: Batch, names: Sequence[str]) -> Batch:
-        cells = batch.cells.with_columns(
-            as_records(x, written[x.name], batch.place) for x in batch.cells if x.name in written
-        )
-        return replace(batch, cells=pl.DataFrame([_at(cells, columns[x]).alias(x) for x in names]))
+    def decoded(cells: pl.DataFrame, place: Callable[[int], str] | None) -> pl.DataFrame:
+        texts = (values for values in cells if values.name in written)
+        return cells.with_columns(as_records(x, written[x.name], place) for x in texts)
+
+    records = decoded(sample, None)
+    first = pl.DataFrame({name: _at(records, path) for name, path in columns.items()})
+
+    def column(batch: Batch, name: str) -> pl.Series:
+        try:
+            return _at(batch.cells, columns[name]).alias(name)
+        except pl.exceptions.ColumnNotFoundError:  # the files of a folder may differ
+            if len(batch.cells) and _is_telling(name, options):
+                raise InputError(
+                    f"At {batch.place(0)}, the records have no field {name!r}, which those of "
+                    "another file have. If they are parts of one table, save them alike."
+                ) from None
+            return first[name].clear(len(batch.cells))
 
     def batches(names: Sequence[str]) -> Iterator[Batch]:
-        sources = list(dict.fromkeys(columns[name][0] for name in names))
-        return (flat(batch, names) for batch in table.batches(sources))
+        for batch in table.batches(list(dict.fromkeys(columns[name][0] for name in names))):
+            whole = replace(batch, cells=decoded(batch.cells, batch.place), padding=PADDING)
+            yield replace(whole, cells=pl.DataFrame([column(whole, name) for name in names]))
 
-    first = next(batch for batch in batches(list(columns)) if len(batch.cells))
-    return replace(table, sample=first.cells.head(len(sample)), batches=batches)
+    def check_column(name: str, role: str) -> None:
+        table.check_column(columns.get(name, (name,))[0], role)
+
+    return replace(table, sample=first, batches=batches, check_column=check_column)
+
+
+def _is_telling(name: str, options: ReadOptions) -> bool:
+    """Whether rows without this field might be misread."""
+    is_given = name.rpartition(".")[2] in str([options.get(x) for x in (*ROLES, "where")])
+    is_id = any(rank(name, role) is not None for role in ("user", "item", "session"))
+    return is_given or is_id or meaning_of(name) == "label"
 
 
 def field_names(name: str, dtype: pl.DataType) -> list[str]:

@@ -75,16 +75,23 @@ def record_type(values: pl.Series) -> pl.DataType | None:
     return dtype if (dtype := _type(decoded)).is_nested() else None
 
 
-def as_records(texts: pl.Series, dtype: pl.DataType, place: Callable[[int], str]) -> pl.Series:
-    """A column that `record_type` has typed. `place` says where a row is."""
+def as_records(
+    texts: pl.Series, dtype: pl.DataType, place: Callable[[int], str] | None
+) -> pl.Series:
+    """A column that `record_type` has typed. `place` says where a malformed row is.
+
+    Without it, such a row is null.
+    """
     lines = []
     for row, text in enumerate(texts):
+        value = None
         try:
             value = _decode_cell(text) if text and text.strip() else None
         except InputError:
-            raise InputError(
-                f"At {place(row)}, column {texts.name!r} holds malformed JSON. Correct the row."
-            ) from None
+            if place is not None:
+                raise InputError(
+                    f"At {place(row)}, column {texts.name!r} holds malformed JSON. Correct the row."
+                ) from None
         lines.append(_encode({"value": _fitted(value, dtype)}))
     rows = pl.Series("text", lines, pl.String).to_frame().with_row_index("number")
     return _parse(rows, {"value": dtype}).to_series().alias(texts.name)
