@@ -12,6 +12,7 @@ from aftertaste.reading.alignment import align
 from aftertaste.reading.events import keep
 from aftertaste.reading.read import LogLike
 from aftertaste.reading.side_inputs import SideInput
+from aftertaste.recommenders.clock import time_span
 from aftertaste.recommenders.protocol import COMMON_REPEATS
 from aftertaste.runtime.arrays import Bools
 from aftertaste.runtime.errors import InputError
@@ -66,7 +67,7 @@ class GivenTest:
         if log.time is None or test.time is None:
             return "leave-last-out" if single else "random"
         timed = test.time != NO_TIME
-        if timed.any() and test.time[timed].min() >= log.time.max():
+        if timed.any() and time_span(test.time)[0] >= time_span(log.time)[1]:
             return "global-time"
         latest = np.full(log.n_users, NO_TIME)
         # NumPy is twenty times slower without the view, if the array has been pickled.

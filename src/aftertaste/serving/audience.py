@@ -41,7 +41,7 @@ class Records:
 
     events: Log  # user after user, earliest first; none in an anonymous model, which has the items
     linking: Log  # those that make links
-    last_time: int | None  # of the whole log
+    last_time: int | None  # the start of the log's last hour
     settings: Settings
 
     @cached_property
@@ -154,9 +154,12 @@ class Records:
         return replace(joined, time=time).take(np.lexsort((time, user)))
 
     def _times(self, new: Log, old: Log, given: Int64s | None) -> Int64s:
-        """Events without times happen now: just after the model's last one, one after another."""
+        """Events without times happen now: after the model's clock and the user's own events."""
         step = SECOND if old.order == "time" else 1
-        now = (self.last_time or 0) + step * (1 + _places(new.user, old.n_users))
+        assert old.time is not None
+        latest = np.full(old.n_users, self.last_time or 0, np.int64)
+        np.maximum.at(latest, old.user, old.time)
+        now = latest[new.user] + step * (1 + _places(new.user, old.n_users))
         return now if given is None else np.where(given == NO_TIME, now, given)
 
     def _barred(self, events: Log, histories: Log, exclude: pl.DataFrame | None) -> Links | None:

@@ -17,6 +17,8 @@ import polars as pl
 from aftertaste.log.columns import Columns
 from aftertaste.log.log import Log, Origin
 from aftertaste.log.recipe import Recipe
+from aftertaste.recommenders.checks import check_array, require
+from aftertaste.recommenders.clock import coarse
 from aftertaste.recommenders.methods import Method
 from aftertaste.recommenders.models.builtin import BUILT_IN
 from aftertaste.recommenders.models.popularity import Popularity
@@ -62,9 +64,12 @@ def savable_name(method: Method) -> str:
 def store(contents: Contents, path: Path, anonymous: bool) -> None:
     name, records = savable_name(contents.method), contents.records
     log, recipe = records.events, records.events.origin.recipe
+    last_time = records.last_time
     if anonymous:
         log = replace(log.take(slice(0)), user_ids=log.user_ids.clear())
         recipe = recipe.without_users()
+        # The first format kept the last event's exact time, or its counter.
+        last_time = coarse(last_time) if last_time is not None and log.order == "time" else None
     states = {"method": contents.fitted, "popularity": contents.popularity}
     arrays = {
         f"{part}/{key}": array
@@ -80,7 +85,7 @@ def store(contents: Contents, path: Path, anonymous: bool) -> None:
         "settings": asdict(records.settings),
         "log": dict(contents.outline),
         "recipe": asdict(recipe),
-        "last_time": records.last_time,
+        "last_time": last_time,
         "notes": contents.notes,
         "arrays": list(arrays),
     }
@@ -181,8 +186,29 @@ def _recipe(index: Mapping[str, Any]) -> Recipe:
     return Recipe(columns=columns, clock=dates and {"unit": dates[0], "formats": [dates[1]]})
 
 
+def _check_tables(log: Log, index: Mapping[str, Any]) -> None:
+    """Raise `ValueError` unless the tables agree with each other and with the index."""
+    about, attributes = index["log"], log.item_attributes
+    kept = about.get("sample", about)
+    sizes = (0, 0), (kept["users"], kept["events"])  # of an anonymous file, and of any other
+    require((log.n_users, len(log)) in sizes, "the log's users and events")
+    require(log.n_items == about["items"], "the log's items")
+    require(not attributes.width or attributes.height == log.n_items, "each item's attributes")
+    for ids in (log.user_ids, log.item_ids):
+        require(ids.dtype == pl.String and ids.drop_nulls().n_unique() == len(ids), "distinct ids")
+    check_array(log.user, np.int32, None, least=0, below=log.n_users)
+    check_array(log.item, np.int32, None, least=0, below=log.n_items)
+    require(np.all(log.user[1:] >= log.user[:-1]), "one user's events after another's")
+    if about["has_ratings"] or log.rating is not None:
+        require(log.rating is not None and log.rating.dtype == np.float64, "ratings")
+    if log.order in ("time", "counter") or log.time is not None:
+        require(log.time is not None and log.time.dtype == np.int64, "times")
+    require(isinstance(index["last_time"], int | None), "a time")
+
+
 def _contents(index: Mapping[str, Any], archive: zipfile.ZipFile, source: Path) -> Contents:
     settings, events = Settings(**index["settings"]), _log(index, archive)
+    _check_tables(events, index)
     linking = events.rated_at_least(settings.min_rating)
     states: dict[str, Arrays] = {"method": {}, "popularity": {}}
     for member in index["arrays"]:
@@ -193,8 +219,9 @@ def _contents(index: Mapping[str, Any], archive: zipfile.ZipFile, source: Path) 
     method = Method(settings.method, make).for_task(settings.task())
     model, popularity = method.build(), Popularity()
     assert isinstance(model, BuiltIn)
-    model.restore(states["method"])
-    popularity.restore(states["popularity"])
+    for part, each in {"method": model, "popularity": popularity}.items():
+        each.check(states[part], linking, index["log"]["users"])
+        each.restore(states[part])
     return Contents(
         method,
         Fitted(method.name, model, linking),

@@ -18,6 +18,7 @@ from aftertaste.reading.events import with_origin
 from aftertaste.reading.parts import over_parts
 from aftertaste.reading.read import LogLike, as_log
 from aftertaste.reading.scanning import opened
+from aftertaste.recommenders.clock import clock_of
 from aftertaste.recommenders.methods import MethodLike, resolve
 from aftertaste.recommenders.models.popularity import Popularity
 from aftertaste.recommenders.protocol import COMMON_REPEATS
@@ -105,7 +106,7 @@ def train(
             )
         settings = Settings(chosen.name, bool(repeats), threshold, ties, split, paper, seed)
         chosen = chosen.for_task(settings.task())
-        last_time = None if events.time is None else int(events.time.max())
+        last_time = clock_of(events)
         fitted, popularity = (Fitted.train(x, linking) for x in (chosen, resolve("popularity")))
         for model in (fitted.model, popularity.model) if best_sellers else ():
             if type(model) is Popularity:

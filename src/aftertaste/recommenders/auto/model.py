@@ -18,11 +18,13 @@ from aftertaste.recommenders.auto.evidence import (
     fit_families,
 )
 from aftertaste.recommenders.auto.stages import Shortlist, Stages
+from aftertaste.recommenders.checks import check_array
+from aftertaste.recommenders.clock import coarse, time_span
 from aftertaste.recommenders.protocol import ACCURACY, NICHE_DEGREE, Reasons, Task
 from aftertaste.recommenders.ranking.batches import Batch, Layout, Scores
 from aftertaste.recommenders.ranking.scorers import BuiltIn
 from aftertaste.recommenders.ranking.tally import Tally
-from aftertaste.recommenders.signals import FAMILIES
+from aftertaste.recommenders.signals import FAMILIES, trends
 from aftertaste.recommenders.signals.shared.events import Events
 from aftertaste.recommenders.signals.shared.family import Effort, part, prefixed
 from aftertaste.runtime.arrays import Arrays, Bools, Float32s, Int32s, slices
@@ -81,16 +83,15 @@ class Auto(BuiltIn):
         require_memory(_peak_bytes(events, plan.effort), "auto", "name a method such as hybrid")
         learned = self._learn(events, goal, plan)
 
-        now = 0
-        if events.time is not None and log.time is not None:
-            now = int(max(log.time.max(), events.time.max())) + 1
+        last = 0 if events.time is None else time_span(events.time)[1]
         users = np.flatnonzero(events.links.user_degrees).astype(np.int32)
-        everyone = validation.requests_for(events, users, goal, now, visits)
+        everyone = validation.requests_for(events, users, goal, last + 1, visits)
         families = fit_families(plan, events, everyone)
         if learned is None:
             evidence = Evidence(families, everyone[:1], repeats)
             learned = stages.untrained(evidence, tuple(families), plan.effort)
         self.degrees = log.links.item_degrees
+        now = coarse(last) + 1
         self.trained = _Trained(families, learned, goal, now, visits, repeats)
 
     def _learn(self, events: Events, goal: str, plan: FittingPlan) -> Stages | None:
@@ -133,12 +134,8 @@ class Auto(BuiltIn):
         return Reasons([names[each] for each in best], sources[best, row, column], shares)
 
     def state(self, anonymous: bool) -> Arrays:
-        trained, learned = self.trained, self.trained.stages
-        if anonymous and len(trained.families.get("trends", {}).get("stream items", ())):
-            raise InputError(
-                "With this --split, auto keeps every event's time and item, from which histories "
-                "could be pieced together. Train it without --split to save it without them."
-            )
+        trained = self.trained.anonymous() if anonymous else self.trained
+        learned = trained.stages
         state = {
             "goal": np.array(validation.GOALS.index(trained.goal)),
             "now": np.array(trained.now, np.int64),
@@ -153,13 +150,23 @@ class Auto(BuiltIn):
             state |= prefixed(name, arrays)
         return state
 
+    def check(self, state: Arrays, trained_on: Log, n_users: int) -> None:
+        check_array(state["degrees"], np.int64, trained_on.n_items, least=0, below=n_users + 1)
+        check_array(state["goal"], np.integer, least=0, below=len(validation.GOALS))
+        check_array(state["now"], np.integer)
+        check_array(state["visits"], np.bool_)
+        check_array(state["shortlist"], np.integer, least=1, below=Effort().shortlist + 1)
+        trained = _Trained.of(state, self.task.repeats)
+        for name, fitted in trained.families.items():
+            if check := getattr(FAMILIES[name], "check", None):
+                check(fitted, trained_on.n_items)
+        # One request, from a user without events, shows how many signals the stages must weigh.
+        nobody = replace(trained_on.take(slice(0)), user_ids=trained_on.item_ids.head(1))
+        events = self._events(nobody, trained.goal)
+        trained.stages.check(trained.evidence(events, np.zeros(1, np.int32)))
+
     def restore(self, state: Arrays) -> None:
-        families = {name: arrays for name in FAMILIES if (arrays := part(name, state))}
-        weights = state["for lists"], state.get("for ranks"), part("ranker", state)
-        learned = Stages(tuple(families), int(state["shortlist"]), *weights)
-        setting = validation.GOALS[int(state["goal"])], int(state["now"]), bool(state["visits"])
-        self.degrees = state["degrees"]
-        self.trained = _Trained(families, learned, *setting, self.task.repeats)
+        self.degrees, self.trained = state["degrees"], _Trained.of(state, self.task.repeats)
 
     def _events(self, log: Log, goal: str) -> Events:
         if not self.uses_order:  # such a model may be given a log without ratings
@@ -180,9 +187,32 @@ class _Trained:
     families: Families
     stages: Stages
     goal: str  # one of `validation.GOALS`
-    now: int  # just after the training log's last event
+    now: int  # just after the start of the training log's last hour
     visits: bool  # whether a request may go on with a visit
     repeats: bool
+
+    @classmethod
+    def of(cls, state: Arrays, repeats: bool) -> "_Trained":
+        families = {name: arrays for name in FAMILIES if (arrays := part(name, state))}
+        if "trends" in families:  # the first format did not round times
+            families["trends"].setdefault("grain", np.ones(1, np.int64))
+        weights = state["for lists"], state.get("for ranks"), part("ranker", state)
+        learned = Stages(tuple(families), int(state["shortlist"]), *weights)
+        setting = validation.GOALS[int(state["goal"])], int(state["now"]), bool(state["visits"])
+        return cls(families, learned, *setting, repeats)
+
+    def anonymous(self) -> "_Trained":
+        """With no time finer than the clock's grain. Only a model of the first format changes."""
+        families = dict(self.families)
+        if "trends" in families:
+            if len(families["trends"]["stream items"]):
+                raise InputError(
+                    "With this --split, auto keeps every event's time and item, from which "
+                    "histories could be pieced together. Train it without --split to save it "
+                    "without them."
+                )
+            families["trends"] = trends.without_exact_times(families["trends"])
+        return replace(self, families=families, now=coarse(self.now - 1) + 1)
 
     def evidence(self, events: Events, users: Int32s) -> Evidence:
         requests = validation.requests_for(events, users, self.goal, self.now, self.visits)

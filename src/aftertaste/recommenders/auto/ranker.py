@@ -7,6 +7,7 @@ import numpy as np
 
 from aftertaste.recommenders.auto.blend import SAMPLED, sample_places
 from aftertaste.recommenders.auto.logit import Curvature, Loss, minimise, softmax_loss
+from aftertaste.recommenders.checks import check_array
 from aftertaste.recommenders.signals.shared.family import Features
 from aftertaste.recommenders.signals.shared.rows import squash
 from aftertaste.runtime.arrays import Arrays, Bools, Float32s, Float64s, Out
@@ -15,6 +16,7 @@ from aftertaste.runtime.jit import kernel
 _RIDGES = (3000.0, 300.0, 30.0)  # tried in turn, on columns of unit variance
 _SCALED_ON = 400  # lessons
 _GATED = 16  # columns whose weights vary
+_GATES = 4  # things with which they vary
 _FEWEST_FOR_GATES = 2000  # lessons
 _CHECKED_SHARE = 0.2  # of the lessons, held back to choose the ridge and to check the ranker
 _CLEARLY = 2.5  # standard errors by which a single signal must beat the ranker to replace it
@@ -180,6 +182,17 @@ def _better_single(
     leads = np.array([lessons.worth(each, gains) - ranker for each in singles])
     sure = leads.mean(axis=1) - _CLEARLY * leads.std(axis=1) / np.sqrt(len(values))
     return int(sure.argmax()) if sure.max() > 0 else None
+
+
+def check(fitted: Arrays, table: Table) -> None:
+    """Raise `ValueError` unless these are weights for the table's columns."""
+    columns = table.values.shape[1]
+    check_array(fitted["scales"], np.float32, table.strengths)
+    check_array(fitted["centre"], np.float32, columns)
+    check_array(fitted["stretch"], np.float32, columns)
+    check_array(fitted["linear"], np.float64, columns)
+    if "gated" in fitted:
+        check_array(fitted["gated"], np.float64, _GATES, columns)
 
 
 def scores(fitted: Arrays, table: Table, filled: Bools) -> Float32s:

@@ -11,6 +11,7 @@ from aftertaste.recommenders.auto import blend, ranker
 from aftertaste.recommenders.auto.evidence import Evidence, Families, FittingPlan, block_size
 from aftertaste.recommenders.auto.examples import Examples
 from aftertaste.recommenders.auto.ranker import Lessons
+from aftertaste.recommenders.checks import check_array
 from aftertaste.recommenders.ranking.batches import SLICE_BYTES, Batch, Scores, rows_within
 from aftertaste.recommenders.signals.shared.family import Effort
 from aftertaste.runtime.arrays import Arrays, Bools, Float32s, Float64s, Int32s, slices
@@ -60,6 +61,17 @@ class Stages:
     for_lists: Float64s  # the blend that picks the shortlist
     for_ranks: Float64s | None  # the blend that orders the rest, if it is another
     ranker: Arrays  # empty if there was too little to learn from
+
+    def check(self, evidence: Evidence) -> None:
+        """Raise `ValueError` unless there is one weight for each of the evidence's signals."""
+        shape = blend.plain_sum(len(evidence.rows(self.names))).shape
+        for weights in (self.for_lists, self.for_ranks):
+            if weights is not None:
+                check_array(weights, np.float64, *shape)
+        if self.ranker:
+            items = np.zeros((len(evidence), 1), np.int32)
+            features = evidence.features(self.names, items)
+            ranker.check(self.ranker, ranker.Table.of(features, items.astype("f4"), items == 0))
 
     def shortlisted(self, evidence: Evidence, bonus: Float32s | None = None) -> Shortlist:
         """`bonus` is added to each item's log odds."""

@@ -6,6 +6,7 @@ from aftertaste.log.histories import VISIT_GAP
 from aftertaste.log.log import Log
 from aftertaste.recommenders.auto import examples
 from aftertaste.recommenders.auto.examples import Examples
+from aftertaste.recommenders.clock import time_span
 from aftertaste.recommenders.signals.shared.events import Events, Requests
 from aftertaste.runtime.arrays import Bools, Int32s, Int64s
 from aftertaste.runtime.streams import generator
@@ -54,8 +55,11 @@ def cut(events: Events, goal: str, repeats: bool, most: int, seed: int) -> Examp
         found = examples.next_visits(events, held, most, seed, repeats=repeats, timed=False)
     else:
         assert events.time is not None
+        first, last = time_span(events.time)
+        events = events.take(events.time <= last)  # or every late stray would be a target
+        assert events.time is not None
         moment = np.quantile(events.time, 1 - _HELD_SHARE, method="higher")
-        held = (events.time >= moment) & (moment > events.time.min())
+        held = (events.time >= moment) & (moment > first)
         ask = examples.as_they_come if goal == "live" else examples.next_periods
         found = ask(events, held, most, seed, repeats=repeats)
     enough = most * _TARGETS_A_REQUEST * len(found) / max(len(found.targets), 1)
@@ -66,7 +70,7 @@ def requests_for(events: Events, users: Int32s, goal: str, now: int, visits: boo
     """Requests after these users' whole histories, like those that `cut` gives for the goal.
 
     Args:
-        now: Just after the training log's last event.
+        now: Just after the model's clock.
         visits: Whether requests went on with a visit in training. If so, a history that shows
             no visits is one that goes on.
     """

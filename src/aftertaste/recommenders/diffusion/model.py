@@ -18,6 +18,7 @@ import numpy as np
 
 from aftertaste.log.links import Links
 from aftertaste.log.log import Log
+from aftertaste.recommenders.checks import check_array, check_starts, require
 from aftertaste.recommenders.diffusion import routes
 from aftertaste.recommenders.diffusion.hubs import Hubs
 from aftertaste.recommenders.diffusion.lanes import Lanes
@@ -68,6 +69,20 @@ class Diffusion(BuiltIn):
         if anonymous and isinstance(network, Network):
             network = StoredOperator.of(network.links, network.user_weights)
         return network.arrays() | {"degrees": self.degrees}
+
+    def check(self, state: Arrays, trained_on: Log, n_users: int) -> None:
+        check_array(state["degrees"], np.int64, trained_on.n_items, least=0, below=n_users + 1)
+        starts, items, n_items = state["indptr"], state["indices"], trained_on.n_items
+        if "operator" in state:  # SciPy chose the width of its integers
+            check_starts(starts, n_items, len(items), np.signedinteger)
+            check_array(items, np.signedinteger, None, least=0, below=n_items)
+            check_array(state["operator"], np.float32, len(items), least=0)
+            return
+        links = trained_on.links
+        check_array(starts, np.int64, None)
+        check_array(items, np.int32, None)
+        pairs = (starts, links.starts), (items, links.items), (state["degrees"], links.item_degrees)
+        require(all(np.array_equal(*pair) for pair in pairs), "the network of the saved events")
 
     def restore(self, state: Arrays) -> None:
         degrees = state["degrees"]

@@ -6,10 +6,11 @@ import numpy as np
 
 from aftertaste.log.grouping import count
 from aftertaste.log.log import Log
+from aftertaste.recommenders.checks import check_array
 from aftertaste.recommenders.models.popularity import Popularity
 from aftertaste.recommenders.protocol import Reasons
 from aftertaste.recommenders.ranking.shared_row import SharedRow
-from aftertaste.runtime.arrays import Int32s
+from aftertaste.runtime.arrays import Arrays, Int32s
 
 
 class BuyAgain(Popularity):
@@ -28,3 +29,7 @@ class BuyAgain(Popularity):
         own = histories.links.find(user, item) >= 0
         kind = np.where(own, "repeats", "popularity")
         return Reasons(kind, np.where(own, item, np.int32(-1)), np.full(len(item), np.nan))
+
+    def check(self, state: Arrays, trained_on: Log, n_users: int) -> None:
+        super().check(state, trained_on, n_users)
+        check_array(state["unit"], np.integer, least=state["degrees"].max() + 1, below=n_users + 2)

@@ -7,6 +7,7 @@ import numpy as np
 
 from aftertaste.log.links import Links
 from aftertaste.log.log import Log
+from aftertaste.recommenders.checks import check_array, check_tiles
 from aftertaste.recommenders.diffusion.model import power
 from aftertaste.recommenders.diffusion.products import gather
 from aftertaste.recommenders.diffusion.vectors import LANES, padded
@@ -14,7 +15,7 @@ from aftertaste.recommenders.protocol import Reasons
 from aftertaste.recommenders.ranking.batches import Batch
 from aftertaste.recommenders.ranking.reasons import largest_terms
 from aftertaste.recommenders.ranking.scorers import BuiltIn, WholeRows
-from aftertaste.runtime.arrays import Float32s, Float64s, Int32s, aligned_zeros
+from aftertaste.runtime.arrays import Arrays, Float32s, Float64s, Int32s, aligned_zeros
 from aftertaste.runtime.blas import serial_blas
 from aftertaste.runtime.errors import check_between
 from aftertaste.runtime.options import require_memory
@@ -66,6 +67,12 @@ class Ease(BuiltIn):
         entries = _entries(histories.links, self.user, self.of_item)
         because, share = largest_terms(histories.links, entries, user, item, weights)
         return Reasons(np.full(len(item), self.reason), because, share)
+
+    def check(self, state: Arrays, trained_on: Log, n_users: int) -> None:
+        check_array(state["of_item"], np.float64, trained_on.n_items, least=0)
+        check_tiles(state["tiles"], trained_on.n_items, trained_on.n_items)
+        for parameter in ("ridge", "user", "item"):
+            check_array(state[parameter], np.number, least=0)
 
 
 def ease_bytes(links: Links) -> float:

@@ -1,9 +1,12 @@
 """The best-seller list."""
 
+import numpy as np
+
 from aftertaste.log.log import Log
+from aftertaste.recommenders.checks import check_array
 from aftertaste.recommenders.ranking.scorers import BuiltIn
 from aftertaste.recommenders.ranking.shared_row import SharedRow
-from aftertaste.runtime.arrays import Int32s
+from aftertaste.runtime.arrays import Arrays, Int32s
 
 
 class Popularity(BuiltIn):
@@ -18,3 +21,6 @@ class Popularity(BuiltIn):
 
     def scorer(self, users: Int32s, histories: Log) -> SharedRow:
         return SharedRow(histories.links, self.degrees)
+
+    def check(self, state: Arrays, trained_on: Log, n_users: int) -> None:
+        check_array(state["degrees"], np.int64, trained_on.n_items, least=0, below=n_users + 1)

@@ -75,6 +75,14 @@ class BuiltIn:
             if isinstance(value, np.ndarray | np.number | int | float)
         }
 
+    def check(self, state: Arrays, trained_on: Log, n_users: int) -> None:
+        """Raise `ValueError` unless a file's `state` is safe to restore and to score with.
+
+        Args:
+            trained_on: The events that make links. An anonymous model has their items alone.
+            n_users: How many users the whole log had.
+        """
+
     def restore(self, state: Arrays) -> None:
         """Become the fitted model again. It was made with the same parameters."""
         for name, value in state.items():

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from aftertaste.log.grouping import count
+from aftertaste.recommenders.checks import check_tiles
 from aftertaste.recommenders.diffusion.model import power
 from aftertaste.recommenders.signals.shared import closeness, dense
 from aftertaste.recommenders.signals.shared.events import Context, Events
@@ -22,6 +23,7 @@ _STEPS = np.arange(32)  # back from the request
 _WEIGHTS = np.stack([_STEPS == 0, _STEPS == 1, 0.6**_STEPS, 0.88**_STEPS], 1).astype(np.float32)
 _LAST, _FAST, _SLOW = 0, 2, 3
 _NEAR, _AFTER, _LOG_NEAR = 0, 1, 6  # channels
+_CHANNELS = 8
 _SEARCHED = 256  # entries of a row
 _RIDGE = 1.0
 _EVENTS_A_VECTOR = 2500
@@ -72,6 +74,16 @@ def features(fitted: Arrays, context: Context, candidates: Int32s) -> Features:
 
 def sources(fitted: Arrays, context: Context, candidates: Int32s) -> Int32s:
     return Operator(**part("pairs", fitted)).sources(_latest(context, _FAST), _NEAR, candidates)
+
+
+def check(fitted: Arrays, n_items: int) -> None:
+    Operator(**part("pairs", fitted)).check(n_items, _CHANNELS)
+    closeness.check(part("levels", fitted), n_items)
+    for name in ("vectors", "log vectors"):
+        dense.check_vectors(part(name, fitted), n_items)
+    if ridge := part("ridge", fitted):
+        side = dense.check_head(ridge, n_items)
+        check_tiles(ridge["weights"], side, side)
 
 
 def _latest(context: Context, weighting: int | slice) -> History:

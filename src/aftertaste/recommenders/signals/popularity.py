@@ -3,6 +3,7 @@
 import numpy as np
 
 from aftertaste.log.grouping import count
+from aftertaste.recommenders.checks import check_array
 from aftertaste.recommenders.signals.shared import closeness
 from aftertaste.recommenders.signals.shared.events import Context
 from aftertaste.recommenders.signals.shared.family import Features, Training
@@ -32,6 +33,13 @@ def features(fitted: Arrays, context: Context, candidates: Int32s) -> Features:
 
 def sources(fitted: Arrays, context: Context, candidates: Int32s) -> None:
     return None
+
+
+def check(fitted: Arrays, n_items: int) -> None:
+    closeness.check(fitted, n_items)
+    check_array(fitted["unseen"], np.bool_, n_items)
+    if "events a user" in fitted:
+        check_array(fitted["events a user"], np.float64, n_items)
 
 
 def activity(context: Context) -> Float32s:

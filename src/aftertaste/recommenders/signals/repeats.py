@@ -4,6 +4,7 @@ import numpy as np
 
 from aftertaste.log.grouping import count
 from aftertaste.log.log import HOUR
+from aftertaste.recommenders.checks import check_array
 from aftertaste.recommenders.signals.shared.events import Context
 from aftertaste.recommenders.signals.shared.family import Features, Training
 from aftertaste.recommenders.signals.shared.rows import Rows
@@ -76,6 +77,12 @@ def features(fitted: Arrays, context: Context, candidates: Int32s) -> Features:
 def sources(fitted: Arrays, context: Context, candidates: Int32s) -> Int32s:
     own = _own(context, np.ones(len(context.everything.item))).at(candidates, context.n_items)
     return np.where(own > 0, candidates, -1)
+
+
+def check(fitted: Arrays, n_items: int) -> None:
+    check_array(fitted["return rate"], np.float32, n_items)
+    for flag in ("ordered", "timed"):
+        check_array(fitted[flag], np.bool_, 1)
 
 
 def _rhythm(context: Context, unit: str, ages: Float64s, counts: Float64s) -> dict[str, Float64s]:

@@ -7,6 +7,7 @@ What goes together within a visit is left to the family `visit`.
 import numpy as np
 
 from aftertaste.log.links import Links
+from aftertaste.recommenders.checks import check_array
 from aftertaste.recommenders.signals.shared import closeness, network
 from aftertaste.recommenders.signals.shared.events import Context
 from aftertaste.recommenders.signals.shared.family import Features, Training, part, prefixed
@@ -49,3 +50,12 @@ def features(fitted: Arrays, context: Context, candidates: Int32s) -> Features:
 
 def sources(fitted: Arrays, context: Context, candidates: Int32s) -> Int32s:
     return network.sources(fitted, context.everything, candidates)
+
+
+def check(fitted: Arrays, n_items: int) -> None:
+    network.check(fitted, n_items)
+    closeness.check(part("levels", fitted), n_items)
+    if "rated" in fitted:
+        check_array(fitted["rated"], np.bool_, 1)
+    if across := part("across", fitted):
+        Operator(**across).check(n_items, network.CHANNELS)

@@ -4,6 +4,8 @@ import numpy as np
 
 from aftertaste.log.grouping import count, group
 from aftertaste.log.log import DAY, HOUR
+from aftertaste.recommenders.checks import check_array, check_starts, require
+from aftertaste.recommenders.clock import GRAIN, coarse, time_span
 from aftertaste.recommenders.signals.shared.events import Context
 from aftertaste.recommenders.signals.shared.family import Features, Training
 from aftertaste.recommenders.signals.shared.rows import Rows
@@ -25,18 +27,28 @@ _PRIOR_EVENTS = 20  # spread like everybody's, added to an item's own over a cyc
 
 
 def fit(training: Training) -> Arrays:
-    """Events before the first request are folded into one count for each item."""
+    """Events before the first request are folded into one count for each item.
+
+    The later ones are kept one by one, as a stream. If there are none, as in a model that can be
+    saved anonymously, times are first rounded down to the `GRAIN`: a rare item's counts would give
+    its events' times away.
+    """
     frozen, events, since = training.events, training.timeline, training.since
     if frozen.time is None or events.time is None:
         return {}
-    span = max(np.ptp(np.quantile(frozen.time.astype(np.float64), [0.05, 0.95])), HOUR)
-    rates = np.log(2) / (span * _HALF_LIVES)
-    past = events.time < since
-    ages = since - 1.0 - events.time[past]
+    last = time_span(events.time)[1]
+    grain = GRAIN if since > last else 1
+    end = coarse(last, grain) + 1
+    since = min(since, end)
+    rates = np.log(2) / (_duration(frozen.time, grain) * _HALF_LIVES)
+    dated = coarse(events.time, grain)
+    past = dated < since
+    ages = since - 1.0 - dated[past]
     folded = np.stack(
         [np.bincount(events.item[past], np.exp(-rate * ages), events.n_items) for rate in rates], 1
     )
-    later = np.flatnonzero(~past)[np.argsort(events.time[~past], kind="stable")]
+    later = np.flatnonzero(~past & (dated < end))
+    later = later[np.argsort(events.time[later], kind="stable")]
     times = np.append(np.full(events.n_items, since - 1), events.time[later])
     items = np.append(np.arange(events.n_items, dtype=np.int32), events.item[later])
     indptr, by_item = group(items, events.n_items)
@@ -47,7 +59,8 @@ def fit(training: Training) -> Arrays:
     lags = np.arange(searched) + np.geomspace(1, len(later) / 4 + 1, searched).astype(np.int64)
     return {
         "rates": rates,
-        "end": np.array([events.time.max() + 1]),
+        "end": np.array([end]),
+        "grain": np.array([grain]),
         "indptr": indptr,
         "times": times[by_item],
         "counts": counts,
@@ -90,6 +103,51 @@ def sources(fitted: Arrays, context: Context, candidates: Int32s) -> None:
     return None
 
 
+def check(fitted: Arrays, n_items: int) -> None:
+    lives, entries = len(_HALF_LIVES), n_items + len(fitted["stream items"])
+    check_array(fitted["rates"], np.float64, lives, least=0)
+    check_array(fitted["end"], np.int64, 1)
+    check_array(fitted["grain"], np.int64, 1, least=1)
+    check_starts(fitted["indptr"], n_items, entries)
+    require(np.diff(fitted["indptr"]).all(), "a folded count for every item")
+    check_array(fitted["times"], np.int64, entries, below=fitted["end"].item())
+    check_array(fitted["counts"], np.float32, entries, lives, least=0)
+    check_array(fitted["lags"], np.int64, None, least=1)
+    check_array(fitted["stream times"], np.int64, len(fitted["stream items"]))
+    for name in ("leaders", "stream items"):
+        check_array(fitted[name], np.int32, None, least=0, below=n_items)
+    for name, (_, length) in _CYCLES.items():
+        check_array(fitted[name], np.float16, length, n_items)
+
+
+def without_exact_times(fitted: Arrays) -> Arrays:
+    """What an anonymous file may hold. There must be no stream.
+
+    The first format folded exact times, which cannot be rounded afterwards. So each of its counts
+    is rounded down to what one event would leave after whole days, which blurs far more.
+    """
+    if fitted["grain"] >= GRAIN:
+        return fitted
+    last, rates = fitted["end"].item() - 1, fitted["rates"]
+    counts, clock = fitted["counts"].astype(np.float64), coarse(last)
+    with np.errstate(divide="ignore"):  # a count of zero is infinitely old
+        ages = -np.log(counts) / rates - (last - clock)
+    rounded = np.exp(-rates * (np.floor(ages / DAY) + 1) * DAY)
+    return fitted | {
+        "end": np.array([clock + 1]),
+        "grain": np.array([GRAIN]),
+        "times": np.full_like(fitted["times"], clock),
+        "counts": rounded.astype(np.float32),
+    }
+
+
+def _duration(times: Int64s, grain: int) -> float:
+    """The time that the middle nine tenths of the events take, strays aside; at least an hour."""
+    first, last = time_span(times)
+    within = coarse(times[(times >= first) & (times <= last)], grain)
+    return float(max(np.ptp(np.quantile(within.astype(np.float64), [0.05, 0.95])), HOUR))
+
+
 def _cycles(training: Training) -> Arrays:
     """The logarithm of how much more often an item is chosen at each hour, and on each weekday."""
     events, times = training.events, training.events.time
@@ -110,8 +168,8 @@ def _counts(fitted: Arrays, context: Context, indptr: Int64s, items: Int32s) -> 
     found = np.zeros((len(items), len(fitted["rates"])), np.float32)
     _count_before(
         fitted["indptr"], fitted["times"], fitted["counts"], fitted["rates"],
-        np.minimum(context.now, fitted["end"]), context.indptr, context.item,
-        context.now[:0] if context.time is None else context.time, indptr, items,
+        fitted["grain"].item(), np.minimum(context.now, fitted["end"]), context.indptr,
+        context.item, context.now[:0] if context.time is None else context.time, indptr, items,
         np.zeros((context.n_items, found.shape[1])), found,
     )  # fmt: skip
     return found
@@ -134,6 +192,7 @@ def _count_before(
     times: Int64s,
     counts: Grid[Float32s],
     rates: Float64s,
+    grain: int,
     now: Int64s,
     history_indptr: Int64s,
     history: Int32s,
@@ -145,13 +204,14 @@ def _count_before(
 ) -> None:
     """The decayed counts of each request's `items`, over events strictly before its `now`.
 
-    The history's own events, which are summed in `own`, are taken out: they are repeats.
+    The history's own events, which are summed in `own`, are taken out: they are repeats. Their
+    times are rounded down to the `grain`, as they were for the counts.
     """
     for request in range(len(now)):
         first, last = history_indptr[request], history_indptr[request + 1]
         for step in range(first, last if len(history_times) else first):
-            age = now[request] - history_times[step]
-            if age > 0:
+            if history_times[step] < now[request]:
+                age = now[request] - history_times[step] // grain * grain
                 for life in range(len(rates)):
                     own[history[step], life] += np.exp(-min(rates[life] * age, 50.0))
         for place in range(indptr[request], indptr[request + 1]):

@@ -27,3 +27,8 @@ def features(fitted: Arrays, context: Context, candidates: Int32s) -> Features:
 
 def sources(fitted: Arrays, context: Context, candidates: Int32s) -> Int32s:
     return network.sources(fitted, context.current, candidates)
+
+
+def check(fitted: Arrays, n_items: int) -> None:
+    network.check(fitted, n_items)
+    closeness.check(part("levels", fitted), n_items)

@@ -6,6 +6,7 @@ Users stay near the level of their recent choices in both (Hou et al. 2014).
 import numpy as np
 
 from aftertaste.log.grouping import expand
+from aftertaste.recommenders.checks import check_array
 from aftertaste.recommenders.signals.shared.events import Events
 from aftertaste.recommenders.signals.shared.family import Features
 from aftertaste.recommenders.signals.shared.sparse import History
@@ -41,3 +42,8 @@ def features(fitted: Arrays, history: History, candidates: Int32s) -> Features:
         facts[f"closeness: usual {name}"] = mean
         facts[f"closeness: distance in {name}"] = np.abs(level[candidates] - mean) * (totals > 0)
     return Features(facts=facts)
+
+
+def check(fitted: Arrays, n_items: int) -> None:
+    for name in {"popularity"} | fitted.keys() & {"quality"}:
+        check_array(fitted[name], np.float32, n_items)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from aftertaste.recommenders.checks import check_array, check_tiles, require
 from aftertaste.recommenders.diffusion.products import gather
 from aftertaste.recommenders.diffusion.vectors import LANES, padded
 from aftertaste.recommenders.signals.shared.rows import Rows
@@ -138,6 +139,27 @@ def vector_features(fitted: Arrays, histories: list[History], candidates: Int32s
     along = found[:, count:] / (fitted["lengths"][columns][:, None] + 1e-12)
     along[:, :count] /= norms + 1e-12
     return np.concatenate([found[:, : 2 * count], along], axis=1) * (columns >= 0)[:, None]
+
+
+def check_head(head: Arrays, n_items: int) -> int:
+    """Check what `most_popular` gave, and return how many items that is."""
+    items, column = head["items"], head["column"]
+    check_array(items, np.int32, None, least=0, below=n_items)
+    check_array(column, np.int32, n_items, least=-1, below=len(items))
+    require(np.array_equal(np.flatnonzero(column >= 0), items), "a column for each listed item")
+    require(np.array_equal(column[items], np.arange(len(items))), "columns in the items' order")
+    return len(items)
+
+
+def check_vectors(fitted: Arrays, n_items: int) -> None:
+    """Check what `most_popular`, `singular_vectors` and perhaps `onward` gave."""
+    side = check_head(fitted, n_items)
+    check_array(fitted["vectors"], np.float32, side, None)
+    check_array(fitted["lengths"], np.float32, side, least=0)
+    rank = fitted["vectors"].shape[1]
+    check_tiles(fitted["search"], min(rank, _SEARCHED_RANK), side)
+    for name in {"projection"} | fitted.keys() & {"onward"}:
+        check_tiles(fitted[name], side, rank)
 
 
 def _times(indptr: Int64s, columns: Int32s, weights: Float32s, tiles: Float32s) -> Float32s:

@@ -11,6 +11,7 @@ from aftertaste.log.grouping import count, expand
 from aftertaste.log.histories import Histories, Ties
 from aftertaste.log.links import Links
 from aftertaste.log.log import NO_TIME, Log
+from aftertaste.recommenders.clock import time_span
 from aftertaste.runtime.arrays import Bools, Float64s, Int32s, Int64s, ranges, starts_of
 
 LONGEST = 2000  # events of one history that the signals read, so a giant one costs no more
@@ -39,7 +40,7 @@ class Events:
             times, ties = np.zeros(len(log), np.int64), "random"
             log = replace(log, time=times, order="counter", session_column=None)
         elif log.time is not None and (untimed := log.time == NO_TIME).any():
-            earliest = 0 if untimed.all() else log.time[~untimed].min()
+            earliest, _ = time_span(log.time)
             log = replace(log, time=np.where(untimed, earliest - 1, log.time))
         histories = Histories.of(log, ties=ties, seed=seed)
         rows, opens = histories.rows, histories.opens_visit

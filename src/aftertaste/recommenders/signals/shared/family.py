@@ -78,7 +78,11 @@ class Features:
 
 
 class Family(Protocol):
-    """`candidates` is always requests × any number of items."""
+    """`candidates` is always requests × any number of items.
+
+    A family may also have `check(fitted, n_items)`, which is given the arrays of a saved model and
+    raises `ValueError` if they do not fit together. One that hands them to a kernel must.
+    """
 
     def fit(self, training: Training) -> Arrays:
         """Arrays about items, never about users. Empty if the family has nothing to read."""

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from aftertaste.log.links import Links
+from aftertaste.recommenders.checks import check_array, check_tiles
 from aftertaste.recommenders.diffusion.hubs import build_operator
 from aftertaste.recommenders.diffusion.model import power
 from aftertaste.recommenders.diffusion.vectors import padded
@@ -17,6 +18,7 @@ from aftertaste.recommenders.signals.shared.sparse import History, Operator, cou
 from aftertaste.runtime.arrays import Arrays, Float32s, Int32s, bin_sums
 from aftertaste.runtime.streams import generator
 
+CHANNELS = 4  # of the operator that `together` counts
 _NARROWEST = 32  # window over a large holder's shuffled items
 _SEARCHED = 1024  # entries of a row
 _RIDGE, _RIDGES = 10.0, (3.0, 30.0)  # in units of the Gram matrix's mean diagonal
@@ -108,6 +110,17 @@ def features(fitted: Arrays, bag: Bag, candidates: Int32s) -> Features:
 
 def sources(fitted: Arrays, bag: Bag, candidates: Int32s) -> Int32s:
     return Operator(**part("pairs", fitted)).sources(alike(bag), 0, candidates)
+
+
+def check(fitted: Arrays, n_items: int) -> None:
+    check_array(fitted["damping"], np.float32, n_items, least=0)
+    check_array(fitted["thorough"], np.bool_, 1)
+    Operator(**part("pairs", fitted)).check(n_items, CHANNELS)
+    dense.check_vectors(part("vectors", fitted), n_items)
+    if ease := part("ease", fitted):
+        side = dense.check_head(ease, n_items)
+        for tiles in part("ridge", ease).values():
+            check_tiles(tiles, side, side)
 
 
 def alike(bag: Bag) -> History:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from aftertaste.log.grouping import expand, group
+from aftertaste.recommenders.checks import check_array, check_starts
 from aftertaste.recommenders.signals.shared.family import Effort
 from aftertaste.recommenders.signals.shared.rows import Rows, mark, unmark
 from aftertaste.runtime.arrays import (
@@ -47,6 +48,12 @@ class Operator:
 
     def arrays(self) -> Arrays:
         return dict(vars(self))
+
+    def check(self, n_items: int, channels: int) -> None:
+        check_starts(self.indptr, n_items, len(self.items))
+        check_array(self.items, np.int32, None, least=0, below=n_items)
+        check_array(self.values, np.float32, len(self.items), channels, least=0)
+        check_array(self.steps, np.int64, 1, least=1, below=2**31)
 
     def depths(self, history: History, times: int = 1) -> Int64s:
         """How many entries of a row each request reads."""
