@@ -1,5 +1,7 @@
 """Small logs for tests, typed out or drawn by Hypothesis."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 from hypothesis import strategies as st
@@ -26,6 +28,13 @@ def make_log(users, items, ratings=None, seconds=None, **columns):
         columns=pl.DataFrame(columns),
         session_column="session" if "session" in columns else None,
     )
+
+
+def with_values(histories, **columns):
+    """The same histories, with other items, ratings or times at their positions."""
+    by_row = np.argsort(histories.rows)
+    log = replace(histories.log, **{name: values[by_row] for name, values in columns.items()})
+    return replace(histories, log=log)
 
 
 @st.composite

@@ -5,8 +5,8 @@ from pathlib import Path
 import aftertaste as at
 
 LAYERS = [
-    "cli", "reporting", "serving", "evaluation", "recommenders", "simulation", "statistics",
-    "tails", "inference", "nulls", "reading", "log", "results", "runtime",
+    "cli", "reporting", "serving", "evaluation", "recommenders", "holdout", "simulation",
+    "statistics", "tails", "inference", "nulls", "reading", "log", "results", "runtime",
 ]  # fmt: skip
 SOURCE = Path(at.__file__).parent
 

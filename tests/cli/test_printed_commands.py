@@ -90,3 +90,10 @@ def test_every_command_says_what_was_left_out(shell, line):
     log.with_columns(pl.when(pl.int_range(1500) >= 7).then("user")).write_csv("log.csv")
     status, out, err = shell(f"aftertaste {line} log.csv")
     assert status == 0 and ("7 (no user)" in err or "7 for no user" in " ".join(out.split()))
+
+
+def test_a_target_is_trained_for(events, shell):
+    events.write_csv("log.csv")
+    _, out, _ = shell("aftertaste advise log.csv --target kind=buy")
+    assert shell(out.splitlines()[-1])[0] == 0
+    assert at.load_model("advised.model").settings["target"] == ["kind=buy"]

@@ -9,7 +9,7 @@ from scipy.stats import t
 
 import aftertaste as at
 from aftertaste.evaluation.advice import ladder
-from aftertaste.evaluation.advice.tasks import tasks_of
+from aftertaste.evaluation.advice.experiments import experiments_of
 from aftertaste.recommenders.ranking.engine import Ranking
 from aftertaste.reporting.findings.advise import STEP_NAMES, evidence, relative_gain
 from benchmarks.calibration.ladder import paying_steps
@@ -31,7 +31,7 @@ def events():
 
 def test_tasks_follow_what_the_log_has(events):
     def names(source):
-        return [task.name for task in tasks_of(source, repeats=False, ties="random", seed=0)]
+        return [task.task for task in experiments_of(source, repeats=False, ties="random", seed=0)]
 
     assert names(at.read(events)) == ["next-visit", "within-visit"]
     assert names(at.read(events.select("user", "item"), file_order=True)) == ["next-item"]
@@ -53,22 +53,24 @@ def test_a_timed_log_with_too_few_later_events_is_split_at_random():
 def test_targets_come_after_the_cut_and_what_is_learnt_before_it(events, repeats):
     log = at.read(events)
     cut = np.sort(log.time)[int(0.8 * len(log))]
-    for task in tasks_of(log, repeats=repeats, ties="random", seed=0):
+    for task in experiments_of(log, repeats=repeats, ties="random", seed=0):
         test, requests = task.test, task.test.targets.users()
-        assert task.learn.requests.events.time.max() < cut
-        assert test.frozen_events().time.max() < cut <= test.requests.time.min()
-        assert np.array_equal(log.item[task.sources], test.targets.items)
-        assert np.array_equal(log.user[task.sources], test.users[requests])
-        assert np.all(log.time[task.sources] >= test.requests.time[requests])
+        assert task.validation.requests.histories.time.max() < cut
+        assert test.training.time.max() < cut <= test.requests.time.min()
+        assert np.array_equal(log.item[task.test.rows], test.targets.items)
+        assert np.array_equal(log.user[task.test.rows], test.users[requests])
+        assert np.all(log.time[task.test.rows] >= test.requests.time[requests])
 
 
 def test_only_targets_are_scored(events):
     log = at.read(events.with_columns(kind=pl.int_range(pl.len()) % 3))
-    for task in tasks_of(log, repeats=True, ties="random", seed=0, target="kind=1"):
+    for task in experiments_of(log, repeats=True, ties="random", seed=0, target="kind=1"):
         requests = task.test.requests[task.test.targets.users()]
-        rows = np.argsort(requests.events.row)[task.sources]
-        assert set(task.sources % 3) == {1}
-        assert np.array_equal(requests.events.visit[rows], requests.events.visit[requests.stop])
+        rows = np.argsort(requests.histories.rows)[task.test.rows]
+        assert set(task.test.rows % 3) == {1}
+        assert np.array_equal(
+            requests.histories.visit[rows], requests.histories.visit[requests.stop]
+        )
 
 
 def with_known_ranks(monkeypatch, found_by_step):

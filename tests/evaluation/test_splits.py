@@ -14,7 +14,7 @@ from aftertaste.evaluation.splits import (
     in_history_order,
     split_log,
 )
-from aftertaste.evaluation.targets import target_items
+from aftertaste.holdout.targets import target_items
 from tests.evaluation.cases import events_of, pairs_of
 from tests.logs import make_log, small_logs
 from tests.naive import splits as naive

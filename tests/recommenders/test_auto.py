@@ -1,4 +1,4 @@
-"""`auto`: its examples, its two stages, and its promises."""
+"""`auto`: its two stages, and its promises."""
 
 from dataclasses import replace
 
@@ -10,14 +10,15 @@ from scipy.special import logsumexp
 
 import aftertaste as at
 from aftertaste.evaluation.metrics import Ranks
-from aftertaste.recommenders.auto import examples, ladder, logit, ranker, stages, validation
+from aftertaste.holdout.holdout import Holdout, HoldoutPlan
+from aftertaste.log.histories import Histories
+from aftertaste.recommenders.auto import ladder, logit, ranker, stages
 from aftertaste.recommenders.auto.blend import SAMPLED
 from aftertaste.recommenders.auto.model import Auto
 from aftertaste.recommenders.protocol import Task
-from aftertaste.recommenders.signals.shared.events import Events
 from aftertaste.runtime.errors import InputError
 from benchmarks.mechanisms import MECHANISMS
-from tests.logs import make_log, small_logs
+from tests.logs import small_logs
 from tests.naive.signals import squash
 
 SPLITS = [None, "random", "leave-last-out", "leave-last-session-out", "global-time"]
@@ -85,28 +86,6 @@ def test_a_single_signal_replaces_a_ranker_that_makes_worse_lists():
     assert found["linear"][:4].tolist() == [1, 0, 0, 0]
 
 
-@settings(max_examples=25, deadline=None)
-@given(small_logs(max_events=80))
-def test_targets_are_neither_frozen_nor_in_their_histories(log):
-    events = Events.of(log)
-    for goal in validation.GOALS:
-        found = validation.cut(events, goal, False, 100, 0)
-        requests, frozen = found.requests, found.frozen_events()
-        rows, items = found.targets.users(), found.targets.items
-        assert np.all(requests.own().find(rows, items) < 0)
-        assert np.all(frozen.links.find(found.users[rows], items) < 0)
-        assert np.all(events.links.find(found.users[rows], items) >= 0)
-        if goal in ("live", "next-period") and len(found):
-            assert frozen.time.max() < requests.time.min()
-
-
-def test_a_bot_gives_few_requests():
-    events = Events.of(make_log([0] * 5000 + [1] * 50, range(5050)))
-    users = examples.next_items(events, np.ones(5050, bool), 10_000, 0).users
-    assert np.count_nonzero(users == 0) < 100
-    assert np.count_nonzero(users == 1) == 49
-
-
 @settings(max_examples=4, deadline=None)
 @given(small_logs())
 def test_any_small_log_gets_scores_for_any_task(log):
@@ -135,19 +114,18 @@ def test_order_pays_on_a_chain_and_is_given_as_the_reason(chain):
     without, whole = at.evaluate(chain, methods, split="leave-last-out").summary["ndcg"]
     assert whole > 2 * without
     model = fitted(chain, Task(split="leave-last-out"), signals="order")
-    users, events = np.arange(50, dtype=np.int32), Events.of(chain)
+    users, events = np.arange(50, dtype=np.int32), Histories.of_every_event(chain)
     best = np.where(chain.matrix()[:50].toarray(), -np.inf, model.score(users)).argmax(axis=1)
     reasons = model.reasons(chain, users[::-1], best[::-1].astype(np.int32))
     assert np.mean(np.array(reasons.kind) == "order") > 0.8
-    assert np.mean(reasons.because[::-1] == events.item[events.indptr[1:51] - 1]) > 0.6
+    assert np.mean(reasons.because[::-1] == events.item[events.starts[1:51] - 1]) > 0.6
 
 
 def test_a_subset_ranks_alike_alone_and_on_the_ladder(chain):
-    events = Events.of(chain)
-    early, late = np.quantile(events.time, [0.6, 0.8])
-    past = events.take(events.time < late)
-    learn = examples.within_visits(past, past.time >= early, 300, 0)
-    test = examples.within_visits(events, events.time >= late, 300, 0)
+    events = Histories.of_every_event(chain)
+    plan = HoldoutPlan(0.2, 300, in_time=True)
+    test = Holdout.cut(events, "within-visit", plan)
+    learn = Holdout.cut(test.training, "within-visit", plan)
     subsets = [["popularity"], ["popularity", "repeats"], ["visit"], ["visit", "order"]]
     plain, void, visit, order = ladder.rank_subsets([(learn, test)], subsets)[0]
     assert void is plain
@@ -168,14 +146,6 @@ def test_the_metric_changes_nothing_on_the_shortlist(chain):
     assert np.array_equal(usual.clip(0), ndcg.clip(0))
     assert usual.clip(0).sum(axis=1) == pytest.approx(1, abs=1e-4)
     assert not np.array_equal(usual, ndcg)
-
-
-def test_a_visit_goes_on_for_half_an_hour(chain):
-    events, users = Events.of(chain), np.zeros(1, np.int32)
-    last, minute = int(events.time[events.indptr[1] - 1]), 60 * 10**9
-    for minutes, going_on in ((29, True), (31, False)):
-        requests = validation.requests_for(events, users, "live", last + minutes * minute, True)
-        assert (requests.opened < requests.stop).item() == going_on
 
 
 def test_a_sample_of_the_users_hides_no_item(chain, monkeypatch):

@@ -7,15 +7,16 @@ import pytest
 
 import aftertaste as at
 from aftertaste.evaluation.given_test import GivenTest
+from aftertaste.holdout.requests import Requests
+from aftertaste.log.clock import time_span
+from aftertaste.log.histories import Histories
 from aftertaste.log.log import DAY, HOUR, NO_TIME, SECOND
 from aftertaste.recommenders.auto import validation
 from aftertaste.recommenders.auto.evidence import Evidence, FittingPlan, fit_families
 from aftertaste.recommenders.auto.model import Auto
-from aftertaste.recommenders.clock import time_span
 from aftertaste.recommenders.protocol import Task
-from aftertaste.recommenders.signals.shared.events import Events
 from aftertaste.recommenders.signals.shared.family import Effort
-from tests.logs import make_log
+from tests.logs import make_log, with_values
 from tests.naive import signals as naive
 
 START = 1_600_000_000
@@ -106,7 +107,9 @@ def test_lists_are_those_of_the_log_without_the_strays(method):
 
 def test_validation_cuts_at_the_same_moment():
     clean, found = (
-        validation.cut(Events.of(log), "next-period", False, 500, 0).requests.time[0]
+        validation.validation_holdout(
+            Histories.of(log), "next-period", 500, wanted=None, repeats=False, seed=0
+        ).requests.time[0]
         for log in (news(), news(STRAYS["a batch"]))
     )
     assert found == clean
@@ -134,13 +137,13 @@ def test_undated_new_events_follow_a_counter():
 
 
 def test_folded_trends_count_other_users_events_by_the_hour():
-    events, users = Events.of(news()), np.arange(20, dtype=np.int32)
+    events, users = Histories.of_every_event(news()), np.arange(20, dtype=np.int32)
     last = int(events.time.max())
-    requests = validation.requests_for(events, users, "live", last + 1, False)
+    requests = Requests.after_all(events, users, "live", last + 1, False)
     families = fit_families(FittingPlan(["trends"], True, False, Effort(), 0), events, requests)
     items = np.tile(np.arange(events.n_items, dtype=np.int32), (len(users), 1))
     found = Evidence(families, requests, True).features(["trends"], items).strengths
-    hourly = replace(events, time=events.time // HOUR * HOUR)
+    hourly = with_values(events, time=events.time // HOUR * HOUR)
     clock = last // HOUR * HOUR
     assert not np.isin(users, events.user[events.time >= clock]).any()
     for life, rate in enumerate(families["trends"]["rates"]):

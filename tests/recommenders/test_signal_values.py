@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from aftertaste.holdout.requests import Requests
+from aftertaste.log.histories import Histories
 from aftertaste.recommenders.auto.evidence import Evidence, FittingPlan, fit_families
 from aftertaste.recommenders.signals import FAMILIES
-from aftertaste.recommenders.signals.shared.events import Events, Requests
 from aftertaste.recommenders.signals.shared.family import Effort
 from tests.logs import make_log
 from tests.naive.signals import whole
@@ -29,8 +30,8 @@ def signals(family, events, now, *, in_visit=False, ratings=None, ordered=True):
     ]
     users, items, seconds = zip(*rows, strict=True)
     log = make_log(users, items, ratings, seconds)
-    log = Events.of(log if ordered else replace(log, time=None, order="none"))
-    stop, time = log.indptr[1:2], np.array([round(3600 * now) * 10**9])
+    log = Histories.of_every_event(log if ordered else replace(log, time=None, order="none"))
+    stop, time = log.starts[1:2], np.array([round(3600 * now) * 10**9])
     opened = log.visit_starts(stop - 1) if in_visit else stop
     requests = Requests(log, np.zeros(1, np.int32), stop, opened, time)
     fitted = fit_families(FittingPlan([family], True, True, Effort(), 0), log, requests)

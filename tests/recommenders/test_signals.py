@@ -7,23 +7,24 @@ import pytest
 from hypothesis import given, settings
 
 import aftertaste as at
-from aftertaste.recommenders.auto import blend, examples
+from aftertaste.holdout.requests import Requests
+from aftertaste.log.histories import Histories
+from aftertaste.recommenders.auto import blend
 from aftertaste.recommenders.auto.evidence import Evidence, FittingPlan, fit_families
 from aftertaste.recommenders.models.ease import Ease
 from aftertaste.recommenders.signals import FAMILIES, order
 from aftertaste.recommenders.signals.shared import dense
-from aftertaste.recommenders.signals.shared.events import Events, Requests
 from aftertaste.recommenders.signals.shared.family import Effort
 from aftertaste.recommenders.signals.shared.sparse import History, count_pairs
 from aftertaste.runtime.arrays import starts_of
-from tests.logs import make_log, small_logs
+from tests.logs import make_log, small_logs, with_values
 from tests.naive import signals as naive
 
 few = settings(max_examples=15, deadline=None)
 
 
 def sequences(events, column="item"):
-    return np.split(getattr(events, column), events.indptr[1:-1])
+    return np.split(getattr(events, column), events.starts[1:-1])
 
 
 def asked(events, held=None):
@@ -53,15 +54,15 @@ def events():
     starts = np.sort(random.integers(0, 10**7, (40, 6)), axis=1)
     seconds = (starts[:, :, None] + np.arange(5)).reshape(-1)
     items, ratings = random.zipf(1.3, 1200) % 60, random.integers(1, 6, 1200)
-    return Events.of(make_log(np.repeat(range(40), 30), items, ratings, seconds))
+    return Histories.of_every_event(make_log(np.repeat(range(40), 30), items, ratings, seconds))
 
 
 @few
 @given(small_logs())
 def test_pairs_and_their_products(log):
-    events, random, n_items = Events.of(log), np.random.default_rng(0), log.n_items
+    events, random, n_items = Histories.of_every_event(log), np.random.default_rng(0), log.n_items
     by_offset, by_sequence = (random.uniform(0.5, 2, (n, 2)).astype("f4") for n in (5, log.n_users))
-    arguments = events.indptr, events.item, by_offset, by_sequence, np.ones(n_items, "f4"), Effort()
+    arguments = events.starts, events.item, by_offset, by_sequence, np.ones(n_items, "f4"), Effort()
     for apart in (events.visit, None):
         pairs, visits = (
             count_pairs(*arguments, apart),
@@ -77,9 +78,9 @@ def test_pairs_and_their_products(log):
     np.add.at(chosen, (events.user, events.item), weights)
     expected = np.einsum("ubw,bac->uwca", chosen, counts)
     items = np.tile(np.arange(n_items, dtype=np.int32), (log.n_users, 1))
-    found = pairs.at(History(events.indptr, events.item, weights), items)
+    found = pairs.at(History(events.starts, events.item, weights), items)
     np.testing.assert_allclose(found, expected.reshape(found.shape), rtol=1e-4)
-    history = History(events.indptr, events.item, weights[:, 0].copy())
+    history = History(events.starts, events.item, weights[:, 0].copy())
     rows = pairs.rows(history, 1, n_items)
     np.testing.assert_allclose(naive.whole(rows, n_items), expected[:, 0, 1], rtol=1e-4)
     twice = np.hstack([items, items])
@@ -104,16 +105,19 @@ def test_a_cut_row_keeps_its_strongest_items():
 @few
 @given(small_logs())
 def test_the_moments_of_the_next_item_regression(log):
-    events, (gram, moments) = Events.of(log), np.zeros((2, log.n_items, log.n_items), "f4")
-    order._add_moments(events.indptr, events.item, 0.7, gram, moments)
+    events, (gram, moments) = (
+        Histories.of_every_event(log),
+        np.zeros((2, log.n_items, log.n_items), "f4"),
+    )
+    order._add_moments(events.starts, events.item, 0.7, gram, moments)
     expected = naive.next_item_moments(sequences(events), log.n_items, 0.7)
     np.testing.assert_allclose([dense.symmetrised(gram), moments], expected, atol=2e-3)
 
 
 def test_ease_is_the_method_of_that_name(events):
     log = replace(make_log(events.user, events.item), order="none")
-    events, users = Events.of(log), np.arange(log.n_users, dtype=np.int32)
-    evidence = evidence_of(events, examples.as_of_last(events, users, events.indptr[1:], False))
+    events, users = Histories.of_every_event(log), np.arange(log.n_users, dtype=np.int32)
+    evidence = evidence_of(events, Requests.after(events, users, events.starts[1:], False))
     rows = FAMILIES["taste"].rows(evidence.families["taste"], evidence.context)["ease 3"]
     model = Ease(3, 0.25, 0.25)
     model.fit(log)
@@ -143,7 +147,7 @@ def test_trends_count_other_users_earlier_events(events):
 
 def test_repeats_count_the_users_own_events():
     log = make_log([0] * 5, "abaca", seconds=np.array([0, 0, 2, 6, 6]) * 3600)
-    events, stop = Events.of(log), np.array([5])
+    events, stop = Histories.of_every_event(log), np.array([5])
     requests = Requests(events, np.zeros(1, np.int32), stop, stop, events.time[-1:] + 3600 * 10**9)
     found = {name: each[0] for name, each in everything(evidence_of(events, requests)).items()}
     assert found["repeats.at.count"].tolist() == [3, 1, 1]
@@ -183,7 +187,9 @@ def test_the_first_stage(events, repeats):
 @pytest.mark.parametrize("repeats", [False, True])
 def test_a_wide_catalogue_is_narrowed_without_changing_a_shortlist(repeats, monkeypatch):
     monkeypatch.setattr("aftertaste.recommenders.auto.search._CROWD", 300)
-    events = Events.of(at.planted(users=500, items=6000, events=9000, popularity=0.7, taste=0.5))
+    events = Histories.of_every_event(
+        at.planted(users=500, items=6000, events=9000, popularity=0.7, taste=0.5)
+    )
     requests = asked(events)[::200]
     effort = Effort(steps=60, neighbours=40, dense_items=0, vector_items=100, sources=900)
     families = fit_families(FittingPlan(list(FAMILIES), repeats, True, effort, 0), events, requests)
@@ -203,13 +209,13 @@ def test_no_signal_sees_the_future(events):
     cut, now = np.quantile(events.time, [0.6, 0.8], method="higher")
     requests = asked(events, (events.time >= cut) & (events.time <= now))
     later, random = events.time >= now, np.random.default_rng(0)
-    changed = replace(
+    changed = with_values(
         events,
         item=np.where(later, random.permutation(events.item), events.item),
         rating=np.where(later, 1.0, events.rating),
     )
     one, other = (
-        everything(evidence_of(each.take(each.time < cut), replace(requests, events=each)))
+        everything(evidence_of(each.take(each.time < cut), replace(requests, histories=each)))
         for each in (events, changed)
     )
     assert [name for name in one if not np.array_equal(one[name], other[name])] == []
@@ -218,7 +224,7 @@ def test_no_signal_sees_the_future(events):
 def test_only_order_and_repeats_know_the_order_within_a_visit(events):
     stop = np.flatnonzero(np.arange(len(events)) % 30 == 29)
     turned = np.arange(len(events)).reshape(-1, 5)[:, [3, 2, 1, 0, 4]].reshape(-1)
-    changed = replace(events, item=events.item[turned], rating=events.rating[turned])
+    changed = with_values(events, item=events.item[turned], rating=events.rating[turned])
     one, other = (
         everything(evidence_of(each, asked(each)[stop], False), ["taste", "visit", "order"])
         for each in (events, changed)
@@ -232,7 +238,7 @@ def test_only_order_and_repeats_know_the_order_within_a_visit(events):
 def test_taste_does_not_relate_items_that_only_share_visits():
     items = "ab" * 3 + "cd" * 3
     users, days = np.tile(np.repeat(range(3), 2), 2), np.repeat([0, 1], 6)
-    events = Events.of(make_log(users, items, seconds=days * 86400 + np.arange(12)))
+    events = Histories.of_every_event(make_log(users, items, seconds=days * 86400 + np.arange(12)))
     evidence = evidence_of(events, asked(events)[1:2])  # in a first visit, after "a"
     found = everything(evidence)
     assert (found["taste.across visits"][0] > 0).tolist() == [False, False, True, True]
@@ -241,7 +247,7 @@ def test_taste_does_not_relate_items_that_only_share_visits():
 
 
 def test_order_tells_what_follows_from_what_precedes():
-    events = Events.of(make_log([0] * 4, "abcd", seconds=range(4)))
+    events = Histories.of_every_event(make_log([0] * 4, "abcd", seconds=range(4)))
     found = everything(evidence_of(events, asked(events)[2:3]), ["order"])  # after "a" and "b"
     _, after, next_one, soon, previous = found["order.at.pairs"][0, :5].tolist()
     assert after == pytest.approx([0, 0, 1, 2**-0.8])

@@ -82,7 +82,7 @@ for listed in ANALYSES.values():
 
 @command(
     app,
-    "model_file method anonymous repeats trained_for min_rating ties paper seed in_parts",
+    "model_file method anonymous target repeats trained_for min_rating ties paper seed in_parts",
     showing=JSON,
 )
 def train(call: Call, file: File) -> "Result":

@@ -145,7 +145,7 @@ ANALYSIS: Options = {
     "probe_share": Option(float, "X", "The share to hold out. Default: 0.1."),
     "test": Option(str, "FILE", "Train on the whole log, and score this one."),
     "lists": Option(list[str], "FILE", "Score another system's top-k lists. May be repeated."),
-    "target": Option(str, "COLUMN=VALUE", "Train on all events, and score only these."),
+    "target": Option(str, "COLUMN=VALUE", "Learn from all events, and predict only these."),
     "repeats": flag("Whether to rank each user's own items too.", "--repeats/--no-repeats"),
     "users": Option(list[str], "ID", "Make lists for this user only. May be repeated.", ("--for",)),
     "histories": Option(str, "FILE", "New events, of known users or of new ones."),

@@ -24,16 +24,16 @@ from aftertaste.evaluation.given_test import GivenTest
 from aftertaste.evaluation.splits import (
     Rule,
     Split,
-    SplitName,
     given_split,
     hold_for_splits,
     moments,
     split_at,
     split_log,
 )
-from aftertaste.evaluation.targets import Target
 from aftertaste.evaluation.tie_leak import tie_leak
 from aftertaste.evaluation.trial import Trial
+from aftertaste.holdout.targets import Target
+from aftertaste.holdout.tasks import SplitName
 from aftertaste.inference.segments import WHOLE, By, by_setting
 from aftertaste.inference.statistic import Answer
 from aftertaste.inference.verdicts import ALPHA

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from aftertaste.evaluation.metrics import UNLISTED, candidate_counts
+from aftertaste.evaluation.metrics import candidate_counts
 from aftertaste.evaluation.splits import Split
 from aftertaste.log.log import Log
 from aftertaste.log.names import rank
 from aftertaste.reading.alignment import align
 from aftertaste.reading.side_inputs import SideInput
 from aftertaste.reading.top_lists import read_lists
-from aftertaste.recommenders.ranking.engine import Ranking
+from aftertaste.recommenders.ranking.engine import UNLISTED, Ranking
 from aftertaste.results.finding import counted
 from aftertaste.results.result import Result
 from aftertaste.runtime.arrays import Bools

@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from aftertaste.evaluation.splits import SplitName
+from aftertaste.holdout.tasks import SplitName
+from aftertaste.log.clock import time_span
 from aftertaste.log.links import repeat_share
 from aftertaste.log.log import NO_TIME, Log
 from aftertaste.reading.alignment import align
 from aftertaste.reading.events import keep
 from aftertaste.reading.read import LogLike
 from aftertaste.reading.side_inputs import SideInput
-from aftertaste.recommenders.clock import time_span
 from aftertaste.recommenders.protocol import COMMON_REPEATS
 from aftertaste.runtime.arrays import Bools
 from aftertaste.runtime.errors import InputError

@@ -17,7 +17,6 @@ from aftertaste.recommenders.ranking.engine import Ranking
 from aftertaste.runtime.arrays import Bools, Float64s, Int32s, Int64s, starts_of
 
 HOT_SHARE = 1 / 3  # of the training links
-UNLISTED = 2**30  # the place of an item that a given list lacks
 _TOP_K_BAND = 0.02  # a share of the metric's value
 
 TOP_K = tuple(metric for metric in ACCURACY if metric != "ranking_score")

@@ -2,24 +2,22 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Literal, get_args
+from typing import get_args
 
 import numpy as np
 
-from aftertaste.evaluation.targets import Target, target_events, target_items
+from aftertaste.holdout import cuts
+from aftertaste.holdout.targets import Target, target_events, target_items
+from aftertaste.holdout.tasks import TASK_OF_SPLIT, SplitName
 from aftertaste.log.columns import Columns
-from aftertaste.log.grouping import group
 from aftertaste.log.histories import Histories, Ties
 from aftertaste.log.links import Links, first_events
 from aftertaste.log.log import NO_TIME, Log
 from aftertaste.recommenders.protocol import Task
-from aftertaste.runtime.arrays import Bools, Int32s, Int64s, Out, starts_of
+from aftertaste.runtime.arrays import Bools, Int32s, starts_of
 from aftertaste.runtime.errors import InputError, Unsupported, check_between, check_choice
-from aftertaste.runtime.jit import kernel
 from aftertaste.runtime.options import hold_memory
 from aftertaste.runtime.streams import generator
-
-SplitName = Literal["random", "leave-last-out", "leave-last-session-out", "global-time"]
 
 
 @dataclass(frozen=True)
@@ -42,7 +40,7 @@ class Rule:
 
     def task(self, k: int) -> Task:
         """What models are told about how they will be scored."""
-        return Task(self.repeats, self.ties, self.split, k)
+        return Task(self.repeats, self.ties, self.split, k, self.target)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +72,8 @@ def split_log(log: Log, rule: Rule, *, seed: int = 0, bare: bool = False) -> Spl
     scored = linking & target_events(log, rule.target)
     histories = None
     if rule.split == "random":
-        withheld = _at_random(log, scored, rule, generator(seed, "split"))
+        random = generator(seed, "split")
+        withheld = cuts.at_random(log, scored, rule.probe_share, random, repeats=rule.repeats)
     elif rule.split == "global-time":
         [moment] = moments(log, rule, 1)
         return split_at(log, rule, moment, seed=seed, bare=bare)
@@ -116,10 +115,7 @@ def moments(log: Log, rule: Rule, folds: int) -> list[int]:
     times = log.time[scored & (log.time != NO_TIME)]
     if not len(times):
         raise Unsupported("No event that could be predicted has a time. Use another --split.")
-    held = np.rint(np.arange(folds, 0, -1) * rule.probe_share * len(times)).astype(np.int64)
-    places = len(times) - held.clip(1)
-    times.partition(places)
-    return np.unique(times[places]).tolist()
+    return cuts.cut_times(times, rule.probe_share, folds)
 
 
 def given_split(log: Log, test: Log, rule: Rule, *, seed: int = 0, bare: bool = False) -> Split:
@@ -211,65 +207,13 @@ def _linking(log: Log, min_rating: float | None) -> Bools:
     return ~(log.rating < min_rating)
 
 
-def _at_random(log: Log, scored: Bools, rule: Rule, random: np.random.Generator) -> Bools:
-    """Whole links, so that no pair lies on both sides; under `repeats`, single events."""
-    link_of = log.links.find(log.user, log.item)
-    if rule.repeats:
-        _, by_link = group(link_of, len(log.links))
-        withheld = np.empty(len(log), bool)
-        withheld[by_link] = _some_of(scored[by_link], rule.probe_share, random)
-        return withheld
-    eligible = np.zeros(len(log.links), bool)
-    eligible[link_of[scored]] = True
-    return _some_of(eligible, rule.probe_share, random)[link_of]
-
-
-def _some_of(eligible: Bools, share: float, random: np.random.Generator) -> Bools:
-    drawn = np.zeros(np.count_nonzero(eligible), bool)
-    wanted = min(len(drawn), max(1, round(share * len(drawn))))
-    # Drawing again for those drawn twice is uniform, and far quicker than shuffling them all.
-    marked = wanted if 2 * wanted <= len(drawn) else len(drawn) - wanted
-    while missing := marked - np.count_nonzero(drawn):
-        drawn[random.integers(len(drawn), size=missing)] = True
-    drawn ^= marked != wanted
-    chosen = np.zeros_like(eligible)
-    chosen[eligible] = drawn
-    return chosen
-
-
 def _last_of_each_user(histories: Histories, linking: Bools, scored: Bools, split: str) -> Bools:
-    opens = np.ones(len(histories.rows), bool)
-    if split == "leave-last-session-out":
-        if histories.opens_visit is None:
-            raise Unsupported(
-                "The log shows no sessions: it has neither clock times nor a session column. "
-                "Name one with --time or --session."
-            )
-        opens = histories.opens_visit
+    visits, rows = TASK_OF_SPLIT[split] == "next-visit", histories.rows
+    if visits and histories.visit is None:
+        raise Unsupported(
+            "The log shows no sessions: it has neither clock times nor a session column. "
+            "Name one with --time or --session."
+        )
     withheld = np.zeros(len(linking), bool)
-    _withhold_last(histories.starts, histories.rows, opens, linking, scored, withheld)
+    withheld[rows] = cuts.last_steps(histories, scored[rows], visits=visits, known=linking[rows])
     return withheld
-
-
-@kernel
-def _withhold_last(
-    starts: Int64s,
-    events: Int32s,
-    opens: Bools,
-    linking: Bools,
-    scored: Bools,
-    withheld: Out[Bools],
-) -> None:
-    """Withhold from the last stretch with a scored event onwards, if a link comes before it."""
-    for user in range(len(starts) - 1):
-        stretch = cut = first_link = starts[user + 1]
-        for position in range(starts[user], starts[user + 1]):
-            if opens[position]:
-                stretch = position
-            if linking[events[position]]:
-                first_link = min(first_link, position)
-            if scored[events[position]]:
-                cut = stretch
-        if first_link < cut:
-            for position in range(cut, starts[user + 1]):
-                withheld[events[position]] = True

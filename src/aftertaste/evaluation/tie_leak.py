@@ -5,12 +5,13 @@ from dataclasses import asdict
 import numpy as np
 import polars as pl
 
-from aftertaste.evaluation.metrics import UNLISTED, Ranks, band
+from aftertaste.evaluation.metrics import Ranks, band
 from aftertaste.evaluation.splits import in_history_order
 from aftertaste.inference.estimates import Observations, table
 from aftertaste.inference.verdicts import verdicts
 from aftertaste.log.histories import Ties
 from aftertaste.log.log import NO_TIME, Log
+from aftertaste.recommenders.ranking.engine import UNLISTED
 from aftertaste.statistics.order.tied import tied_order
 
 _MOST_EVENTS = 5_000_000  # past which every nth user is taken

@@ -10,6 +10,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
+from aftertaste.log.clock import time_span
 from aftertaste.log.grouping import count, expand, group
 from aftertaste.log.links import Links
 from aftertaste.log.log import NO_TIME, SECOND, Log
@@ -96,7 +97,7 @@ class Histories:
             tied = replace(log, time=at_once, order="counter", session_column=None)
             return replace(cls.of(tied, seed=seed), log=log)
         if log.time is not None and (untimed := log.time == NO_TIME).any():
-            earliest = 0 if untimed.all() else log.time[~untimed].min()
+            earliest, _ = time_span(log.time)
             log = replace(log, time=np.where(untimed, earliest - 1, log.time))
         return cls.of(log, ties=ties, seed=seed)
 

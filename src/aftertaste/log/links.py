@@ -5,10 +5,11 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from aftertaste.log.grouping import count, expand, group
 from aftertaste.log.log import NO_TIME, Log
-from aftertaste.runtime.arrays import Int32s, Int64s, Out, frozen, starts_of
+from aftertaste.runtime.arrays import Int32s, Int64s, Out, frozen, ranges, starts_of
 from aftertaste.runtime.jit import helper, kernel
 
 if TYPE_CHECKING:
@@ -59,6 +60,13 @@ class Links:
     def users(self) -> Int32s:
         """The user of each link."""
         return expand(self.starts)
+
+    def rows(self, users: slice | NDArray[Any]) -> tuple["Links", Int64s]:
+        """The links of these users, numbered afresh, and the positions that those had."""
+        firsts = self.starts[:-1][users]
+        lengths = self.starts[1:][users] - firsts
+        positions = ranges(firsts, lengths)
+        return Links(starts_of(lengths), self.items[positions], self.n_items), positions
 
     def find(self, user: Int32s, item: Int32s) -> Int32s:
         """The position of each pair among the links, or -1 if it is not one."""

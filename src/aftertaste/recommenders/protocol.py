@@ -7,6 +7,7 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from aftertaste.holdout.targets import Target
 from aftertaste.log.histories import Ties
 from aftertaste.log.log import Log
 from aftertaste.runtime.arrays import Float64s, Int32s
@@ -53,6 +54,7 @@ class Task:
     ties: Ties = "random"  # only under "file" does the order of events at one time mean anything
     split: str | None = None  # how it will be evaluated; None when it is trained for use
     k: int = 10  # the length of its lists
+    target: Target = None  # the conditions on the events that it is to predict
 
 
 @dataclass(frozen=True, eq=False)

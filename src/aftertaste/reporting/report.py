@@ -11,8 +11,8 @@ import polars as pl
 
 from aftertaste.evaluation.advice.analysis import advice_bytes
 from aftertaste.evaluation.choices import PAPER_METHODS, is_own
-from aftertaste.evaluation.splits import SplitName
-from aftertaste.evaluation.targets import Target
+from aftertaste.holdout.targets import Target
+from aftertaste.holdout.tasks import SplitName
 from aftertaste.inference.sampling import Sample
 from aftertaste.inference.segments import By, Segments
 from aftertaste.inference.verdicts import ALPHA

@@ -43,6 +43,7 @@ class Records:
     linking: Log  # those that make links
     last_time: int | None  # the start of the log's last hour
     settings: Settings
+    offered: Bools | None = None  # the items that a target allows, if it rules some out
 
     @cached_property
     def users(self) -> Index:

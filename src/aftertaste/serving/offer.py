@@ -21,7 +21,7 @@ class Offer:
 
     @classmethod
     def of(cls, candidates: Any, exclude: Any, records: Records) -> "Offer":
-        among, barred, notes = None, None, list[str]()
+        among, barred, notes = records.offered, None, list[str]()
         if candidates is not None:
             named = items_of(candidates, "--candidates", records.events, records.items)
             if "user" in named:
@@ -29,7 +29,8 @@ class Offer:
                     "--candidates are the same for all users, and these name users. Leave that "
                     "column out, or give what each must not be offered to --exclude."
                 )
-            among = _marked(named["item"], "--candidates", records, notes)
+            allowed = _marked(named["item"], "--candidates", records, notes)
+            among = allowed if among is None else among & allowed
         if exclude is not None:
             named = items_of(exclude, "--exclude", records.events, records.items)
             excluded = _marked(named["item"], "--exclude", records, notes)

@@ -17,6 +17,7 @@ class Settings:
     split: str | None
     paper: bool
     seed: int
+    target: list[str] | None = None  # conditions, as `where` takes them
 
     def task(self) -> Task:
-        return Task(self.repeats, self.ties, self.split)
+        return Task(self.repeats, self.ties, self.split, target=self.target)

@@ -14,11 +14,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from aftertaste.log.clock import coarse
 from aftertaste.log.columns import Columns
 from aftertaste.log.log import Log, Origin
 from aftertaste.log.recipe import Recipe
 from aftertaste.recommenders.checks import check_array, require
-from aftertaste.recommenders.clock import coarse
 from aftertaste.recommenders.methods import Method
 from aftertaste.recommenders.models.builtin import BUILT_IN
 from aftertaste.recommenders.models.popularity import Popularity
@@ -77,6 +77,8 @@ def store(contents: Contents, path: Path, anonymous: bool) -> None:
         if isinstance(fitted.model, BuiltIn)
         for key, array in fitted.model.state(anonymous=anonymous).items()
     }
+    if records.offered is not None:
+        arrays["target/items"] = records.offered
     index = {
         "format_version": FORMAT_VERSION,
         "version": VERSION,
@@ -210,7 +212,7 @@ def _contents(index: Mapping[str, Any], archive: zipfile.ZipFile, source: Path) 
     settings, events = Settings(**index["settings"]), _log(index, archive)
     _check_tables(events, index)
     linking = events.rated_at_least(settings.min_rating)
-    states: dict[str, Arrays] = {"method": {}, "popularity": {}}
+    states: dict[str, Arrays] = {"method": {}, "popularity": {}, "target": {}}
     for member in index["arrays"]:
         part, _, key = member.partition("/")
         with archive.open(f"{member}.npy") as file:
@@ -222,11 +224,13 @@ def _contents(index: Mapping[str, Any], archive: zipfile.ZipFile, source: Path) 
     for part, each in {"method": model, "popularity": popularity}.items():
         each.check(states[part], linking, index["log"]["users"])
         each.restore(states[part])
+    if (offered := states["target"].get("items")) is not None:
+        check_array(offered, np.bool_, events.n_items)
     return Contents(
         method,
         Fitted(method.name, model, linking),
         Fitted("popularity", popularity, linking),
-        Records(events, linking, index["last_time"], settings),
+        Records(events, linking, index["last_time"], settings, offered),
         index["log"],
         tuple(index["notes"]),
         (source,),

@@ -7,24 +7,27 @@ from typing import Any, TypeGuard, Unpack, get_args
 
 import numpy as np
 
-from aftertaste.evaluation.splits import SplitName, in_history_order
+from aftertaste.evaluation.splits import in_history_order
+from aftertaste.holdout.targets import Target, target_events, target_items
+from aftertaste.holdout.tasks import SplitName
 from aftertaste.inference.sampling import Sample
 from aftertaste.inference.sums import merge
+from aftertaste.log.clock import clock_of
 from aftertaste.log.grouping import group
 from aftertaste.log.histories import Ties
 from aftertaste.log.links import repeat_share
 from aftertaste.log.log import Log
+from aftertaste.reading.conditions import clauses
 from aftertaste.reading.events import with_origin
 from aftertaste.reading.parts import over_parts
 from aftertaste.reading.read import LogLike, as_log
 from aftertaste.reading.scanning import opened
-from aftertaste.recommenders.clock import clock_of
-from aftertaste.recommenders.methods import MethodLike, resolve
+from aftertaste.recommenders.methods import Method, MethodLike, resolve
 from aftertaste.recommenders.models.popularity import Popularity
 from aftertaste.recommenders.protocol import COMMON_REPEATS
 from aftertaste.recommenders.ranking.engine import Fitted
 from aftertaste.results.result import Result
-from aftertaste.runtime.arrays import Arrays
+from aftertaste.runtime.arrays import Arrays, Bools
 from aftertaste.runtime.errors import InputError, Unsupported, check_choice, check_count
 from aftertaste.runtime.options import RunOptions, hold_memory, running
 from aftertaste.runtime.paths import expand_home
@@ -48,6 +51,7 @@ def train(
     log: LogLike,
     method: MethodLike = "auto",
     *,
+    target: Target = None,
     repeats: bool | None = None,
     split: SplitName | None = None,
     min_rating: float | None = None,
@@ -62,6 +66,8 @@ def train(
         log: A log, or anything that `read` takes. Of Parquet that does not fit in memory, the model
             learns from a seeded sample of whole users, and serves the others from `histories`.
         method: A name such as "hybrid(0.16)", or your own model, which cannot be saved.
+        target: The events to predict, such as "event_type=purchase", while all are learned from.
+            A condition on items limits the lists to those items.
         repeats: Whether a user's own items may be offered. By default they may where at least 5%
             of the events choose an item again.
         split: The task that `auto` prepares for, named as `evaluate` names it: "leave-last-out" is
@@ -87,7 +93,7 @@ def train(
         if split is not None:
             check_choice("--split", split, get_args(SplitName))
         chosen = resolve(method)
-        with opened(log, event_bytes=_EVENT_BYTES) as whole:
+        with opened(log, naming=target, event_bytes=_EVENT_BYTES) as whole:
             sample = Sample.of(whole, seed, every_item=True)
             log, threshold = sample.log, sample.log.link_threshold(min_rating, paper)
             counting = partial(_item_degrees, threshold)
@@ -104,7 +110,9 @@ def train(
                 f"{share:.0%} of events choose an item again, so users' own items may be "
                 "recommended. --no-repeats lists only new ones."
             )
-        settings = Settings(chosen.name, bool(repeats), threshold, ties, split, paper, seed)
+        wanted = None if target is None else list(map("".join, clauses(target)))
+        offered = _offered(linking, wanted, chosen)
+        settings = Settings(chosen.name, bool(repeats), threshold, ties, split, paper, seed, wanted)
         chosen = chosen.for_task(settings.task())
         last_time = clock_of(events)
         fitted, popularity = (Fitted.train(x, linking) for x in (chosen, resolve("popularity")))
@@ -115,7 +123,7 @@ def train(
             chosen,
             fitted,
             popularity,
-            Records(events, linking, last_time, settings),
+            Records(events, linking, last_time, settings, offered),
             sample.outline,
             tuple(notes),
         )
@@ -196,6 +204,20 @@ def recommend(
 def is_model_file(source: object) -> TypeGuard[str | PathLike[str]]:
     """Whether this names a trained model, and not a log."""
     return isinstance(source, str | PathLike) and storage.holds_model(expand_home(source))
+
+
+def _offered(log: Log, target: list[str] | None, method: Method) -> Bools | None:
+    """The items that a target allows. It must make some difference to this method."""
+    if target is None:
+        return None
+    target_events(log, target)  # which refuses one that no event meets
+    offered = target_items(log, target)
+    if offered is None and not hasattr(method.build(), "set_task"):
+        raise InputError(
+            f"{method.name} counts all events alike, so --target would change nothing. Use auto, "
+            "or train on those events alone with --where."
+        )
+    return offered
 
 
 def _item_degrees(threshold: float | None, log: Log) -> Arrays:

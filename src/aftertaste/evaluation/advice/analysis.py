@@ -6,10 +6,10 @@ from typing import Any, Unpack
 import numpy as np
 import polars as pl
 
+from aftertaste.evaluation.advice.experiments import FEWEST_USERS, experiments_of, one_visit_each
 from aftertaste.evaluation.advice.ladder import Rung, by_kind_of_item, climb, worth_building
 from aftertaste.evaluation.advice.segments import questions, split_ladder
-from aftertaste.evaluation.advice.tasks import FEWEST_USERS, one_visit_each, tasks_of
-from aftertaste.evaluation.targets import Target, target_items
+from aftertaste.holdout.targets import Target, target_items
 from aftertaste.inference.differences import segment_answer
 from aftertaste.inference.estimates import UNIT, Estimate, table
 from aftertaste.inference.sampling import Sample, sample_users
@@ -19,6 +19,7 @@ from aftertaste.log.grouping import count
 from aftertaste.log.histories import Ties
 from aftertaste.log.links import repeat_share
 from aftertaste.log.log import Log
+from aftertaste.reading.conditions import clauses
 from aftertaste.reading.read import LogLike
 from aftertaste.reading.recipes import command_words
 from aftertaste.reading.scanning import opened
@@ -100,13 +101,13 @@ def advise(
             raise Unsupported("No event makes a link. Use a larger log, or a lower --min-rating.")
         used, notes = (linked, []) if exact else _affordable(linked, seed)
         repeats = repeat_share(used) >= COMMON_REPEATS if repeats is None else repeats
-        tasks = tasks_of(used, repeats=repeats, ties=ties, seed=seed, target=target)
+        experiments = experiments_of(used, repeats=repeats, ties=ties, seed=seed, target=target)
         segments = None if by is None else Segments.of(log, by)
         groups = segments.of_items(used) - NONE if segments and segments.level == "item" else None
         candidates = target_items(used, target)
         if groups is not None and candidates is not None:
             raise Unsupported("--by and --target both divide the items. Give one of them.")
-        if not tasks:
+        if not experiments:
             raise Unsupported(
                 f"Measuring a gain needs {FEWEST_USERS} users or more with events to learn from "
                 "and later ones to predict. Use a larger log."
@@ -114,11 +115,16 @@ def advise(
         spare = int((memory_limit() - needed) // block_bytes(log.n_items, QUICK))
         with running(jobs=min(current_run().jobs, 1 + spare)):
             ladders = climb(
-                tasks, k=k, repeats=repeats, item_groups=groups, candidates=candidates, seed=seed
+                experiments,
+                k=k,
+                repeats=repeats,
+                item_groups=groups,
+                candidates=candidates,
+                seed=seed,
             )
     settings = {
         "k": k,
-        "target": target,
+        "target": None if target is None else list(map("".join, clauses(target))),
         "repeats": repeats,
         "min_rating": min_rating,
         "ties": ties,
@@ -206,7 +212,7 @@ def _summary(ladders: list[list[Rung]], alpha: float) -> pl.DataFrame:
 def _row(rung: Rung, gain: Estimate, band: float) -> dict[str, Any]:
     ndcg = rung.metric("ndcg")
     return (
-        {"task": rung.task.name, "step": rung.step}
+        {"task": rung.experiment.task, "step": rung.step}
         | ndcg.estimate().columns("value", "value_", UNIT)
         | gain.columns("gain", "gain_")
         | {"band": band, "hit_rate": rung.metric("hit_rate").mean()}

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from aftertaste.evaluation.advice.tasks import Task
+from aftertaste.evaluation.advice.experiments import Experiment
 from aftertaste.evaluation.metrics import Ranks, item_classes
 from aftertaste.inference.estimates import UNIT, Observations
 from aftertaste.recommenders.auto.ladder import rank_subsets
@@ -23,7 +23,7 @@ _WORTH_BUILDING = 0.05  # a gain, as a share of the last step's value
 class Rung:
     """The model that has this step's signals and those of all steps before it."""
 
-    task: Task
+    experiment: Experiment
     step: str
     ranks: Ranks  # its `user` numbers the test's requests
     within: Ranks | None  # the same, with each item ranked among those of its segment
@@ -49,7 +49,7 @@ class Rung:
 
     def _of_users(self, of_requests: Observations) -> Observations:
         """Users are the independent units, and one may make many requests."""
-        user = self.task.test.users[of_requests.user]
+        user = self.experiment.test.users[of_requests.user]
         return replace(of_requests, user=user).where(
             np.argsort(user, kind="stable").astype(np.int32)
         )
@@ -61,7 +61,7 @@ def worth_building(ladder: list[Rung]) -> float:
 
 
 def climb(
-    tasks: list[Task],
+    experiments: list[Experiment],
     *,
     k: int,
     repeats: bool,
@@ -76,35 +76,35 @@ def climb(
     if candidates is not None:
         item_groups = candidates.astype(np.int32)
     subsets = [STEPS[: last + 1] for last in range(len(STEPS))]
-    examples = [(task.learn, task.test) for task in tasks]
-    ranked = rank_subsets(examples, subsets, k=k, repeats=repeats, groups=item_groups, seed=seed)
+    holdouts = [(experiment.validation, experiment.test) for experiment in experiments]
+    ranked = rank_subsets(holdouts, subsets, k=k, repeats=repeats, groups=item_groups, seed=seed)
     return [
-        _rungs(task, rankings, k, item_groups is not None, candidates is not None)
-        for task, rankings in zip(tasks, ranked, strict=True)
+        _rungs(experiment, rankings, k, item_groups is not None, candidates is not None)
+        for experiment, rankings in zip(experiments, ranked, strict=True)
     ]
 
 
 def _rungs(
-    task: Task, rankings: list[Ranking], k: int, grouped: bool, among_candidates: bool
+    experiment: Experiment, rankings: list[Ranking], k: int, grouped: bool, among_candidates: bool
 ) -> list[Rung]:
     rungs: list[Rung] = []
     for step, ranking, before in zip(STEPS, rankings, [None, *rankings], strict=False):
-        if ranking is not before and (step != "taste" or task.shows_taste):
+        if ranking is not before and (step != "taste" or experiment.shows_taste):
             best = max(rungs, key=lambda rung: rung.metric("ndcg").mean(), default=None)
-            ranks, within = Ranks.of(ranking, task.test.targets), None
+            ranks, within = Ranks.of(ranking, experiment.test.targets), None
             if grouped and ranking.in_group is not None:
                 within = replace(ranks, greater=ranking.in_group[:, 0], tied=ranking.in_group[:, 1])
             if among_candidates and within is not None:
                 ranks, within = within, None
-            rungs.append(Rung(task, step, ranks, within, k, best))
+            rungs.append(Rung(experiment, step, ranks, within, k, best))
     return rungs
 
 
 def by_kind_of_item(rungs: list[Rung], repeats: bool) -> Iterator[dict[str, Any]]:
     """For repeated, new, niche and hot items: the share that each rung's lists hold."""
-    test = rungs[0].task.test
-    targets, frozen = test.targets, test.requests.events.take(test.frozen)
-    classes = item_classes(frozen.links.item_degrees)
+    test = rungs[0].experiment.test
+    targets = test.targets
+    classes = item_classes(test.training.links.item_degrees)
     kinds = {name: classes[name][targets.items] for name in ("niche", "hot")}
     if repeats:
         again = test.requests.own().find(targets.users(), targets.items) >= 0
@@ -112,7 +112,12 @@ def by_kind_of_item(rungs: list[Rung], repeats: bool) -> Iterator[dict[str, Any]
     for kind, links in kinds.items():
         for rung in rungs if links.sum() >= _FEWEST_LINKS else ():
             found = rung.found(links)
-            row = {"task": rung.task.name, "items": kind, "share": links.mean(), "step": rung.step}
+            row = {
+                "task": rung.experiment.task,
+                "items": kind,
+                "share": links.mean(),
+                "step": rung.step,
+            }
             row |= found.estimate().columns("recall", "recall_", UNIT)
             if rung.below is not None:
                 row |= (found - rung.below.found(links)).estimate().columns("gain", "gain_")

@@ -14,9 +14,9 @@ from aftertaste.log.log import Log
 
 def split_ladder(ladder: list[Rung], segments: Segments, log: Log) -> dict[int, list[Rung]]:
     """The ladder of each segment that has enough users among the task's targets."""
-    task = ladder[0].task
-    of_links = segments.codes(log)[task.sources]
-    users = task.test.users[task.test.targets.users()]
+    experiment = ladder[0].experiment
+    of_links = segments.codes(log)[experiment.test.rows]
+    users = experiment.test.users[experiment.test.targets.users()]
     found = {}
     for segment in range(len(segments)):
         inside = of_links == segment
@@ -35,21 +35,21 @@ def questions(
     """Whether each step's gain differs between the segments, the largest gain first."""
     if not by_segment:
         return
-    task = ladder[0].task
+    experiment = ladder[0].experiment
     band = float(np.mean([worth_building(rungs) for rungs in by_segment.values()]))
     for place, rung in sorted(enumerate(ladder[1:], 1), key=lambda each: -each[1].gain.mean()):
         parts = [rungs[place] for rungs in by_segment.values()]
         gains = [part.ranks.ndcg(part.k) - part.without.ranks.ndcg(part.k) for part in parts]
         pooled = Observations(
-            task.test.users[np.concatenate([gain.user for gain in gains])],
+            experiment.test.users[np.concatenate([gain.user for gain in gains])],
             np.concatenate([gain.value for gain in gains]),
             np.concatenate([gain.weight for gain in gains if gain.weight is not None]),
         )
         segment = np.repeat(np.fromiter(by_segment, np.int32), [len(gain) for gain in gains])
         items = np.concatenate([part.ranks.item for part in parts])
         yield Question(
-            f"the gain in NDCG@{rung.k} from {rung.step} ({task.name})",
+            f"the gain in NDCG@{rung.k} from {rung.step} ({experiment.task})",
             contrasts(pooled, segment, len(segments), items if segments.level == "item" else None),
             band,
-            names={"task": task.name, "step": rung.step},
+            names={"task": experiment.task, "step": rung.step},
         )

@@ -19,8 +19,9 @@ from aftertaste.evaluation.attribution.rungs import METRICS, Attribution
 from aftertaste.evaluation.attribution.schedule import Schedule
 from aftertaste.evaluation.attribution.windows import Windows, refined_windows
 from aftertaste.evaluation.choices import Methods, read_pairs_only, resolve_all
-from aftertaste.evaluation.splits import Rule, SplitName, hold_for_splits, repeats_note
-from aftertaste.evaluation.targets import Target
+from aftertaste.evaluation.splits import Rule, hold_for_splits, repeats_note
+from aftertaste.holdout.targets import Target
+from aftertaste.holdout.tasks import SplitName
 from aftertaste.inference.verdicts import ALPHA
 from aftertaste.log.histories import Ties
 from aftertaste.log.log import Log

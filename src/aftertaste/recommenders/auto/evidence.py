@@ -7,10 +7,12 @@ from typing import TypeAlias
 
 import numpy as np
 
+from aftertaste.holdout.requests import Requests
+from aftertaste.log.histories import Histories
 from aftertaste.log.links import Links
 from aftertaste.recommenders.auto.search import Search
 from aftertaste.recommenders.signals import FAMILIES, popularity
-from aftertaste.recommenders.signals.shared.events import Context, Events, Requests
+from aftertaste.recommenders.signals.shared.context import Context
 from aftertaste.recommenders.signals.shared.family import (
     Effort,
     Features,
@@ -39,7 +41,7 @@ class FittingPlan:
 
 
 def fit_families(
-    plan: FittingPlan, frozen: Events, requests: Requests, shared: Shared | None = None
+    plan: FittingPlan, frozen: Histories, requests: Requests, shared: Shared | None = None
 ) -> Families:
     """The families that will serve these requests, with operators from the `frozen` events.
 
@@ -47,7 +49,7 @@ def fit_families(
     """
     since = 0 if requests.time is None else int(requests.time.min())
     training = Training(
-        frozen, requests.events, since, plan.repeats, plan.within_visits, plan.effort, plan.seed,
+        frozen, requests.histories, since, plan.repeats, plan.within_visits, plan.effort, plan.seed,
         {} if shared is None else shared,
     )  # fmt: skip
     names = [name for name in FAMILIES if name in plan.names or name == "popularity"]
@@ -69,7 +71,7 @@ class Evidence:
 
     def __init__(self, families: Families, requests: Requests, repeats: bool) -> None:
         self.families, self.requests, self.repeats = families, requests, repeats
-        self.context, self.n_items = Context(requests), requests.events.n_items
+        self.context, self.n_items = Context(requests), requests.histories.n_items
         self.fame, self.unseen = (families["popularity"][each] for each in ("popularity", "unseen"))
         self._rows: dict[str, dict[str, Rows]] = {}
 
@@ -86,7 +88,7 @@ class Evidence:
     @cached_property
     def traits(self) -> Float32s:
         """For each request: one, the user's activity, and whether a visit goes on."""
-        going_on = self.requests.opened < self.requests.stop
+        going_on = self.requests.in_visit
         columns = np.ones(len(self)), popularity.activity(self.context), going_on
         return np.stack(columns, axis=1).astype(np.float32)
 

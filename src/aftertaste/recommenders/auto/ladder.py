@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from aftertaste.holdout.holdout import Holdout
 from aftertaste.recommenders.auto import stages
 from aftertaste.recommenders.auto.evidence import (
     Evidence,
@@ -12,9 +13,8 @@ from aftertaste.recommenders.auto.evidence import (
     block_size,
     fit_families,
 )
-from aftertaste.recommenders.auto.examples import Examples
 from aftertaste.recommenders.ranking.batches import Batch, Layout, Scores
-from aftertaste.recommenders.ranking.engine import Ranking
+from aftertaste.recommenders.ranking.engine import UNLISTED, Ranking
 from aftertaste.recommenders.ranking.tally import Request, Tally
 from aftertaste.recommenders.signals.shared.family import Effort, Shared
 from aftertaste.runtime.arrays import Arrays, Int32s, slices
@@ -36,7 +36,7 @@ QUICK = Effort(
 
 
 def rank_subsets(
-    tasks: Sequence[tuple[Examples, Examples]],
+    tasks: Sequence[tuple[Holdout, Holdout]],
     subsets: Sequence[Sequence[str]],
     *,
     k: int = 10,
@@ -44,9 +44,9 @@ def rank_subsets(
     groups: Int32s | None = None,
     seed: int = 0,
 ) -> list[list[Ranking]]:
-    """Fit both stages for each subset on a task's first examples, and rank for its second.
+    """Fit both stages for each subset on a task's first holdout, and rank for its second.
 
-    All tasks have the same frozen events, on which the operators are fitted once. A subset's
+    All tasks have the same training events, on which the operators are fitted once. A subset's
     candidates come from its own signals alone. Subsets that differ only in families with nothing to
     read share one `Ranking`.
 
@@ -56,22 +56,25 @@ def rank_subsets(
         ranked within its group.
 
     Raises:
-        Unsupported: A set of examples has no request, or no frozen event.
+        Unsupported: A holdout has no request, or no training event.
     """
-    if not all(len(each) and each.frozen.any() for task in tasks for each in task):
+    if not all(len(each) and len(each.training) for task in tasks for each in task):
         raise Unsupported("Too few events are left to learn from and to predict.")
     wanted, (to_learn, to_test) = (
         {name for each in subsets for name in each},
         zip(*tasks, strict=True),
     )
-    effort = QUICK.on(to_learn[0].requests.events)
-    plans = [FittingPlan(wanted, repeats, each.within_visits, effort, seed) for each in to_learn]
+    effort = QUICK.on(to_learn[0].requests.histories)
+    plans = [
+        FittingPlan(wanted, repeats, bool(each.requests.in_visit.any()), effort, seed)
+        for each in to_learn
+    ]
 
-    def fitted(sets: Sequence[Examples]) -> Iterator[tuple[Families, Examples, FittingPlan]]:
+    def fitted(sets: Sequence[Holdout]) -> Iterator[tuple[Families, Holdout, FittingPlan]]:
         shared: Shared = {}
-        frozen = sets[0].frozen_events()
-        for examples, plan in zip(sets, plans, strict=True):
-            yield fit_families(plan, frozen, examples.requests, shared), examples, plan
+        frozen = sets[0].training
+        for holdout, plan in zip(sets, plans, strict=True):
+            yield fit_families(plan, frozen, holdout.requests, shared), holdout, plan
 
     ladders = [_learned(*each, subsets) for each in fitted(to_learn)]
     request = Request(repeats=repeats, groups=groups)
@@ -82,16 +85,16 @@ def rank_subsets(
 
 
 def _learned(
-    families: Families, examples: Examples, plan: FittingPlan, subsets: Sequence[Sequence[str]]
+    families: Families, holdout: Holdout, plan: FittingPlan, subsets: Sequence[Sequence[str]]
 ) -> list[stages.Stages]:
     used = [tuple(name for name in families if name in ("popularity", *each)) for each in subsets]
     distinct = list(dict.fromkeys(used))
-    learned = stages.learn(families, examples, distinct, plan, stages.discounts(10))
+    learned = stages.learn(families, holdout, distinct, plan, stages.discounts(10))
     return [learned[distinct.index(names)] for names in used]
 
 
 def _ranked(
-    ladder: list[stages.Stages], families: Families, test: Examples, request: Request, k: int
+    ladder: list[stages.Stages], families: Families, test: Holdout, request: Request, k: int
 ) -> list[Ranking]:
     distinct, layout = list(dict.fromkeys(ladder)), Layout.plain(test.targets.n_items)
 
@@ -120,4 +123,10 @@ def _ranked(
         )
         for each, parts in zip(distinct, zip(*blocks, strict=True), strict=True)
     }
+    # The catalogue also holds items that come later. Listing one would be knowing the future.
+    unseen = ~test.targets_seen
+    for ranking in rankings.values():
+        ranking.greater[unseen], ranking.tied[unseen] = UNLISTED, test.targets.n_items
+        if request.groups is not None and ranking.in_group is not None:
+            ranking.in_group[unseen] = UNLISTED, test.targets.n_items
     return [rankings[each] for each in ladder]

@@ -5,10 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from aftertaste.holdout.requests import Requests
+from aftertaste.holdout.targets import known_target_events
+from aftertaste.holdout.tasks import TaskName, task_for
 from aftertaste.inference.sampling import sample_users
+from aftertaste.log.clock import coarse, time_span
 from aftertaste.log.grouping import count
+from aftertaste.log.histories import Histories
 from aftertaste.log.log import Log
-from aftertaste.recommenders.auto import blend, stages, validation
+from aftertaste.recommenders.auto import blend, stages
 from aftertaste.recommenders.auto.evidence import (
     Evidence,
     Families,
@@ -18,14 +23,13 @@ from aftertaste.recommenders.auto.evidence import (
     fit_families,
 )
 from aftertaste.recommenders.auto.stages import Shortlist, Stages
+from aftertaste.recommenders.auto.validation import validation_holdout
 from aftertaste.recommenders.checks import check_array
-from aftertaste.recommenders.clock import coarse, time_span
 from aftertaste.recommenders.protocol import ACCURACY, NICHE_DEGREE, Reasons, Task
 from aftertaste.recommenders.ranking.batches import Batch, Layout, Scores
 from aftertaste.recommenders.ranking.scorers import BuiltIn
 from aftertaste.recommenders.ranking.tally import Tally
 from aftertaste.recommenders.signals import FAMILIES, trends
-from aftertaste.recommenders.signals.shared.events import Events
 from aftertaste.recommenders.signals.shared.family import Effort, part, prefixed
 from aftertaste.runtime.arrays import Arrays, Bools, Float32s, Int32s, slices
 from aftertaste.runtime.errors import InputError, check_between, check_choice, check_count
@@ -34,7 +38,9 @@ from aftertaste.runtime.streams import hash_ids
 
 _USUAL_NICHE = 2.0
 _MOST_EVENTS = 20_000_000  # above this, it learns from a sample of the users
-_FEWEST_REQUESTS = 20
+# A saved model has its task by its place here.
+_TASKS: tuple[TaskName, ...] = ("held-out", "next-item", "next-visit", "next-period", "live")
+_FEWEST_REQUESTS = 20  # to learn any weight from
 _TIMELESS = {"popularity", "taste"}
 
 
@@ -76,32 +82,35 @@ class Auto(BuiltIn):
 
     def fit(self, log: Log) -> None:
         super().fit(log)
-        goal = validation.goal_of(log, self.task.split if self.uses_order else "random")
-        events, repeats = self._events(_sampled(log, self.seed), goal), self.task.repeats
-        visits = goal in ("next-item", "live") and events.visit is not None
+        task = task_for(log, self.task.split if self.uses_order else "random")
+        events, repeats = self._events(_sampled(log, self.seed), task), self.task.repeats
+        visits = task in ("next-item", "live") and events.visit is not None
         plan = FittingPlan(self.names, repeats, visits, Effort().on(events), self.seed)
         require_memory(_peak_bytes(events, plan.effort), "auto", "name a method such as hybrid")
-        learned = self._learn(events, goal, plan)
+        learned = self._learn(events, task, plan)
 
         last = 0 if events.time is None else time_span(events.time)[1]
         users = np.flatnonzero(events.links.user_degrees).astype(np.int32)
-        everyone = validation.requests_for(events, users, goal, last + 1, visits)
+        everyone = Requests.after_all(events, users, task, last + 1, visits)
         families = fit_families(plan, events, everyone)
         if learned is None:
             evidence = Evidence(families, everyone[:1], repeats)
             learned = stages.untrained(evidence, tuple(families), plan.effort)
         self.degrees = log.links.item_degrees
         now = coarse(last) + 1
-        self.trained = _Trained(families, learned, goal, now, visits, repeats)
+        self.trained = _Trained(families, learned, task, now, visits, repeats)
 
-    def _learn(self, events: Events, goal: str, plan: FittingPlan) -> Stages | None:
-        examples = validation.cut(events, goal, plan.repeats, plan.effort.requests, self.seed)
-        if len(examples) < _FEWEST_REQUESTS or not examples.frozen.any():
+    def _learn(self, events: Histories, task: TaskName, plan: FittingPlan) -> Stages | None:
+        wanted = known_target_events(events.log, self.task.target)
+        holdout = validation_holdout(
+            events, task, plan.effort.requests, wanted=wanted, repeats=plan.repeats, seed=self.seed
+        )
+        if len(holdout) < _FEWEST_REQUESTS or not len(holdout.training):
             return None
-        families = fit_families(plan, examples.frozen_events(), examples.requests)
+        families = fit_families(plan, holdout.training, holdout.requests)
         whole_ranks, k = self.metric == "ranking_score", min(self.k, plan.effort.shortlist)
         gains = stages.discounts(k) if whole_ranks or self.metric == "ndcg" else np.ones(k)
-        return stages.learn(families, examples, [tuple(families)], plan, gains, whole_ranks)[0]
+        return stages.learn(families, holdout, [tuple(families)], plan, gains, whole_ranks)[0]
 
     def scorer(self, users: Int32s, histories: Log) -> "_Scorer":
         niche = max(_USUAL_NICHE if self.niche is None else self.niche, 1e-3)
@@ -137,7 +146,7 @@ class Auto(BuiltIn):
         trained = self.trained.anonymous() if anonymous else self.trained
         learned = trained.stages
         state = {
-            "goal": np.array(validation.GOALS.index(trained.goal)),
+            "goal": np.array(_TASKS.index(trained.task)),
             "now": np.array(trained.now, np.int64),
             "visits": np.array(trained.visits),
             "degrees": self.degrees,
@@ -152,7 +161,7 @@ class Auto(BuiltIn):
 
     def check(self, state: Arrays, trained_on: Log, n_users: int) -> None:
         check_array(state["degrees"], np.int64, trained_on.n_items, least=0, below=n_users + 1)
-        check_array(state["goal"], np.integer, least=0, below=len(validation.GOALS))
+        check_array(state["goal"], np.integer, least=0, below=len(_TASKS))
         check_array(state["now"], np.integer)
         check_array(state["visits"], np.bool_)
         check_array(state["shortlist"], np.integer, least=1, below=Effort().shortlist + 1)
@@ -162,31 +171,33 @@ class Auto(BuiltIn):
                 check(fitted, trained_on.n_items)
         # One request, from a user without events, shows how many signals the stages must weigh.
         nobody = replace(trained_on.take(slice(0)), user_ids=trained_on.item_ids.head(1))
-        events = self._events(nobody, trained.goal)
+        events = self._events(nobody, trained.task)
         trained.stages.check(trained.evidence(events, np.zeros(1, np.int32)))
 
     def restore(self, state: Arrays) -> None:
         self.degrees, self.trained = state["degrees"], _Trained.of(state, self.task.repeats)
 
-    def _events(self, log: Log, goal: str) -> Events:
+    def _events(self, log: Log, task: TaskName) -> Histories:
         if not self.uses_order:  # such a model may be given a log without ratings
             log = replace(log, rating=None)
-        if goal == "held-out":
+        if task == "held-out":
             log = replace(log, order="none")
-        return Events.of(log, "random" if self.task.ties == "random" else "file", self.seed)
+        return Histories.of_every_event(
+            log, ties="random" if self.task.ties == "random" else "file", seed=self.seed
+        )
 
-    def _events_of(self, users: Int32s, histories: Log) -> Events:
+    def _events_of(self, users: Int32s, histories: Log) -> Histories:
         wanted = np.zeros(histories.n_users, bool)
         wanted[users] = True
         histories = histories if wanted.all() else histories.take(wanted[histories.user])
-        return self._events(histories, self.trained.goal)
+        return self._events(histories, self.trained.task)
 
 
 @dataclass(frozen=True, eq=False)
 class _Trained:
     families: Families
     stages: Stages
-    goal: str  # one of `validation.GOALS`
+    task: TaskName
     now: int  # just after the start of the training log's last hour
     visits: bool  # whether a request may go on with a visit
     repeats: bool
@@ -198,7 +209,7 @@ class _Trained:
             families["trends"].setdefault("grain", np.ones(1, np.int64))
         weights = state["for lists"], state.get("for ranks"), part("ranker", state)
         learned = Stages(tuple(families), int(state["shortlist"]), *weights)
-        setting = validation.GOALS[int(state["goal"])], int(state["now"]), bool(state["visits"])
+        setting = _TASKS[int(state["goal"])], int(state["now"]), bool(state["visits"])
         return cls(families, learned, *setting, repeats)
 
     def anonymous(self) -> "_Trained":
@@ -214,15 +225,15 @@ class _Trained:
             families["trends"] = trends.without_exact_times(families["trends"])
         return replace(self, families=families, now=coarse(self.now - 1) + 1)
 
-    def evidence(self, events: Events, users: Int32s) -> Evidence:
-        requests = validation.requests_for(events, users, self.goal, self.now, self.visits)
+    def evidence(self, events: Histories, users: Int32s) -> Evidence:
+        requests = Requests.after_all(events, users, self.task, self.now, self.visits)
         return Evidence(self.families, requests, self.repeats)
 
 
 @dataclass(frozen=True, eq=False)
 class _Scorer:
     trained: _Trained
-    events: Events
+    events: Histories
     bonus_on_shortlist: Float32s | None
     bonus_below: Float32s
     unseen: Bools
@@ -270,7 +281,7 @@ def _sampled(log: Log, seed: int) -> Log:
     return log.take(sample_users(hash_ids(log.user_ids), _MOST_EVENTS, seed, sizes)[log.user])
 
 
-def _peak_bytes(events: Events, effort: Effort) -> float:
+def _peak_bytes(events: Histories, effort: Effort) -> float:
     """Roughly: dense operators, sparse ones, lessons, and copies of the events."""
     side, size = min(effort.dense_items, events.n_items), len(events)
     entries = min(effort.entries, 40 * size, events.n_items**2)

@@ -6,10 +6,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from aftertaste.holdout.holdout import Holdout
 from aftertaste.log.links import Links
 from aftertaste.recommenders.auto import blend, ranker
 from aftertaste.recommenders.auto.evidence import Evidence, Families, FittingPlan, block_size
-from aftertaste.recommenders.auto.examples import Examples
 from aftertaste.recommenders.auto.ranker import Lessons
 from aftertaste.recommenders.checks import check_array
 from aftertaste.recommenders.ranking.batches import SLICE_BYTES, Batch, Scores, rows_within
@@ -98,11 +98,11 @@ class Stages:
             yield rows, grid
 
     def lessons(
-        self, evidence: Evidence, examples: Examples, draws: Float64s, width: int
+        self, evidence: Evidence, holdout: Holdout, draws: Float64s, width: int
     ) -> tuple[Lessons, int]:
         items, found, filled = blend.shortlist(evidence, self.names, self.for_lists, self.shortlist)
-        hits = blend.holds(examples.targets, items) & filled
-        chosen = hits * blend.worth(examples.targets.user_degrees)[:, None]
+        hits = blend.holds(holdout.targets, items) & filled
+        chosen = hits * blend.worth(holdout.targets.user_degrees)[:, None]
         rows = np.flatnonzero(hits.any(axis=1))
         table = ranker.Table.of(
             evidence.features(self.names, items, rows), found[rows], filled[rows]
@@ -119,7 +119,7 @@ def untrained(evidence: Evidence, names: tuple[str, ...], effort: Effort) -> Sta
 
 def learn(
     families: Families,
-    examples: Examples,
+    holdout: Holdout,
     subsets: Sequence[tuple[str, ...]],
     plan: FittingPlan,
     gains: Float64s,
@@ -132,8 +132,8 @@ def learn(
         whole_ranks: Whether the items below the shortlist get a blend of their own.
     """
     random = generator(plan.seed, "stages")
-    course = _Course(families, examples[random.permutation(len(examples))], plan)
-    one = Evidence(families, examples.requests[:1], plan.repeats)
+    course = _Course(families, holdout[random.permutation(len(holdout))], plan)
+    one = Evidence(families, holdout.requests[:1], plan.repeats)
     slates, width = course.slates(subsets, random)
     blended = []
     for names in subsets:
@@ -160,36 +160,36 @@ def discounts(k: int) -> Float64s:
 
 @dataclass(frozen=True, eq=False)
 class _Course:
-    """Passes over the examples. Each gives, for each subset, a part from each block."""
+    """Passes over the holdout. Each gives, for each subset, a part from each block."""
 
     families: Families
-    examples: Examples  # in random order
+    holdout: Holdout  # in random order
     plan: FittingPlan
 
     def slates(
         self, subsets: Sequence[tuple[str, ...]], random: np.random.Generator
     ) -> tuple[list[Any], int]:
         """Also returns how many targets a slate holds."""
-        examples = self.examples[: self.plan.effort.blend_requests]
-        draws, width = blend.Slates.draws(examples.targets, random)
+        holdout = self.holdout[: self.plan.effort.blend_requests]
+        draws, width = blend.Slates.draws(holdout.targets, random)
 
         def draw(evidence: Evidence, rows: slice) -> list[blend.Slates]:
-            targets = examples[rows].targets
+            targets = holdout[rows].targets
             return [
                 blend.Slates.draw(evidence, each, targets, draws[rows], width) for each in subsets
             ]
 
-        return list(zip(*self._in_blocks(0, len(examples), draw), strict=True)), width
+        return list(zip(*self._in_blocks(0, len(holdout), draw), strict=True)), width
 
     def lessons(self, stages: list[Stages], width: int, random: np.random.Generator) -> list[Any]:
         """It stops once the last subset has enough."""
-        examples, blocks = self.examples, []
-        draws = random.random((len(examples), blend.SAMPLED + 1))
+        holdout, blocks = self.holdout, []
+        draws = random.random((len(holdout), blend.SAMPLED + 1))
 
         def draw(evidence: Evidence, rows: slice) -> list[tuple[Lessons, int]]:
-            return [each.lessons(evidence, examples[rows], draws[rows], width) for each in stages]
+            return [each.lessons(evidence, holdout[rows], draws[rows], width) for each in stages]
 
-        for wave in slices(len(examples), _WAVE):
+        for wave in slices(len(holdout), _WAVE):
             blocks += self._in_blocks(wave.start, wave.stop, draw)
             if sum(len(block[-1][0].values) for block in blocks) >= self.plan.effort.lessons:
                 break
@@ -201,10 +201,10 @@ class _Course:
         def run(block: slice) -> Any:
             rows = slice(first + block.start, first + block.stop)
             return work(
-                Evidence(self.families, self.examples.requests[rows], self.plan.repeats), rows
+                Evidence(self.families, self.holdout.requests[rows], self.plan.repeats), rows
             )
 
-        blocks = slices(last - first, block_size(self.examples.targets.n_items))
+        blocks = slices(last - first, block_size(self.holdout.targets.n_items))
         return list(map_threads(run, blocks, label="Learning"))
 
 

@@ -18,7 +18,6 @@ from aftertaste.recommenders.ranking.batches import (
     Batch,
     Layout,
     Scores,
-    rows_of,
     rows_within,
 )
 from aftertaste.recommenders.ranking.tally import Request
@@ -73,7 +72,7 @@ class Hubs:
     def blocks(self, histories: Links, users: Int32s) -> list[slice]:
         if self.pusher is None:
             return slices(len(users), min(self.whole_rows, 1024 if self.width < 5000 else 4096))
-        steps = self._steps(self.pusher, self._relabelled(rows_of(histories, users)[0]))
+        steps = self._steps(self.pusher, self._relabelled(histories.rows(users)[0]))
         return [slice(*each) for each in blocks_of(starts_of(steps), _TASK_STEPS)]
 
     def scores(self, batch: Batch, walk: Walk, request: Request) -> Iterator[Scores]:

@@ -4,7 +4,6 @@ import numpy as np
 
 from aftertaste.log.links import Links
 from aftertaste.recommenders.diffusion.products import sum_rows
-from aftertaste.recommenders.ranking.batches import rows_of
 from aftertaste.runtime.arrays import (
     Bools,
     Float32s,
@@ -37,7 +36,7 @@ def strongest_sources(
     listed, lists = np.unique(item, return_counts=True)
     pair_indptr = starts_of(lists)
     # An item in many lists is worth its whole row of the operator; one in few, only some entries.
-    by_row = 2 * sum_rows(rows_of(holders, listed)[0], links.user_degrees)
+    by_row = 2 * sum_rows(holders.rows(listed)[0], links.user_degrees)
     by_row += np.add.reduceat(histories.user_degrees[user[pairs]], pair_indptr[:-1])
     neighbours = sum_rows(histories, links.item_degrees)
     by_entry = np.add.reduceat(neighbours[user[pairs]], pair_indptr[:-1])

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aftertaste.log.links import Links
-from aftertaste.runtime.arrays import Int32s, Int64s, ranges, starts_of
+from aftertaste.runtime.arrays import Int32s, Int64s
 
 SLICE_BYTES = 2**23  # scores that stay in the last cache between being made and being counted
 
@@ -25,19 +25,19 @@ class Batch:
 
     @classmethod
     def of(cls, users: Int32s, histories: Links, probe: Links | None = None) -> "Batch":
-        own, own_places = rows_of(histories, users)
+        own, own_places = histories.rows(users)
         if probe is None:
             probe = Links(np.zeros(len(users) + 1, np.int64), own.items[:0], own.n_items)
         else:
-            probe = rows_of(probe, users)[0]
+            probe = probe.rows(users)[0]
         return cls(users, own, probe, own_places, np.arange(len(users)), np.arange(len(probe)))
 
     def __len__(self) -> int:
         return len(self.users)
 
     def __getitem__(self, rows: slice | Int64s) -> "Batch":
-        own, own_kept = rows_of(self.own, rows)
-        probe, probe_kept = rows_of(self.probe, rows)
+        own, own_kept = self.own.rows(rows)
+        probe, probe_kept = self.probe.rows(rows)
         places = self.own_places[own_kept], self.places[rows], self.probe_places[probe_kept]
         return Batch(self.users[rows], own, probe, *places)
 
@@ -98,11 +98,3 @@ def rows_within(size: int, row_bytes: int) -> int:
     """How many rows fit in `size` bytes. Blocks decide the last bits of some sums, so their size
     never depends on the memory limit."""
     return max(1, size // max(row_bytes, 1))
-
-
-def rows_of(links: Links, rows: slice | NDArray[Any]) -> tuple[Links, Int64s]:
-    """Some users' links, and the positions that they had."""
-    firsts = links.starts[:-1][rows]
-    lengths = links.starts[1:][rows] - firsts
-    positions = ranges(firsts, lengths)
-    return Links(starts_of(lengths), links.items[positions], links.n_items), positions

@@ -34,6 +34,8 @@ from aftertaste.runtime.options import running
 from aftertaste.runtime.streams import branch, hash_ids, stream_key
 from aftertaste.runtime.tasks import map_tasks
 
+UNLISTED = 2**30  # the place of an item that a list lacks
+
 
 class RankOptions(TypedDict, total=False):
     """What to keep of the scores, besides the probe links' ranks."""

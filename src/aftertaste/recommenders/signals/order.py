@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from aftertaste.log.grouping import count
+from aftertaste.log.histories import Histories
 from aftertaste.recommenders.checks import check_tiles
 from aftertaste.recommenders.diffusion.model import power
 from aftertaste.recommenders.signals.shared import closeness, dense
-from aftertaste.recommenders.signals.shared.events import Context, Events
+from aftertaste.recommenders.signals.shared.context import Context
 from aftertaste.recommenders.signals.shared.family import Features, Training, part, prefixed
 from aftertaste.recommenders.signals.shared.rows import Rows
 from aftertaste.recommenders.signals.shared.sparse import History, Operator, count_pairs, row_widths
@@ -92,7 +93,7 @@ def _latest(context: Context, weighting: int | slice) -> History:
     return History(starts_of(kept)[context.indptr], context.item[kept], weights)
 
 
-def _transitions(events: Events, counts: Int64s, training: Training) -> Operator:
+def _transitions(events: Histories, counts: Int64s, training: Training) -> Operator:
     """Counts of pairs, over powers of both items' counts or, as in PCTM, as logarithms."""
     offsets = np.arange(-_WINDOW, _WINDOW + 1)
     fading = np.abs(offsets).clip(1) ** -0.8
@@ -107,7 +108,7 @@ def _transitions(events: Events, counts: Int64s, training: Training) -> Operator
     by_offset = np.stack(channels, axis=1).astype(np.float32)
     source, target = (power(counts, exponent).astype(np.float32) for exponent in (-0.6, -0.4))
     alike = np.ones((events.n_users, len(channels)), np.float32)
-    pairs = count_pairs(events.indptr, events.item, by_offset, alike, target, training.effort)
+    pairs = count_pairs(events.starts, events.item, by_offset, alike, target, training.effort)
     both = np.repeat(source, np.diff(pairs.indptr)) * target[pairs.items]
     values = np.hstack([pairs.values * both[:, None], np.log1p(3 * pairs.values[:, :2])])
     return replace(pairs, values=values)
@@ -135,11 +136,11 @@ def _vectors(pairs: Operator, counts: Int64s, training: Training) -> Arrays:
     return fitted
 
 
-def _regression(events: Events, head: Arrays) -> Float32s:
+def _regression(events: Histories, head: Arrays) -> Float32s:
     """Ridge regression from the decayed history to the next item, after TALE (Park et al. 2025)."""
     side = len(head["items"])
     gram, moments = np.zeros((2, side, side), np.float32)
-    _add_moments(events.indptr, head["column"][events.item], 0.7, gram, moments)
+    _add_moments(events.starts, head["column"][events.item], 0.7, gram, moments)
     dense.symmetrised(gram)
     diagonal = gram.diagonal()
     inverse = dense.inverse(gram, _RIDGE * (diagonal + 3 * diagonal.mean()) + 1e-3)

@@ -5,7 +5,7 @@ import numpy as np
 from aftertaste.log.grouping import count
 from aftertaste.recommenders.checks import check_array
 from aftertaste.recommenders.signals.shared import closeness
-from aftertaste.recommenders.signals.shared.events import Context
+from aftertaste.recommenders.signals.shared.context import Context
 from aftertaste.recommenders.signals.shared.family import Features, Training
 from aftertaste.recommenders.signals.shared.rows import Rows
 from aftertaste.runtime.arrays import Arrays, Float32s, Int32s

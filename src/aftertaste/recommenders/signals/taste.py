@@ -9,7 +9,7 @@ import numpy as np
 from aftertaste.log.links import Links
 from aftertaste.recommenders.checks import check_array
 from aftertaste.recommenders.signals.shared import closeness, network
-from aftertaste.recommenders.signals.shared.events import Context
+from aftertaste.recommenders.signals.shared.context import Context
 from aftertaste.recommenders.signals.shared.family import Features, Training, part, prefixed
 from aftertaste.recommenders.signals.shared.rows import Rows
 from aftertaste.recommenders.signals.shared.sparse import Operator
@@ -24,7 +24,7 @@ def fit(training: Training) -> Arrays:
     if events.rating is not None:
         fitted["rated"] = np.ones(1, bool)
     if training.within_visits and events.visit is not None:
-        choices = Links(events.indptr, events.item, events.n_items)  # with repeats, unsorted
+        choices = Links(events.starts, events.item, events.n_items)  # with repeats, unsorted
         across = network.together(choices, training, apart=events.visit)
         fitted |= prefixed("across", across.arrays())
     return fitted

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from aftertaste.log.clock import GRAIN, coarse, time_span
 from aftertaste.log.grouping import count, group
 from aftertaste.log.log import DAY, HOUR
 from aftertaste.recommenders.checks import check_array, check_starts, require
-from aftertaste.recommenders.clock import GRAIN, coarse, time_span
-from aftertaste.recommenders.signals.shared.events import Context
+from aftertaste.recommenders.signals.shared.context import Context
 from aftertaste.recommenders.signals.shared.family import Features, Training
 from aftertaste.recommenders.signals.shared.rows import Rows
 from aftertaste.runtime.arrays import (

@@ -2,7 +2,7 @@
 
 from aftertaste.log.links import Links
 from aftertaste.recommenders.signals.shared import closeness, network
-from aftertaste.recommenders.signals.shared.events import Context
+from aftertaste.recommenders.signals.shared.context import Context
 from aftertaste.recommenders.signals.shared.family import Features, Training, part, prefixed
 from aftertaste.recommenders.signals.shared.rows import Rows
 from aftertaste.runtime.arrays import Arrays, Int32s

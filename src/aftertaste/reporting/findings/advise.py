@@ -42,7 +42,12 @@ _TARGETS = {
     "next-item": "each user's last event",
     "held-out": "a random fifth of the data",
 }
-_TRAINING = {"min_rating": None, "ties": "random", "seed": 0}  # options, and their defaults
+_TRAINING = {
+    "target": None,
+    "min_rating": None,
+    "ties": "random",
+    "seed": 0,
+}  # options, and their defaults
 _PUT_BACK = f" The command names no user: put the ids of your --where in place of {HIDDEN}."
 _Row = dict[str, Any]
 

@@ -6,8 +6,8 @@ Users stay near the level of their recent choices in both (Hou et al. 2014).
 import numpy as np
 
 from aftertaste.log.grouping import expand
+from aftertaste.log.histories import Histories
 from aftertaste.recommenders.checks import check_array
-from aftertaste.recommenders.signals.shared.events import Events
 from aftertaste.recommenders.signals.shared.family import Features
 from aftertaste.recommenders.signals.shared.sparse import History
 from aftertaste.runtime.arrays import Arrays, Int32s, bin_sums
@@ -15,7 +15,7 @@ from aftertaste.runtime.arrays import Arrays, Int32s, bin_sums
 _PRIOR_RATINGS = 3  # at the log's mean, added to each item's own
 
 
-def levels(events: Events) -> Arrays:
+def levels(events: Histories) -> Arrays:
     """Each item's log degree and, with ratings, its mean rating, as standard scores."""
     degrees = events.links.item_degrees
     found = {"popularity": np.log(degrees + 0.5)}

@@ -7,7 +7,8 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from aftertaste.recommenders.signals.shared.events import Context, Events
+from aftertaste.log.histories import Histories
+from aftertaste.recommenders.signals.shared.context import Context
 from aftertaste.recommenders.signals.shared.rows import Rows
 from aftertaste.runtime.arrays import Arrays, Int32s
 
@@ -33,7 +34,7 @@ class Effort:
     lessons: int = 7000  # requests with a target on their shortlist, that the ranker learns from
     shortlist: int = 192
 
-    def on(self, events: Events) -> "Effort":
+    def on(self, events: Histories) -> "Effort":
         """Taste gets more where order cannot help. Dense operators are left out if so few items
         would not stand for the catalogue."""
         effort = self
@@ -50,8 +51,8 @@ class Effort:
 class Training:
     """What the families are fitted on."""
 
-    events: Events  # frozen: none is later than a request that they will serve
-    timeline: Events  # these run on, and may be counted only up to each request's time
+    events: Histories  # frozen: none is later than a request that they will serve
+    timeline: Histories  # these run on, and may be counted only up to each request's time
     since: int  # no request is earlier
     repeats: bool  # whether a user's own items are candidates
     within_visits: bool  # whether a request may continue a visit

@@ -11,7 +11,7 @@ from aftertaste.recommenders.diffusion.hubs import build_operator
 from aftertaste.recommenders.diffusion.model import power
 from aftertaste.recommenders.diffusion.vectors import padded
 from aftertaste.recommenders.signals.shared import dense
-from aftertaste.recommenders.signals.shared.events import Bag
+from aftertaste.recommenders.signals.shared.context import Bag
 from aftertaste.recommenders.signals.shared.family import Features, Training, part, prefixed
 from aftertaste.recommenders.signals.shared.rows import Rows
 from aftertaste.recommenders.signals.shared.sparse import History, Operator, count_pairs

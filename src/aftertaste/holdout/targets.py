@@ -24,6 +24,14 @@ def target_events(log: Log, target: Target) -> Bools:
     return matches
 
 
+def known_target_events(log: Log, target: Target) -> Bools | None:
+    """None without a target, or if the log shows none of it, as where only a test file does."""
+    try:
+        return None if target is None else target_events(log, target)
+    except InputError:
+        return None
+
+
 def target_items(log: Log, target: Target, test: Log | None = None) -> Bools | None:
     """The items that can be a target, or None if any can.
 

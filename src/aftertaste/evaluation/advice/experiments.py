@@ -1,0 +1,84 @@
+"""The tasks that a log supports, each with a holdout to learn on and a later one to test."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from aftertaste.holdout.holdout import Holdout, HoldoutPlan
+from aftertaste.holdout.targets import Target, target_events
+from aftertaste.holdout.tasks import TaskName
+from aftertaste.log.histories import Histories, Ties
+from aftertaste.log.log import Log
+from aftertaste.statistics.taste.choices import look_like_visits, shows_visits, users_are_sessions
+
+HELD_SHARE = 0.2  # of the events
+FEWEST_USERS = 30  # behind a task's figures
+_EVENTS_A_REQUEST = 30
+_VALIDATION_REQUESTS = 1000, 2000  # the fewest and the most that are asked for
+_TESTS_A_VALIDATION = 1.5  # requests
+_FEWEST_IN_VISITS = 0.05  # the share of events that must continue a visit
+
+
+@dataclass(frozen=True, eq=False)
+class Experiment:
+    task: TaskName
+    validation: Holdout  # cut from the test's training events
+    test: Holdout
+
+    @property
+    def shows_taste(self) -> bool:
+        """Not where each history is one visit."""
+        histories = self.test.requests.histories
+        if histories.visit is None:
+            return True
+        return bool(np.any(np.diff(histories.visit)[np.diff(histories.user) == 0]))
+
+
+def experiments_of(
+    log: Log, *, repeats: bool, ties: Ties, seed: int, target: Target = None
+) -> list[Experiment]:
+    """The task that matters most comes first. One with too few users behind it is left out.
+
+    All of them hold the same events out.
+    """
+    histories = Histories.of_every_event(log, ties=ties, seed=seed)
+    if histories.ordered and one_visit_each(log):
+        histories = replace(histories, visit=histories.user)
+    most = int(np.clip(len(log) / _EVENTS_A_REQUEST, *_VALIDATION_REQUESTS))
+    wanted = None if target is None else target_events(log, target)
+    plan = HoldoutPlan(HELD_SHARE, most, wanted=wanted, repeats=repeats, seed=seed)
+
+    found: list[Experiment] = []
+    if histories.visit is not None:
+        tasks: list[TaskName] = ["next-visit"]
+        if np.count_nonzero(np.diff(histories.visit) == 0) >= _FEWEST_IN_VISITS * len(histories):
+            tasks.append("within-visit")
+        found = _supported(histories, tasks, replace(plan, in_time=histories.time is not None))
+    if histories.ordered and not found:
+        found = _supported(histories, ["next-item"], plan)
+    if not found:
+        unordered = Histories.of_every_event(replace(log, time=None, order="none"), seed=seed)
+        found = _supported(unordered, ["held-out"], plan)
+    return found
+
+
+def _supported(histories: Histories, tasks: list[TaskName], plan: HoldoutPlan) -> list[Experiment]:
+    def has_enough_users(holdout: Holdout) -> bool:
+        return len(np.unique(holdout.users)) >= FEWEST_USERS
+
+    found = []
+    for task in tasks:
+        most = int(_TESTS_A_VALIDATION * plan.most)
+        test = Holdout.cut(histories, task, replace(plan, most=most))
+        if has_enough_users(test):
+            validation = Holdout.cut_to_learn(test.training, task, plan)
+            if has_enough_users(validation):
+                found.append(Experiment(task, validation, test))
+    return found
+
+
+def one_visit_each(log: Log) -> bool:
+    """By the rule of the test of taste, so that no gain from taste is claimed where it is blind."""
+    lengths = log.links.user_degrees[log.links.user_degrees > 1]
+    unmarked = not shows_visits(log) and len(lengths) > 0
+    return users_are_sessions(log) or (unmarked and look_like_visits(lengths))

@@ -1,0 +1,1 @@
+"""Holding events out: which ones, and the requests that must predict them."""
