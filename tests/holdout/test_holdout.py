@@ -97,7 +97,7 @@ def funnel():
 
 def test_a_model_with_a_target_lists_what_is_bought(funnel, tmp_path):
     model = at.load_model(at.train(funnel, target="kind=buy").save(tmp_path / "a.model"))
-    session = {"user": 999, "item": [1, 2, 77], "time": 10**9 + 2_000_000 + np.arange(3)}
+    session = {"user": 9999, "item": [1, 2, 77], "time": 10**9 + 2_000_000 + np.arange(3)}
     assert model.recommend(1, histories=pl.DataFrame(session))["item"].item() == 77
     assert at.train(funnel).recommend(1, histories=pl.DataFrame(session))["item"].item() != 77
     with pytest.raises(at.InputError, match="would change nothing"):
