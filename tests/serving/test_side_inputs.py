@@ -117,6 +117,9 @@ def test_unknown_ids_are_counted(model, tmp_path):
     [
         ("exclude", "item_id\nlamp\n", "knows none of"),
         ("exclude", "user_id,item_id\nann,2\n", "none of the users"),
+        ("exclude", "user_id,item_id\n1,\n", "'item_id' is empty"),
+        ("exclude", "user_id,item_id\n,2\n1,3\n", "name no user: 1"),
+        ("exclude", "user_id\n1\n", "not clear which"),
         ("exclude", "1,2\n1,3\n", "not clear which"),
         ("candidates", "user_id,item_id\n1,2\n", "name users"),
         ("histories", "user_id,item_id\nann,lamp\n", "no user and no item"),

@@ -32,8 +32,8 @@ class GivenTest:
     def read(cls, source: LogLike, log: Log) -> "GivenTest":
         test = source if isinstance(source, Log) else SideInput.beside(log, source).events()
         if not len(test):
-            why = ", ".join(f"{x}: {rows:,}" for x, rows in test.origin.left_out.items())
-            raise InputError(f"--test has no event. Rows left out for {why or 'no reason'}.")
+            why = (f" Left out for {x}: {rows:,}." for x, rows in test.origin.left_out.items())
+            raise InputError("--test has no event." + "".join(why))
         log, test = _aligned(log, test if isinstance(source, Log) else test.compact())
         trained_on = _rows_of_the_log(log, test)
         if 2 * np.count_nonzero(trained_on) > len(test):

@@ -108,8 +108,8 @@ class SideInput:
             return named
         sample = table.sample
         names = [name for name, dtype in sample.schema.items() if not dtype.is_nested()]
-        if table.named and len(names) > 1:
-            names = [name for name in names if not is_row_number(name)]
+        if table.named:
+            names = [name for name in names if not (is_row_number(name) or is_known(name))]
         counts = {name: self._known_items(sample[name]) for name in names}
         most = max(counts.values(), default=0)
         likely = [name for name in names if 2 * counts[name] > most] or names[:1]
@@ -129,6 +129,8 @@ class SideInput:
             if owner := self.column(table, "user") or self.column(table, "session"):
                 columns["user"] = owner
             ids = id_rows(table, columns).drop_nulls("item")
+            if not len(ids):
+                raise InputError(f"Its column {columns['item']!r} is empty. Fill in the items.")
         if table.named or not len(ids) or self._known_items(ids["item"][:1]):
             return ids
         is_header = is_known(first := ids["item"][0]) or first in self.log.origin.recipe.header
@@ -225,7 +227,7 @@ class SideInput:
             elif role in origin.recipe.columns and table.named:
                 roles[role] = find(origin.recipe.columns[role], names)
         if len(names) == 1:
-            roles["item"] = names[0]
+            roles["item"] = self.item_column(table)
         if roles["item"] and not roles["user"] and self._names_nobody(table):
             roles["user"] = _NOBODY
         options = roles | {"unrated": origin.recipe.unrated or "none"}

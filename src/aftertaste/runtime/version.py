@@ -1,3 +1,3 @@
 """The package's version, kept apart so that the lowest layers can stamp what they store."""
 
-VERSION = "0.2.0.dev0"
+VERSION = "0.3.0.dev0"

@@ -170,7 +170,7 @@ class Records:
             low = histories.links.find(events.user, events.item) < 0
             pairs.append((events.user[low], events.item[low]))
         if exclude is not None:
-            user = Index(events.user_ids).find(exclude["user"].fill_null(""))
+            user = Index(events.user_ids).find(exclude["user"])
             item = self.items.find(exclude["item"])
             known = (user >= 0) & (item >= 0)
             pairs.append((user[known], item[known]))

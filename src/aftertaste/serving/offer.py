@@ -36,6 +36,11 @@ class Offer:
             excluded = _marked(named["item"], "--exclude", records, notes)
             if "user" in named:
                 barred = named
+                if nobodys := named["user"].null_count():
+                    raise InputError(
+                        f"Rows of --exclude that name no user: {nobodys:,}. Fill in their users "
+                        "or, to exclude items for everybody, leave that column out."
+                    )
             else:
                 among = ~excluded if among is None else among & ~excluded
         return cls(among, barred, tuple(notes))
@@ -44,7 +49,7 @@ class Offer:
         """For a model that knows all its users. Those of the exclusions cannot all be new."""
         if self.barred is None or not len(self.barred):
             return
-        users = self.barred["user"].fill_null("").unique(maintain_order=True)
+        users = self.barred["user"].unique(maintain_order=True)
         indexes = records.users, Index(audience.histories.user_ids)
         if not any((index.find(users) >= 0).any() for index in indexes):
             raise InputError(
