@@ -58,9 +58,9 @@ def test_an_items_total_score_leaves_out_the_users_who_have_it(log, result):
     assert bins["total_score"].to_numpy() == pytest.approx(means / means.max())
 
 
-def test_a_hurried_run_says_what_it_left_out(monkeypatch):
+def test_an_inexact_run_says_what_it_left_out(monkeypatch):
     monkeypatch.setattr(module, "_SAMPLING", Sampling(precision=0.5, affordable=0))
-    monkeypatch.setattr(module, "_HUGE", 0)
+    monkeypatch.setattr(module, "_MANY_LINKS", 0)
     log = at.planted(users=2500, items=200, events=25_000, taste=0.6)
     result = dependence(log, "mass-diffusion", exact=False)
     assert "sample of 1,000" in result.notes[0] and "one step" in result.notes[1]

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import aftertaste as at
-from aftertaste.evaluation.null_splits import Rewiring
+from aftertaste.evaluation.null_splits import SplitRewiring
 from aftertaste.evaluation.splits import Rule, split_log
 from aftertaste.log.links import first_events
 from tests.evaluation.cases import pairs_of
@@ -23,7 +23,7 @@ def log():
 @pytest.mark.parametrize("windows", [None, 4])
 def test_each_part_keeps_its_degrees_and_no_pair_is_in_both(log, name, swaps, windows):
     split = split_log(log, Rule(name))
-    null = Rewiring.of(log, split, at.Rewire(windows, swaps_per_link=swaps)).draw(KEY)
+    null = SplitRewiring.of(log, split, at.Rewire(windows, swaps_per_link=swaps)).draw(KEY)
     assert not pairs_of(null.train.links) & pairs_of(null.probe)
     for real, rewired in ((split.train.links, null.train.links), (split.probe, null.probe)):
         assert np.array_equal(real.user_degrees, rewired.user_degrees)
@@ -35,7 +35,7 @@ def test_each_part_keeps_its_degrees_and_no_pair_is_in_both(log, name, swaps, wi
 
 def test_dropping_times_does_not_change_the_network_drawn():
     log = at.planted(users=100, items=80, events=2000)
-    bare, full = (Rewiring(split_log(log, Rule(), bare=b)).draw(KEY) for b in (True, False))
+    bare, full = (SplitRewiring(split_log(log, Rule(), bare=b)).draw(KEY) for b in (True, False))
     assert pairs_of(bare.train.links) == pairs_of(full.train.links)
     assert pairs_of(replace(bare.train).links) == pairs_of(full.train.links)
     assert pairs_of(bare.probe) == pairs_of(full.probe)
@@ -44,7 +44,7 @@ def test_dropping_times_does_not_change_the_network_drawn():
 def test_items_stay_in_their_window_and_stratum(log):
     log = replace(log, columns=pl.DataFrame({"store": log.user % 3}))
     split = split_log(log, Rule("leave-last-out"))
-    rewiring = Rewiring.of(log, split, at.Rewire(4, strata="store"))
+    rewiring = SplitRewiring.of(log, split, at.Rewire(4, strata="store"))
     strata, null = rewiring.strata, rewiring.draw(KEY)
     first = first_events(split.train)
     of_training = strata[: len(first)]
@@ -59,14 +59,14 @@ def test_items_stay_in_their_window_and_stratum(log):
 def test_a_thin_probe_is_mixed_too():
     log = at.planted(users=3000, items=3000, events=15_000, popularity=0)
     split = split_log(log, Rule("leave-last-out")).of_users(np.arange(3000) % 40 == 0)
-    null = Rewiring(split).draw(KEY)
+    null = SplitRewiring(split).draw(KEY)
     assert len(pairs_of(null.probe) & pairs_of(split.probe)) < 0.1 * len(split.probe)
 
 
 def test_under_repeats_returning_to_an_item_is_destroyed():
     log = at.planted(users=200, items=2000, events=4000, returns=0.8, popularity=0)
     split = split_log(log, Rule("leave-last-out", repeats=True))
-    null = Rewiring(split).draw(KEY)
+    null = SplitRewiring(split).draw(KEY)
     assert len(pairs_of(split.train.links) & pairs_of(split.probe)) > 130
     assert len(pairs_of(null.train.links) & pairs_of(null.probe)) < 10
     assert len(null.train) == len(split.train)

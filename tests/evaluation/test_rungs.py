@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from aftertaste.evaluation.attribution.rungs import Rungs, Step
+from aftertaste.evaluation.attribution.rungs import Ablation, Decomposition
 from aftertaste.inference.estimates import Observations
 
 USERS, DRAWS = 60, 5
@@ -12,7 +12,7 @@ USERS, DRAWS = 60, 5
 
 def step_interval(kept, destroyed):
     real = Observations(np.arange(USERS, dtype=np.int32), kept[0])
-    rungs = Rungs(real, np.zeros((1, USERS)), {"taste": Step(kept, destroyed)}, 1)
+    rungs = Decomposition(real, np.zeros((1, USERS)), {"taste": Ablation(kept, destroyed)}, 1)
     row = rungs.steps()["taste"].columns()
     return row["value"], (row["high"] - row["low"]) / 2
 

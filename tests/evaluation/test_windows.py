@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import aftertaste as at
-from aftertaste.evaluation.attribution.windows import Timeline, Windows, refined_windows
+from aftertaste.evaluation.attribution.windows import TimedLinks, Windows, refined_windows
 from aftertaste.log.links import first_events
 from aftertaste.log.log import HOUR
 from aftertaste.nulls.strata import time_windows
@@ -26,7 +26,7 @@ def test_agreement_matches_a_count_over_all_pairs(log, count, by_hour):
             same += item == other_item
             expected += (log.links.item_degrees[item] - 1) / (len(links) - 1)
     own = [np.mean([u == user for c, u, _ in links if c == cell]) for cell, user, _ in links]
-    found = Timeline.of(log).agreement(Windows(count, ("hour",) * by_hour))
+    found = TimedLinks.of(log).agreement(Windows(count, ("hour",) * by_hour))
     assert (found.lift, found.own) == pytest.approx((same and same / expected, np.mean(own)))
 
 

@@ -1,6 +1,12 @@
-"""How much recommenders depend on real behaviour: the second paper's section 3."""
+"""How much recommenders depend on real behaviour: the second paper's section 3.
 
-from collections.abc import Iterator, Sequence
+One random split is rewired for longer and longer, and each method is retrained at every length
+(see `retraining`). Its ranking score is the mean, over probe links, of the item's rank as a share
+of the user's candidates, so lower is better. The change from the real network to the fully rewired
+one is the part of the accuracy that degrees alone do not explain.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Unpack
@@ -9,43 +15,31 @@ import numpy as np
 import polars as pl
 
 from aftertaste.evaluation.choices import PAPER_METHODS, Methods, read_pairs_only, resolve_all
-from aftertaste.evaluation.dependence_tables import (
-    Stage,
-    changes_table,
-    degree_table,
-    stage_tables,
-    summary_table,
-)
-from aftertaste.evaluation.metrics import Ranks
-from aftertaste.evaluation.null_splits import (
-    BYTES_PER_LINK,
-    Rewiring,
-    drawn_ranks,
-    rank_arrays,
-    retraining_bytes,
-)
+from aftertaste.evaluation.metrics import Ranks, item_classes
+from aftertaste.evaluation.null_splits import SplitRewiring
+from aftertaste.evaluation.retraining import NullSplits, SplitSampler, paired_by_item, retrain
 from aftertaste.evaluation.sampling import Sampling
 from aftertaste.evaluation.scorecard import Scorecard
 from aftertaste.evaluation.splits import Rule, Split, hold_for_splits, split_log
 from aftertaste.inference.bins import by_degree, degree_bins
-from aftertaste.inference.estimates import table
-from aftertaste.inference.loop import draw_and_measure
-from aftertaste.inference.verdicts import ALPHA
-from aftertaste.log.links import Links
+from aftertaste.inference.estimates import UNIT, table
+from aftertaste.inference.verdicts import ALPHA, RANKING_SCORE_BAND, verdicts
 from aftertaste.nulls.rewire.events import Rewire
-from aftertaste.nulls.rewire.links import Mixing, overlap, resolve_swaps
+from aftertaste.nulls.rewire.links import Mixing, resolve_swaps
 from aftertaste.reading.read import LogLike, as_log
 from aftertaste.recommenders.methods import Method, resolve
 from aftertaste.recommenders.ranking.engine import Ranking, rank
 from aftertaste.results.result import Result
-from aftertaste.runtime.arrays import Arrays, Int64s
+from aftertaste.runtime.arrays import Bools, Int64s
 from aftertaste.runtime.errors import check_between, check_count
 from aftertaste.runtime.options import RunOptions, running
 from aftertaste.runtime.streams import stream_key
 
 LAMBDAS = (0.0, 0.1, 0.2, 0.3, 0.4, 0.6, 0.8, 1.0)
-_PART_WAY = (0.1, 0.25, 0.5, 1.0)  # attempts a link
-_HUGE = 5_000_000  # links, from which a report takes one step in place of those
+_PART_WAY = (0.1, 0.25, 0.5, 1.0)  # attempts a link, at the points between real and rewired
+# From this many links, networks are retrained on one at a time, and without `exact` there is one
+# point part of the way.
+_MANY_LINKS = 5_000_000
 _SAMPLING = Sampling(precision=0.01, affordable=1e9)
 
 
@@ -101,8 +95,8 @@ def dependence(
         users = None if exact else _SAMPLING.draw(whole, seed)
         split = whole if users is None else whole.of_users(users)
         notes = [] if users is None else [_SAMPLING.note(split, whole)]
-        hurried = not exact and len(split.train.links) >= _HUGE
-        if hurried:
+        one_step = not exact and len(split.train.links) >= _MANY_LINKS
+        if one_step:
             notes.append("To save time, rewiring was scored at one step part of the way, not four.")
 
         hybrids = [resolve(f"hybrid({lambda_})") for lambda_ in LAMBDAS]
@@ -112,21 +106,21 @@ def dependence(
             users=scored.astype(np.int32), totals=True, seed=seed,
         )  # fmt: skip
         real = dict(zip((method.name for method in chosen), rankings, strict=False))
-        steps = _steps(chosen, list(real.values()), split, _stages(split, paper, hurried, seed))
+        curve = _rewiring_curve(chosen, real, _null_splits(split, paper, one_step, seed))
         degrees = split.train.links.item_degrees
-        changes = changes_table(steps, degrees, alpha)
+        changes = _changes_table(curve, degrees, alpha)
         tables = {
             "total_scores": table(_total_scores(real, degrees)),
-            **stage_tables(steps, degrees),
+            **_curve_tables(curve, degrees),
             "changes": changes,
-            "by_item_degree": degree_table(steps, degrees),
+            "by_item_degree": _degree_table(curve, degrees),
             "tradeoff": _tradeoff(rankings[len(chosen) :], split, k),
         }
         settings = {"methods": list(real), "k": k, "min_rating": rule.min_rating, "paper": paper}
-        settings |= {"swaps_per_link": steps[-1].swaps_per_link, "exact": exact, "alpha": alpha}
+        settings |= {"swaps_per_link": curve[-1].swaps_per_link, "exact": exact, "alpha": alpha}
         return Result(
             "dependence",
-            summary_table(changes),
+            _summary_table(changes),
             tables,
             settings | {"seed": seed},
             log=log.outline(),
@@ -136,54 +130,104 @@ def dependence(
 
 
 @dataclass(frozen=True, eq=False)
-class _Draws:
-    """One length of rewiring. All share a key, so single swaps continue one chain."""
+class _CurvePoint:
+    """The methods' ranks after one length of rewiring."""
 
-    rewiring: Rewiring
-    key: np.uint64
-
-    @property
-    def swaps_per_link(self) -> float:
-        mixing = self.rewiring.mixing
-        return float(mixing.swaps_per_link if mixing else self.rewiring.null.swaps_per_link or 0)
-
-    def draw(self, index: int) -> Split:
-        return self.rewiring.draw(self.key)
+    swaps_per_link: float
+    share_moved: float  # of training links, to a pair that the real network lacks
+    ranks: Mapping[str, Ranks]  # by method
 
 
-def _stages(split: Split, paper: bool, hurried: bool, seed: int) -> dict[str, _Draws]:
-    last = Rewiring(split, Rewire(swaps_per_link=resolve_swaps(None, paper)))
+def _null_splits(split: Split, paper: bool, one_step: bool, seed: int) -> NullSplits:
+    """One draw at each length of rewiring, the longest last."""
+    whole_way = SplitRewiring(split, Rewire(swaps_per_link=resolve_swaps(None, paper)))
     if not paper:
-        last = last.tried(stream_key(seed, "dependence", "trial"))
-    if hurried:  # a round of trades needs far less memory and time than single swaps
-        earlier = [Rewiring(split, mixing=Mixing(1, np.nan))]
+        whole_way = whole_way.with_mixing(stream_key(seed, "dependence", "trial"))
+    if one_step:  # a round of trades needs far less memory and time than single swaps
+        part_way = [SplitRewiring(split, mixing=Mixing(1, np.nan))]
     else:
-        earlier = [Rewiring(split, Rewire(swaps_per_link=attempts)) for attempts in _PART_WAY]
-    key = stream_key(seed, "dependence")
-    return {str(number): _Draws(each, key) for number, each in enumerate([*earlier, last])}
+        part_way = [SplitRewiring(split, Rewire(swaps_per_link=each)) for each in _PART_WAY]
+    rewirings = {str(number): each for number, each in enumerate([*part_way, whole_way])}
+    return NullSplits(split, rewirings, partial(_shared_key, seed))
 
 
-def _steps(
-    methods: list[Method], real: list[Ranking], split: Split, stages: dict[str, _Draws]
-) -> list[Stage]:
-    ranks = {m.name: Ranks.of(each, split.probe) for m, each in zip(methods, real, strict=True)}
-    steps = [Stage(0.0, 0.0, ranks)]
-    measure = partial(_rank_rewired, methods, split.train.links)
-    # Each stage holds its own operators, so huge ones take turns, and share the threads inside.
-    huge = len(split.train.links) >= _HUGE
-    needed = retraining_bytes(split, BYTES_PER_LINK * len(split.train))
-    for turn in [{name: stage} for name, stage in stages.items()] if huge else [stages]:
-        drawn = draw_and_measure(measure, turn, 1, label="Rewiring", task_bytes=needed)
-        for name, arrays in drawn.items():
-            moved = {m: drawn_ranks(arrays, row, split.probe)[0] for row, m in enumerate(ranks)}
-            steps.append(Stage(stages[name].swaps_per_link, float(arrays["moved"]), moved))
-    return steps
+def _shared_key(seed: int, *_draw: str | int) -> np.uint64:
+    """One key for every length, so that a longer run of swaps continues a shorter one."""
+    return stream_key(seed, "dependence")
 
 
-def _rank_rewired(methods: list[Method], real: Links, _stage: str, split: Split) -> Arrays:
-    moved = 1 - overlap(real, split.train.links.items)
-    rankings = rank(methods, split.train, split.probe)
-    return rank_arrays(rankings, split) | {"moved": np.array(moved)}
+def _rewiring_curve(
+    methods: Sequence[Method], real: Mapping[str, Ranking], nulls: NullSplits
+) -> list[_CurvePoint]:
+    """From the real network to the fully rewired one."""
+    split = nulls.split
+    ranks = {method: Ranks.of(ranking, split.probe) for method, ranking in real.items()}
+    curve = [_CurvePoint(0.0, 0.0, ranks)]
+    samplers = [SplitSampler(nulls, network, (network,)) for network in nulls.rewirings]
+    # Each network has its own operators, so large ones take turns, and share the threads inside.
+    in_turn = len(split.train.links) >= _MANY_LINKS
+    for together in [[sampler] for sampler in samplers] if in_turn else [samplers]:
+        found = retrain(methods, together)
+        for network, share_moved in found.share_moved.items():
+            ranks = {method: draws[network][0] for method, draws in found.by_method.items()}
+            curve.append(_CurvePoint(nulls.rewirings[network].swaps_per_link, share_moved, ranks))
+    return curve
+
+
+def _curve_tables(curve: Sequence[_CurvePoint], degrees: Int64s) -> dict[str, pl.DataFrame]:
+    scores = table(
+        {"method": method, "items": name}
+        | {"swaps_per_link": point.swaps_per_link, "share_moved": point.share_moved}
+        | point.ranks[method]
+        .among(items)
+        .ranking_score()
+        .estimate()
+        .columns("ranking_score", "", UNIT)
+        for name, items in _classes(degrees).items()
+        for method in curve[0].ranks
+        for point in curve
+    )
+    overall = pl.col("items") == "all"
+    return {"rewiring": scores.filter(overall).drop("items"), "robustness": scores.filter(~overall)}
+
+
+def _changes_table(curve: Sequence[_CurvePoint], degrees: Int64s, alpha: float) -> pl.DataFrame:
+    rows, estimates = [], []
+    for method, ranks in curve[0].ranks.items():
+        real, last = ranks.ranking_score(), curve[-1].ranks[method]
+        rewired = paired_by_item(last.ranking_score(), last.item, ranks.item)
+        for name, items in _classes(degrees).items():
+            before, after = real.where(items[ranks.item]), rewired.where(items[ranks.item])
+            estimates.append((after - before).estimate())
+            row = {"method": method, "items": name, "links": len(before)}
+            row |= {"real": before.mean(), "rewired": after.mean()}
+            rows.append(row | estimates[-1].columns("change"))
+    return table(rows).hstack(verdicts(estimates, [RANKING_SCORE_BAND] * len(rows), alpha))
+
+
+def _summary_table(changes: pl.DataFrame) -> pl.DataFrame:
+    overall = changes.filter(items="all").drop("items", "links", "p_value")
+    return overall.rename({"real": "ranking_score", "rewired": "rewired_ranking_score"})
+
+
+def _degree_table(curve: Sequence[_CurvePoint], degrees: Int64s) -> pl.DataFrame:
+    rows = []
+    for network, point in (("real", curve[0]), ("rewired", curve[-1])):
+        of_links = degrees[next(iter(point.ranks.values())).item]
+        bins = list(by_degree(of_links, degree_bins(of_links) * (of_links > 0)))
+        for method, ranks in point.ranks.items():
+            scores = ranks.ranking_score()
+            rows += [
+                {"method": method, "network": network, **described}
+                | scores.where(members).estimate().columns("ranking_score", limits=UNIT)
+                for described, members in bins
+            ]
+    return table(rows)
+
+
+def _classes(degrees: Int64s) -> dict[str, Bools]:
+    classes = item_classes(degrees)
+    return {"all": np.ones(len(degrees), bool), "niche": classes["niche"], "hot": classes["hot"]}
 
 
 def _total_scores(real: dict[str, Ranking], degrees: Int64s) -> Iterator[dict[str, Any]]:

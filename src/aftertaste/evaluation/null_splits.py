@@ -1,40 +1,38 @@
-"""Rewiring a split. Training and probe are separate strata, so each keeps its own degrees."""
+"""A null split: its links rewired so that training and probe each keep their own degrees.
 
-from collections.abc import Sequence
+Training and probe links are rewired together as separate strata. So every user and item has as
+many links in each part as before, and no pair lands in both.
+"""
+
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from aftertaste.evaluation.metrics import Ranks
 from aftertaste.evaluation.splits import Split, log_of_links, rows_of
-from aftertaste.inference.estimates import Observations
 from aftertaste.log.links import Links, first_events
 from aftertaste.log.log import Log
 from aftertaste.nulls.rewire.events import Rewire, with_items
 from aftertaste.nulls.rewire.links import Mixing, measure_swaps, rewire_links, sorted_links
 from aftertaste.nulls.strata import FIXED, cross_strata, event_strata, time_windows
-from aftertaste.recommenders.diffusion.routes import largest_operator
-from aftertaste.recommenders.ranking.engine import Ranking
-from aftertaste.runtime.arrays import Arrays, Int32s
-from aftertaste.runtime.options import current_run, memory_limit
+from aftertaste.runtime.arrays import Int32s
 from aftertaste.runtime.streams import stream_key
-
-BYTES_PER_LINK = 32  # to rewire a split and hold the result, with its transpose
 
 
 @dataclass(frozen=True, eq=False)
-class Rewiring:
+class SplitRewiring:
     """One way to rewire one split."""
 
     split: Split
     null: Rewire = field(default_factory=Rewire)
     strata: NDArray[Any] | None = None  # of the training links, and then of the probe's
     mixing: Mixing | None = None  # how long to rewire; without it, each draw makes its own trial
+    # In small strata a round of trades among 64 users finds few partners, so swaps are quicker.
+    small_strata: bool = False
 
     @classmethod
-    def of(cls, log: Log, split: Split, null: Rewire) -> "Rewiring":
+    def of(cls, log: Log, split: Split, null: Rewire) -> "SplitRewiring":
         """A link's stratum is that of its first event in the log that was split."""
         codes = event_strata(log, null.strata)
         if null.windows is None and codes is None:
@@ -49,15 +47,17 @@ class Rewiring:
         assert strata is not None
         return cls(split, null, strata.astype(np.min_scalar_type(strata.max())))
 
-    def tried(self, key: np.uint64, thin: bool = False) -> "Rewiring":
-        """With one trial of how long mixing takes, which all draws then share.
-
-        In `thin` strata a round among 64 users finds few partners, so single swaps are quicker.
-        """
+    def with_mixing(self, key: np.uint64) -> "SplitRewiring":
+        """The same, after one trial run of how long mixing takes, which all draws then share."""
         links, strata = self._joined()
-        if thin and self.null.swaps_per_link is None:
+        if self.small_strata and self.null.swaps_per_link is None:
             return replace(self, mixing=measure_swaps(links, strata=strata, key=key))
         return replace(self, mixing=self.null.mixing(links, strata, key))
+
+    @property
+    def swaps_per_link(self) -> float:
+        """The attempts that a draw makes, or 0 if only its own trial run will tell."""
+        return float(self.mixing.swaps_per_link if self.mixing else self.null.swaps_per_link or 0)
 
     def draw(self, key: np.uint64) -> Split:
         links, strata = self._joined()
@@ -101,54 +101,13 @@ class Rewiring:
         return joined, np.insert(train_strata, places, probe_strata)
 
     def _probe_alone(self, joined: Links, strata: Int32s) -> tuple[Links, Int32s]:
-        """Rounds swap among 64 users at a time, where a thin probe finds few partners."""
+        """Rounds swap among 64 users at a time, where a sparse probe finds few partners."""
         if self.split.repeats:
             return self.split.probe, self._strata()[1]
         links, kept = rows_of(joined, self.split.probe.user_degrees > 0)
         strata = strata[kept]
         strata[strata % 2 == 0] = FIXED
         return links, strata
-
-
-def retraining_bytes(split: Split, drawing: float) -> float:
-    """What to set aside for one draw and its model, so that few enough run at once.
-
-    Most operators are far below their bound, so it is no reason to refuse the job.
-    """
-    operator = largest_operator(split.train.n_items, len(split.train))
-    return max(drawing, min(drawing + operator, memory_limit() - current_run().held))
-
-
-def rank_arrays(rankings: Sequence[Ranking], split: Split, null: str = "") -> Arrays:
-    """Where some methods ranked each link of one draw's probe, as the loop wants it."""
-    arrays = {
-        "item": split.probe.items,
-        "candidates": rankings[0].candidates,
-        "greater": np.stack([ranking.greater for ranking in rankings]),
-        "tied": np.stack([ranking.tied for ranking in rankings]),
-    }
-    return {f"draws.{name} {null}": array for name, array in arrays.items()}
-
-
-def drawn_ranks(arrays: Arrays, row: int, real: Links, null: str = "") -> list[Ranks]:
-    """One method's ranks on each draw. Rewiring keeps each user's number of probe links."""
-    user, links = real.users(), real.user_degrees[real.user_degrees > 0]
-    names = "item", "greater", "tied", "candidates"
-    columns = (arrays[f"draws.{name} {null}"] for name in names)
-    return [
-        Ranks(user, item, greater[row], tied[row], np.repeat(candidates, links))
-        for item, greater, tied, candidates in zip(*columns, strict=True)
-    ]
-
-
-def paired_by_item(observed: Observations, items: Int32s, real_items: Int32s) -> Observations:
-    """A rewired probe's values, each moved to a real link with the same item.
-
-    An item's popularity decides most of its rank, so differences paired in this way vary least.
-    """
-    value = np.empty_like(observed.value)
-    value[np.argsort(real_items, kind="stable")] = observed.value[np.argsort(items, kind="stable")]
-    return replace(observed, value=value)
 
 
 def _with_items(train: Log, items: Int32s) -> Log:

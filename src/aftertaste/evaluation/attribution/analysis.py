@@ -1,4 +1,9 @@
-"""Splitting a recommender's accuracy by cause: chance, popularity, trends, taste and order."""
+"""`attribute`: a recommender's accuracy, split into chance, popularity, trends, taste and order.
+
+`experiment` and `schedule` choose the null logs, `evaluation.retraining` trains and ranks on them,
+and `rungs` turns the ranks into each cause's step. `exchange` replaces the training by files, for a
+model that runs elsewhere.
+"""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
@@ -9,16 +14,17 @@ import polars as pl
 
 from aftertaste.evaluation import given_lists
 from aftertaste.evaluation.attribution.exchange import (
-    Folder,
     LogsFormat,
+    WrittenLogs,
     check_folder,
     write_folder,
 )
-from aftertaste.evaluation.attribution.ladder import MAIN, NEXT_SESSION, Design, Drawn, Ladder
-from aftertaste.evaluation.attribution.rungs import METRICS, Attribution
+from aftertaste.evaluation.attribution.experiment import MAIN, NEXT_SESSION, Experiment
+from aftertaste.evaluation.attribution.rungs import METRICS, AttributionTables
 from aftertaste.evaluation.attribution.schedule import Schedule
 from aftertaste.evaluation.attribution.windows import Windows, refined_windows
 from aftertaste.evaluation.choices import Methods, read_pairs_only, resolve_all
+from aftertaste.evaluation.retraining import NullSplits, RanksByNull, rescore, retrain
 from aftertaste.evaluation.splits import Rule, hold_for_splits, repeats_note
 from aftertaste.holdout.targets import Target
 from aftertaste.holdout.tasks import SplitName
@@ -39,7 +45,7 @@ from aftertaste.runtime.errors import (
 from aftertaste.runtime.options import RunOptions, running
 from aftertaste.runtime.paths import expand_home
 
-_MUCH_MISSED = 0.15  # of the agreement between users that trends bring
+_MUCH_MISSED = 0.15  # of the agreement that trends bring (see `windows`); more gets a note
 
 
 def attribute(
@@ -113,8 +119,8 @@ def attribute(
 
     Example:
         >>> log = at.planted(users=200, items=200, events=4000, taste=0.7)
-        >>> ladder = at.attribute(log, "recency", budget=5).summary.filter(metric="ranking_score")
-        >>> ladder.sort("share", nulls_last=False)["rung"][-1]
+        >>> rungs = at.attribute(log, "recency", budget=5).summary.filter(metric="ranking_score")
+        >>> rungs.sort("share", nulls_last=False)["rung"][-1]
         'taste'
     """
     with running(**run):
@@ -134,11 +140,11 @@ def attribute(
         )
         ordered = log.order != "none"
         sessions = replicates if ordered and split == "leave-last-out" else 0
-        design = Design(
+        experiment = Experiment(
             log, rule, Schedule(replicates, log.time is not None, ordered, sessions),
             Windows(windows or Windows.count), strata, resolve_swaps(None, paper), exact, seed,
         )  # fmt: skip
-        call = _Call(design, k, alpha, {"paper": paper, "budget": budget})
+        call = _Call(experiment, k, alpha, {"paper": paper, "budget": budget})
         if score_lists is not None:
             return call.score_lists(expand_home(score_lists))
         chosen = None if write_logs is not None else resolve_all(methods, rule.task(k))
@@ -154,52 +160,55 @@ def attribute(
 
 
 class _Call:
-    """One call of `attribute`: its ladders, and what it has had to leave out so far."""
+    """One call of `attribute`: its splits, and what it has had to leave out so far."""
 
-    def __init__(self, design: Design, k: int, alpha: float, options: dict[str, Any]) -> None:
-        self.design, self.k, self.alpha, self.options = design, k, alpha, options
-        self.skipped = dict(_unsupported_rungs(design.log))
-        self.ladders: dict[str, Ladder] = {}
+    def __init__(
+        self, experiment: Experiment, k: int, alpha: float, options: dict[str, Any]
+    ) -> None:
+        self.experiment, self.k, self.alpha, self.options = experiment, k, alpha, options
+        self.skipped = dict(_unsupported_rungs(experiment.log))
+        self.splits: dict[str, NullSplits] = {}
 
     def plan(self, methods: list[Method] | None, budget: int | None, refine: bool) -> None:
         """Without methods, the plan is for a model in another stack, which may read order."""
-        whole = self.design.schedule
+        whole = self.experiment.schedule
         if methods is not None and not any(method.uses_order for method in methods):
             whole = replace(whole, shuffled=False, session_replicates=0)
         limited = budget is not None and methods is not None
         once = limited and all(method.scores_histories for method in methods or [])
         schedule = whole.within(budget, scores_histories=once)
         self.skipped |= _unaffordable_rungs(whole, schedule)
-        self.design = replace(self.design, schedule=schedule)
+        self.experiment = replace(self.experiment, schedule=schedule)
         if refine and schedule.windowed:
-            self.design = replace(self.design, windows=refined_windows(self.design.log))
+            self.experiment = replace(self.experiment, windows=refined_windows(self.experiment.log))
         bare = methods is not None and read_pairs_only(methods)
-        self._split(lambda name: self.design.ladder(name, bare=bare))
+        self._split(lambda name: self.experiment.null_splits(name, bare=bare))
 
     def count(self, methods: list[Method] | None) -> Result:
         reading = {m.name: m.uses_order for m in methods} if methods else {given_lists.NAME: True}
-        counts = [self.design.schedule.trainings(uses_order) for uses_order in reading.values()]
+        counts = [self.experiment.schedule.trainings(uses_order) for uses_order in reading.values()]
         summary = pl.DataFrame({"method": list(reading), "trainings": counts})
-        notes = list(_budget_notes(self.design.schedule))
+        notes = list(_budget_notes(self.experiment.schedule))
         return self._result(summary, {}, [], notes, dry_run=True)
 
     def write_logs(self, path: Path, form: LogsFormat) -> Result:
-        ladders = {name: ladder.tried() for name, ladder in self.ladders.items()}
-        summary = write_folder(path, self.design, ladders, form)
+        splits = {name: nulls.with_mixing() for name, nulls in self.splits.items()}
+        summary = write_folder(path, self.experiment, splits, form)
         notes = [f"Put each run's top-{self.k} lists in the file named under lists."]
-        return self._result(summary, {}, [], [*notes, *_remarks(ladders[MAIN], self.design)])
+        return self._result(summary, {}, [], [*notes, *_remarks(splits[MAIN], self.experiment)])
 
     def train(self, methods: list[Method]) -> Result:
-        schedule, ranked = self.design.schedule, {}
-        for name, ladder in self.ladders.items():
-            self.ladders[name] = ladder = ladder.tried()
+        schedule, ranked = self.experiment.schedule, {}
+        for name, nulls in self.splits.items():
+            self.splits[name] = nulls = nulls.with_mixing()
             own = [method for method in methods if name == MAIN or method.uses_order]
             if schedule.retrained:
-                ranked[name] = ladder.retrain(own, schedule.shuffled)
+                ranked[name] = retrain(own, nulls.samplers(schedule.shuffled)).by_method
             else:
                 ranked[name] = {}
                 for method in own:
-                    ranked[name] |= ladder.rescore(method, schedule.shuffled)
+                    samplers = nulls.samplers(schedule.shuffled and method.uses_order)
+                    ranked[name] |= rescore(method, samplers).by_method
         notes = [
             f"{method.name} reads neither times nor order, so none of its accuracy rests on order."
             for method in methods
@@ -209,9 +218,9 @@ class _Call:
         return self._judged(ranked, METRICS, notes, trainings=trainings)
 
     def score_lists(self, path: Path) -> Result:
-        folder = Folder.open(path, self.design)
-        written = folder.design.schedule
-        self.skipped |= _unaffordable_rungs(self.design.schedule, written)
+        folder = WrittenLogs.open(path, self.experiment)
+        written = folder.experiment.schedule
+        self.skipped |= _unaffordable_rungs(self.experiment.schedule, written)
         self.skipped["ranking_score"] = (
             "It needs the place of every item, and lists give only the first."
         )
@@ -224,37 +233,38 @@ class _Call:
         elif written.session_replicates and not folder.has_lists(NEXT_SESSION):
             self.skipped["next_session"] = "No next-session run has lists."
             schedule = replace(written, session_replicates=0)
-        self.design = replace(folder.design, schedule=schedule)
-        self._split(lambda name: self.design.ladder(name, users=folder.scored_users(name)).tried())
+        self.experiment = replace(folder.experiment, schedule=schedule)
+        null_splits = self.experiment.null_splits
+        self._split(lambda name: null_splits(name, users=folder.scored_users(name)).with_mixing())
         ranked = {
-            name: {given_lists.NAME: folder.ranks(name, ladder, schedule.shuffled, self.k)}
-            for name, ladder in self.ladders.items()
+            name: {given_lists.NAME: folder.ranks(name, nulls, schedule.shuffled, self.k)}
+            for name, nulls in self.splits.items()
         }
         return self._judged(ranked, ("ndcg",), folder.remarks())
 
-    def _split(self, ladder: Callable[[str], Ladder]) -> None:
-        hold_for_splits(self.design.log, 1 + bool(self.design.schedule.session_replicates))
-        self.ladders[MAIN] = ladder(MAIN)
-        if self.design.schedule.session_replicates:
+    def _split(self, null_splits: Callable[[str], NullSplits]) -> None:
+        hold_for_splits(self.experiment.log, 1 + bool(self.experiment.schedule.session_replicates))
+        self.splits[MAIN] = null_splits(MAIN)
+        if self.experiment.schedule.session_replicates:
             try:
-                self.ladders[NEXT_SESSION] = ladder(NEXT_SESSION)
+                self.splits[NEXT_SESSION] = null_splits(NEXT_SESSION)
             except Unsupported as reason:
                 self.skipped["next_session"] = reason.message
-                schedule = replace(self.design.schedule, session_replicates=0)
-                self.design = replace(self.design, schedule=schedule)
+                schedule = replace(self.experiment.schedule, session_replicates=0)
+                self.experiment = replace(self.experiment, schedule=schedule)
 
     def _judged(
         self,
-        ranked: Mapping[str, Mapping[str, Drawn]],
+        ranked: Mapping[str, Mapping[str, RanksByNull]],
         metrics: tuple[str, ...],
         notes: list[str],
         **settings: Any,
     ) -> Result:
-        found = Attribution(
-            self.ladders, ranked, metrics, self.k, "order" not in self.skipped,
-            self.design.windows.missed, self.alpha,
+        found = AttributionTables(
+            self.splits, ranked, metrics, self.k, "order" not in self.skipped,
+            self.experiment.windows.missed, self.alpha,
         )  # fmt: skip
-        notes = [*notes, *_remarks(self.ladders[MAIN], self.design)]
+        notes = [*notes, *_remarks(self.splits[MAIN], self.experiment)]
         return self._result(found.summary(), found.tables(), list(ranked[MAIN]), notes, **settings)
 
     def _result(
@@ -265,13 +275,13 @@ class _Call:
         notes: list[str],
         **settings: Any,
     ) -> Result:
-        design, schedule = self.design, self.design.schedule
+        experiment, schedule = self.experiment, self.experiment.schedule
         windowed = schedule.windowed and not settings.get("dry_run")
         settings |= {
             "replicates": schedule.replicates,
             "retrained": schedule.retrained,
-            "windows": design.windows.count if windowed else None,
-            "cycles": list(design.windows.cycles),
+            "windows": experiment.windows.count if windowed else None,
+            "cycles": list(experiment.windows.cycles),
             "k": self.k,
             "alpha": self.alpha,
         }
@@ -279,11 +289,11 @@ class _Call:
             "attribute",
             summary,
             tables,
-            {"methods": methods} | design.settings() | self.options | settings,
-            log=design.log.outline(),
+            {"methods": methods} | experiment.settings() | self.options | settings,
+            log=experiment.log.outline(),
             notes=tuple(notes),
             skipped=self.skipped,
-            inputs=design.log.origin.files,
+            inputs=experiment.log.origin.files,
         )
 
 
@@ -322,17 +332,17 @@ def _budget_notes(schedule: Schedule) -> Iterator[str]:
         )
 
 
-def _remarks(ladder: Ladder, design: Design) -> Iterator[str]:
-    yield from _budget_notes(design.schedule)
-    if ladder.sampled:
-        yield ladder.sampled
-    yield from repeats_note(ladder.split.repeated, ladder.split.repeats)
-    if design.windows.missed > _MUCH_MISSED:
+def _remarks(nulls: NullSplits, experiment: Experiment) -> Iterator[str]:
+    yield from _budget_notes(experiment.schedule)
+    if nulls.sampling_note:
+        yield nulls.sampling_note
+    yield from repeats_note(nulls.split.repeated, nulls.split.repeats)
+    if experiment.windows.missed > _MUCH_MISSED:
         yield (
-            f"Trends change faster than {design.windows.count:,} time windows can follow, and "
+            f"Trends change faster than {experiment.windows.count:,} time windows can follow, and "
             "finer ones would hold too few users. Part of the two upper steps may be trends."
         )
-    for network, rewiring in ladder.rewirings.items():
+    for network, rewiring in nulls.rewirings.items():
         if rewiring.mixing and rewiring.mixing.mixed is False:
             yield (
                 f"The {network} network was still mixing after "

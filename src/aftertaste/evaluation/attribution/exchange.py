@@ -1,4 +1,9 @@
-"""Attribution for recommenders that run elsewhere: logs go out as files, and lists come back."""
+"""Attribution for recommenders that run elsewhere: logs go out as files, and lists come back.
+
+A folder has one run for each draw, such as `main/rewired-1`, with a training and a probe file. To
+score its lists, every split is drawn again, and must match the digest in `manifest.json`. So the
+keys and the algorithms of the draws are part of the format.
+"""
 
 import hashlib
 import json
@@ -13,11 +18,12 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from aftertaste.evaluation.attribution.ladder import REAL, Design, Drawn, Ladder, Network
+from aftertaste.evaluation.attribution.experiment import Experiment
 from aftertaste.evaluation.attribution.schedule import Schedule
 from aftertaste.evaluation.attribution.windows import Windows
 from aftertaste.evaluation.given_lists import GivenLists
 from aftertaste.evaluation.metrics import Ranks
+from aftertaste.evaluation.retraining import REAL, NullSplits, RanksByNull, SplitSampler
 from aftertaste.evaluation.splits import Split, log_of_links
 from aftertaste.log.log import Log
 from aftertaste.reading.read import read
@@ -45,49 +51,49 @@ def check_folder(path: Path) -> None:
 
 
 def write_folder(
-    path: Path, design: Design, ladders: Mapping[str, Ladder], form: LogsFormat
+    path: Path, experiment: Experiment, splits: Mapping[str, NullSplits], form: LogsFormat
 ) -> pl.DataFrame:
     """Write every run's files, and last of all the manifest, which marks the folder as whole."""
     runs: list[dict[str, Any]] = []
-    for name, ladder in ladders.items():
-        networks = ladder.networks(design.schedule.shuffled)
-        draws = [(network, index) for network in networks for index in range(network.draws)]
+    for name, nulls in splits.items():
+        samplers = nulls.samplers(experiment.schedule.shuffled)
+        draws = [(sampler, index) for sampler in samplers for index in range(sampler.replicates)]
         task = partial(_write_runs, path, form, name)
-        runs += chain(*map_threads(task, draws, label="Writing", task_bytes=ladder.task_bytes))
+        runs += chain(*map_threads(task, draws, label="Writing", task_bytes=nulls.drawing_bytes))
     manifest: dict[str, Any] = {
         "format": _FORMAT,
         "format_version": _FORMAT_VERSION,
         "version": VERSION,
-        "log": _log_digest(design.log),
-        "settings": design.settings(),
-        "schedule": asdict(design.schedule),
-        "windows": asdict(design.windows),
+        "log": _log_digest(experiment.log),
+        "settings": experiment.settings(),
+        "schedule": asdict(experiment.schedule),
+        "windows": asdict(experiment.windows),
     }
-    if (candidates := ladder.split.candidates) is not None:
-        manifest["candidates"] = design.log.item_ids.filter(candidates).to_list()
+    if (candidates := nulls.split.candidates) is not None:
+        manifest["candidates"] = experiment.log.item_ids.filter(candidates).to_list()
     with replacing(path / _MANIFEST) as temporary:
         temporary.write_text(_as_json(manifest | {"runs": runs}), "utf-8")
     return pl.DataFrame(runs).select("run", *_FILES)
 
 
 @dataclass(frozen=True)
-class Folder:
+class WrittenLogs:
     """A written folder that is known to belong to the log and settings at hand."""
 
     path: Path
-    design: Design  # that it was written with
+    experiment: Experiment  # that it was written with
     runs: Mapping[str, Mapping[str, Any]]
     unlisted: list[int] = field(default_factory=list)  # users without a list, in each run read
 
     @classmethod
-    def open(cls, path: Path, design: Design) -> "Folder":
-        """The folder's own schedule and windows replace those of `design`."""
+    def open(cls, path: Path, experiment: Experiment) -> "WrittenLogs":
+        """The folder's own schedule and windows replace those of `experiment`."""
         try:
             manifest = json.loads((path / _MANIFEST).read_text("utf-8"))
             known = manifest["format"] == _FORMAT and manifest["format_version"] <= _FORMAT_VERSION
             digest, settings = manifest["log"], dict(manifest["settings"])
             runs = {run["run"]: run for run in manifest["runs"]}
-            written = _as_written(design, manifest) if known else design
+            written = _as_written(experiment, manifest) if known else experiment
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise InputError(
                 f"{path} has no readable {_MANIFEST}. --score-lists takes a folder that "
@@ -95,9 +101,9 @@ class Folder:
             ) from error
         if not known:
             raise InputError(f"{path} is in a format that this version cannot read. Write it anew.")
-        if digest != _log_digest(design.log):
+        if digest != _log_digest(experiment.log):
             raise InputError(f"{path} was written from another log. Give that log, read as then.")
-        for name, value in json.loads(_as_json(design.settings())).items():
+        for name, value in json.loads(_as_json(experiment.settings())).items():
             if settings.get(name) != value:
                 raise InputError(
                     f"{path} was written with {name} = {settings.get(name)}, and this call has "
@@ -105,23 +111,23 @@ class Folder:
                 )
         return cls(path, written, runs)
 
-    def has_lists(self, ladder: str, *, shuffled: bool = False) -> bool:
-        runs = f"{ladder}/*{'-shuffled-*' * shuffled}"
+    def has_lists(self, split_name: str, *, shuffled: bool = False) -> bool:
+        runs = f"{split_name}/*{'-shuffled-*' * shuffled}"
         return any(any(self.path.glob(f"{runs}/{name}")) for name in _LISTS)
 
-    def scored_users(self, ladder: str) -> Bools | None:
+    def scored_users(self, split_name: str) -> Bools | None:
         """The users that were sampled when the folder was written."""
-        if self.design.exact or (run := self.runs.get(f"{ladder}/{REAL}")) is None:
+        if self.experiment.exact or (run := self.runs.get(f"{split_name}/{REAL}")) is None:
             return None
-        log = self.design.log
+        log = self.experiment.log
         numbers = log.user_numbers(read(self.path / run["probe"]).user_ids)
         return np.isin(np.arange(log.n_users), numbers)
 
-    def ranks(self, name: str, ladder: Ladder, with_order: bool, k: int) -> Drawn:
-        drawn: Drawn = defaultdict(list)
-        for network in ladder.networks(with_order):
-            for index in range(network.draws):
-                for null, split in network.draw(index):
+    def ranks(self, name: str, nulls: NullSplits, with_shuffles: bool, k: int) -> RanksByNull:
+        drawn: RanksByNull = defaultdict(list)
+        for sampler in nulls.samplers(with_shuffles):
+            for index in range(sampler.replicates):
+                for null, split in sampler.draw(index):
                     drawn[null].append(self._ranks(_run_name(name, null, index), split, k))
         return dict(drawn)
 
@@ -152,16 +158,16 @@ class Folder:
         return replace(Ranks.of(ranking, split.probe), complete=False)
 
 
-def _as_written(design: Design, manifest: Mapping[str, Any]) -> Design:
+def _as_written(experiment: Experiment, manifest: Mapping[str, Any]) -> Experiment:
     if manifest["format_version"] > 1:
         windows = manifest["windows"] | {"cycles": tuple(manifest["windows"]["cycles"])}
         schedule = Schedule(**manifest["schedule"])
-        return replace(design, schedule=schedule, windows=Windows(**windows))
+        return replace(experiment, schedule=schedule, windows=Windows(**windows))
     # Version 1 had every null that the log allows, in 20 windows, and ranked every item.
-    log, replicates = design.log, manifest["settings"]["replicates"]
+    log, replicates = experiment.log, manifest["settings"]["replicates"]
     ordered = log.order != "none"
     schedule = Schedule(replicates, log.time is not None, ordered, replicates * ordered)
-    return replace(design, schedule=schedule, windows=Windows(), whole_catalogue=True)
+    return replace(experiment, schedule=schedule, windows=Windows(), whole_catalogue=True)
 
 
 def _check_belonging(lists: GivenLists, split: Split) -> None:
@@ -188,17 +194,17 @@ def _check_belonging(lists: GivenLists, split: Split) -> None:
         )
 
 
-def _run_name(ladder: str, null: str, index: int) -> str:
-    return f"{ladder}/{null}" if null == REAL else f"{ladder}/{null}-{index + 1}"
+def _run_name(split_name: str, null: str, index: int) -> str:
+    return f"{split_name}/{null}" if null == REAL else f"{split_name}/{null}-{index + 1}"
 
 
 def _write_runs(
-    path: Path, form: LogsFormat, ladder: str, drawn: tuple[Network, int]
+    path: Path, form: LogsFormat, split_name: str, drawn: tuple[SplitSampler, int]
 ) -> list[dict[str, Any]]:
-    network, index = drawn
+    sampler, index = drawn
     return [
-        _write_run(path, form, _run_name(ladder, null, index), split)
-        for null, split in network.draw(index)
+        _write_run(path, form, _run_name(split_name, null, index), split)
+        for null, split in sampler.draw(index)
     ]
 
 

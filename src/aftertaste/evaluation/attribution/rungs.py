@@ -1,4 +1,18 @@
-"""From one method's ranks on every draw of a split to the value and step of each rung."""
+"""From one method's ranks on every draw of a split to the value and step of each rung.
+
+A rung is a level of accuracy, and its step is the difference from the rung below. With R the
+accuracy on the real log, W that on the log rewired within time windows, and ′ for training order
+shuffled, the values are:
+
+    chance       that of a constant scorer
+    popularity   that on the rewired log
+    trends       W
+    taste        W + (R′ − W′)
+    order        R
+
+A step's share is the step over R − chance. Setting accuracy against a null that keeps degrees is
+due to Zietz et al., GigaScience 13 (2024).
+"""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -8,19 +22,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from aftertaste.evaluation.attribution.ladder import (
-    MAIN,
-    NEXT_SESSION,
-    REAL,
-    REWIRED,
-    WINDOWED,
-    Drawn,
-    Ladder,
-    shuffled,
-)
+from aftertaste.evaluation.attribution.experiment import MAIN, NEXT_SESSION, REWIRED, WINDOWED
 from aftertaste.evaluation.choices import baselines, resolve_all
 from aftertaste.evaluation.metrics import Ranks, band
-from aftertaste.evaluation.null_splits import paired_by_item
+from aftertaste.evaluation.retraining import REAL, NullSplits, RanksByNull, paired_by_item, shuffled
 from aftertaste.inference.bins import by_degree, doubling_bins
 from aftertaste.inference.estimates import UNIT, Estimate, Observations, table, weighted_sum
 from aftertaste.inference.verdicts import verdicts
@@ -32,7 +37,7 @@ _RUNG_OF = {REWIRED: "popularity", WINDOWED: "trends"}
 _MOST_FACTOR = 4.0  # by which taste can multiply a gain; a ratio to almost nothing has no meaning
 
 
-class Step(NamedTuple):
+class Ablation(NamedTuple):
     """Accuracy with one kind of behaviour and without it: a row a replicate, a column a link."""
 
     kept: Float64s
@@ -40,27 +45,27 @@ class Step(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Rungs:
-    """One metric of one method."""
+class Decomposition:
+    """One metric of one method, on the real probe's links, as a sum of steps up from chance."""
 
     real: Observations
     chance: Float64s  # one row
-    climbs: Mapping[str, Step]  # by the rung that each leads to
+    ablations: Mapping[str, Ablation]  # by the rung whose step each measures
     sign: int  # 1 if higher is better, else -1
 
     @classmethod
     def of(
         cls,
-        ladder: Ladder,
-        ranks: Drawn,
+        nulls: NullSplits,
+        ranks: RanksByNull,
         metric: str,
         k: int,
         *,
         with_order: bool,
         by_item: bool = True,
-    ) -> "Rungs":
+    ) -> "Decomposition":
         """Rewired links are paired with the real ones of the same item or else of the same user."""
-        real_items = ladder.split.probe.items
+        real_items = nulls.split.probe.items
 
         def measure(each: Ranks) -> Observations:
             observed = each.by_link(metric, k)
@@ -70,40 +75,44 @@ class Rungs:
             return np.stack([measure(each).value for each in ranks[null]])
 
         real = measure(ranks[REAL][0])
-        chance, top = measure(Ranks.by_chance(ladder.split)).value[None], real.value[None]
-        below, climbs = chance, {}
-        for network in ladder.rewirings:
-            climbs[_RUNG_OF[network]] = step = Step(draws(network), below)
+        chance, top = measure(Ranks.by_chance(nulls.split)).value[None], real.value[None]
+        below, ablations = chance, {}
+        for network in nulls.rewirings:
+            ablations[_RUNG_OF[network]] = step = Ablation(draws(network), below)
             below = step.kept
         if shuffled(REAL) in ranks:
-            taste = climbs["taste"] = Step(draws(shuffled(REAL)), draws(shuffled(ladder.tasteless)))
+            taste = ablations["taste"] = Ablation(
+                draws(shuffled(REAL)), draws(shuffled(nulls.last_network))
+            )
             # What order gives without any taste is due to trends, and is counted there.
-            climbs["order"] = Step(top - (below - taste.destroyed), taste.kept)
+            ablations["order"] = Ablation(top - (below - taste.destroyed), taste.kept)
         else:
-            climbs["taste"] = Step(top, below)
+            ablations["taste"] = Ablation(top, below)
             if with_order:
-                climbs["order"] = Step(top, top)
-        return cls(real, chance, climbs, 1 if metric == "ndcg" else -1)
+                ablations["order"] = Ablation(top, top)
+        return cls(real, chance, ablations, 1 if metric == "ndcg" else -1)
 
-    def where(self, members: Int32s) -> "Rungs":
-        climbs = {
-            rung: Step(kept[:, members], destroyed[:, members])
-            for rung, (kept, destroyed) in self.climbs.items()
+    def where(self, members: Int32s) -> "Decomposition":
+        ablations = {
+            rung: Ablation(kept[:, members], destroyed[:, members])
+            for rung, (kept, destroyed) in self.ablations.items()
         }
-        return Rungs(self.real.where(members), self.chance[:, members], climbs, self.sign)
+        return Decomposition(
+            self.real.where(members), self.chance[:, members], ablations, self.sign
+        )
 
     def values(self) -> dict[str, Estimate]:
         draws = {"chance": self.chance}
-        for rung, (kept, destroyed) in self.climbs.items():
+        for rung, (kept, destroyed) in self.ablations.items():
             draws[rung] = [*draws.values()][-1] + (kept - destroyed)
         draws[rung] = self.real.value[None]  # which the sum is, but for rounding
         return {
-            rung: self._estimate(Step(np.zeros_like(self.chance), -each))
+            rung: self._estimate(Ablation(np.zeros_like(self.chance), -each))
             for rung, each in draws.items()
         }
 
     def steps(self) -> dict[str, Estimate]:
-        return {rung: self._estimate(step) for rung, step in self.climbs.items()}
+        return {rung: self._estimate(step) for rung, step in self.ablations.items()}
 
     def shares(self, steps: Mapping[str, Estimate]) -> dict[str, Estimate]:
         """Each step over the whole lead; nothing unless the method clearly beats chance."""
@@ -112,23 +121,23 @@ class Rungs:
         if not self.sign * lead.value > lead.half_width:
             return {}
         shares = {}
-        for rung, (kept, destroyed) in self.climbs.items():
+        for rung, (kept, destroyed) in self.ablations.items():
             share = steps[rung].value / lead.value + 0.0
-            # A ratio's error, to first order. Step and lead rise and fall together.
-            wobble = self._estimate(Step(kept - share * leads, destroyed))
-            shares[rung] = replace(wobble.scaled(1 / lead.value), value=share)
+            # A ratio's error, to first order. Ablation and lead rise and fall together.
+            residual = self._estimate(Ablation(kept - share * leads, destroyed))
+            shares[rung] = replace(residual.scaled(1 / lead.value), value=share)
         return shares
 
     def owed_to_trends(self, rung: str, step: Estimate, missed: float) -> bool:
         """Whether trends could have made this step from taste or order.
 
-        The share of them that the windows have `missed` turns up in both. And the ladder adds what
+        The share of them that the windows have `missed` turns up in both. And steps add up what
         may multiply: a model that follows trends by recent events gains more from that once it
         also knows the user's taste, and the excess lands in the step from order.
         """
-        if rung not in ("taste", "order") or "trends" not in self.climbs:
+        if rung not in ("taste", "order") or "trends" not in self.ablations:
             return False
-        trends, taste = self.climbs["trends"], self.climbs["taste"]
+        trends, taste = self.ablations["trends"], self.ablations["taste"]
         windowed, below, shuffled_real, shuffled_windowed = (
             float(self._means(draws).mean()) for draws in (*trends, *taste)
         )
@@ -156,7 +165,7 @@ class Rungs:
         weight = len(self.real) if self.real.weight is None else self.real.weight.sum()
         return draws.sum(axis=1) / weight
 
-    def _estimate(self, step: Step) -> Estimate:
+    def _estimate(self, step: Ablation) -> Estimate:
         """The wider of two intervals: over users, and from the spread of the null's replicates.
 
         The second alone fails where few hits make all the replicates equal, and knows nothing of
@@ -178,11 +187,11 @@ class Rungs:
 
 
 @dataclass(frozen=True, eq=False)
-class Attribution:
+class AttributionTables:
     """The tables of every method and metric."""
 
-    ladders: Mapping[str, Ladder]
-    ranked: Mapping[str, Mapping[str, Drawn]]  # by ladder, and then by method
+    splits: Mapping[str, NullSplits]
+    ranked: Mapping[str, Mapping[str, RanksByNull]]  # by split, and then by method
     metrics: tuple[str, ...]
     k: int
     with_order: bool
@@ -193,14 +202,14 @@ class Attribution:
         return self._judged(MAIN)
 
     def tables(self) -> dict[str, pl.DataFrame]:
-        main = self.ladders[MAIN]
+        main = self.splits[MAIN]
         train, probe = main.split.train.links, main.split.probe
         tables = {
             "baselines": self._baselines(),
             "by_item_degree": self._by_degree(train.item_degrees[probe.items], by_item=True),
             "by_user_activity": self._by_degree(train.user_degrees[probe.users()], by_item=False),
         }
-        if NEXT_SESSION in self.ladders:
+        if NEXT_SESSION in self.splits:
             tables["next_session"] = self._judged(NEXT_SESSION, only="order")
         mixing = [
             {"network": network, "swaps_per_link": float(each.swaps_per_link)}
@@ -210,25 +219,29 @@ class Attribution:
         ]
         return tables | ({"mixing": table(mixing)} if mixing else {})
 
-    def _each(self, ladder: str, by_item: bool = True) -> Iterator[tuple[dict[str, str], Rungs]]:
-        for method, ranks in self.ranked[ladder].items():
+    def _each(
+        self, split_name: str, by_item: bool = True
+    ) -> Iterator[tuple[dict[str, str], Decomposition]]:
+        for method, ranks in self.ranked[split_name].items():
             for metric in self.metrics:
-                rungs = Rungs.of(
-                    self.ladders[ladder], ranks, metric, self.k,
+                decomposition = Decomposition.of(
+                    self.splits[split_name], ranks, metric, self.k,
                     with_order=self.with_order, by_item=by_item,
                 )  # fmt: skip
-                yield {"method": method, "metric": metric}, rungs
+                yield {"method": method, "metric": metric}, decomposition
 
-    def _judged(self, ladder: str, only: str | None = None) -> pl.DataFrame:
+    def _judged(self, split_name: str, only: str | None = None) -> pl.DataFrame:
         rows, steps, bands, doubtful = [], [], [], []
-        for names, rungs in self._each(ladder):
-            own_steps = rungs.steps()
-            for row in rungs.rows():
+        for names, decomposition in self._each(split_name):
+            own_steps = decomposition.steps()
+            for row in decomposition.rows():
                 if only in (None, row["rung"]):
                     rows.append(names | row)
                     steps.append(own_steps.get(row["rung"], Estimate()))
-                    bands.append(band(names["metric"], rungs.real.mean()))
-                    doubtful.append(rungs.owed_to_trends(row["rung"], steps[-1], self.missed))
+                    bands.append(band(names["metric"], decomposition.real.mean()))
+                    doubtful.append(
+                        decomposition.owed_to_trends(row["rung"], steps[-1], self.missed)
+                    )
         present = pl.col("verdict") == "present"
         doubted = pl.when(pl.Series(np.array(doubtful, bool)) & present).then(pl.lit("undecided"))
         verdict = doubted.when(pl.col("rung") != "chance").then("verdict")
@@ -237,7 +250,7 @@ class Attribution:
 
     def _baselines(self) -> pl.DataFrame:
         """Each method against the lists that need no model, on the same real links."""
-        split = self.ladders[MAIN].split
+        split = self.splits[MAIN].split
         simple = resolve_all(baselines(split.repeats))
         rankings = rank(
             simple, split.train, split.probe, repeats=split.repeats, among=split.candidates
@@ -261,7 +274,7 @@ class Attribution:
         bins = list(by_degree(degrees, doubling_bins(degrees)))
         return table(
             names | described | row
-            for names, rungs in self._each(MAIN, by_item)
+            for names, decomposition in self._each(MAIN, by_item)
             for described, members in bins
-            for row in rungs.where(members).rows()
+            for row in decomposition.where(members).rows()
         )

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from aftertaste.runtime.errors import InputError
 
-_SESSION_LADDER = 4  # trainings, at one draw of each null
+_SESSION_TRAININGS = 4  # for the next session: on its real split, and on one draw of three nulls
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Schedule:
         )
 
     def _with_fewer_draws(self, least: "Schedule", budget: int) -> "Schedule":
-        if self.session_replicates and least.trainings() + _SESSION_LADDER <= budget:
+        if self.session_replicates and least.trainings() + _SESSION_TRAININGS <= budget:
             least = replace(least, session_replicates=1)
         # Two draws are passed over: their spread has one degree of freedom, and hides every step.
         counts = range(3, self.replicates + 1)

@@ -59,35 +59,35 @@ class Agreement(NamedTuple):
 
 def refined_windows(log: Log) -> Windows:
     """The fewest windows that misplace least, in trends missed and in taste kept."""
-    timeline = Timeline.of(log)
-    coarse = timeline.agreement(Windows())
+    timed = TimedLinks.of(log)
+    coarse = timed.agreement(Windows())
     cycles = tuple(
         cycle
         for cycle in (_CYCLES if log.order == "time" else ())
-        if timeline.agreement(Windows(cycles=(cycle,))).least > coarse.lift * (1 + _WORTH_REFINING)
+        if timed.agreement(Windows(cycles=(cycle,))).least > coarse.lift * (1 + _WORTH_REFINING)
     )
-    tried = {Windows(): coarse}
+    agreements = {Windows(): coarse}
     for crossed in dict.fromkeys([(), *((cycle,) for cycle in cycles), cycles]):
         for count in _COUNTS.tolist():
-            found = timeline.agreement(windows := Windows(count, crossed))
+            found = timed.agreement(windows := Windows(count, crossed))
             if found.own > _MOST_OWN:
                 break
-            tried[windows] = found
-    most = max(found.least for found in tried.values())
+            agreements[windows] = found
+    most = max(found.least for found in agreements.values())
     if most <= coarse.lift:
         return Windows()
-    missed = {each: max(0.0, 1 - found.lift / most) for each, found in tried.items()}
-    misplaced = {each: missed[each] + tried[each].own / timeline.stride for each in tried}
+    missed = {each: max(0.0, 1 - found.lift / most) for each, found in agreements.items()}
+    misplaced = {each: missed[each] + agreements[each].own / timed.stride for each in agreements}
     enough = min(misplaced.values()) + _WORTH_REFINING
     chosen = min(
-        (each for each in tried if misplaced[each] <= enough),
+        (each for each in agreements if misplaced[each] <= enough),
         key=lambda each: (len(each.cycles), each.count),
     )
     return replace(chosen, missed=missed[chosen])
 
 
 @dataclass(frozen=True, eq=False)
-class Timeline:
+class TimedLinks:
     """A log's links with the times of their first events. A large log gives every nth user's."""
 
     log: Log
@@ -97,7 +97,7 @@ class Timeline:
     by_item: Int64s  # and in the order of `links.transposed`
 
     @classmethod
-    def of(cls, log: Log) -> "Timeline":
+    def of(cls, log: Log) -> "TimedLinks":
         assert log.time is not None
         stride = 1 + len(log) // _MOST_EVENTS
         kept = (log.user % stride == 0) & (log.time != NO_TIME)
