@@ -12,13 +12,14 @@ import aftertaste as at
 from aftertaste.log.log import NO_TIME
 
 # Models of a simulated log, saved in the first format. Never regenerate them.
+# Beside each is the log that version 0.2.0.dev0 simulated from it.
 FROZEN = Path(__file__).parent / "version-1"
 
 
 @pytest.mark.parametrize("name", ["markov", "mood"])
 def test_the_first_format_still_opens_and_simulates_the_same(name):
     model = at.load_model(FROZEN / f"{name}.json")
-    simulated = model.simulate(seed=1, real_users=True).to_frame()
+    simulated = model.simulate(seed=1).to_frame()
     expected = pl.read_csv(FROZEN / f"{name}-seed-1.csv")
     assert simulated.with_columns(pl.col("time").dt.epoch("s")).equals(expected)
 
@@ -26,12 +27,11 @@ def test_the_first_format_still_opens_and_simulates_the_same(name):
 @pytest.mark.parametrize("name", ["markov", "mood"])
 def test_the_first_format_draws_new_users_and_saves_without_the_real_ones(tmp_path, name):
     model = at.load_model(FROZEN / f"{name}.json")
-    simulated, real = model.simulate(seed=1), model.real_log
-    assert len(simulated) == len(real) and set(simulated.user_ids).isdisjoint(real.user_ids)
+    simulated = model.simulate(seed=1)
+    assert simulated.user_ids.str.starts_with("simulated-").all()
     again = at.load_model(model.save(tmp_path / "model.json"))
     assert again.simulate(seed=1).to_frame().equals(simulated.to_frame())
-    with pytest.raises(at.InputError, match="no real users"):
-        again.simulate(real_users=True)
+    assert "template" not in json.loads((tmp_path / "model.json").read_text())
 
 
 @pytest.mark.parametrize("name", ["markov", "mood"])

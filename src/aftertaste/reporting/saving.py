@@ -9,9 +9,10 @@ from pathlib import Path
 
 from aftertaste.reporting.analyses import charts
 from aftertaste.reporting.terminal import as_text
+from aftertaste.results.archive import refusing_damage
 from aftertaste.results.graphs import write_graph
 from aftertaste.results.result import Result
-from aftertaste.results.storage import load, opening_result, store
+from aftertaste.results.storage import load, store
 from aftertaste.results.tables import TABLE_WRITERS
 from aftertaste.runtime.errors import InputError, check_choice
 from aftertaste.runtime.files import check_output, make_folder, refuse_input, replacing
@@ -65,7 +66,7 @@ def load_to_show(path: str | Path) -> Result:
     if models.holds_model(file := expand_home(path)):
         return Model(models.load(file)).describe()
     result = load(path)
-    with opening_result(path):
+    with refusing_damage(path, "saved result"):
         for _, part in result.walk():
             as_text(part)
             charts(part)

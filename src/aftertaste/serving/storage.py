@@ -1,10 +1,12 @@
-"""A model on disk: a zip of one JSON index, Parquet tables and NumPy arrays. No pickle."""
+"""A trained model as an archive.
+
+index         the method, its parameters, the settings, and how the log was read
+*.parquet     the events, the ids of users and items, and the items' attributes
+method/*.npy  the fitted method's arrays, and likewise popularity/*.npy
+"""
 
 import inspect
-import io
-import json
 import re
-import zipfile
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from functools import partial
@@ -24,16 +26,20 @@ from aftertaste.recommenders.models.builtin import BUILT_IN
 from aftertaste.recommenders.models.popularity import Popularity
 from aftertaste.recommenders.ranking.engine import Fitted
 from aftertaste.recommenders.ranking.scorers import BuiltIn
-from aftertaste.results.saved_files import MODEL_INDEX, kind_of, refuse_other_kind
+from aftertaste.results.archive import (
+    Archive,
+    from_a_newer_release,
+    kind_of,
+    open_archive,
+    write_archive,
+)
 from aftertaste.runtime.arrays import Arrays
 from aftertaste.runtime.errors import InputError
-from aftertaste.runtime.stored import from_a_newer_release, opening_saved
 from aftertaste.runtime.version import VERSION
 from aftertaste.serving.audience import Records
 from aftertaste.serving.settings import Settings
 
 FORMAT_VERSION = 2
-_ZIP_SIGNATURE = b"PK"
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +86,6 @@ def store(contents: Contents, path: Path, anonymous: bool) -> None:
     if records.offered is not None:
         arrays["target/items"] = records.offered
     index = {
-        "format_version": FORMAT_VERSION,
         "version": VERSION,
         "method": name,
         "parameters": _parameters(contents.method),
@@ -91,26 +96,9 @@ def store(contents: Contents, path: Path, anonymous: bool) -> None:
         "notes": contents.notes,
         "arrays": list(arrays),
     }
-    with zipfile.ZipFile(path, "w") as archive:
-        archive.writestr(
-            MODEL_INDEX, json.dumps(index, indent=1, default=lambda number: number.item())
-        )
-        for member, table in _tables(log).items():
-            data = io.BytesIO()
-            table.write_parquet(data)
-            archive.writestr(f"{member}.parquet", data.getbuffer())
-        for member, array in arrays.items():
-            with archive.open(f"{member}.npy", "w", force_zip64=True) as file:
-                np.save(file, array, allow_pickle=False)
-
-
-def is_archive(path: Path) -> bool:
-    """Whether a file starts as a trained model does, and not as a preference model's JSON."""
-    try:
-        with path.open("rb") as file:
-            return file.read(len(_ZIP_SIGNATURE)) == _ZIP_SIGNATURE
-    except OSError:
-        return False
+    tables = {f"{name}.parquet": table for name, table in _tables(log).items()}
+    members = tables | {f"{name}.npy": array for name, array in arrays.items()}
+    write_archive(path, "trained model", FORMAT_VERSION, index, members)
 
 
 def holds_model(path: Path) -> bool:
@@ -119,14 +107,12 @@ def holds_model(path: Path) -> bool:
 
 
 def load(path: Path) -> Contents:
-    refuse_other_kind(path, "trained model")
-    cure = "Copy it again, or train and save anew."
-    with opening_saved(path, "model", cure), zipfile.ZipFile(path) as archive:
-        index = json.loads(archive.read(MODEL_INDEX))
-        if index["format_version"] > FORMAT_VERSION or index["method"] not in BUILT_IN:
+    with open_archive(path, "trained model", FORMAT_VERSION) as archive:
+        index = archive.index
+        if index["method"] not in BUILT_IN:
             raise from_a_newer_release(path)
-        if archive.testzip() is not None:
-            raise zipfile.BadZipFile
+        if index["format_version"] == 1:
+            index = _from_format_1(index)
         return _contents(index, archive, path.resolve())
 
 
@@ -152,13 +138,14 @@ def _tables(log: Log) -> dict[str, pl.DataFrame]:
     }
 
 
-def _log(index: Mapping[str, Any], archive: zipfile.ZipFile) -> Log:
+def _log(index: Mapping[str, Any], archive: Archive) -> Log:
     def table(name: str) -> pl.DataFrame:
-        return pl.read_parquet(archive.read(f"{name}.parquet"))
+        return archive.table(f"{name}.parquet")
 
     events, about = table("events"), index["log"]
     arrays = {name: events[name].to_numpy() for name in events.columns if name != "session"}
-    has_sessions, has_attributes = "session" in events, "attributes.parquet" in archive.namelist()
+    has_sessions, has_attributes = "session" in events, "attributes.parquet" in archive
+    recipe = Recipe.from_json(index["recipe"])
     return Log(
         **arrays,
         user_ids=table("users")["id"],
@@ -168,24 +155,10 @@ def _log(index: Mapping[str, Any], archive: zipfile.ZipFile) -> Log:
         session_column="session" if has_sessions else None,
         item_attributes=table("attributes") if has_attributes else pl.DataFrame(),
         origin=Origin(
-            about["name"], roles=about["roles"], no_order=about["no_order"], recipe=_recipe(index)
+            about["name"], roles=about["roles"], no_order=about["no_order"], recipe=recipe
         ),
         id_types=dict(table("id_types").drop("text").schema),
     )
-
-
-def _recipe(index: Mapping[str, Any]) -> Recipe:
-    if index["format_version"] > 1:
-        return Recipe.from_json(index["recipe"])
-    # Version 1 kept the columns and the form of dates, as reports word them, and no conditions.
-    roles, dates = (
-        index["log"]["roles"],
-        re.fullmatch(r"dates \((.+)\)", str(index["log"]["time_unit"])),
-    )
-    columns = {
-        role: name.partition(" and ")[0] if role == "time" else name for role, name in roles.items()
-    }
-    return Recipe(columns=columns, clock=dates and {"unit": dates[0], "formats": [dates[1]]})
 
 
 def _check_tables(log: Log, index: Mapping[str, Any]) -> None:
@@ -208,15 +181,14 @@ def _check_tables(log: Log, index: Mapping[str, Any]) -> None:
     require(isinstance(index["last_time"], int | None), "a time")
 
 
-def _contents(index: Mapping[str, Any], archive: zipfile.ZipFile, source: Path) -> Contents:
+def _contents(index: Mapping[str, Any], archive: Archive, source: Path) -> Contents:
     settings, events = Settings(**index["settings"]), _log(index, archive)
     _check_tables(events, index)
     linking = events.rated_at_least(settings.min_rating)
     states: dict[str, Arrays] = {"method": {}, "popularity": {}, "target": {}}
     for member in index["arrays"]:
         part, _, key = member.partition("/")
-        with archive.open(f"{member}.npy") as file:
-            states[part][key] = np.lib.format.read_array(file, allow_pickle=False)
+        states[part][key] = archive.array(f"{member}.npy")
     make = partial(BUILT_IN[index["method"]].make, **index["parameters"])
     method = Method(settings.method, make).for_task(settings.task())
     model, popularity = method.build(), Popularity()
@@ -235,3 +207,18 @@ def _contents(index: Mapping[str, Any], archive: zipfile.ZipFile, source: Path) 
         tuple(index["notes"]),
         (source,),
     )
+
+
+# Migrations. Everything above reads and writes today's format.
+
+
+def _from_format_1(index: dict[str, Any]) -> dict[str, Any]:
+    """It had no recipe: only the columns and the form of dates, as reports word them."""
+    about = index["log"]
+    columns = {
+        role: name.partition(" and ")[0] if role == "time" else name
+        for role, name in about["roles"].items()
+    }
+    dates = re.fullmatch(r"dates \((.+)\)", str(about["time_unit"]))
+    recipe = Recipe(columns=columns, clock=dates and {"unit": dates[0], "formats": [dates[1]]})
+    return index | {"recipe": asdict(recipe)}

@@ -26,6 +26,7 @@ from aftertaste.recommenders.methods import Method, MethodLike, resolve
 from aftertaste.recommenders.models.popularity import Popularity
 from aftertaste.recommenders.protocol import COMMON_REPEATS
 from aftertaste.recommenders.ranking.engine import Fitted
+from aftertaste.results.archive import starts_as_zip
 from aftertaste.results.result import Result
 from aftertaste.runtime.arrays import Arrays, Bools
 from aftertaste.runtime.errors import InputError, Unsupported, check_choice, check_count
@@ -148,7 +149,7 @@ def load_model(path: str | Path) -> Model | PreferenceModel:
         True
     """
     path = expand_home(path)
-    return Model(storage.load(path)) if storage.is_archive(path) else open_model(path)
+    return Model(storage.load(path)) if starts_as_zip(path) else open_model(path)
 
 
 def recommend(

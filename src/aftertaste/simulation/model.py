@@ -11,7 +11,7 @@ import polars as pl
 from aftertaste.inference.sums import ratio
 from aftertaste.log.grouping import count
 from aftertaste.log.histories import Histories
-from aftertaste.log.log import NO_TIME, Log
+from aftertaste.log.log import Log
 from aftertaste.reading.read import LogLike, as_log
 from aftertaste.runtime.arrays import Float64s, Int32s, blocks_of
 from aftertaste.runtime.errors import InputError, check_between, check_choice, check_count
@@ -46,7 +46,6 @@ class PreferenceModel:
     timelines: Timelines
     choices: Choices | None  # the mood model's; the Markov model makes its own
     tables: Mapping[str, pl.DataFrame] = field(default_factory=dict)
-    real_log: Log | None = None  # only in a model that was saved in format version 1
 
     def __post_init__(self) -> None:
         check_choice("--model", self.name, get_args(ModelName))
@@ -77,9 +76,7 @@ class PreferenceModel:
         model = model_for(as_log(log), self.name, self.parameters, self.settings)
         return replace(model, tables={**self.tables, **model.tables})
 
-    def simulate(
-        self, seed: int = 0, *, real_users: bool = False, **run: Unpack[RunOptions]
-    ) -> Log:
+    def simulate(self, seed: int = 0, **run: Unpack[RunOptions]) -> Log:
         """A log of new users, with the real items, and as many users and events as the real log.
 
         Their times, items and ratings are drawn afresh. They have no taste: items are chosen by
@@ -87,26 +84,18 @@ class PreferenceModel:
 
         Args:
             seed: Fixes the log.
-            real_users: For a model saved by release 0.1.0, repeat that release's simulation. It
-                has the real users and times and, by `mood`, each user's real items and ratings.
 
         Raises:
-            InputError: If the log cannot fit in memory, or the model holds no real users.
+            InputError: If the log cannot fit in memory.
         """
         check_count("--seed", seed, least=0)
         with running(**run):
-            if not real_users:
-                log, whose = self._new_users(seed), "Its users are new."
-            elif self.real_log is not None:
-                log, whose = self.real_log, "Its users are real, and it gives them no privacy."
-            else:
-                raise InputError("This model holds no real users. Leave out real_users.")
+            log = self._new_users(seed)
             item, rating = (self._markov if self.name == "markov" else self._mood)(log, seed)
-        note = f"This log was simulated by the {self.name} model. {whose}"
+        note = f"This log was simulated by the {self.name} model. Its users are new."
         name = f"{log.origin.name}, simulated"
         origin = replace(log.origin, name=name, notes=(note,), simulated=True)
-        simulated = replace(log, item=item, rating=rating, origin=origin)
-        return simulated if real_users else simulated.compact()
+        return replace(log, item=item, rating=rating, origin=origin).compact()
 
     def save(self, path: str | Path) -> Path:
         """Write the model as versioned JSON, for `load_model`. It names the items, and no user."""
@@ -131,16 +120,12 @@ class PreferenceModel:
         """For each user. A new user takes after a real one whose history is as long."""
         if "users" not in self.tables:
             return np.full(log.n_users, self.parameters[name], float)
-        users = self.tables["users"]
-        if log is not self.real_log:
-            ranks = ranks_of(count(log.user, log.n_users))
-            users = self.anonymous_users()[ranks * len(users) // log.n_users]
+        users, ranks = self.anonymous_users(), ranks_of(count(log.user, log.n_users))
+        users = users[ranks * len(users) // log.n_users]
         return users[name].fill_null(self.parameters[name]).to_numpy()
 
     def _markov(self, log: Log, seed: int) -> tuple[Int32s, Float64s]:
         sigma_ss, sigma_rs = (self._sigmas(name, log) for name in SIGMAS)
-        if log.time is not None and log.time.min() == NO_TIME:  # those events open their history
-            log = replace(log, time=np.maximum(log.time, NO_TIME + 1))
         histories = Histories.of(log, ties="file")
         by_quality = markov.ItemsByQuality.of(self.tables["items"]["quality"].to_numpy())
         scale = self.tables["scale"]["rating"].to_numpy()
@@ -162,7 +147,7 @@ class PreferenceModel:
         plan = plan_for(log, 1, "file", self.settings["paper"], 0)
         assert log.rating is not None
         by_user, global_stats = ByUser.of(log), survey_ratings(log)
-        source = np.arange(len(log), dtype=np.int32)  # events without a time stay as they are
+        source = np.arange(len(log), dtype=np.int32)
 
         def fill(piece: tuple[int, int]) -> None:
             block = Block(by_user.take(piece, 0), plan, global_stats)

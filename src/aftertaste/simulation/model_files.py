@@ -1,13 +1,13 @@
-"""A preference model on disk: JSON, whose long tables are Parquet files in base 64. No pickle.
+"""A preference model as a JSON file: its parameters, and the totals from which users are drawn.
 
-Version 2 holds totals, from which new users are drawn. Version 1 held the log itself.
+The parameters can be read in an editor. Long tables are Parquet in base 64, which keeps their
+types and every digit. The file holds no pickle.
 """
 
 import base64
-import io
 import json
 from collections.abc import Mapping
-from dataclasses import fields, replace
+from dataclasses import fields
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
@@ -17,11 +17,16 @@ import polars as pl
 from aftertaste.log.columns import Columns
 from aftertaste.log.ids import as_text
 from aftertaste.log.log import Log, Order, Origin
-from aftertaste.results.saved_files import PREFERENCE_FORMAT, refuse_other_kind
+from aftertaste.results.archive import (
+    PREFERENCE_FORMAT,
+    from_a_newer_release,
+    parquet_bytes,
+    refuse_other_kind,
+    refusing_damage,
+)
 from aftertaste.runtime.arrays import Int32s, Int64s
 from aftertaste.runtime.files import replacing
 from aftertaste.runtime.paths import expand_home
-from aftertaste.runtime.stored import from_a_newer_release, opening_saved
 from aftertaste.runtime.version import VERSION
 from aftertaste.simulation.model import PreferenceModel, without_events
 from aftertaste.simulation.population import QUANTILES, Choices, Timelines
@@ -60,7 +65,7 @@ def save_model(model: PreferenceModel, path: str | Path) -> Path:
 
 def open_model(path: Path) -> PreferenceModel:
     refuse_other_kind(path, "preference model")
-    with opening_saved(path, "model", "Fit one and save it again."):
+    with refusing_damage(path, "preference model"):
         record = json.loads(path.read_bytes())
         if record["format"] != PREFERENCE_FORMAT:
             raise ValueError("another format")
@@ -70,10 +75,10 @@ def open_model(path: Path) -> PreferenceModel:
         origin = Origin(
             about["name"], "model", time_unit=about["time_unit"], files=(path.resolve(),)
         )
-        return (_version_1 if record["format_version"] == 1 else _version_2)(record, origin)
+        return (_from_format_1 if record["format_version"] == 1 else _model)(record, origin)
 
 
-def _version_2(record: Mapping[str, Any], origin: Origin) -> PreferenceModel:
+def _model(record: Mapping[str, Any], origin: Origin) -> PreferenceModel:
     ids, nobody = _unpacked(record["item_ids"]).to_series(), np.empty(0, np.int32)
     blank = Log(
         user=nobody,
@@ -88,36 +93,6 @@ def _version_2(record: Mapping[str, Any], origin: Origin) -> PreferenceModel:
     choices = _totals(Choices, record["choices"]) if record["model"] == "mood" else None
     tables = {name: _unpacked(text) for name, text in record["tables"].items()}
     return _checked(record, blank, _totals(Timelines, record["timelines"]), choices, tables)
-
-
-def _version_1(record: Mapping[str, Any], origin: Origin) -> PreferenceModel:
-    frames, tables = (
-        {name: _unpacked(text) for name, text in record[part].items()}
-        for part in ("template", "tables")
-    )
-    events, is_mood = frames["events"], record["model"] == "mood"
-    user_ids, item_ids = (frames[name]["id"].cast(pl.String) for name in ("user_ids", "item_ids"))
-    sessions = frames.get("sessions", pl.DataFrame())
-    if sessions.width and len(sessions) != len(events):
-        raise ValueError("events without a session")
-    log = Log(
-        user=_codes(events["user"], len(user_ids)),
-        item=_codes(events["item"], len(item_ids)),
-        user_ids=user_ids,
-        item_ids=item_ids,
-        rating=events["rating"].cast(pl.Float64).to_numpy() if is_mood else None,
-        time=events["time"].cast(pl.Int64).to_numpy() if "time" in events else None,
-        order=record["log"]["order"],
-        columns=Columns.of(sessions),
-        session_column=next(iter(sessions.columns), None),
-        origin=origin,
-    )
-    if "users" in tables:
-        lengths = pl.Series("events", np.bincount(log.user, minlength=log.n_users), pl.Int64)
-        tables["users"] = tables["users"].hstack([lengths])
-    choices = Choices.of(log, 0) if is_mood else None
-    model = _checked(record, without_events(log), Timelines.of(log, 0), choices, tables)
-    return replace(model, real_log=log)
 
 
 def _checked(
@@ -149,13 +124,6 @@ def _checked(
     return PreferenceModel(record["model"], parameters, settings, blank, timelines, choices, tables)
 
 
-def _codes(column: pl.Series, count: int) -> Int32s:
-    codes = column.cast(pl.Int32).fill_null(-1).to_numpy()
-    if not 0 <= codes.min() <= codes.max() < count:
-        raise ValueError("a number without an id")
-    return codes
-
-
 def _record_of(totals: Timelines | Choices) -> dict[str, object]:
     return {
         name: _packed(pl.DataFrame({name: value})) if isinstance(value, np.ndarray) else value
@@ -177,10 +145,48 @@ def _totals(kind: type[_Totals], record: Mapping[str, Any]) -> _Totals:
 
 
 def _packed(table: pl.DataFrame) -> str:
-    data = io.BytesIO()
-    table.write_parquet(data)
-    return base64.b64encode(data.getbuffer()).decode()
+    return base64.b64encode(parquet_bytes(table)).decode()
 
 
 def _unpacked(text: str) -> pl.DataFrame:
     return pl.read_parquet(base64.b64decode(text))
+
+
+# Migrations. Everything above reads and writes today's format.
+
+
+def _from_format_1(record: Mapping[str, Any], origin: Origin) -> PreferenceModel:
+    """It held the log itself, from which the totals are now taken."""
+    frames, tables = (
+        {name: _unpacked(text) for name, text in record[part].items()}
+        for part in ("template", "tables")
+    )
+    events, is_mood = frames["events"], record["model"] == "mood"
+    user_ids, item_ids = (frames[name]["id"].cast(pl.String) for name in ("user_ids", "item_ids"))
+    sessions = frames.get("sessions", pl.DataFrame())
+    if sessions.width and len(sessions) != len(events):
+        raise ValueError("events without a session")
+    log = Log(
+        user=_codes(events["user"], len(user_ids)),
+        item=_codes(events["item"], len(item_ids)),
+        user_ids=user_ids,
+        item_ids=item_ids,
+        rating=events["rating"].cast(pl.Float64).to_numpy() if is_mood else None,
+        time=events["time"].cast(pl.Int64).to_numpy() if "time" in events else None,
+        order=record["log"]["order"],
+        columns=Columns.of(sessions),
+        session_column=next(iter(sessions.columns), None),
+        origin=origin,
+    )
+    if "users" in tables:
+        lengths = pl.Series("events", np.bincount(log.user, minlength=log.n_users), pl.Int64)
+        tables["users"] = tables["users"].hstack([lengths])
+    choices = Choices.of(log, 0) if is_mood else None
+    return _checked(record, without_events(log), Timelines.of(log, 0), choices, tables)
+
+
+def _codes(column: pl.Series, count: int) -> Int32s:
+    codes = column.cast(pl.Int32).fill_null(-1).to_numpy()
+    if not 0 <= codes.min() <= codes.max() < count:
+        raise ValueError("a number without an id")
+    return codes

@@ -33,7 +33,7 @@ from aftertaste.reading.sources.signatures import (
 )
 from aftertaste.reading.sources.table import NoRows, Source, Table
 from aftertaste.reading.sources.text import Text
-from aftertaste.results.saved_files import refuse_other_kind
+from aftertaste.results.archive import refuse_other_kind
 from aftertaste.runtime.errors import InputError
 from aftertaste.runtime.options import require_memory
 from aftertaste.runtime.paths import RATINGS_FILE, expand_home
