@@ -9,8 +9,8 @@ from typing import TypeAlias
 from aftertaste.log.log import Log
 from aftertaste.reading.read import LogLike, as_log
 from aftertaste.results.result import Result
-from aftertaste.runtime.allocator import release_freed_memory
 from aftertaste.runtime.errors import InputError, Unsupported
+from aftertaste.runtime.machine import release_freed_memory
 from aftertaste.runtime.tasks import side_by_side
 
 Logs: TypeAlias = LogLike | Iterable[LogLike] | Mapping[str, LogLike]

@@ -13,8 +13,7 @@ import numpy as np
 
 from aftertaste.runtime.arrays import Arrays
 from aftertaste.runtime.files import make_folder, replacing
-from aftertaste.runtime.fingerprints import fingerprint, package_digest
-from aftertaste.runtime.watching import are_unchanged, files_read
+from aftertaste.runtime.fingerprints import are_unchanged, files_read, fingerprint, package_digest
 
 _Spec = TypeVar("_Spec")
 _Task = Callable[[_Spec], Arrays]

@@ -16,10 +16,10 @@ from distributed import Client, Future, KilledWorker
 from distributed.comm import CommClosedError
 from distributed.deploy import Cluster as Deployment
 
-from aftertaste.runtime.allocator import reusing_freed_memory
 from aftertaste.runtime.arrays import Arrays
 from aftertaste.runtime.errors import InputError
 from aftertaste.runtime.fingerprints import package_digest
+from aftertaste.runtime.machine import reusing_freed_memory
 from aftertaste.runtime.options import Run, using
 from aftertaste.runtime.shipping import Parcel, pack, unpack
 

@@ -1,12 +1,24 @@
-"""Digests of a task's data and code, which stay the same from one process to the next."""
+"""Digests of what a task depends on: its data, its code, and the files that a user's code reads.
+
+They stay the same from one process to the next, so they can name a checkpoint's entries.
+
+A checkpoint also runs one stored task again, but that alone gives stale numbers. Raise a model's
+cap on factors, which binds on the null logs and not on the real one: the task on the real log
+repeats, and the nulls' old ranks are reused. So a cap in the code or in a global is found by
+`fingerprint`, and one in a file by `files_read`.
+"""
 
 import hashlib
 import io
+import os
 import pickle
 import sys
+import sysconfig
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -19,6 +31,12 @@ from aftertaste.runtime.scratch import Scratch
 # Packages whose work on a task depends on its arguments alone.
 _SELF_CONTAINED = {"aftertaste", "numpy", "polars", "scipy", "sklearn", *sys.stdlib_module_names}
 _UNPICKLABLE = (pickle.PicklingError, AttributeError, RuntimeError, TypeError, ValueError)
+
+_Stamp = tuple[int, int, int] | None  # size and times of change; None if there is no such file
+
+_NOT_THE_USERS = ("/proc/", "/sys/", "/dev/", sysconfig.get_path("stdlib"))
+_COMPILED = (".pyc", ".nbi", ".nbc")
+_OPENED: ContextVar[tuple[dict[Path, _Stamp], set[Path]] | None] = ContextVar("files", default=None)
 
 
 @dataclass(frozen=True)
@@ -64,10 +82,10 @@ def is_users_module(name: str | None) -> bool:
     if package == "aftertaste" or package in sys.stdlib_module_names:
         return False
     found = (getattr(sys.modules.get(each), "__dict__", {}) for each in (str(name), package))
-    return name == "__main__" or not any(is_installed(each.get("__file__")) for each in found)
+    return name == "__main__" or not any(_is_installed(each.get("__file__")) for each in found)
 
 
-def is_installed(file: str | None) -> bool:
+def _is_installed(file: str | None) -> bool:
     return "site-packages" in str(file) or "dist-packages" in str(file)
 
 
@@ -158,3 +176,70 @@ def _frame_digest(frame: pl.DataFrame) -> str:
         return ""
     texts = frame.with_columns(pl.selectors.categorical().cast(pl.String))
     return f"{pl.__version__}{frame.schema}{array_digest(texts.hash_rows().to_numpy())}"
+
+
+@contextmanager
+def files_read() -> Iterator[dict[str, str]]:
+    """Yield a dictionary that ends up with a digest for each file that the block depends on.
+
+    Those are the files that it opens through Python and does not write, whether or not they exist,
+    and the user's imported modules. A library that opens files in native code goes unseen.
+    """
+    _listen()
+    read: dict[Path, _Stamp] = {}
+    written: set[Path] = set()
+    digests: dict[str, str] = {}
+    token = _OPENED.set((read, written))
+    try:
+        yield digests
+    finally:
+        _OPENED.reset(token)
+    for name, module in list(sys.modules.items()):
+        file = getattr(module, "__dict__", {}).get("__file__")
+        if file and name not in ("__main__", "__mp_main__") and is_users_module(name):
+            read.setdefault(Path(file), _stamp(Path(file)))
+    for path in read.keys() - written:
+        digests[str(path)] = (
+            _file_digest(path, read[path]) if _stamp(path) == read[path] else "changed"
+        )
+
+
+def are_unchanged(digests: Mapping[str, str]) -> bool:
+    return all(
+        _file_digest(Path(file), _stamp(Path(file))) == each for file, each in digests.items()
+    )
+
+
+@cache
+def _listen() -> None:
+    sys.addaudithook(_note_opening)  # which cannot be removed, so it is added only when needed
+
+
+def _note_opening(event: str, arguments: tuple[Any, ...]) -> None:
+    if event != "open" or (opened := _OPENED.get()) is None or isinstance(arguments[0], int):
+        return
+    (read, written), (name, _, flags) = opened, arguments
+    path = Path(os.fsdecode(name)).absolute()
+    if _is_installed(str(path)) or str(path).startswith(_NOT_THE_USERS) or path.suffix in _COMPILED:
+        return
+    if flags & (os.O_WRONLY | os.O_RDWR):
+        written.add(path)
+    elif path not in read:
+        read[path] = _stamp(path)
+
+
+def _stamp(path: Path) -> _Stamp:
+    try:
+        status = path.stat()
+    except (OSError, ValueError):
+        return None
+    return (status.st_size, status.st_mtime_ns, status.st_ctime_ns) if path.is_file() else None
+
+
+@lru_cache(maxsize=4096)
+def _file_digest(path: Path, stamp: _Stamp) -> str:
+    """Of the contents, so that a copy on another machine counts as the same file."""
+    if stamp is None or not os.access(path, os.R_OK):
+        return "absent"
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,4 +1,8 @@
-"""A forked process inherits Polars' pool without its threads, and would wait on it for ever."""
+"""Refusing work in a process that was forked after Polars had started its threads.
+
+Such a process inherits Polars' pool without the threads. Without the refusal, even `describe` on
+300 events waits for ever, with no message.
+"""
 
 import os
 import re

@@ -20,9 +20,9 @@ from aftertaste.reading.parts import Regrouped
 from aftertaste.reading.read import LogLike
 from aftertaste.reading.scanning import opened, scan
 from aftertaste.results.result import Result
-from aftertaste.runtime.allocator import release_freed_memory
 from aftertaste.runtime.arrays import Arrays, Int64s
 from aftertaste.runtime.errors import check_between
+from aftertaste.runtime.machine import release_freed_memory
 from aftertaste.runtime.options import RunOptions, hold_memory, require_memory, running
 from aftertaste.statistics.sequence import (
     biases,
