@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from aftertaste.evaluation.evaluate import evaluate as evaluate
     from aftertaste.inference.statistic import Statistic as Statistic
     from aftertaste.log.log import Log as Log
+    from aftertaste.migrations import load as load
     from aftertaste.nulls.null import Null as Null
     from aftertaste.nulls.rewire.events import Rewire as Rewire
     from aftertaste.nulls.rewire.events import rewire as rewire
@@ -32,7 +33,6 @@ if TYPE_CHECKING:
     from aftertaste.reporting.report import report as report
     from aftertaste.reporting.reproduction import reproduce as reproduce
     from aftertaste.results.result import Result as Result
-    from aftertaste.results.storage import load as load
     from aftertaste.serving.model import Model as Model
     from aftertaste.serving.training import load_model as load_model
     from aftertaste.serving.training import recommend as recommend
@@ -65,7 +65,7 @@ _HOMES = {
     "evaluate": "evaluation.evaluate",
     "fit": "simulation.fitting",
     "fit_tail": "tails.fit",
-    "load": "results.storage",
+    "load": "migrations",
     "load_model": "serving.training",
     "memory": "statistics.sequence.analysis",
     "null_test": "statistics.null_test",

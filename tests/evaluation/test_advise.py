@@ -1,4 +1,5 @@
 import re
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -9,7 +10,9 @@ from scipy.stats import t
 
 import aftertaste as at
 from aftertaste.evaluation.advice import ladder
+from aftertaste.evaluation.advice.decision import decide_advice
 from aftertaste.evaluation.advice.experiments import experiments_of
+from aftertaste.inference.decision import decided
 from aftertaste.recommenders.ranking.engine import Ranking
 from aftertaste.reporting.findings.advise import STEP_NAMES, evidence, relative_gain
 from benchmarks.calibration.ladder import paying_steps
@@ -152,7 +155,9 @@ def advice(draw):
         rows, ["task", "step", "value", "gain", "verdict", "hit_rate"], orient="row"
     )
     options = {"k": 10, "repeats": False, "min_rating": None, "ties": "random", "source": ["a.csv"]}
-    return at.Result("advise", summary, {"items": pl.DataFrame()}, options)
+    options |= {"seed": 0, "one_visit_each": False}
+    result = at.Result("advise", summary, {"items": pl.DataFrame()}, options)
+    return decided(result, partial(decide_advice, steps=ladder.STEPS))
 
 
 @settings(max_examples=60)

@@ -59,7 +59,9 @@ def test_a_few_rows_of_the_log_are_taken_out_of_the_test(halves):
 
 def test_a_test_before_the_training_is_said_first(halves):
     early, late = halves
-    backwards = at.evaluate(late, "hybrid", test=early).answers.row(0, named=True)
+    result = at.evaluate(late, "hybrid", test=early)
+    assert result.decisions["accuracy"].verdict == "undecided"
+    backwards = result.answers.row(0, named=True)
     assert backwards["answer"].startswith("The test lies before the training")
     assert backwards["verdict"] == "caution"
     assert at.evaluate(early, "hybrid", test=late).answers["answer"][0].startswith("Yes")

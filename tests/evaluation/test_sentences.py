@@ -11,6 +11,8 @@ import polars as pl
 import pytest
 
 import aftertaste as at
+from aftertaste.evaluation.decision import decide_attribution, decide_dependence, decide_evaluation
+from aftertaste.inference.decision import decided
 from aftertaste.reporting.analyses import findings
 from aftertaste.reporting.findings.attribute import CAUSES
 
@@ -47,7 +49,7 @@ def any_evaluation(result, random):
     )
     own = [[], ["hybrid"], ["item-cf"]][random.integers(3)]
     tables = {**result.tables, "intervals": intervals, "differences": pairs}
-    return replace(result, tables=tables, settings={**result.settings, "own": own}), value
+    return decided(replace(result, tables=tables).noting(own=own), decide_evaluation), value
 
 
 def test_an_evaluations_headline_follows_from_its_numbers(log):
@@ -122,7 +124,8 @@ def any_attribution(result, random):
     )
     later = result.tables["next_session"].filter(metric="ndcg")
     later = redrawn(later, random.choice([-0.03, 0, 0.03], 1))
-    return replace(result, summary=ladder, tables={"baselines": baselines, "next_session": later})
+    tables = {"baselines": baselines, "next_session": later}
+    return decided(replace(result, summary=ladder, tables=tables), decide_attribution)
 
 
 def test_an_attributions_sentences_follow_from_its_numbers(log):
@@ -167,7 +170,7 @@ def test_dependence_names_only_the_methods_that_rewiring_hurts(log):
         summary = real.summary.with_columns(
             change=change, low=low, high=high, verdict=pl.Series(verdict)
         )
-        headline = findings(replace(real, summary=summary))[0]
+        headline = findings(decided(replace(real, summary=summary), decide_dependence))[0]
         hurt = (verdict == "present") & (low > 0)
         opening, _, named = headline.answer.partition(". ")[0].partition(":")
         assert [name in named for name in summary["method"]] == hurt.tolist()
@@ -176,8 +179,11 @@ def test_dependence_names_only_the_methods_that_rewiring_hurts(log):
     assert openings == {"Yes", "No", "Cannot tell"}
 
 
-def test_a_ladder_saved_before_windows_were_refined_says_so(log):
-    result = at.attribute(log, budget=3)
-    settings = {name: value for name, value in result.settings.items() if name != "windows"}
-    assert "saved before" in findings(replace(result, settings=settings))[0].answer
-    assert "saved before" not in findings(result)[0].answer
+def test_baselines_alone_do_not_answer_whether_personalising_pays(log):
+    result = at.evaluate(log, "popularity", repeats=True)
+    headline, again = findings(result)
+    assert headline.answer.startswith("Cannot tell: only popularity and buy-again were scored.")
+    assert (headline.verdict, result.decisions["accuracy"].verdict) == ("undecided", "undecided")
+    assert again.question.startswith("Does offering users their own items again")
+    alone = at.evaluate(log, "popularity").answers["answer"].item()
+    assert alone.startswith("Cannot tell: only popularity was scored. Its NDCG@10 is")

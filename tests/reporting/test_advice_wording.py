@@ -178,6 +178,10 @@ def report_with():
     return report
 
 
+def test_a_question_on_the_first_screen_gets_no_colon():
+    assert "Does it differ by activity? Cannot tell." in printed(variant(contents("report")))
+
+
 def remarks(report):
     """The lines on taste and on order in a report's first screen."""
     taste, _, rest = printed(report).partition("Taste: ")[2].partition(" Order: ")

@@ -83,7 +83,7 @@ def test_a_page_is_drawn(name, tmp_path):
 
 @pytest.mark.parametrize("name", ["report", "compare", "reproduce"])
 def test_a_page_of_many_parts_is_laid_out(name, tmp_path, monkeypatch):
-    monkeypatch.setattr("aftertaste.reporting.page.image", lambda chart: "")  # seconds of drawing
+    monkeypatch.setattr("aftertaste.reporting.page._image", lambda chart: "")  # seconds of drawing
     page = unescape(loaded(name).save(tmp_path / "page.html").read_text(encoding="utf-8"))
     assert "<figure>" in page
     assert all(answer in page for _, _, answer, _ in SAID[name][""]["answers"])

@@ -5,13 +5,16 @@ import polars as pl
 import pytest
 
 import aftertaste as at
+from aftertaste.inference.decision import decided
 from aftertaste.nulls import registry as nulls
 from aftertaste.reporting.analyses import charts, findings
 from aftertaste.reporting.methods import paragraph
 from aftertaste.reporting.page import render_page
 from aftertaste.statistics.network import registry as network
+from aftertaste.statistics.network.decision import decide_structure
 from aftertaste.statistics.sequence import registry as sequence
 from aftertaste.statistics.sequence.blocks import SequenceStatistic
+from aftertaste.statistics.sequence.decision import decide_memory
 from tests.logs import make_log
 
 
@@ -132,10 +135,13 @@ class Rotated(at.Null):
 
 
 @pytest.mark.parametrize(
-    ("analysis", "registry", "statistic"),
-    [(at.memory, sequence, Rising()), (at.structure, network, Parity())],
+    ("analysis", "decide", "registry", "statistic"),
+    [
+        (at.memory, decide_memory, sequence, Rising()),
+        (at.structure, decide_structure, network, Parity()),
+    ],
 )
-def test_a_listed_statistic_appears_everywhere(log, analysis, registry, statistic):
+def test_a_listed_statistic_appears_everywhere(log, analysis, decide, registry, statistic):
     plain = at.shuffle(at.rewire(log), seed=3)
     registry.STATISTICS.append(statistic)
     try:
@@ -154,7 +160,8 @@ def test_a_listed_statistic_appears_everywhere(log, analysis, registry, statisti
     assert quiet.answers["verdict"][0] != "present"
     both = {n: pl.concat([quiet.tables[n], result.tables[n]]) for n in ("statistics", "draws")}
     rows = pl.concat([quiet.summary, result.summary.filter(statistic=statistic.name)])
-    turned = replace(quiet, summary=rows, tables=quiet.tables | both)
+    turned = decided(replace(quiet, summary=rows, tables=quiet.tables | both), decide)
+    assert turned.decisions[turned.answers["question"][0]].about[0] == statistic.name
     assert turned.answers["verdict"][0] == "present"
     assert statistic.higher in turned.answers["answer"][0]
 

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from aftertaste.evaluation.choices import PAPER_METHODS, Methods, read_pairs_only, resolve_all
+from aftertaste.evaluation.decision import decide_dependence
 from aftertaste.evaluation.dependence_tables import (
     Stage,
     changes_table,
@@ -28,6 +29,7 @@ from aftertaste.evaluation.sampling import Sampling
 from aftertaste.evaluation.scorecard import Scorecard
 from aftertaste.evaluation.splits import Rule, Split, hold_for_splits, split_log
 from aftertaste.inference.bins import by_degree, degree_bins
+from aftertaste.inference.decision import decided
 from aftertaste.inference.estimates import table
 from aftertaste.inference.loop import draw_and_measure
 from aftertaste.inference.verdicts import ALPHA
@@ -124,7 +126,7 @@ def dependence(
         }
         settings = {"methods": list(real), "k": k, "min_rating": rule.min_rating, "paper": paper}
         settings |= {"swaps_per_link": steps[-1].swaps_per_link, "exact": exact, "alpha": alpha}
-        return Result(
+        result = Result(
             "dependence",
             summary_table(changes),
             tables,
@@ -133,6 +135,7 @@ def dependence(
             notes=tuple(notes),
             inputs=log.origin.files,
         )
+        return decided(result, decide_dependence)
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,6 +19,7 @@ from aftertaste.evaluation.choices import (
     subjects,
 )
 from aftertaste.evaluation.decay import decay
+from aftertaste.evaluation.decision import decide_evaluation
 from aftertaste.evaluation.given_lists import read_systems
 from aftertaste.evaluation.given_test import GivenTest
 from aftertaste.evaluation.splits import (
@@ -34,6 +35,7 @@ from aftertaste.evaluation.tie_leak import tie_leak
 from aftertaste.evaluation.trial import Trial
 from aftertaste.holdout.targets import Target
 from aftertaste.holdout.tasks import SplitName
+from aftertaste.inference.decision import decided
 from aftertaste.inference.segments import WHOLE, By, by_setting
 from aftertaste.inference.statistic import Answer
 from aftertaste.inference.verdicts import ALPHA
@@ -186,7 +188,7 @@ def evaluate(
                 found.add(decay(trial, best, log if test is None else None, rule, alpha))
         if (leak := tie_leak(as_read, cutoffs[0], alpha, seed)) is not None:
             found.tables["tie_leak"] = leak
-        return Result(
+        result = Result(
             "evaluate",
             summary,
             found.tables,
@@ -196,6 +198,7 @@ def evaluate(
             skipped=found.skipped,
             inputs=inputs,
         )
+        return decided(result, decide_evaluation)
 
 
 def _with_segments(summary: pl.DataFrame, by_segment: pl.DataFrame) -> pl.DataFrame:

@@ -1,6 +1,17 @@
-"""Verdicts: an effect is present, negligible or undecided, after correction for many tests."""
+"""Verdicts: an effect is present, negligible or undecided, after correction for many tests.
 
-from collections.abc import Sequence
+For an effect e with the 95% interval e ± h, a corrected p-value p, and a band b that holds the
+effects too small to matter, a row's `verdict` is
+
+    present     if p ≤ alpha and |e| > b
+    negligible  if |e| + h < b or, where only a gain counts, if e + h ≤ b
+    undecided   otherwise
+
+`overall`, `against_every_null` and `one_sided` then answer a question from such rows. Which rows
+answer which question is up to each analysis: see `decision.py`.
+"""
+
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -9,7 +20,8 @@ import numpy as np
 import polars as pl
 
 from aftertaste.inference.estimates import Estimate
-from aftertaste.results.finding import Verdict
+from aftertaste.results.decision import Verdict
+from aftertaste.results.result import Row
 from aftertaste.runtime.arrays import Float64s
 from aftertaste.runtime.errors import check_between
 
@@ -71,25 +83,81 @@ class Comparison:
         return self.difference.scaled(1 / scale)
 
 
-def verdict(effect: Estimate, p_value: float | None, band: float, alpha: float) -> Verdict:
-    """Present is beyond chance and outside the band. Negligible is an interval inside the band."""
+def verdict(
+    effect: Estimate,
+    p_value: float | None,
+    band: float,
+    alpha: float,
+    *,
+    gain_only: bool = False,
+    confounded: bool = False,
+) -> Verdict:
+    """Present is beyond chance and outside the band. Negligible is an interval inside the band.
+
+    With `gain_only`, a sure loss is negligible too. An effect that is `confounded` could have
+    another cause, and so is never present.
+    """
     if p_value is None:
         return "undecided"
+    if gain_only and effect.high <= band:
+        return "negligible"
     if p_value <= alpha and abs(effect.value) > band:
-        return "present"
+        return "undecided" if confounded else "present"
     return "negligible" if abs(effect.value) + effect.half_width < band else "undecided"
 
 
-def verdicts(differences: Sequence[Estimate], bands: Sequence[float], alpha: float) -> pl.DataFrame:
+def verdicts(
+    differences: Sequence[Estimate],
+    bands: Sequence[float],
+    alpha: float,
+    *,
+    gain_only: bool = False,
+    confounded: Sequence[bool] | None = None,
+) -> pl.DataFrame:
     """Columns `p_value` and `verdict` for differences from zero, with Holm's correction."""
     check_between("alpha", alpha, 0, 1)
     corrected = iter(holm([each.p_value() for each in differences if each.is_defined]).tolist())
     p_values = [next(corrected) if each.is_defined else None for each in differences]
+    doubts = confounded or [False] * len(differences)
     rows = [
-        (p_value, verdict(each, p_value, band, alpha))
-        for each, p_value, band in zip(differences, p_values, bands, strict=True)
+        (p_value, verdict(each, p_value, band, alpha, gain_only=gain_only, confounded=doubt))
+        for each, p_value, band, doubt in zip(differences, p_values, bands, doubts, strict=True)
     ]
     return pl.DataFrame(rows, schema={"p_value": pl.Float64, "verdict": pl.String}, orient="row")
+
+
+def overall(of_rows: Iterable[str]) -> Verdict:
+    """Present if any row is, and negligible if there are rows and all of them are."""
+    found = set(of_rows)
+    if "present" in found:
+        return "present"
+    return "negligible" if found == {"negligible"} else "undecided"
+
+
+def against_every_null(tests: Sequence[Row]) -> Verdict:
+    """Present if a statistic lies beyond all its nulls, on one side. The last is the strictest."""
+    if all(test["verdict"] == "present" for test in tests):
+        return "present" if len({test["effect"] > 0 for test in tests}) == 1 else "undecided"
+    return "negligible" if tests[-1]["verdict"] == "negligible" else "undecided"
+
+
+def direction(row: Row, prefix: str = "") -> int:
+    """1 if a row's difference is shown to be positive, −1 if negative, and otherwise 0.
+
+    Its interval, `{prefix}low` to `{prefix}high`, must exclude zero too, which a verdict at a
+    lenient `alpha` does not ensure.
+    """
+    low, high = row[f"{prefix}low"], row[f"{prefix}high"]
+    if row["verdict"] != "present" or low is None or low <= 0 <= high:
+        return 0
+    return 1 if low > 0 else -1
+
+
+def one_sided(row: Row, sign: int) -> Verdict:
+    """Whether a difference goes the way that is asked about. `sign` is its `direction` that way."""
+    if sign > 0:
+        return "present"
+    return "negligible" if sign < 0 or row["verdict"] == "negligible" else "undecided"
 
 
 def judge(

@@ -5,7 +5,7 @@ An analysis named NAME runs as `aftertaste.NAME`. Its sentences are `findings` a
 Each is imported on first use, so that `--help` starts at once.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
@@ -152,13 +152,6 @@ def charts(result: "Result") -> list["Chart"]:
     return _provided(result, "figures", "charts")
 
 
-def without_segments(result: "Result") -> "Result":
-    """The result with only those rows of its summary that are about the whole log."""
-    if "segment" not in result.summary:
-        return result
-    return replace(result, summary=result.summary.filter(segment="all").drop("segment"))
-
-
 def named_charts(result: "Result") -> dict[str, "Chart"]:
     """The charts of the result and of its parts, under names such as memory/durations-rating."""
     return {
@@ -170,7 +163,7 @@ def named_charts(result: "Result") -> dict[str, "Chart"]:
 
 def _provided(result: "Result", package: str, function: str, *args: Any) -> list[Any]:
     """What the analysis says of the whole log, and then what any result says of its segments."""
-    shown = {result.kind: without_segments(result)} if result.kind in ANALYSES else {}
+    shown = {result.kind: result.without_segments()} if result.kind in ANALYSES else {}
     if "segments" in result.tables:
         shown["segments"] = result
     found: list[Any] = []

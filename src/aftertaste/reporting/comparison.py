@@ -10,6 +10,7 @@ import polars as pl
 
 from aftertaste.evaluation.advice.analysis import advise
 from aftertaste.evaluation.evaluate import evaluate
+from aftertaste.inference.decision import decide_report, decided
 from aftertaste.inference.differences import Question, contrasts_between, segment_answer
 from aftertaste.inference.estimates import Estimate
 from aftertaste.inference.segments import Segments
@@ -117,7 +118,8 @@ def compare(
             "evaluate": partial(evaluate, log, _METHODS, ties=ties, **linking, **shared),
         })  # fmt: skip
         parts["describe"] = describe(log, min_rating=linking["min_rating"], paper=paper)
-        return Result("report", pl.DataFrame(), log=log.outline(), skipped=skipped, parts=parts)
+        report = Result("report", pl.DataFrame(), log=log.outline(), skipped=skipped, parts=parts)
+        return decided(report, decide_report)
 
     with running(**run):
         named = by_name(logs)
@@ -130,7 +132,7 @@ def compare(
     if len(named) > 1:
         logs_as_segments = Segments("log", list(named))
         tables |= segment_answer(logs_as_segments, list(_questions(found)), ALPHA).tables
-    return Result(
+    result = Result(
         "compare",
         outlines.hstack(effects.pivot("measure", index="log", values="effect").drop("log")),
         tables,
@@ -138,6 +140,7 @@ def compare(
         parts=reports,
         inputs=tuple(file for log in named.values() for file in log.origin.files),
     )
+    return decided(result)
 
 
 def _outline(name: str, log: Log, first: Log, report: Result) -> pl.DataFrame:

@@ -40,7 +40,7 @@ def summary_table(result: Result) -> TextTable | None:
     if result.kind in ("describe", "tail", "compare"):
         return _on_its_side(summary)
     if (shown := _SHOWN_COLUMNS.get(result.kind)) and set(shown) <= set(summary.columns):
-        if len(result.settings.get("cutoffs", ())) > 1:
+        if result.kind == "evaluate" and len(result.settings["cutoffs"]) > 1:
             shown = ("method", "ranking_score", "^ndcg@.*$", "^recall@.*$")
         if "segment" in summary:  # for which `evaluate` has no metrics of diversity
             shown = (shown[0], "segment", *shown[1 : 6 if result.kind == "evaluate" else None])

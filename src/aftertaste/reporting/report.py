@@ -13,6 +13,7 @@ from aftertaste.evaluation.advice.analysis import advice_bytes
 from aftertaste.evaluation.choices import PAPER_METHODS, is_own
 from aftertaste.holdout.targets import Target
 from aftertaste.holdout.tasks import SplitName
+from aftertaste.inference.decision import decide_report, decided
 from aftertaste.inference.sampling import Sample
 from aftertaste.inference.segments import By, Segments
 from aftertaste.inference.verdicts import ALPHA
@@ -120,7 +121,7 @@ def report(
     exactly = f"The description{', the tests of memory' if by is None else ''} and the pairs use"
     named = {} if method is None else {"method": resolve(method).name}
     tests = [parts[name].summary for name in ("memory", "structure") if name in parts]
-    return Result(
+    result = Result(
         "report",
         pl.concat(tests) if tests else pl.DataFrame(),
         settings={"paper": paper, "exact": exact, "ties": ties, "alpha": ALPHA, "seed": seed}
@@ -131,6 +132,7 @@ def report(
         parts=parts,
         inputs=sample.log.origin.files,
     )
+    return decided(result, decide_report)
 
 
 def _adding_over_users(

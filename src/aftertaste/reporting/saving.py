@@ -11,7 +11,7 @@ from aftertaste.reporting.analyses import charts
 from aftertaste.reporting.terminal import as_text
 from aftertaste.results.graphs import write_graph
 from aftertaste.results.result import Result
-from aftertaste.results.storage import load, opening_result, store
+from aftertaste.results.storage import opening_result, store
 from aftertaste.results.tables import TABLE_WRITERS
 from aftertaste.runtime.errors import InputError, check_choice
 from aftertaste.runtime.files import check_output, make_folder, refuse_input, replacing
@@ -59,6 +59,7 @@ def check_export(
 def load_to_show(path: str | Path) -> Result:
     """A trained model's description, or a saved result with all that its words and charts read."""
     # Imported here, so that saving a result needs no recommender.
+    from aftertaste.migrations import load
     from aftertaste.serving import storage as models
     from aftertaste.serving.model import Model
 

@@ -92,7 +92,10 @@ def _show_short_form(result: Result, console: Console) -> None:
             console.print(Text(line, "blue" if row["verdict"] == "present" else "dim"))
     console.print()
     for label, line in short.lines.items():
-        console.print(Text.assemble((f"{label}: ", "bold"), printable(line)), width=width)
+        opening = label if label.endswith("?") else f"{label}:"
+        console.print(
+            Text.assemble((printable(opening), "bold"), " ", printable(line)), width=width
+        )
 
 
 def _show_finding(finding: Finding, console: Console) -> None:

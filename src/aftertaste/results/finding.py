@@ -4,7 +4,16 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-Verdict = Literal["present", "negligible", "undecided", "caution", "info"]
+from aftertaste.results.decision import Verdict
+
+Label = Verdict | Literal["caution", "info"]
+
+# Of the decision whether data depart from a model: if they do, that is a warning.
+MISFIT_LABELS: dict[Verdict, Label] = {
+    "present": "caution",
+    "negligible": "info",
+    "undecided": "undecided",
+}
 
 
 @dataclass(frozen=True)
@@ -13,7 +22,7 @@ class Finding:
 
     question: str
     answer: str  # opens with the short answer, and carries its number and interval
-    verdict: Verdict = "info"
+    verdict: Label = "info"  # its decision's, unless it is a warning or plain information
     advice: str = ""  # what to do about it
     topic: str = ""  # such as "order": makes it a headline, and names its row of `Result.answers`
     short: str = ""  # the answer in about twenty plain words, for the report's first screen
@@ -34,13 +43,18 @@ def effect(test: Mapping[str, Any]) -> str:
     return interval(test["effect"], test["effect_low"], test["effect_high"], form)
 
 
-def listed(parts: Iterable[str]) -> str:
+def listed(parts: Iterable[str], conjunction: str = "and") -> str:
     *most, last = [*parts] or [""]
-    return f"{', '.join(most)} and {last}" if most else last
+    return f"{', '.join(most)} {conjunction} {last}" if most else last
 
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def capital(text: str) -> str:
+    """Unlike `str.capitalize`, it leaves the rest alone, which may be a user's text."""
+    return text[:1].upper() + text[1:]
 
 
 def within_strata(settings: Mapping[str, Any]) -> str:

@@ -2,14 +2,16 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import polars as pl
 
 from aftertaste.results.decision import Decision
 from aftertaste.runtime.version import VERSION
+
+Row: TypeAlias = dict[str, Any]  # of one of a result's tables
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,6 +42,12 @@ class Result:
     def noting(self, **settings: Any) -> "Result":
         """The same result, with more settings on record."""
         return replace(self, settings={**self.settings, **settings})
+
+    def without_segments(self) -> "Result":
+        """The same result, with only those rows of its summary that are about the whole log."""
+        if "segment" not in self.summary:
+            return self
+        return replace(self, summary=self.summary.filter(segment="all").drop("segment"))
 
     @property
     def answers(self) -> pl.DataFrame:
@@ -75,9 +83,10 @@ class Result:
         return export(self, folder, tables=tables, figures=figures)
 
     def to_json(self) -> str:
-        """The answers, summary, settings and log as one object. An undefined number is null."""
+        """The answers, decisions, summary, settings and log. An undefined number is null."""
         record = {
             "answers": self.answers.to_dicts(),
+            "decisions": {topic: asdict(each) for topic, each in self.decisions.items()},
             "summary": json.loads(self.summary.write_json()),
             "settings": dict(self.settings),
             "log": dict(self.log),

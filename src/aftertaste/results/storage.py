@@ -29,30 +29,15 @@ def store(result: Result, path: Path) -> None:
         archive.writestr(RESULT_INDEX, json.dumps(index, indent=1), zipfile.ZIP_DEFLATED)
 
 
-def load(path: str | Path) -> Result:
-    """Open a result that was saved with the extension `.aftertaste`.
-
-    Args:
-        path: The file, from this release or any earlier one.
-
-    Returns:
-        The whole result, with its tables and parts.
-
-    Raises:
-        InputError: If the file is missing, damaged or a model, or comes from a newer release.
-
-    Example:
-        >>> path = at.describe(at.planted(users=20, events=300)).save("log.aftertaste")
-        >>> at.load(path).summary["events"].item()
-        300
-    """
+def read(path: str | Path) -> tuple[Result, int]:
+    """A result as it was stored, and the version of its format. `migrations.load` updates it."""
     path = expand_home(path)
     refuse_other_kind(path, "saved result")
     with opening_result(path), zipfile.ZipFile(path) as archive:
         index = json.loads(archive.read(RESULT_INDEX))
         if index["format_version"] > FORMAT_VERSION:
             raise from_a_newer_release(path)
-        return _result(index["result"], archive, path.resolve())
+        return _result(index["result"], archive, path.resolve()), index["format_version"]
 
 
 def opening_result(path: str | Path) -> AbstractContextManager[None]:

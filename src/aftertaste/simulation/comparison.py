@@ -6,10 +6,12 @@ from typing import Any, Unpack
 import numpy as np
 import polars as pl
 
+from aftertaste.inference.decision import Decisions, decided
 from aftertaste.inference.sums import ratio
-from aftertaste.inference.verdicts import MEMORY_BAND
+from aftertaste.inference.verdicts import MEMORY_BAND, overall
 from aftertaste.log.histories import Ties
 from aftertaste.reading.read import LogLike, as_log
+from aftertaste.results.decision import Decision
 from aftertaste.results.result import Result
 from aftertaste.runtime.arrays import Float64s
 from aftertaste.runtime.options import RunOptions, running
@@ -106,7 +108,7 @@ def compare_models(
         for source, scores in {"log": observed, **simulated}.items()
         for name, score in scores.items()
     ]
-    return Result(
+    result = Result(
         kind="models",
         summary=_against(observed, simulated),
         tables={
@@ -120,6 +122,16 @@ def compare_models(
         notes=tuple(_notes(tracks, eligible, len(block))),
         inputs=log.origin.files,
     )
+    return decided(result, decide_models)
+
+
+def decide_models(result: Result) -> Decisions:
+    """For each model, whether the log departs from it in either series."""
+    misfit = {"misses": "present", "fits": "negligible", "undecided": "undecided"}
+    reasons = {verdict: fit for fit, verdict in misfit.items()}
+    for rows in result.summary.partition_by("model"):
+        model, verdict = rows["model"][0], overall(misfit[fit] for fit in rows["verdict"])
+        yield f"misfit/{model}", Decision(verdict, reasons[verdict], (model,))
 
 
 def _markov_scores(

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias, Unpack
 
 import numpy as np
 
+from aftertaste.inference.decision import decide_each_test, decided
 from aftertaste.inference.estimates import table
 from aftertaste.inference.loop import (
     answer_all,
@@ -129,7 +130,7 @@ def null_test(
         "nulls": list(draws), "replicates": int(replicates), "correction": correction, "band": band,
         "min_rating": threshold, "strata": strata, "ties": ties, "alpha": alpha, "seed": int(seed),
     }  # fmt: skip
-    return Result(
+    result = Result(
         "null_test",
         summary,
         found.tables | {"draws": draws_table(comparisons)},
@@ -140,6 +141,7 @@ def null_test(
         parts=found.parts,
         inputs=log.origin.files,
     )
+    return decided(result, decide_each_test)
 
 
 class PlainStatistic(Statistic[Data]):

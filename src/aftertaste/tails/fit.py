@@ -7,6 +7,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
+from aftertaste.inference.decision import Decisions, decided
+from aftertaste.results.decision import Decision, Verdict
 from aftertaste.results.result import Result
 from aftertaste.runtime.arrays import bin_sums
 from aftertaste.runtime.errors import InputError, Unsupported, check_choice, check_count
@@ -101,7 +103,7 @@ def fit_tail(
         "p_value": p_value,
         "verdict": _verdict(tail, p_value, replicates, tables["ratios"]),
     }
-    return Result(
+    result = Result(
         kind="tail",
         summary=pl.DataFrame([row], schema_overrides={"p_value": pl.Float64}),
         tables=tables | {"curve": _curve(histogram, law)},
@@ -118,6 +120,19 @@ def fit_tail(
         if replicates
         else (),
     )
+    return decided(result, decide_tail)
+
+
+def decide_tail(result: Result) -> Decisions:
+    """Whether the values depart from a power law. The reason is the summary's own verdict."""
+    fit = result.summary["verdict"].item()
+    misfit: dict[str, Verdict] = {
+        "rejected": "present",
+        "outdone": "present",
+        "plausible": "negligible",
+        "undecided": "undecided",
+    }
+    yield "misfit", Decision(misfit[fit], fit)
 
 
 def _histogram(values: ArrayLike, counts: ArrayLike | None) -> Histogram:

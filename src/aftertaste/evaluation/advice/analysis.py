@@ -1,15 +1,18 @@
 """What should I build for this log?"""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
 import polars as pl
 
+from aftertaste.evaluation.advice.decision import decide_advice
 from aftertaste.evaluation.advice.experiments import FEWEST_USERS, experiments_of, one_visit_each
-from aftertaste.evaluation.advice.ladder import Rung, by_kind_of_item, climb, worth_building
+from aftertaste.evaluation.advice.ladder import STEPS, Rung, by_kind_of_item, climb, worth_building
 from aftertaste.evaluation.advice.segments import questions, split_ladder
 from aftertaste.holdout.targets import Target, target_items
+from aftertaste.inference.decision import decided
 from aftertaste.inference.differences import segment_answer
 from aftertaste.inference.estimates import UNIT, Estimate, table
 from aftertaste.inference.sampling import Sample, sample_users
@@ -78,7 +81,8 @@ def advise(
         A result whose summary has one row a task and step: `task step value gain gain_low
         gain_high verdict`, and more. `value` is NDCG@k, and `hit_rate` the share of lists that hold
         something chosen. The table `items` splits repeated from new items, and niche from hot.
-        In `answers`, the row `build` has the decision, and the command that trains that model.
+        `decisions["build"].about` has the advised steps, and the row `build` of `answers` the
+        command that trains that model.
 
     Raises:
         Unsupported: Too few users have events to hold out.
@@ -140,7 +144,9 @@ def advise(
         inputs=log.origin.files,
     )
     result = sample.marked(result)
-    return result if segments is None else _with_segments(result, ladders, segments, used, alpha)
+    if segments is not None:
+        result = _with_segments(result, ladders, segments, used, alpha)
+    return decided(result, partial(decide_advice, steps=STEPS))
 
 
 def advice_bytes(events: int, items: int, exact: bool = False) -> float:
@@ -196,17 +202,10 @@ def _summary(ladders: list[list[Rung]], alpha: float) -> pl.DataFrame:
     gains = [Estimate() if rung.below is None else rung.gain.estimate() for rung in rungs]
     bands = [worth_building(each) for each in ladders for _ in each]
     rows = table(_row(*each) for each in zip(rungs, gains, bands, strict=True))
-    # Only a gain counts: a step that surely loses is as little worth building as one that is flat.
-    verdict = (
-        pl.when(pl.col("step") == "popularity")
-        .then(pl.lit("baseline"))
-        .when(pl.col("gain_high") <= pl.col("band"))
-        .then(pl.lit("negligible"))
-        .otherwise("verdict")
-    )
+    judged = rows.hstack(verdicts(gains, bands, alpha, gain_only=True))
+    baseline = pl.when(step="popularity").then(pl.lit("baseline")).otherwise("verdict")
     first = "task", "step", "value", "gain", "gain_low", "gain_high", "verdict"
-    judged = rows.hstack(verdicts(gains, bands, alpha)).with_columns(verdict=verdict)
-    return judged.select(*first, pl.exclude(first))
+    return judged.with_columns(verdict=baseline).select(*first, pl.exclude(first))
 
 
 def _row(rung: Rung, gain: Estimate, band: float) -> dict[str, Any]:

@@ -19,9 +19,11 @@ from aftertaste.evaluation.attribution.rungs import METRICS, Attribution
 from aftertaste.evaluation.attribution.schedule import Schedule
 from aftertaste.evaluation.attribution.windows import Windows, refined_windows
 from aftertaste.evaluation.choices import Methods, read_pairs_only, resolve_all
+from aftertaste.evaluation.decision import decide_attribution
 from aftertaste.evaluation.splits import Rule, hold_for_splits, repeats_note
 from aftertaste.holdout.targets import Target
 from aftertaste.holdout.tasks import SplitName
+from aftertaste.inference.decision import decided
 from aftertaste.inference.verdicts import ALPHA
 from aftertaste.log.histories import Ties
 from aftertaste.log.log import Log
@@ -275,7 +277,7 @@ class _Call:
             "k": self.k,
             "alpha": self.alpha,
         }
-        return Result(
+        result = Result(
             "attribute",
             summary,
             tables,
@@ -285,6 +287,7 @@ class _Call:
             skipped=self.skipped,
             inputs=design.log.origin.files,
         )
+        return decided(result, decide_attribution)
 
 
 def _unsupported_rungs(log: Log) -> Iterator[tuple[str, str]]:

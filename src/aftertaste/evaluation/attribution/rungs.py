@@ -229,11 +229,9 @@ class Attribution:
                     steps.append(own_steps.get(row["rung"], Estimate()))
                     bands.append(band(names["metric"], rungs.real.mean()))
                     doubtful.append(rungs.owed_to_trends(row["rung"], steps[-1], self.missed))
-        present = pl.col("verdict") == "present"
-        doubted = pl.when(pl.Series(np.array(doubtful, bool)) & present).then(pl.lit("undecided"))
-        verdict = doubted.when(pl.col("rung") != "chance").then("verdict")
-        judged = table(rows).hstack(verdicts(steps, bands, self.alpha))
-        return judged.with_columns(verdict=verdict)
+        judged = table(rows).hstack(verdicts(steps, bands, self.alpha, confounded=doubtful))
+        # Chance is where the ladder starts, and no step.
+        return judged.with_columns(verdict=pl.when(pl.col("rung") != "chance").then("verdict"))
 
     def _baselines(self) -> pl.DataFrame:
         """Each method against the lists that need no model, on the same real links."""

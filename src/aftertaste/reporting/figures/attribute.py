@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from aftertaste.evaluation.decision import improvement
 from aftertaste.reporting.figures import accuracy
 from aftertaste.reporting.figures.accuracy import Bar
 from aftertaste.reporting.figures.chart import GUIDE, MODEL, NULL, OBSERVED, Chart
-from aftertaste.reporting.findings.accuracy import direction, form, metric_name, plain_name
+from aftertaste.reporting.findings.accuracy import form, metric_name, plain_name
 from aftertaste.reporting.findings.attribute import CAUSES, ladder_chart
 from aftertaste.results.result import Result
 
@@ -47,7 +48,7 @@ def _ladder(result: Result, method: str, metric: str, ax: "Axes") -> None:
     chance, *steps = result.summary.filter(method=method, metric=metric).to_dicts()
     bars, start, top = [], chance["value"], steps[-1]
     for row in steps:
-        sign, end = direction(metric, row, "step_"), start + row["step"]
+        sign, end = improvement(metric, row, "step_"), start + row["step"]
         text = "" if row["share"] is None else f"{row['share']:z.0%}".replace("-", "−")
         ends = [
             None if row[each] is None else start + row[each] for each in ("step_low", "step_high")

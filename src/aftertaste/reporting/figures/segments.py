@@ -14,6 +14,7 @@ from matplotlib.ticker import PercentFormatter
 from aftertaste.reporting.figures.accuracy import label, style
 from aftertaste.reporting.figures.chart import GUIDE, OBSERVED, PALETTE, Chart
 from aftertaste.reporting.findings.segments import leading_rows
+from aftertaste.results.finding import capital
 from aftertaste.results.result import Result
 
 if TYPE_CHECKING:
@@ -24,7 +25,7 @@ _STANDS_OUT: dict[str, Any] = {"color": PALETTE[1], "marker": "D", "ls": "none"}
 
 
 def charts(result: Result) -> Iterator[Chart]:
-    rows, periods = leading_rows(result.tables["segments"]), result.tables.get("turnover")
+    rows, periods = leading_rows(result), result.tables.get("turnover")
     if len(rows):
         measure = rows["measure"][0]
         reading = "Each segment has its 95% interval over users. A diamond differs from the rest."
@@ -37,7 +38,7 @@ def charts(result: Result) -> Iterator[Chart]:
                 reading += (
                     f" Of {len(rows)} segments, those that differ come first, then the largest."
                 )
-        yield Chart("segments", measure[:1].upper() + measure[1:], reading, draw)
+        yield Chart("segments", capital(measure), reading, draw)
     if periods is not None and len(periods) > 1:
         yield Chart(
             "turnover",

@@ -1,13 +1,12 @@
 """The wording of accuracy that the findings on recommenders share."""
 
 from collections.abc import Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 from aftertaste.evaluation import given_lists
 from aftertaste.evaluation.choices import POPULARITY
 from aftertaste.results.finding import interval
-
-Row: TypeAlias = Mapping[str, Any]
+from aftertaste.results.result import Row
 
 _HELD_OUT = {
     "leave-last-out": "each user's last event",
@@ -24,7 +23,7 @@ def form(*values: float | None) -> str:
     return ".4f" if max(abs(value or 0) for value in values) < 0.03 else ".3f"
 
 
-def stated(row: Row, value: str = "value", prefix: str = "", sign: str = "") -> str:
+def with_interval(row: Row, value: str = "value", prefix: str = "", sign: str = "") -> str:
     """A row's value with its interval. `sign` is "+" for a difference."""
     numbers = row[value], row[f"{prefix}low"], row[f"{prefix}high"]
     return interval(*numbers, f"{sign}z{form(*numbers)}")
@@ -57,17 +56,6 @@ def metric_name(metric: str, k: int) -> str:
 
 def plain_name(method: str) -> str:
     return _PLAIN_NAMES.get(method, method)
-
-
-def direction(metric: str, row: Row, prefix: str = "") -> int:
-    """1 if a difference is shown to be for the better, −1 if for the worse, and otherwise 0.
-
-    Its interval must exclude zero too, which a verdict at a lenient `alpha` does not ensure.
-    """
-    low, high = row[f"{prefix}low"], row[f"{prefix}high"]
-    if row["verdict"] != "present" or low is None or low <= 0 <= high:
-        return 0
-    return 1 if (high < 0) == metric.endswith("ranking_score") else -1
 
 
 def held_out(settings: Mapping[str, Any]) -> str:

@@ -1,18 +1,15 @@
-"""What to build, in one sentence that follows from the measured gains."""
+"""What to build: the stored decision in one sentence, its gains, and the command that trains it."""
 
 import shlex
 from collections.abc import Iterator
-from typing import Any
 
 import polars as pl
 
-from aftertaste.evaluation.advice.ladder import STEPS
 from aftertaste.log.recipe import HIDDEN
 from aftertaste.reading.options import as_typed
-from aftertaste.reporting.analyses import without_segments
-from aftertaste.results.finding import Finding, Verdict, listed
+from aftertaste.results.finding import Finding, listed
 from aftertaste.results.references import Cite
-from aftertaste.results.result import Result
+from aftertaste.results.result import Result, Row
 
 QUESTION = "What should I build?"
 STEP_NAMES = {
@@ -49,15 +46,14 @@ _TRAINING = {
     "seed": 0,
 }  # options, and their defaults
 _PUT_BACK = f" The command names no user: put the ids of your --where in place of {HIDDEN}."
-_Row = dict[str, Any]
 
 
 def findings(result: Result) -> Iterator[Finding]:
-    decision, verdict = decided(result)
+    decision = _what_to_build(result)
     yield Finding(
         QUESTION,
         f"{decision} {evidence(result)}" + _PUT_BACK * (f"={HIDDEN}" in command(result)),
-        verdict,
+        result.decisions["build"].verdict,
         command(result),
         topic="build",
         short=decision,
@@ -74,32 +70,30 @@ def findings(result: Result) -> Iterator[Finding]:
 
 def ladders(result: Result) -> list[pl.DataFrame]:
     """Each task's rows, the main task first."""
-    return without_segments(result).summary.partition_by("task", maintain_order=True)
+    return result.without_segments().summary.partition_by("task", maintain_order=True)
 
 
 def step_name(step: str, result: Result) -> str:
-    if step == "taste" and result.settings.get("one_visit_each"):
+    if step == "taste" and result.settings["one_visit_each"]:
         return "related items"  # since taste cannot be told from one visit
     return STEP_NAMES.get(step, step)
 
 
-def decided(result: Result) -> tuple[str, Verdict]:
+def _what_to_build(result: Result) -> str:
     main, *others = ladders(result)
     first = _paying(main)
-    further = [step for ladder in others for step in _paying(ladder) if step not in first]
-    if first:
-        during = f"; during a visit, add {_named(further, result)}" if further else ""
-        return f"Build on {_named(first, result)}{during}.", "present"
-    if further:
-        sure = not (main["verdict"] == "undecided").any()
-        before = "best-sellers will do" if sure else "no single gain is sure yet"
-        return (
-            f"During a visit, build on {_named(further, result)}; before one, {before}.",
-            "present",
-        )
-    if (result.summary["verdict"] == "undecided").any():
-        return "Start with a best-seller list: no gain over it can be shown yet.", "undecided"
-    return "Keep to a best-seller list: nothing else gains enough on this log.", "negligible"
+    further = _named(
+        [step for each in others for step in _paying(each) if step not in first], result
+    )
+    during = f"; during a visit, add {further}" if further else ""
+    only_during = f"During a visit, build on {further}; before one,"
+    return {
+        "pays": f"Build on {_named(first, result)}{during}.",
+        "pays-in-visit-only": f"{only_during} best-sellers will do.",
+        "pays-in-visit-unsure-before": f"{only_during} no single gain is sure yet.",
+        "unsure": "Start with a best-seller list: no gain over it can be shown yet.",
+        "small": "Keep to a best-seller list: nothing else gains enough on this log.",
+    }[result.decisions["build"].reason]
 
 
 def evidence(result: Result) -> str:
@@ -120,26 +114,24 @@ def evidence(result: Result) -> str:
 
 def worth_of(step: str, result: Result) -> str:
     """What to do about one kind of behaviour, with its measured gains."""
-    rows = without_segments(result).summary.filter(step=step).to_dicts()
+    if (gain := result.decisions.get(f"gain/{step}")) is None:
+        return ""
+    rows = result.without_segments().summary.filter(step=step).to_dicts()
     gains = listed(f"{gain_label(row)} {TASK_NAMES[row['task']].lower()}" for row in rows)
-    if any(row["verdict"] == "present" for row in rows):
-        return f"Build on it. Its gain is {gains}."
-    return f"Do not build on it yet. Its gain is {gains}." if rows else ""
+    action = "Build on it." if gain.verdict == "present" else "Do not build on it yet."
+    return f"{action} Its gain is {gains}."
 
 
-def advised_row(result: Result, ladder: pl.DataFrame) -> _Row:
-    return ladder.filter(pl.col("step").is_in(_advised_steps(result))).row(-1, named=True)
+def advised_row(result: Result, ladder: pl.DataFrame) -> Row:
+    return ladder.filter(pl.col("step").is_in(result.decisions["build"].about)).row(-1, named=True)
 
 
 def command(result: Result) -> str:
+    """It names every signal, as plain `auto` would take in any family that is added later."""
     settings = result.settings
-    method = f"auto(signals={'+'.join(_advised_steps(result))})"
-    if len(_advised_steps(result)) == len(STEPS):
-        method = "auto"
+    method = f"auto(signals={'+'.join(result.decisions['build'].about)})"
     options = {"repeats": settings["repeats"]} | {
-        name: settings[name]
-        for name, usual in _TRAINING.items()
-        if settings.get(name, usual) != usual
+        name: settings[name] for name, usual in _TRAINING.items() if settings[name] != usual
     }
     if settings["source"] is None:  # a table, or a log that was made in Python
         keywords = "".join(f", {name}={value!r}" for name, value in options.items())
@@ -149,7 +141,7 @@ def command(result: Result) -> str:
     return shlex.join([*line, "-o", "advised.model"])
 
 
-def relative_gain(row: _Row) -> str:
+def relative_gain(row: Row) -> str:
     """Such as "+35%" or "×12", over the best model without the step."""
     without = row["value"] - row["gain"]
     if without <= 0:
@@ -159,7 +151,7 @@ def relative_gain(row: _Row) -> str:
     return f"{round(row['gain'] / without, 2) + 0.0:+.0%}".replace("-", "−")
 
 
-def gain_label(row: _Row) -> str:
+def gain_label(row: Row) -> str:
     return relative_gain(row) + (" (unsure)" if row["verdict"] == "undecided" else "")
 
 
@@ -180,11 +172,6 @@ def _paying(ladder: pl.DataFrame) -> list[str]:
 
 def _named(steps: list[str], result: Result) -> str:
     return listed(step_name(step, result) for step in steps)
-
-
-def _advised_steps(result: Result) -> tuple[str, ...]:
-    """All up to the last that pays, since that is the model that was measured."""
-    return STEPS[: 1 + max(map(STEPS.index, _paying(result.summary)), default=0)]
 
 
 def _deciding_ladder(result: Result) -> pl.DataFrame:
@@ -235,7 +222,7 @@ def _where(result: Result) -> str:
     return " ".join([*(sentences or ["No segment shows a gain by itself."]), caveat])
 
 
-def kinds_of_item(result: Result) -> list[tuple[_Row, _Row]]:
+def kinds_of_item(result: Result) -> list[tuple[Row, Row]]:
     """For each kind of item, the rows of best-sellers and of the advised model."""
     items, ladder = result.tables["items"], _deciding_ladder(result)
     if items.is_empty() or not _paying(ladder):

@@ -3,21 +3,20 @@
 from collections.abc import Iterator, Mapping
 
 from aftertaste.evaluation import given_lists
+from aftertaste.evaluation.decision import improvement
 from aftertaste.recommenders.models.builtin import methods_sentences
 from aftertaste.reporting.findings.accuracy import (
-    Row,
     against,
     as_accurate,
-    direction,
     held_out,
     metric_name,
     percent,
     plain_name,
-    stated,
+    with_interval,
 )
 from aftertaste.results import references
-from aftertaste.results.finding import Finding, Verdict, counted, listed, within_strata
-from aftertaste.results.result import Result
+from aftertaste.results.finding import Finding, counted, listed, within_strata
+from aftertaste.results.result import Result, Row
 
 # The two upper rungs are wider than the words "taste" and "order" are elsewhere: items that go
 # together count in the one, and the theme of the current visit in the other.
@@ -31,10 +30,7 @@ _NOT_A_GAIN = (
     "These are what this model loses without each kind of behaviour. What a model can gain from "
     "each is another question, which aftertaste advise answers."
 )
-_UNREFINED = (
-    "This result was saved before time windows were refined, so fast trends may be counted under "
-    "the other causes."
-)
+_OPENINGS = {"better": "Yes.", "worse": "No, it hurts.", "small": "No.", "unsure": "Cannot tell."}
 
 
 def findings(result: Result) -> Iterator[Finding]:
@@ -95,7 +91,7 @@ def _metrics(result: Result, method: str) -> list[str]:
 def _shown(rungs: Mapping[str, Row], sign: int) -> list[Row]:
     """The steps that are shown to raise accuracy, or to lower it: the largest first."""
     steps = (row for row in rungs.values() if row["share"] is not None)
-    shown = [row for row in steps if direction(row["metric"], row, "step_") == sign]
+    shown = [row for row in steps if improvement(row["metric"], row, "step_") == sign]
     return sorted(shown, key=lambda row: -abs(row["share"]))
 
 
@@ -110,8 +106,6 @@ def _causes(result: Result, method: str, metric: str, index: int) -> Finding:
         brief, numbers = compared
         sentences.append(f"{brief}: {numbers}.")
         short += f" {brief}."
-    if "windows" not in result.settings and "trends" in rungs:
-        sentences.append(_UNREFINED)
     return Finding(
         f"What does the accuracy of {name} rest on?",
         " ".join(sentences),
@@ -143,8 +137,7 @@ def _shares(result: Result, method: str, metric: str) -> Iterator[str]:
         yield f"It would do better without {cause}, by {cost} of that lead."
     unshown = [CAUSES[row["rung"]] for row in steps if row not in raising + lowering]
     if raising and unshown:
-        *most, last = unshown
-        yield f"No part is shown to rest on {', '.join(most)}{' or ' * bool(most)}{last}."
+        yield f"No part is shown to rest on {listed(unshown, 'or')}."
 
 
 def _part(share: float) -> str:
@@ -170,7 +163,7 @@ def _against_baseline(result: Result, method: str) -> tuple[str, str] | None:
         return None
     values = row["value"], row["baseline_value"]
     how = "not clearly more or less accurate than"
-    if direction("ndcg", row):
+    if improvement("ndcg", row):
         how = as_accurate(*values)
     numbers = f"an NDCG@{result.settings['k']} of {against(*values)}"
     return f"It is {how} {plain_name(row['baseline'])}", numbers
@@ -178,19 +171,15 @@ def _against_baseline(result: Result, method: str) -> tuple[str, str] | None:
 
 def _next_session(result: Result, later: Row) -> Finding:
     soon = _rungs(result, later["method"], "ndcg")["order"]
-    sign = direction("ndcg", later, "step_")
-    verdict: Verdict = "negligible" if sign < 0 or later["verdict"] == "negligible" else "undecided"
-    opening = "Cannot tell." if verdict == "undecided" else "No."
-    if sign:
-        opening, verdict = ("Yes.", "present") if sign > 0 else ("No, it hurts.", verdict)
+    decision = result.decisions[f"next-session/{later['method']}"]
     return Finding(
         f"Does the accuracy of {plain_name(later['method'])} on the next session rest on "
         f"{CAUSES['order']}?",
-        f"{opening} With a whole last session held out, order changes its "
-        f"NDCG@{result.settings['k']} by {stated(later, 'step', 'step_', '+')}, to "
+        f"{_OPENINGS[decision.reason]} With a whole last session held out, order changes its "
+        f"NDCG@{result.settings['k']} by {with_interval(later, 'step', 'step_', '+')}, to "
         f"{later['value']:.3g}. For the next item, whose session-mates stay in training, the "
-        f"change is {stated(soon, 'step', 'step_', '+')}.",
-        verdict,
+        f"change is {with_interval(soon, 'step', 'step_', '+')}.",
+        decision.verdict,
         "If lists are made between visits, the first number is the one that describes them.",
     )
 
@@ -202,13 +191,13 @@ def methods_text(result: Result, cite: references.Cite) -> Iterator[str]:
     names = listed("an external model" if each == given_lists.NAME else each for each in methods)
     draws = f"{counted(settings['replicates'], 'draw')} of each null log{within_strata(settings)}"
     how = f"retrained {names} on {draws}"
-    if not settings.get("retrained", True):
+    if not settings["retrained"]:
         how = f"gave {names}, trained once, the histories of {draws}"
     yield (
         f"To split accuracy by cause (after {cite(references.XSWAP)}), we held out "
         f"{held_out(settings)} and {how}, with training and probe randomised separately."
     )
-    if windows := settings.get("windows"):
+    if windows := settings["windows"]:
         cycles = f", each cut by {listed(settings['cycles'])}" if settings["cycles"] else ""
         yield f"Trends were kept by rewiring within {counted(windows, 'time window')}{cycles}."
     yield from methods_sentences(methods, cite)

@@ -4,14 +4,15 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from aftertaste.reporting.findings.accuracy import Row, direction, stated
+from aftertaste.reporting.findings.accuracy import with_interval
 from aftertaste.results import references
-from aftertaste.results.finding import Finding, Verdict, listed
-from aftertaste.results.result import Result
+from aftertaste.results.decision import Decision
+from aftertaste.results.finding import Finding, listed
+from aftertaste.results.result import Result, Row
 
 
 def findings(result: Result) -> Iterator[Finding]:
-    yield _reliance(result.summary)
+    yield _reliance(result.summary, result.decisions["dependence"])
     method = "mass-diffusion"
     if method not in result.settings["methods"]:
         method = result.settings["methods"][-1]
@@ -23,30 +24,28 @@ def findings(result: Result) -> Iterator[Finding]:
         yield _tradeoff(tradeoff, result.settings["k"])
 
 
-def _reliance(summary: pl.DataFrame) -> Finding:
-    rows = summary.sort("change", descending=True).to_dicts()
-    losers = [row for row in rows if direction("ranking_score", row) < 0]
-    verdict: Verdict = "present"
-    if losers:
-        short = f"Yes: {len(losers)} of {len(rows)} rank worse without it."
-        names = listed(row["method"] for row in losers)
-        opening = f"Yes: {names} {'rank' if len(losers) > 1 else 'ranks'} worse without it."
-    elif all(row["verdict"] == "negligible" or direction("ranking_score", row) for row in rows):
+def _reliance(summary: pl.DataFrame, decision: Decision) -> Finding:
+    methods = decision.about
+    most = summary.filter(method=methods[0]).row(0, named=True)
+    if decision.reason == "worse":
+        opening = (
+            f"Yes: {listed(methods)} {'rank' if len(methods) > 1 else 'ranks'} worse without it."
+        )
+        short = (
+            f"Yes: {len(methods)} of {len(summary)} rank worse without it. Under {most['method']}, "
+            f"a held-out item falls from {most['ranking_score']:.0%} to "
+            f"{most['rewired_ranking_score']:.0%} of the way down."
+        )
+    elif decision.reason == "no-worse":
         short = opening = "No: none ranks worse without it."
-        verdict = "negligible"
     else:
         short = opening = "Cannot tell: none is shown to rank worse without it."
-        verdict = "undecided"
-    most = (losers or rows)[0]
-    change = f"from {most['ranking_score']:.0%} to {most['rewired_ranking_score']:.0%}"
-    if losers:
-        short += f" Under {most['method']}, a held-out item falls {change} of the way down."
     return Finding(
         "Do these methods depend on who chose what?",
         f"{opening} Rewiring the links, which keeps every degree, changes the ranking score (lower "
-        f"is better) of {most['method']} by {stated(most, 'change', sign='+')}, from "
+        f"is better) of {most['method']} by {with_interval(most, 'change', sign='+')}, from "
         f"{most['ranking_score']:.3f}.",
-        verdict,
+        decision.verdict,
         "What a method still scores on a rewired log needs nothing but popularity.",
         "dependence",
         short,
@@ -62,8 +61,8 @@ def _robustness(method: str, niche: Row, hot: Row) -> Finding:
     return Finding(
         "Which items suffer when real behaviour is lost?",
         f"{opening} Under {method}, rewiring changes the ranking score of niche items by "
-        f"{stated(niche, 'change', sign='+')} from {niche['real']:.3f}, and that of hot items by "
-        f"{stated(hot, 'change', sign='+')} from {hot['real']:.3f}.",
+        f"{with_interval(niche, 'change', sign='+')} from {niche['real']:.3f}, and that of "
+        f"hot items by {with_interval(hot, 'change', sign='+')} from {hot['real']:.3f}.",
     )
 
 

@@ -1,21 +1,18 @@
 """How a log was read, and what about it calls for care."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
 import polars as pl
 
 from aftertaste.log.names import listed
 from aftertaste.results.finding import Finding, counted
-from aftertaste.results.result import Result
+from aftertaste.results.result import Result, Row
 
 _NOTABLE = 0.05
 _LISTED_COLUMNS = 25
 _LISTED_TYPES = 12
 _MANY = 0.25
 _SHORT_HISTORY = 3
-
-Facts = Mapping[str, Any]
 
 
 def findings(result: Result) -> Iterator[Finding]:
@@ -57,7 +54,7 @@ def _reading(result: Result) -> Iterator[str]:
     for (describes,), table in result.tables["columns"].group_by("describes", maintain_order=True):
         title = "Other columns" if describes == "event" else "Item attributes"
         yield f"{title}: {listed(table['column'].to_list(), _LISTED_COLUMNS)}."
-    if skipped := log.get("skipped"):
+    if skipped := log["skipped"]:
         counts = (f"{kind}, {lines:,}" for kind, lines in skipped.items())
         yield f"Lines that hold no event: {'; '.join(counts)}."
     left_out = [f"{rows:,} for {reason}" for reason, rows in log["left_out"].items()]
@@ -69,7 +66,7 @@ def _column(name: str) -> str:
     return name if name.removeprefix("column ").isdecimal() else repr(name)
 
 
-def _contents(result: Result, facts: Facts) -> Iterator[str]:
+def _contents(result: Result, facts: Row) -> Iterator[str]:
     sizes = [counted(facts[f"{noun}s"], noun) for noun in ("event", "user", "item", "link")]
     span = (
         f", from {facts['first_time'][:10]} to {facts['last_time'][:10]}"
@@ -86,7 +83,7 @@ def _contents(result: Result, facts: Facts) -> Iterator[str]:
         yield f"Ratings run from {scale}, with a mean of {facts['rating_mean']:.2f}."
 
 
-def _about_rows(result: Result, facts: Facts) -> Iterator[Finding]:
+def _about_rows(result: Result, facts: Row) -> Iterator[Finding]:
     flagged = result.tables["flagged"]
     for side, question in ("user", "Is every user one person?"), ("item", "Is every item real?"):
         if len(ids := flagged.filter(pl.col(side).is_not_null())):
@@ -113,7 +110,7 @@ def _about_rows(result: Result, facts: Facts) -> Iterator[Finding]:
             )
 
 
-def _about_repeats(facts: Facts) -> Iterator[Finding]:
+def _about_repeats(facts: Row) -> Iterator[Finding]:
     if facts["repeat_share"] < _NOTABLE:
         return
     question, share = "Do users come back to the same items?", _percent(facts["repeat_share"])
@@ -121,14 +118,14 @@ def _about_repeats(facts: Facts) -> Iterator[Finding]:
         f"Yes: {share} of events repeat a user-item pair. Repeats stay events in histories, and "
         "make one link in the network."
     )
-    if facts.get("baskets"):  # buying again is what a shop's customers do
+    if facts["baskets"]:  # buying again is what a shop's customers do
         yield Finding(question, answer)
     else:
         advice = "If they are duplicates rather than choices, give --drop-repeats."
         yield _caution(question, answer, advice, f"{share} of events are repeats.")
 
 
-def _about_order(result: Result, facts: Facts) -> Iterator[Finding]:
+def _about_order(result: Result, facts: Row) -> Iterator[Finding]:
     question, order = "Is the order of events known?", result.log["order"]
     if order == "none":
         reason = result.log["no_order"] or "The log does not record it."
@@ -145,7 +142,7 @@ def _about_order(result: Result, facts: Facts) -> Iterator[Finding]:
     share = _percent(facts["tied_share"] or 0)
     tied = f"{share} of a user's consecutive events share a"
     ties = "Tied events are put in random order; give --ties file if the rows are in true order."
-    if facts.get("baskets"):
+    if facts["baskets"]:
         answer = f"From basket to basket. A basket's items are chosen together, so {tied} time."
         yield Finding(question, answer)
     elif facts["whole_days"]:
@@ -171,7 +168,7 @@ def _about_order(result: Result, facts: Facts) -> Iterator[Finding]:
         )
 
 
-def _about_ratings(facts: Facts) -> Iterator[Finding]:
+def _about_ratings(facts: Row) -> Iterator[Finding]:
     if facts["rating_mean"] is not None and facts["rating_low"] == facts["rating_high"]:
         yield _caution(
             "Do ratings vary?",
@@ -189,7 +186,7 @@ def _about_ratings(facts: Facts) -> Iterator[Finding]:
         )
 
 
-def _about_network(facts: Facts) -> Iterator[Finding]:
+def _about_network(facts: Row) -> Iterator[Finding]:
     if facts["sparsity"] == 1:
         yield _caution(
             "Do users choose among the items?",

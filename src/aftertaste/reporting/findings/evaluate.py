@@ -2,27 +2,25 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import takewhile
 
 import polars as pl
 
-from aftertaste.evaluation.choices import BUY_AGAIN, POPULARITY, subjects
-from aftertaste.evaluation.scorecard import leaders
+from aftertaste.evaluation.choices import POPULARITY, subjects
+from aftertaste.evaluation.decision import improvement, paired_difference
 from aftertaste.recommenders.models.builtin import methods_sentences
 from aftertaste.recommenders.protocol import NICHE_DEGREE
 from aftertaste.reporting.findings.accuracy import (
-    Row,
     against,
     as_accurate,
-    direction,
     held_out,
     percent,
     plain_name,
-    stated,
+    with_interval,
 )
 from aftertaste.results import references
-from aftertaste.results.finding import Finding, Verdict, counted, listed
-from aftertaste.results.result import Result
+from aftertaste.results.decision import Decision
+from aftertaste.results.finding import Finding, Label, counted, listed
+from aftertaste.results.result import Result, Row
 
 QUESTION = "Does personalising beat the strongest baseline?"
 _GUESS = 0.5  # its ranking score
@@ -46,7 +44,7 @@ class Scores:
     @property
     def subjects(self) -> list[str]:
         settings = self.result.settings
-        return subjects(settings["methods"], settings.get("own", ()))
+        return subjects(settings["methods"], settings["own"])
 
     def of(self, method: str, metric: str) -> Row:
         rows = self.result.tables["intervals"].filter(method=method, metric=metric)
@@ -60,49 +58,39 @@ class Scores:
         scored = [name for name, value in values.items() if value is not None]
         return min(scored, key=values.__getitem__, default=None)
 
-    def gain(self, method: str, baseline: str, metric: str) -> Row:
-        """The paired difference, whichever way round the table has it."""
-        differences = self.result.tables["differences"].filter(metric=metric)
-        if len(rows := differences.filter(method=method, baseline=baseline)):
-            return rows.row(0, named=True)
-        row = differences.filter(method=baseline, baseline=method).row(0, named=True)
-        mirrored = {"difference": "difference", "low": "high", "high": "low"}
-        return row | {name: row[other] and -row[other] for name, other in mirrored.items()}
-
-    def chance(self) -> float:
-        """A guess's NDCG. Results of the first release do not have it."""
-        counts = self.result.tables["counts"]
-        return float(counts["chance_ndcg"].to_numpy().mean()) if "chance_ndcg" in counts else 0.0
-
     def share_of_links(self, items: str) -> float:
         counts = self.result.tables["counts"]
         return float(counts[f"{items}_item_links"].sum()) / float(counts["probe_links"].sum())
 
 
 def findings(result: Result) -> Iterator[Finding]:
-    scores = Scores(result)
-    best, baseline = leaders(result.tables["intervals"], scores.subjects)
-    yield _one_baseline_alone(scores) if baseline is None else _headline(scores, best, baseline)
+    scores, accuracy = Scores(result), result.decisions["accuracy"]
+    has_personal_method = accuracy.reason != "no-personal-method"
+    yield _headline(scores, accuracy) if has_personal_method else _baselines_alone(scores, accuracy)
     if "tie_leak" in result.tables:
         yield _tie_leak(result)
-    if "decay" in result.tables:
-        yield _decay(result)
-    if baseline is None:
+    if "decay" in result.decisions:
+        yield _decay(result, result.decisions["decay"])
+    if "buy-again" in result.decisions:
+        yield _buying_again(scores, result.decisions["buy-again"])
+    if not has_personal_method:
         return
-    if BUY_AGAIN in set(scores.methods) - set(scores.subjects) and result.settings["repeats"]:
-        yield _buying_again(scores)
     if niche := scores.best_on_niche():
         yield _niche(scores, niche)
+    best = accuracy.about[0]
     if all(scores.value(name, "personalisation") is not None for name in (best, POPULARITY)):
         yield _variety(scores, best)
 
 
-def _one_baseline_alone(scores: Scores) -> Finding:
+def _baselines_alone(scores: Scores, decision: Decision) -> Finding:
+    scored, whose = "was scored", "Its"
+    if len(scores.methods) > 1:
+        scored, whose = "were scored", "The best-seller list's"
     return Finding(
         QUESTION,
-        f"Cannot tell: only {POPULARITY} was scored. Its NDCG@{scores.k} is "
-        f"{stated(scores.of(POPULARITY, 'ndcg'))}.",
-        "undecided",
+        f"Cannot tell: only {listed(scores.methods)} {scored}. {whose} NDCG@{scores.k} is "
+        f"{with_interval(scores.of(POPULARITY, 'ndcg'))}.",
+        decision.verdict,
         "Add a personal method, such as --method hybrid.",
         topic="accuracy",
         short="Cannot tell: no personal method was scored.",
@@ -110,35 +98,34 @@ def _one_baseline_alone(scores: Scores) -> Finding:
     )
 
 
-def _judged(scores: Scores, method: str, baseline: str) -> tuple[str, Verdict]:
-    """The short answer to whether one method's lists beat another's."""
-    gain, name, other = scores.gain(method, baseline, "ndcg"), *map(plain_name, (method, baseline))
-    own, base = (scores.value(each, "ndcg") for each in (method, baseline))
-    sign = direction("ndcg", gain)
-    if sign > 0 and own <= scores.chance():
-        return f"No: {name} is ahead of {other}, but no better than a guess", "negligible"
-    if sign > 0:
-        return f"Yes: {name} is {as_accurate(own, base)} {other}", "present"
-    if sign < 0:
-        return f"No: {name} is {as_accurate(own, base)} {other}", "negligible"
-    if gain["verdict"] == "negligible":
-        return f"No: {name} is as accurate as {other}", "negligible"
-    return f"Cannot tell: {name} is not clearly more or less accurate than {other}", "undecided"
+def _short_answer(scores: Scores, decision: Decision) -> str:
+    """To whether one method's lists beat another's."""
+    name, other = map(plain_name, decision.about)
+    ratio = as_accurate(*(scores.value(each, "ndcg") for each in decision.about))
+    return {
+        "better": f"Yes: {name} is {ratio} {other}",
+        "no-better-than-chance": f"No: {name} is ahead of {other}, but no better than a guess",
+        "worse": f"No: {name} is {ratio} {other}",
+        "small": f"No: {name} is as accurate as {other}",
+        "unsure": f"Cannot tell: {name} is not clearly more or less accurate than {other}",
+    }[decision.reason]
 
 
 def _numbers(scores: Scores, method: str, baseline: str) -> str:
     own, base = (scores.value(each, "ndcg") for each in (method, baseline))
-    gain = stated(scores.gain(method, baseline, "ndcg"), "difference", sign="+")
+    row = paired_difference(scores.result, method, baseline, "ndcg")
+    gain = with_interval(row, "difference", sign="+")
     return f"Its NDCG@{scores.k} is {against(own, base)}, a difference of {gain}."
 
 
-def _headline(scores: Scores, best: str, baseline: str) -> Finding:
+def _headline(scores: Scores, decision: Decision) -> Finding:
     settings, rivals = scores.result.settings, len(scores.subjects)
-    short, verdict = _judged(scores, best, baseline)
-    short += f", on {held_out(settings)}."
-    if settings.get("test_precedes_training"):
-        short = f"The test lies before the training, so models have seen its future. {short}"
-        verdict = "caution"
+    best, baseline = decision.about
+    caution = ""
+    if decision.reason == "test-precedes-training":
+        caution = "The test lies before the training, so models have seen its future. "
+        decision = scores.result.decisions["accuracy/as-tested"]
+    short = f"{caution}{_short_answer(scores, decision)}, on {held_out(settings)}."
     sentences = [short, _numbers(scores, best, baseline)]
     if baseline != POPULARITY:
         sentences.append(f"The best-seller list has {scores.value(POPULARITY, 'ndcg'):.3g}.")
@@ -154,12 +141,14 @@ def _headline(scores: Scores, best: str, baseline: str) -> Finding:
     question = QUESTION
     if rivals == 1:
         question = f"Does {plain_name(best)} beat the strongest baseline?"
-    return Finding(question, " ".join(sentences), verdict, advice, "accuracy", short, "accuracy")
+    label: Label = "caution" if caution else decision.verdict
+    return Finding(question, " ".join(sentences), label, advice, "accuracy", short, "accuracy")
 
 
 def _whole_ranking(scores: Scores, method: str, baseline: str) -> str:
     own, base = (scores.value(each, "ranking_score") for each in (method, baseline))
-    sign = direction("ranking_score", scores.gain(method, baseline, "ranking_score"))
+    row = paired_difference(scores.result, method, baseline, "ranking_score")
+    sign = improvement("ranking_score", row)
     how = {1: "better than", 0: "not clearly unlike", -1: "worse than"}[sign]
     how = "no better than a guess" if own >= _GUESS else f"{how} {plain_name(baseline)}"
     values = against(own, _GUESS if own >= _GUESS else base)
@@ -171,7 +160,7 @@ def _tie_leak(result: Result) -> Finding:
     with_leak, without = leak["file_ndcg"], leak["random_ndcg"]
     short = "Tied times keep one order for all users."
     effect = "is not clearly more accurate with that order than with"
-    if direction("ndcg", leak) > 0:
+    if improvement("ndcg", leak) > 0:
         short = "Tied times keep one order, which inflates next-item accuracy."
         effect = f"with that order is {as_accurate(with_leak, without)} with"
     advice = "Ties are in random order here, so these figures are free of it."
@@ -193,52 +182,46 @@ def _tie_leak(result: Result) -> Finding:
     )
 
 
-def _decay(result: Result) -> Finding:
-    first, *later = result.tables["decay"].to_dicts()
-    last, period, name = later[-1], result.settings["by"], plain_name(first["method"])
-    sign = direction("hits", last, "change_")
-    verdict: Verdict = "undecided"
-    short = f"Cannot tell: no lasting loss shows in {counted(last['age'], period)}."
-    checked = ""
-    if sign < 0:
-        # The loss counts from the period after which it never lets up.
-        lasting = list(takewhile(lambda row: direction("hits", row, "change_") < 0, later[::-1]))
-        losses = listed(
-            f"{percent(1 - row['value'] / first['value'])} by {period} {row['age']}"
-            for row in {row["age"]: row for row in (lasting[-1], last)}.values()
-        )
-        short = f"Cannot tell: it loses {losses}, but later {period}s may be harder for any model."
-        for again in result.tables.get("retraining", pl.DataFrame()).drop_nulls().to_dicts():
-            checked = (
-                f" Retrained just before then, it has {again['retrained']:.1%} against "
-                f"{again['frozen']:.1%} on the same items."
-            )
-            if (regained := direction("hits", again)) > 0:
-                short, verdict = f"Yes: it loses {losses}, and retraining helps.", "present"
-            elif regained < 0 or again["verdict"] == "negligible":
-                short = f"No: it loses {losses}, but retraining does not help."
-                verdict = "negligible"
-    elif sign > 0 or last["verdict"] == "negligible":
-        short = f"No: it is no less accurate in {period} {last['age']} than in the first."
-        verdict = "negligible"
+def _decay(result: Result, decision: Decision) -> Finding:
+    curve, period = result.tables["decay"], result.settings["by"]
+    first, last = curve.row(0, named=True), curve.row(-1, named=True)
+    method, *losing = decision.about
+    ends = curve.filter(pl.col("segment").is_in([*losing[:1], *losing[-1:]])).to_dicts()
+    loses = "it loses " + listed(
+        f"{percent(1 - row['value'] / first['value'])} by {period} {row['age']}" for row in ends
+    )
+    short = {
+        "retraining-helps": f"Yes: {loses}, and retraining helps.",
+        "retraining-does-not-help": f"No: {loses}, but retraining does not help.",
+        "loss-unexplained": (
+            f"Cannot tell: {loses}, but later {period}s may be harder for any model."
+        ),
+        "no-loss": f"No: it is no less accurate in {period} {last['age']} than in the first.",
+        "unsure": f"Cannot tell: no lasting loss shows in {counted(last['age'], period)}.",
+    }[decision.reason]
+    checked = "".join(
+        f" Retrained just before then, it has {again['retrained']:.1%} against "
+        f"{again['frozen']:.1%} on the same items."
+        for again in result.tables.get("retraining", pl.DataFrame()).drop_nulls().to_dicts()
+        if losing
+    )
     return Finding(
-        f"Does {name} go stale if it is not retrained?",
+        f"Does {plain_name(method)} go stale if it is not retrained?",
         f"{short} Trained once and given no later events, it has {first['value']:.1%} of held-out "
         f"items in its top {result.settings['k']} in {first['segment']}, and {last['value']:.1%} "
         f"in {last['segment']}.{checked}",
-        verdict,
+        decision.verdict,
         topic="decay",
         short=short,
         chart="decay",
     )
 
 
-def _buying_again(scores: Scores) -> Finding:
-    short, verdict = _judged(scores, BUY_AGAIN, POPULARITY)
+def _buying_again(scores: Scores, decision: Decision) -> Finding:
     return Finding(
         "Does offering users their own items again beat the best-seller list?",
-        f"{short}. {_numbers(scores, BUY_AGAIN, POPULARITY)}",
-        verdict,
+        f"{_short_answer(scores, decision)}. {_numbers(scores, *decision.about)}",
+        decision.verdict,
     )
 
 
@@ -252,8 +235,8 @@ def _niche(scores: Scores, best: str) -> Finding:
         "Can niche items be recommended?",
         f"{opening} Items with 1 to {NICHE_DEGREE} training links have "
         f"{scores.share_of_links('niche'):.1%} of the held-out links. On them {best}{among} has a "
-        f"ranking score of {stated(niche)}, where a guess has {_GUESS}. Over all items it has "
-        f"{against(*values)} for the best-seller list.",
+        f"ranking score of {with_interval(niche)}, where a guess has {_GUESS}. Over all items "
+        f"it has {against(*values)} for the best-seller list.",
         advice="Read the two scores together: a method can lift niche items by lifting them all.",
     )
 

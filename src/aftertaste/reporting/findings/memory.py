@@ -1,37 +1,26 @@
 """The memory analysis in words: the headline, and then one answer for each further question."""
 
 from collections.abc import Iterator
+from typing import get_args
 
 import polars as pl
 
 from aftertaste.reporting.findings import memory_headline
-from aftertaste.reporting.findings.memory_words import (
-    GRAMS,
-    Test,
-    effects,
-    noun,
-    overall,
-    present,
-    stated,
-    strongest,
-    tests,
-    why_untested,
+from aftertaste.reporting.findings.memory_words import GRAMS, effects, noun, present, stated, tests
+from aftertaste.reporting.findings.null_test import (
+    added_headline,
+    answered,
+    built_in_part,
+    listed_methods,
+    row_of,
+    tests_to_word,
+    words_of,
 )
-from aftertaste.reporting.findings.null_test import listed_methods, with_listed
 from aftertaste.results import references
+from aftertaste.results.decision import Verdict
 from aftertaste.results.finding import Finding, effect, interval, listed, within_strata
-from aftertaste.results.result import Result
-from aftertaste.statistics.sequence.anchoring import Anchoring, CarryOver
-from aftertaste.statistics.sequence.drift import Drift
-from aftertaste.statistics.sequence.partial_memory import PartialMemory
-from aftertaste.statistics.sequence.repeats import RepeatedSteps
-from aftertaste.statistics.sequence.transitions import RepeatedGrams
+from aftertaste.results.result import Result, Row
 
-_OPENINGS = {
-    "present": "Yes.",
-    "negligible": "No, or too little to matter.",
-    "undecided": "Undecided.",
-}
 _NOT_YET_ORDER = (
     "Trends, a sorted export or using up the hits can do this too. Only the answer on order "
     "allows for them."
@@ -47,25 +36,38 @@ _TAIL_VERDICTS = {
 }
 
 
-@with_listed
 def findings(result: Result) -> Iterator[Finding]:
-    yield memory_headline.headline(result)
-    for question in (
-        _sources, _fading, _drift, _repeats, _ties, _reach, _categories, _transitions, _anchoring,
-        _activity, _burstiness, _durations, _biases,
-    ):  # fmt: skip
-        yield from question(result)
+    built_in = built_in_part(result)
+    if len(built_in.summary):
+        added = added_headline(result, "order", memory_headline.QUESTION)
+        yield added or memory_headline.headline(built_in)
+        for question in (
+            _sources, _fading, _drift, _repeats, _ties, _reach, _categories, _transitions,
+            _anchoring, _carry_over, _activity, _burstiness, _durations, _biases,
+        ):  # fmt: skip
+            yield from question(built_in)
+    yield from (test.finding() for test in tests_to_word(result))
 
 
-def _tested(question: str, rows: list[Test], detail: str, advice: str = "") -> Finding:
-    """The advice is for when the effect is there."""
-    verdict = overall(rows)
-    advice = advice if verdict == "present" else ""
-    return Finding(question, f"{_OPENINGS[verdict]} {detail}", verdict, advice)
+def _leading_test(result: Result, topic: str) -> Row | None:
+    """The test that a question's decision is about, if the question could be tested."""
+    decision = result.decisions.get(topic)
+    return row_of(result, decision) if decision and decision.reason != "untested" else None
 
 
-def _by_verdict(rows: list[Test]) -> str:
-    groups = {verdict: [row for row in rows if row["verdict"] == verdict] for verdict in _OPENINGS}
+def _untested(result: Result, topic: str, question: str) -> Iterator[Finding]:
+    if (decision := result.decisions.get(topic)) and decision.reason == "untested":
+        why = row_of(result, decision)["note"]
+        yield Finding(question, f"This log cannot say. {why}", decision.verdict)
+
+
+def _differs(result: Result, topic: str, question: str, detail: str, advice: str = "") -> Finding:
+    """The answer to a question that an effect of either sign answers with yes."""
+    return answered(question, result.decisions[topic], detail, advice, lower="Yes.")
+
+
+def _by_verdict(rows: list[Row]) -> str:
+    groups = {name: [row for row in rows if row["verdict"] == name] for name in get_args(Verdict)}
     return " ".join(f"{name.title()}: {effects(some)}." for name, some in groups.items() if some)
 
 
@@ -79,25 +81,30 @@ def _sources(result: Result) -> Iterator[Finding]:
             "M of session means, less the null's.",
         ),
     ):
-        if rows := tests(result, "memory", null=null):
-            sentences = [stated(strongest(rows))]
-            if len(rows) > 1:
-                sentences.append(f"{meaning} {_by_verdict(rows)}")
-            yield _tested(question, rows, " ".join(sentences), _NOT_YET_ORDER)
-        elif reason := why_untested(result, "memory", null=null):
-            yield Finding(question, f"This log cannot say. {reason}", "undecided")
+        topic = f"memory/{null}"
+        if leading := _leading_test(result, topic):
+            detail = stated(leading)
+            if len(rows := tests(result, "memory", null=null)) > 1:
+                detail += f" {meaning} {_by_verdict(rows)}"
+            yield _differs(result, topic, question, detail, _NOT_YET_ORDER)
+        yield from _untested(result, topic, question)
 
 
 def _lead_series(result: Result) -> str | None:
-    rows = tests(result, "memory", null="user")
-    return strongest(rows)["series"] if rows else None
+    leading = _leading_test(result, "memory/user")
+    return leading["series"] if leading else None
+
+
+def _remembering_series(result: Result) -> str | None:
+    """The series with the strongest memory, if any has one."""
+    name = _lead_series(result)
+    return name if name and result.decisions["memory/user"].verdict == "present" else None
 
 
 def _fading(result: Result) -> Iterator[Finding]:
-    rows, scales = present(tests(result, "memory", null="user")), result.tables.get("time_scales")
-    if not rows or scales is None:
+    name, scales = _remembering_series(result), result.tables.get("time_scales")
+    if name is None or scales is None:
         return
-    name = strongest(rows)["series"]
     shown = scales.filter(pl.col("pairs") >= _FEWEST_PAIRS, series=name).to_dicts()
     if len(shown) > 1:
         wording = {"same time": "at the same time", "longer": "more than a day apart"}
@@ -111,27 +118,25 @@ def _fading(result: Result) -> Iterator[Finding]:
 
 
 def _drift(result: Result) -> Iterator[Finding]:
-    if rows := tests(result, "drift"):
+    if leading := _leading_test(result, "drift"):
+        rows, words = tests(result, "drift"), words_of(result, "drift")
         detail = (
             "Beyond chance, the share of the variance of session means that comes from when they "
-            f"took place: {effects(present(rows) or [strongest(rows)])}"
+            f"took place: {effects(present(rows) or [leading])}"
             + ("." if present(rows) or len(rows) == 1 else ", the largest of any series.")
         )
-        yield _tested(Drift.question, rows, detail, Drift.advice)
+        yield _differs(result, "drift", words["question"], detail, words["advice"])
 
 
 def _repeats(result: Result) -> Iterator[Finding]:
-    if rows := tests(result, "repeats"):
-        question = RepeatedSteps.question
-        if not rows[0]["observed"] and not rows[0]["null_mean"]:
-            yield Finding(question, "No. No history analysed has an item twice.", "negligible")
+    if test := _leading_test(result, "repeats"):
+        question, decision = words_of(result, "repeats")["question"], result.decisions["repeats"]
+        if decision.reason == "no-repeats":
+            yield Finding(question, "No. No history analysed has an item twice.", decision.verdict)
             return
         kept = "Under --paper they count in M, and can pass for memory."
         advice = kept if result.settings["paper"] else "Such steps are left out of M."
-        if rows[0]["verdict"] == "present" and rows[0]["effect"] < 0:
-            yield Finding(question, f"No, they avoid it. {stated(rows[0])}", "present", advice)
-        else:
-            yield _tested(question, rows, stated(rows[0]), advice)
+        yield answered(question, decision, stated(test), advice, lower="No, they avoid it.")
 
 
 def _ties(result: Result) -> Iterator[Finding]:
@@ -159,11 +164,8 @@ def _ties(result: Result) -> Iterator[Finding]:
 
 
 def _reach(result: Result) -> Iterator[Finding]:
-    remembering = [row["series"] for row in present(tests(result, "memory", null="user"))]
-    rows = [row for row in tests(result, "partial_memory") if row["series"] in remembering]
-    if not rows:
+    if not (row := _leading_test(result, "partial_memory")):
         return
-    row = strongest(rows)
     detail = (
         f"With the last {noun(row['series'])} accounted for, the one before it has a partial "
         f"correlation of {effect(row)} against shuffled histories; a first-order process gives 0."
@@ -172,7 +174,7 @@ def _reach(result: Result) -> Iterator[Finding]:
     if len(lags) > 1:
         first, last = (interval(lags["autocorrelation"][at], None, None, ".2f") for at in (0, -1))
         detail += f" The autocorrelation is {first} at one step and {last} at {lags['lag'][-1]}."
-    yield _tested(PartialMemory.question, rows, detail)
+    yield _differs(result, "partial_memory", words_of(result, "partial_memory")["question"], detail)
 
 
 def _categories(result: Result) -> Iterator[Finding]:
@@ -180,34 +182,37 @@ def _categories(result: Result) -> Iterator[Finding]:
         if rows := tests(result, "same_category", series=name):
             detail = " ".join(map(stated, [rows[0], *present(rows[1:])]))
             question = f"Does the share of steps within one {noun(name)} differ from chance?"
-            yield _tested(question, rows, detail, _NOT_YET_ORDER)
+            yield _differs(result, f"same_category/{name}", question, detail, _NOT_YET_ORDER)
 
 
 def _transitions(result: Result) -> Iterator[Finding]:
     question = "Do different users take the same steps from item to item?"
     if rows := tests(result, *GRAMS):
+        decision = result.decisions["transitions"]
         shown = [row for row in present(rows) if row["null"] != "session-order"] or present(rows)
         detail = " ".join(map(stated, shown or rows[:1]))
-        if shown and all(row["effect"] < 0 for row in present(rows)):
-            yield Finding(question, f"No, less often than by chance. {detail}", "present")
-        else:
-            yield _tested(question, rows, detail, RepeatedGrams.advice)
-    elif reason := why_untested(result, *GRAMS, null="user"):
-        yield Finding(question, f"This log cannot say. {reason}", "undecided")
+        advice = words_of(result, rows[0]["statistic"])["advice"] * (decision.reason == "higher")
+        yield answered(question, decision, detail, advice, lower="No, less often than by chance.")
+    yield from _untested(result, "transitions", question)
 
 
 def _anchoring(result: Result) -> Iterator[Finding]:
-    question = Anchoring.question
+    if "anchoring" not in result.decisions:
+        return
+    words = words_of(result, "anchoring")
     span = "session" if result.settings["has_sessions"] else "history"
-    for row in tests(result, "anchoring"):
+    if row := _leading_test(result, "anchoring"):
         detail = (
             f"With item and {span} accounted for, a rating moves by {effect(row)} for each point "
             "of the previous item's quality."
         )
-        yield _tested(question, [row], detail, Anchoring.advice)
-    if reason := why_untested(result, "anchoring", null="session"):
-        yield Finding(question, f"This log cannot say. {reason}", "undecided")
-    for row in tests(result, "carry_over"):
+        yield _differs(result, "anchoring", words["question"], detail, words["advice"])
+    yield from _untested(result, "anchoring", words["question"])
+
+
+def _carry_over(result: Result) -> Iterator[Finding]:
+    if row := _leading_test(result, "carry_over"):
+        span = "session" if result.settings["has_sessions"] else "history"
         detail = (
             f"With items and {span} accounted for, a rating moves by {effect(row)} for each "
             "point of the previous one."
@@ -215,14 +220,14 @@ def _anchoring(result: Result) -> Iterator[Finding]:
         advice = (
             f"A log cannot tell anchoring on that rating from a mood that moves within a {span}."
         )
-        yield _tested(CarryOver.question, [row], detail, advice)
+        question = words_of(result, "carry_over")["question"]
+        yield _differs(result, "carry_over", question, detail, advice)
 
 
 def _activity(result: Result) -> Iterator[Finding]:
-    rows, slopes = present(tests(result, "memory", null="user")), result.tables.get("activity_pace")
-    if not rows or slopes is None:
+    name, slopes = _remembering_series(result), result.tables.get("activity_pace")
+    if name is None or slopes is None:
         return
-    name = strongest(rows)["series"]
     joint = slopes.filter(series=name, model="joint").to_dicts()
     if joint:
         clear = [row["predictor"] for row in joint if row["low"] > 0 or row["high"] < 0]
@@ -307,10 +312,7 @@ def methods_text(result: Result, cite: references.Cite) -> Iterator[str]:
         yield "Pairs that repeat an item were left out" + (
             ", and an item's quality is the mean of the other users' ratings." if quality else "."
         )
-    if "statistics" in result.tables:  # which results of version 0.1.0 lack
-        yield from filter(
-            None, result.tables["statistics"].filter(pl.col("statistic") != "memory")["definition"]
-        )
+    yield from filter(None, result.tables["statistics"].remove(statistic="memory")["definition"])
     shuffles = listed(_SHUFFLES[null] for null in settings["nulls"] if null in _SHUFFLES)
     if shuffles:
         yield (

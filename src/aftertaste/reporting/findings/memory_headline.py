@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from aftertaste.inference.decision import strongest
 from aftertaste.reporting.findings.memory_words import (
     GRAMS,
     present,
     stated,
-    strongest,
     tests,
 )
 from aftertaste.reporting.findings.order_words import (
@@ -21,7 +21,8 @@ from aftertaste.reporting.findings.order_words import (
     upright,
 )
 from aftertaste.results import references
-from aftertaste.results.finding import Finding, Verdict, interval, listed
+from aftertaste.results.decision import Verdict
+from aftertaste.results.finding import Finding, interval, listed
 from aftertaste.results.result import Result
 
 QUESTION = "Does order matter, and on what time scale?"

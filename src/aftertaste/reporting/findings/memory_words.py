@@ -1,14 +1,11 @@
-"""Reading a memory result's tests, and naming them in plain words."""
+"""Picking out a memory result's tests, and stating each in plain words."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import polars as pl
 
-from aftertaste.results.finding import Verdict, effect, interval, listed
-from aftertaste.results.result import Result
-
-Test = dict[str, Any]
+from aftertaste.results.finding import capital, effect, interval, listed
+from aftertaste.results.result import Result, Row
 
 GRAMS = {
     "repeated_2grams": "step from one item to the next",
@@ -27,46 +24,31 @@ _SHUFFLED = {
 }
 
 
-def tests(result: Result, *statistics: str, **equal: str) -> list[Test]:
+def tests(result: Result, *statistics: str, **equal: str) -> list[Row]:
     """The rows of these statistics that could be tested."""
     rows = result.summary.filter(pl.col("statistic").is_in(statistics), **equal)
-    return rows.drop_nulls(["p_value", "effect"]).to_dicts()
+    return rows.drop_nulls("p_value").to_dicts()
 
 
-def present(rows: Iterable[Test]) -> list[Test]:
+def present(rows: Iterable[Row]) -> list[Row]:
     return [row for row in rows if row["verdict"] == "present"]
-
-
-def strongest(rows: Iterable[Test]) -> Test:
-    return max(rows, key=lambda row: (row["verdict"] == "present", abs(row["effect"])))
-
-
-def overall(rows: list[Test]) -> Verdict:
-    if present(rows):
-        return "present"
-    return "negligible" if rows and all(r["verdict"] == "negligible" for r in rows) else "undecided"
-
-
-def why_untested(result: Result, *statistics: str, null: str) -> str | None:
-    rows = result.summary.filter(pl.col("statistic").is_in(statistics), null=null)
-    return rows["note"][0] if len(rows) and rows["p_value"].is_null().all() else None
 
 
 def noun(series: str) -> str:
     return _NOUNS.get(series, f"“{series}”")
 
 
-def effects(rows: Iterable[Test]) -> str:
+def effects(rows: Iterable[Row]) -> str:
     """Such as "rating +0.203 (+0.200 to +0.205) and item quality …"."""
     return listed(f"{noun(row['series'])} {effect(row)}" for row in rows)
 
 
-def times_as_often(test: Test) -> str:
+def times_as_often(test: Row) -> str:
     ratios = [max(1 + test[key], 0) for key in ("effect", "effect_low", "effect_high")]
     return interval(ratios[0], ratios[1], ratios[2], ".2f" if ratios[0] < 10 else ",.1f")
 
 
-def stated(test: Test) -> str:
+def stated(test: Row) -> str:
     """One test as a sentence, with its number and direction."""
     against, name, rises = _SHUFFLED[test["null"]], noun(test["series"]), test["effect"] > 0
     if test["statistic"] in GRAMS:
@@ -86,6 +68,4 @@ def stated(test: Test) -> str:
     if test["verdict"] != "present":
         return f"For {name}, the memory {excess}."
     tendency = "stay near its last value" if rises else "swing away from its last value"
-    return (
-        f"{name[0].upper()}{name[1:]} tends to {tendency}: its step-to-step correlation {excess}."
-    )
+    return f"{capital(name)} tends to {tendency}: its step-to-step correlation {excess}."

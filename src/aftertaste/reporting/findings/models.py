@@ -1,12 +1,11 @@
 """The preference models in words."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 from aftertaste.inference.verdicts import MEMORY_BAND
 from aftertaste.results import references
-from aftertaste.results.finding import Finding, Verdict, interval
-from aftertaste.results.result import Result
+from aftertaste.results.finding import MISFIT_LABELS, Finding, interval, listed
+from aftertaste.results.result import Result, Row
 from aftertaste.simulation.comparison import KS_BAND
 
 _QUESTIONS = {
@@ -14,21 +13,18 @@ _QUESTIONS = {
     "mood": "Does the mood model reproduce it?",
 }
 _LIMITS = f"{MEMORY_BAND} of mean M and a KS distance of {KS_BAND} on durations"
-# The worse series decides.
-_WORDING: dict[str, tuple[str, Verdict, str]] = {
+# The decision's reason -> the short answer, and the advice.
+_WORDING = {
     "misses": (
         f"No: it does not come within {_LIMITS}.",
-        "caution",
         "Do not let its simulations stand in for this log.",
     ),
     "undecided": (
         f"Unclear: it is not within {_LIMITS}, but no further off than noise could explain.",
-        "undecided",
         "",
     ),
     "fits": (
         f"Yes: in both series it comes within {_LIMITS}, on the users that it was fitted to.",
-        "info",
         "aftertaste simulate --model {model} draws new users from it.",
     ),
 }
@@ -43,16 +39,14 @@ _FAINT_MOOD = 0.1
 def findings(result: Result) -> Iterator[Finding]:
     parameters = dict(result.tables["parameters"]["parameter", "value"].iter_rows())
     for model, question in _QUESTIONS.items():
-        rows = result.summary.filter(model=model)
-        opening, verdict, advice = next(
-            wording for name, wording in _WORDING.items() if name in rows["verdict"]
-        )
+        rows, misfit = result.summary.filter(model=model), result.decisions[f"misfit/{model}"]
+        opening, advice = _WORDING[misfit.reason]
         fitted = _sigmas(parameters) if model == "markov" else _moods(parameters)
         answer = " ".join([opening, *map(_series, rows.iter_rows(named=True)), *fitted])
-        yield Finding(question, answer, verdict, advice.format(model=model))
+        yield Finding(question, answer, MISFIT_LABELS[misfit.verdict], advice.format(model=model))
 
 
-def _series(row: Mapping[str, Any]) -> str:
+def _series(row: Row) -> str:
     if row["miss"] is None:
         return f"For {row['series']}, M is undefined."
     simulated, observed = (interval(row[each], None, None) for each in ("simulated", "observed"))
@@ -75,8 +69,7 @@ def _moods(parameters: Mapping[str, float]) -> Iterator[str]:
             for trait in traits
             if (value := parameters[f"{series}_{trait}"]) is not None
         ]
-        listed = " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
-        yield f"The {series} mood has {listed}."
+        yield f"The {series} mood has {listed(parts)}."
 
 
 def methods_text(result: Result, cite: references.Cite) -> Iterator[str]:

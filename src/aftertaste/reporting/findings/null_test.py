@@ -1,54 +1,68 @@
-"""Any statistic against any null, worded from the words that the result keeps for them.
+"""Tests of a statistic against a null, in words: for `null_test`, `memory` and `structure`.
 
-`memory` and `structure` have sentences of their own for the tests that they have always had.
-`with_listed` and `listed_methods` word whatever else their registries list.
+A result keeps the words of each statistic and null in the tables `statistics` and `nulls`, and any
+test can be worded from those. `memory` and `structure` have fuller sentences for their built-in
+tests, and leave to this module the statistics and nulls that were added to their lists.
 """
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import wraps
-from typing import Any, TypeAlias
 
 import polars as pl
 
+from aftertaste.inference.decision import ADDED_STATISTIC, TEST_COLUMNS, topic_of
 from aftertaste.results import references
-from aftertaste.results.finding import Finding, Verdict, interval, listed, within_strata
-from aftertaste.results.result import Result
-
-Row: TypeAlias = Mapping[str, Any]
-_Findings: TypeAlias = Callable[[Result], Iterator[Finding]]
+from aftertaste.results.decision import Decision
+from aftertaste.results.finding import Finding, capital, interval, listed, within_strata
+from aftertaste.results.result import Result, Row
 
 _MOST_WORDED = 12
-# The statistics and nulls that each preset words itself.
-_OWN: dict[str, tuple[Collection[str], Collection[str]]] = {
-    "memory": (
-        [
-            "memory",
-            "drift",
-            "partial_memory",
-            "same_category",
-            "repeats",
-            "anchoring",
-            "carry_over",
-            "repeated_2grams",
-            "repeated_3grams",
-        ],
-        ("user", "session", "session-order"),
-    ),
-    "structure": (
-        ("taste_diversity", "user_inter_similarity", "item_inter_similarity"),
-        ("rewired", "windowed", "finely-windowed"),
-    ),
+# By a decision's reason.
+_OPENINGS = {
+    "higher": "Yes.",
+    "lower": "No, the reverse.",
+    "small": "No, or too little to matter.",
+    "unsure": "Undecided.",
 }
+
+
+def answered(
+    question: str, decision: Decision, detail: str, advice: str = "", **openings: str
+) -> Finding:
+    """The short answer, and then the detail. The advice is for an effect that is there.
+
+    `openings` replace the usual short answers, by reason.
+    """
+    answer = f"{(_OPENINGS | openings)[decision.reason]} {detail}"
+    return Finding(question, answer, decision.verdict, advice * (decision.verdict == "present"))
+
+
+def words_of(result: Result, statistic: str) -> Row:
+    """Its `noun`, `question`, `advice` and so on, as `Statistic` describes them."""
+    return result.tables["statistics"].filter(statistic=statistic).row(0, named=True)
+
+
+def row_of(result: Result, decision: Decision) -> Row:
+    """The test that a decision is about."""
+    names = zip(TEST_COLUMNS, decision.about, strict=True)
+    rows = result.summary.filter(pl.col(column).fill_null("") == name for column, name in names)
+    return rows.row(0, named=True)
 
 
 @dataclass(frozen=True)
 class Test:
-    """A row of the summary, with the words of its statistic and of its null."""
+    """A row that is a question by itself, with its decision and the words that go with it."""
 
     row: Row
+    decision: Decision
     statistic: Row
     null: Row
+
+    @classmethod
+    def of(cls, result: Result, row: Row, decision: Decision | None = None) -> "Test":
+        null = result.tables["nulls"].filter(null=row["null"]).row(0, named=True)
+        decision = decision or result.decisions[topic_of(row)]
+        return cls(row, decision, words_of(result, row["statistic"]), null)
 
     @property
     def noun(self) -> str:
@@ -57,33 +71,24 @@ class Test:
 
     @property
     def chart(self) -> str:
-        return "-".join(filter(None, (self.row[key] for key in ("statistic", "series", "null"))))
-
-    @property
-    def is_higher(self) -> bool:
-        return bool(self.row["verdict"] == "present" and self.row["effect"] > 0)
-
-    def meaning(self) -> str:
-        """What a present effect says."""
-        side = "higher" if self.is_higher else "lower"
-        if self.statistic[side] and not self.row["series"]:
-            return f"{self.statistic[side]} than in {self.null['noun']}."
-        return f"{_capital(self.noun)} is {side} than in {self.null['noun']}."
+        return "-".join(filter(None, self.decision.about))
 
     def short(self) -> str:
-        verdict: Verdict = self.row["verdict"]
-        if verdict == "present":
-            reverse = self.statistic["question"] and not self.is_higher
-            return f"{'No, the reverse' if reverse else 'Yes'}. {self.meaning()}"
-        if self.row["p_value"] is None:
+        reason, noun, null = self.decision.reason, capital(self.noun), self.null["noun"]
+        if reason == "untested":
             return "Cannot tell from this log."
-        if verdict == "negligible":
-            return f"No. {_capital(self.noun)} is as in {self.null['noun']}, or too near to matter."
-        return f"Cannot tell. {_capital(self.noun)} is within chance of {self.null['noun']}."
+        if reason == "small":
+            return f"No. {noun} is as in {null}, or too near to matter."
+        if reason == "unsure":
+            return f"Cannot tell. {noun} is within chance of {null}."
+        # Without a question of its own, a statistic is only asked whether it differs.
+        opening = _OPENINGS[reason if self.statistic["question"] else "higher"]
+        meaning = "" if self.row["series"] else self.statistic[reason]
+        return f"{opening} {meaning or f'{noun} is {reason}'} than in {null}."
 
     def figures(self) -> str:
         row = self.row
-        if row["p_value"] is None:
+        if self.decision.reason == "untested":
             return str(row["note"])
         form = "+.1%" if row["relative"] else "+,.3g"
         effect = interval(row["effect"], row["effect_low"], row["effect_high"], form)
@@ -97,23 +102,11 @@ class Test:
         if self.statistic["question"]:
             about = f"“{self.row['series']}”, " if self.row["series"] else ""
             question = f"{self.statistic['question']} ({about}against the {self.row['null']} null)"
-        advice = self.statistic["advice"] if self.is_higher else ""
+        advice = self.statistic["advice"] if self.decision.reason == "higher" else ""
         answer = f"{self.short()} {self.figures()}"
         return Finding(
-            question, answer, self.row["verdict"], advice, short=self.short(), chart=self.chart
+            question, answer, self.decision.verdict, advice, short=self.short(), chart=self.chart
         )
-
-
-def tests_to_word(result: Result) -> list[Test]:
-    """Those that the analysis has no sentences of its own for; of many, the clearest."""
-    rows = result.summary.filter(~_is_own(result)).with_row_index()
-    clearest = rows.sort("p_value", nulls_last=True, maintain_order=True).head(_MOST_WORDED)
-    return [described(result, row) for row in clearest.sort("index").to_dicts()]
-
-
-def described(result: Result, row: Row) -> Test:
-    statistic = result.tables["statistics"].filter(statistic=row["statistic"]).row(0, named=True)
-    return Test(row, statistic, result.tables["nulls"].filter(null=row["null"]).row(0, named=True))
 
 
 def findings(result: Result) -> Iterator[Finding]:
@@ -125,32 +118,25 @@ def findings(result: Result) -> Iterator[Finding]:
         yield Finding("How many of the tests show an effect?", answer)
 
 
-def with_listed(own_findings: _Findings) -> _Findings:
-    """Show a preset's `findings`, whose first is its headline, only the tests that it knows.
-
-    The others are worded after them, and a statistic with a say can turn the headline to yes.
-    """
-
-    @wraps(own_findings)
-    def findings(result: Result) -> Iterator[Finding]:
-        known, others = result.summary.filter(_is_own(result)), tests_to_word(result)
-        if len(known):
-            headline, *rest = own_findings(replace(result, summary=known))
-            yield headline if headline.verdict == "present" else _with_say(result, headline, others)
-            yield from rest
-        yield from (test.finding() for test in others)
-
-    return findings
+def tests_to_word(result: Result) -> list[Test]:
+    """Those that are a question by themselves; of many, the clearest."""
+    rows = result.summary.filter(_stands_alone(result)).with_row_index()
+    clearest = rows.sort("p_value", nulls_last=True, maintain_order=True).head(_MOST_WORDED)
+    return [Test.of(result, row) for row in clearest.sort("index").to_dicts()]
 
 
-def _with_say(result: Result, headline: Finding, others: list[Test]) -> Finding:
-    """A say counts if the statistic lies above all its nulls."""
-    for test in reversed(others):  # the strictest null is the last
-        rows = result.summary.filter(statistic=test.row["statistic"]).to_dicts()
-        same = [described(result, row) for row in rows if row["series"] == test.row["series"]]
-        if test.statistic["headline"] and all(each.is_higher for each in same):
-            return replace(test.finding(), question=headline.question, topic=headline.topic)
-    return headline
+def built_in_part(result: Result) -> Result:
+    """A result of `memory` or `structure`, without the tests that were added to its lists."""
+    return replace(result, summary=result.summary.filter(~_stands_alone(result)))
+
+
+def added_headline(result: Result, topic: str, question: str) -> Finding | None:
+    """The headline, if it is an added statistic that has decided it."""
+    decision = result.decisions.get(topic)
+    if decision is None or decision.reason != ADDED_STATISTIC:
+        return None
+    test = Test.of(result, row_of(result, decision), replace(decision, reason="higher"))
+    return replace(test.finding(), question=question, topic=topic)
 
 
 def methods_text(result: Result, cite: references.Cite) -> Iterator[str]:
@@ -168,10 +154,10 @@ def methods_text(result: Result, cite: references.Cite) -> Iterator[str]:
 
 def listed_methods(result: Result) -> Iterator[str]:
     """What each of the further statistics is, and what each of their nulls keeps and destroys."""
-    rows = result.summary.filter(~_is_own(result))
+    rows = result.summary.filter(_stands_alone(result))
     for (null,), own in rows.group_by("null", maintain_order=True):
         tests = [
-            described(result, row)
+            Test.of(result, row)
             for row in own.unique("statistic", maintain_order=True).head(_MOST_WORDED).to_dicts()
         ]
         yield from filter(None, (test.statistic["definition"] for test in tests))
@@ -188,12 +174,7 @@ def listed_methods(result: Result) -> Iterator[str]:
         )
 
 
-def _is_own(result: Result) -> pl.Expr:
-    if result.kind not in _OWN:
-        return pl.col("statistic").is_null()
-    statistics, nulls = _OWN[result.kind]
-    return pl.col("statistic").is_in(statistics) & pl.col("null").is_in(nulls)
-
-
-def _capital(text: str) -> str:
-    return text[:1].upper() + text[1:]
+def _stands_alone(result: Result) -> pl.Series:
+    """For each row of the summary, whether it has a decision to itself."""
+    topics = map(topic_of, result.summary.iter_rows(named=True))
+    return pl.Series([topic in result.decisions for topic in topics], dtype=pl.Boolean)

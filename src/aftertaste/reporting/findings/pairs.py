@@ -1,11 +1,10 @@
 """The significant pairs in words."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
 from aftertaste.results import references
 from aftertaste.results.finding import Finding, counted
-from aftertaste.results.result import Result
+from aftertaste.results.result import Result, Row
 
 # A relation -> the question, what its pairs do, and what is counted.
 _WORDS = {
@@ -24,9 +23,10 @@ def findings(result: Result) -> Iterator[Finding]:
     nodes, most = ("users", "active users") if "user" in found else ("items", "chosen items")
     if settings["top"] and settings["top"] < result.log[nodes]:
         tested += f" among the {settings['top']:,} most {most}"
-    if found.is_empty():
+    decision = result.decisions["pairs"]
+    if decision.reason == "none-significant":
         answer = f"None stands out. Of {tested}, none can be shown to be among those that {beyond}."
-        yield Finding(question, answer, "undecided", topic="pairs")
+        yield Finding(question, answer, decision.verdict, topic="pairs")
         return
     best = found.row(0, named=True)
     named = "" if "user" in found else f" is {pair_name(best, settings['relation'])}"
@@ -35,10 +35,10 @@ def findings(result: Result) -> Iterator[Finding]:
         f"are chance. The clearest{named}: {best['observed']:,} {occasions}, where chance gives "
         f"{best['expected']:,.1f}."
     )
-    yield Finding(question, answer, "present", topic="pairs", chart="strongest")
+    yield Finding(question, answer, decision.verdict, topic="pairs", chart="strongest")
 
 
-def pair_name(row: Mapping[str, Any], relation: str, longest: int = 80) -> str:
+def pair_name(row: Row, relation: str, longest: int = 80) -> str:
     names = row.get("title") or f"“{row['item']}”", row.get("other_title") or f"“{row['other']}”"
     if names[0] == names[1]:
         names = f"{row['item']} {names[0]}", f"{row['other']} {names[1]}"

@@ -3,21 +3,19 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from aftertaste.inference.decision import REPORT_TOPICS
 from aftertaste.reporting import analyses
-from aftertaste.reporting.analyses import without_segments
 from aftertaste.reporting.findings import advise
 from aftertaste.results.finding import Finding
 from aftertaste.results.references import Cite
 from aftertaste.results.result import Result
 
-# These are answered even if their analysis was left out: topic -> analysis and question.
-_ALWAYS = {
-    "build": ("advise", advise.QUESTION),
-    "taste": ("structure", "Do users have a lasting taste?"),
-    "order": ("memory", "Does order matter?"),
+_QUESTIONS = {
+    "build": advise.QUESTION,
+    "taste": "Do users have a lasting taste?",
+    "order": "Does order matter?",
 }
 _CAREFUL = "What about this log should make me careful?"
-_NOT_MEASURED = "It was saved before gains were measured; run the report again."
 _MOST_CAUTIONS = 3
 
 
@@ -38,16 +36,17 @@ def findings(result: Result) -> Iterator[Finding]:
         for each in analyses.findings(part)
         if each.topic and each.topic != "reading"
     ]
-    for topic, (name, question) in _ALWAYS.items():
-        why = result.skipped.get(name, _NOT_MEASURED)
-        unanswered = Finding(
-            question, f"This log cannot say. {why}", "undecided", topic=topic, short=_cannot(topic)
-        )
-        found = next((each for each in headlines if each.topic == topic), unanswered)
+    for topic in REPORT_TOPICS:
+        found = next((each for each in headlines if each.topic == topic), None)
+        found = found or _left_out(topic, result)
         yield found if topic == "build" else _with_measured_advice(found, result)
-    by_segment = [each for each in headlines if each.topic == "segments"]
-    yield from sorted(by_segment, key=lambda each: each.verdict != "present")[:1]
-    rest = [each for each in headlines if each.topic not in (*_ALWAYS, "segments", "caution")]
+    if segments := result.decisions.get("segments"):
+        yield next(
+            each
+            for each in headlines
+            if (each.topic, each.verdict) == ("segments", segments.verdict)
+        )
+    rest = [each for each in headlines if each.topic not in (*_QUESTIONS, "segments", "caution")]
     yield from {each.answer: each for each in rest}.values()  # both evaluations find a leak
     yield _cautions([each for each in headlines if each.topic == "caution"])
 
@@ -62,11 +61,7 @@ def short_form(result: Result) -> ShortForm:
         leaks = []  # a till's order within a basket is a shop's nature, and was not used
     cautions = [found[-1].short] if found[-1].verdict == "caution" or not leaks else []
     lines["Take care"] = " ".join([*leaks[:1], *cautions])
-    evidence = (
-        advise.evidence(without_segments(result.parts["advise"]))
-        if "advise" in result.parts
-        else ""
-    )
+    evidence = advise.evidence(result.parts["advise"]) if "advise" in result.parts else ""
     return ShortForm(build.short, evidence, lines)
 
 
@@ -74,11 +69,15 @@ def methods_text(result: Result, cite: Cite) -> Iterator[str]:
     yield "The analyses share one 5% chance of any false finding."
 
 
-def _cannot(topic: str) -> str:
-    return {
+def _left_out(topic: str, result: Result) -> Finding:
+    decision = result.decisions[topic]
+    short = {
         "build": "What to build was not measured on this log.",
+        "taste": "Cannot tell from this log.",
         "order": "Cannot tell: the log does not show enough of the order of choices.",
-    }.get(topic, "Cannot tell from this log.")
+    }[topic]
+    answer = f"This log cannot say. {result.skipped[decision.about[0]]}"
+    return Finding(_QUESTIONS[topic], answer, decision.verdict, topic=topic, short=short)
 
 
 def _with_measured_advice(pattern: Finding, result: Result) -> Finding:
@@ -96,16 +95,14 @@ def _line(pattern: Finding, result: Result) -> str:
     """A pattern can be real and not pay, and a signal can pay for another reason: say which."""
     if "advise" not in result.parts:
         return _briefly(pattern)
-    gains = (
-        without_segments(result.parts["advise"])
-        .summary.filter(step=pattern.topic)["verdict"]
-        .to_list()
-    )
+    gain = result.parts["advise"].decisions.get(f"gain/{pattern.topic}")
+    gains = gain.verdict if gain else "undecided"
     remark = ""
-    if pattern.verdict == "present" and "present" not in gains:
-        little = gains and "undecided" not in gains
-        remark = " It adds little to a list." if little else " A gain from it is not sure."
-    elif pattern.verdict != "present" and "present" in gains:
+    if pattern.verdict == "present" and gains == "negligible":
+        remark = " It adds little to a list."
+    elif pattern.verdict == "present" and gains == "undecided":
+        remark = " A gain from it is not sure."
+    elif pattern.verdict != "present" and gains == "present":
         which = "earlier" if pattern.topic == "taste" else "latest"
         remark = f" A user's {which} choices improve a list all the same."
     return _briefly(pattern) + remark

@@ -1,54 +1,41 @@
 """Whether segments differ, and which. Any result that has the table `segments` gets these."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import polars as pl
 
 from aftertaste.results import references
-from aftertaste.results.finding import Finding, Verdict, counted, interval, listed
-from aftertaste.results.result import Result
+from aftertaste.results.finding import Finding, capital, counted, interval, listed
+from aftertaste.results.result import Result, Row
 
 _MOST_NAMED = 4
 _JUMP = 0.1
-_CLARITY = (
-    pl.col("difference").abs() / (pl.col("difference_high") - pl.col("difference"))
-).fill_nan(0)
 
 
 def findings(result: Result) -> Iterator[Finding]:
     yield _headline(result)
     if "turnover" in result.tables and len(turnover := result.tables["turnover"]) > 1:
-        yield _turnover(turnover, _by(result))
+        yield _turnover(turnover, result.settings["by"])
 
 
-def leading_rows(table: pl.DataFrame) -> pl.DataFrame:
-    """Those of the measure that differs most clearly or, if none does, of the first one tested."""
-    tested = table.drop_nulls("p_value")
-    differing = tested.filter(verdict="present").sort(_CLARITY, descending=True)
-    measures = [*differing["measure"], *tested["measure"]]
-    return table.filter(measure=measures[0]).drop_nulls("value") if measures else table.clear()
-
-
-def _by(result: Result) -> str:
-    return str(result.settings.get("by") or result.tables["segments"]["by"].first() or "segment")
+def leading_rows(result: Result) -> pl.DataFrame:
+    """Those of the measure that the decision is about."""
+    measures = result.decisions["segments"].about[:1]
+    return result.tables["segments"].filter(pl.col("measure").is_in(measures)).drop_nulls("value")
 
 
 def _headline(result: Result) -> Finding:
-    table, by = result.tables["segments"], _by(result)
+    decision, by = result.decisions["segments"], result.settings["by"]
     over_time = "turnover" in result.tables
     question = f"Has it changed, from {by} to {by}?" if over_time else f"Does it differ by {by}?"
-    rows = leading_rows(table)
-    if not len(rows):
+    if decision.reason == "untested":
         short = "Cannot tell: fewer than two segments have enough users to compare."
         advice = "Split by something coarser."
-        return Finding(question, short, "undecided", advice, topic="segments", short=short)
-    tested, measure = table.drop_nulls("p_value"), rows["measure"][0]
-    verdict: Verdict
-    if len(rows.filter(verdict="present")):
-        verdict = "present"
-        short, answer = _outliers(rows)
+        return Finding(question, short, decision.verdict, advice, topic="segments", short=short)
+    rows, tested = leading_rows(result), result.tables["segments"].drop_nulls("p_value")
+    if decision.reason == "differ":
+        short, answer = _outliers(rows, decision.about[1:])
         if more := tested.filter(verdict="present")["measure"].n_unique() - 1:
             answer += f" They also differ in {counted(more, 'other measure')}."
         advice = (
@@ -57,26 +44,25 @@ def _headline(result: Result) -> Finding:
             else "Judge a change in each of these segments, and not only on the whole log."
         )
     else:
-        verdict = "negligible" if (tested["verdict"] == "negligible").all() else "undecided"
         short = f"No. The segments by {by} differ too little to matter."
         advice = "One answer serves all these segments."
-        if verdict == "undecided":
+        if decision.reason == "unsure":
             short = f"Cannot tell. No difference by {by} shows, but a small one is not ruled out."
             advice = "Do not act on the differences between these segments: chance gives as much."
         lowest, highest = (rows.sort("value").row(end, named=True) for end in (0, -1))
         answer = (
-            f"{short} {measure[:1].upper()}{measure[1:]} runs from {_in_segment(lowest)} to "
+            f"{short} {capital(decision.about[0])} runs from {_in_segment(lowest)} to "
             f"{_in_segment(highest)}."
         )
         if more := tested["measure"].n_unique() - 1:
             answer += f" No difference shows in {counted(more, 'other measure')} either."
-    return Finding(question, answer, verdict, advice, "segments", short, chart="segments")
+    return Finding(question, answer, decision.verdict, advice, "segments", short, chart="segments")
 
 
-def _outliers(rows: pl.DataFrame) -> tuple[str, str]:
-    """The short answer and the long one."""
-    differing = rows.filter(verdict="present").sort(_CLARITY, descending=True, maintain_order=True)
-    alike = rows.filter(pl.col("verdict") != "present")
+def _outliers(rows: pl.DataFrame, segments: Sequence[str]) -> tuple[str, str]:
+    """The short answer and the long one. `segments` are those that differ, the clearest first."""
+    differing = pl.concat(rows.filter(segment=name) for name in segments)
+    alike = rows.remove(pl.col("segment").is_in(segments))
     if len(alike):
         named = differing.head(_MOST_NAMED).to_dicts()
         side = "higher" if named[0]["difference"] > 0 else "lower"
@@ -93,18 +79,17 @@ def _outliers(rows: pl.DataFrame) -> tuple[str, str]:
     others = f" The table marks {counted(unnamed, 'more segment')}." if unnamed else ""
     p_value = differing["p_value"].to_numpy().min()
     chance = "p < 0.001" if p_value < 0.001 else f"p = {p_value:.2g}"
-    measure = rows["measure"][0]
     return short, (
-        f"{short} {measure[:1].upper()}{measure[1:]} is {listed(map(_in_segment, named))}"
+        f"{short} {capital(rows['measure'][0])} is {listed(map(_in_segment, named))}"
         f"{against} ({chance}).{others}"
     )
 
 
-def _in_segment(row: Mapping[str, Any]) -> str:
+def _in_segment(row: Row) -> str:
     return f"{interval(row['value'], row['low'], row['high'], _form(row))} in “{row['segment']}”"
 
 
-def _form(row: Mapping[str, Any]) -> str:
+def _form(row: Row) -> str:
     if row["relative"]:
         return "z.1%"
     return "z,.3f" if 0.001 <= row["high"] - row["low"] < 10 else "z,.4g"
@@ -132,7 +117,7 @@ def _turnover(table: pl.DataFrame, by: str) -> Finding:
 def methods_text(result: Result, cite: references.Cite) -> Iterator[str]:
     segments = result.tables["segments"]["segment"].n_unique()
     yield (
-        f"The log was split by {_by(result)} into {counted(segments, 'segment')}. Each was "
-        "compared with the rest by a t test whose errors come from resampling or permuting users, "
-        "with Bonferroni's correction; one that differed was then left out of the rest."
+        f"The log was split by {result.settings['by']} into {counted(segments, 'segment')}. Each "
+        "was compared with the rest by a t test whose errors come from resampling or permuting "
+        "users, with Bonferroni's correction; one that differed was then left out of the rest."
     )

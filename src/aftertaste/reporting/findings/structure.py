@@ -1,24 +1,23 @@
 """Whether there is taste, how the network differs from its nulls, and how far those mixed."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator
 
 import polars as pl
 
 from aftertaste.reporting.findings import taste
-from aftertaste.reporting.findings.null_test import listed_methods, with_listed
+from aftertaste.reporting.findings.null_test import (
+    added_headline,
+    answered,
+    built_in_part,
+    listed_methods,
+    tests_to_word,
+    words_of,
+)
 from aftertaste.results import references
-from aftertaste.results.finding import Finding, Verdict, effect, within_strata
+from aftertaste.results.finding import Finding, capital, effect, within_strata
 from aftertaste.results.result import Result
-from aftertaste.statistics.network.inter_similarity import ItemInterSimilarity, UserInterSimilarity
-from aftertaste.statistics.network.taste_diversity import TasteDiversity
 
-_Test = Mapping[str, Any]
-
-_STATISTICS = UserInterSimilarity, ItemInterSimilarity, TasteDiversity
-# Each statistic's name, then what higher and lower mean.
-_WORDS = {each.name: (each.noun, each.higher, each.lower) for each in _STATISTICS}
-_QUESTIONS = {each.name: each.question for each in _STATISTICS}
+_STATISTICS = "user_inter_similarity", "item_inter_similarity", "taste_diversity"
 _EXPLAINS = {
     "rewired": "popularity explains",
     "windowed": "popularity and its trends explain",
@@ -26,14 +25,33 @@ _EXPLAINS = {
 }
 
 
-@with_listed
 def findings(result: Result) -> Iterator[Finding]:
-    rows = pl.concat([result.summary, result.tables["finer_windows"]])
-    tests = {name: rows.filter(statistic=name).to_dicts() for name in _WORDS}
-    yield taste.headline(result)
-    for name, own in tests.items():
-        if own[-1]["note"] is None:
-            yield _statistic(name, own)
+    built_in = built_in_part(result)
+    if len(built_in.summary):
+        yield added_headline(result, "taste", taste.QUESTION) or taste.headline(built_in)
+        for name in _STATISTICS:
+            yield from _statistic(built_in, name)
+        yield from _mixing(result)
+    yield from (test.finding() for test in tests_to_word(result))
+
+
+def _statistic(result: Result, name: str) -> Iterator[Finding]:
+    decision = result.decisions[name]
+    if decision.reason == "untested":
+        return
+    tests = pl.concat([result.summary, result.tables["finer_windows"]]).filter(statistic=name)
+    words, explains = words_of(result, name), _EXPLAINS[tests["null"][-1]]
+    against = " and ".join(
+        f"{effect(each)} against the {each['null']} null's {_number(each['null_mean'])}"
+        for each in tests.drop_nulls("effect").to_dicts()
+    )
+    detail = f"{capital(words['noun'])} is {_number(tests['observed'][-1])}: {against}."
+    if decision.verdict == "present":
+        detail = f"{words[decision.reason]} than {explains}. {detail}"
+    yield answered(words["question"], decision, detail, small=f"No more than {explains}.")
+
+
+def _mixing(result: Result) -> Iterator[Finding]:
     unmixed = result.tables["mixing"].filter(~pl.col("mixed"))["null"].unique(maintain_order=True)
     if len(unmixed):
         yield Finding(
@@ -43,36 +61,6 @@ def findings(result: Result) -> Iterator[Finding]:
             "caution",
             "Run again with a --swaps-per-link well above the one in the notes.",
         )
-
-
-def _verdict(tests: Sequence[_Test]) -> Verdict:
-    """Present if the statistic lies beyond every null, on the same side of each."""
-    if all(test["verdict"] == "present" for test in tests):
-        return "present" if tests[0]["effect"] * tests[-1]["effect"] > 0 else "undecided"
-    return "negligible" if tests[-1]["verdict"] == "negligible" else "undecided"
-
-
-def _statistic(name: str, tests: Sequence[_Test]) -> Finding:
-    verdict, test = _verdict(tests), tests[-1]
-    if verdict == "present":
-        opening = f"{'Yes' if test['effect'] > 0 else 'No, the reverse'}. {_meaning(test)}."
-    elif verdict == "negligible":
-        opening = f"No more than {_EXPLAINS[test['null']]}."
-    else:
-        opening = "Undecided."
-    against = " and ".join(
-        f"{effect(each)} against the {each['null']} null's {_number(each['null_mean'])}"
-        for each in tests
-        if each["effect"] is not None
-    )
-    label = _WORDS[name][0].capitalize()
-    answer = f"{opening} {label} is {_number(test['observed'])}"
-    return Finding(_QUESTIONS[name], f"{answer}: {against}." if against else f"{answer}.", verdict)
-
-
-def _meaning(test: _Test) -> str:
-    _, higher, lower = _WORDS[test["statistic"]]
-    return f"{higher if test['effect'] > 0 else lower} than {_EXPLAINS[test['null']]}"
 
 
 def _number(value: float) -> str:

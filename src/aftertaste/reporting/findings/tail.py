@@ -7,7 +7,7 @@ import polars as pl
 
 from aftertaste.inference.estimates import Estimate
 from aftertaste.results import references
-from aftertaste.results.finding import Finding, Verdict, interval
+from aftertaste.results.finding import MISFIT_LABELS, Finding, interval
 from aftertaste.results.result import Result
 
 _LAWS = {
@@ -17,25 +17,24 @@ _LAWS = {
     "truncated-power-law": "a truncated power law",
 }
 _NOT_ONE = "Call the tail heavy if it is, but do not quote the exponent as a law."
-_WORDING: dict[str, tuple[str, Verdict, str]] = {
-    "rejected": ("No: the bootstrap rejects it.", "caution", _NOT_ONE),
-    "outdone": ("No: another law fits better.", "caution", _NOT_ONE),
+# The decision's reason -> the short answer, and the advice.
+_WORDING = {
+    "rejected": ("No: the bootstrap rejects it.", _NOT_ONE),
+    "outdone": ("No: another law fits better.", _NOT_ONE),
     "plausible": (
         "It may be: the bootstrap does not reject it, and no rival fits better.",
-        "info",
         "Report the exponent with the value where the tail starts.",
     ),
     "undecided": (
         "The evidence is too weak to say.",
-        "undecided",
         "Do not call it a power law on this evidence.",
     ),
 }
 
 
 def findings(result: Result) -> Iterator[Finding]:
-    fit = result.summary.row(0, named=True)
-    opening, verdict, advice = _WORDING[fit["verdict"]]
+    fit, misfit = result.summary.row(0, named=True), result.decisions["misfit"]
+    opening, advice = _WORDING[misfit.reason]
     exponent = Estimate(fit["alpha"], fit["alpha_error"], math.inf)
     alpha = interval(exponent.value, max(exponent.low, 1), exponent.high, ".2f")
     test = "untested" if fit["p_value"] is None else f"p = {fit['p_value']:.2g}"
@@ -44,7 +43,7 @@ def findings(result: Result) -> Iterator[Finding]:
         f"{fit['n']:,} values from {fit['x_min']:,} up (KS distance {fit['ks']:.2g}, {test})."
     )
     answer = " ".join([opening, best, *_against_rivals(result.tables["ratios"])])
-    yield Finding("Is the tail a power law?", answer, verdict, advice)
+    yield Finding("Is the tail a power law?", answer, MISFIT_LABELS[misfit.verdict], advice)
 
 
 def _against_rivals(ratios: pl.DataFrame) -> Iterator[str]:

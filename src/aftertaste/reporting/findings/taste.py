@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from aftertaste.results.finding import Finding, Verdict, interval, listed, within_strata
+from aftertaste.results.finding import Finding, Label, interval, listed, within_strata
 from aftertaste.results.result import Result
 from aftertaste.statistics.taste.table import FEWEST_USERS, TABLE
 
@@ -168,7 +168,7 @@ class _Words:
         return self._finding(sentences, "undecided", f"Cannot tell: {brief}.")
 
     def _finding(
-        self, sentences: list[str], verdict: Verdict, short: str, advice: str = ""
+        self, sentences: list[str], verdict: Label, short: str, advice: str = ""
     ) -> Finding:
         chart = CHART if self.table["rate"].count() else ""
         return Finding(QUESTION, " ".join(sentences), verdict, advice, "taste", short, chart)

@@ -6,6 +6,7 @@ from typing import Any, Unpack
 
 import polars as pl
 
+from aftertaste.inference.decision import decided
 from aftertaste.inference.loop import (
     answer_all,
     measure_statistics,
@@ -27,6 +28,7 @@ from aftertaste.results.result import Result
 from aftertaste.runtime.errors import Unsupported, check_between, check_count
 from aftertaste.runtime.options import RunOptions, hold_memory, require_memory, running
 from aftertaste.statistics.network import tables
+from aftertaste.statistics.network.decision import decide_structure
 from aftertaste.statistics.network.nodes import Network
 from aftertaste.statistics.network.registry import PAPER_STATISTICS, STATISTICS
 from aftertaste.statistics.network.sampling import PRECISION, sample_sizes
@@ -115,7 +117,9 @@ def structure(
             of_users = segments.of_users(linked), len(segments)
         taste = lasting_taste(log, strata=strata, segments=of_users, alpha=alpha, seed=seed)
         result = _analyse(network, taste, segments, settings | by_setting(segments))
-        return replace(result, log=log.outline(), inputs=log.origin.files)
+        return decided(
+            replace(result, log=log.outline(), inputs=log.origin.files), decide_structure
+        )
 
 
 def _analyse(

@@ -9,7 +9,7 @@ import polars as pl
 
 from aftertaste.inference.estimates import UNIT, Estimate
 from aftertaste.inference.verdicts import holm
-from aftertaste.results.finding import Verdict
+from aftertaste.results.decision import Verdict
 from aftertaste.runtime.streams import generator
 from aftertaste.runtime.tasks import map_threads
 from aftertaste.statistics.order.contests import FEWEST_USERS, Record, possible_contests

@@ -12,7 +12,7 @@ from aftertaste.inference.estimates import Estimate
 from aftertaste.log.grouping import expand
 from aftertaste.log.histories import Histories
 from aftertaste.log.log import Log
-from aftertaste.results.finding import Verdict
+from aftertaste.results.decision import Verdict
 from aftertaste.runtime.arrays import bin_sums, opens
 from aftertaste.runtime.streams import generator
 from aftertaste.statistics.order.scales import FURTHEST, WITHIN, Scale, Sequences, first_of_kind

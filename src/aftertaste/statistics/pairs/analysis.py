@@ -7,6 +7,7 @@ from typing import Unpack, get_args
 import numpy as np
 import polars as pl
 
+from aftertaste.inference.decision import Decisions, decided
 from aftertaste.inference.estimates import Estimate
 from aftertaste.log.histories import Ties
 from aftertaste.log.log import Log
@@ -14,6 +15,7 @@ from aftertaste.log.titles import item_titles
 from aftertaste.reading.parts import Regrouped
 from aftertaste.reading.read import LogLike
 from aftertaste.reading.scanning import opened
+from aftertaste.results.decision import Decision
 from aftertaste.results.result import Result
 from aftertaste.runtime.arrays import Arrays, Float64s, Int32s, Int64s
 from aftertaste.runtime.errors import Unsupported, check_between, check_choice, check_count
@@ -93,7 +95,7 @@ def pairs(
         significant = found["q_value"] <= fdr
         summary = _table(ids, relation, {name: each[significant] for name, each in found.items()})
     options = {"relation": relation, "fdr": fdr, "top": top, "min_rating": min_rating}
-    return Result(
+    result = Result(
         "pairs",
         summary,
         settings=options | {"ties": ties, "seed": seed, "tested": tested, "windows": windows},
@@ -101,6 +103,15 @@ def pairs(
         notes=tuple(_giants_note(giants, relation)),
         inputs=ids.origin.files,
     )
+    return decided(result, decide_pairs)
+
+
+def decide_pairs(result: Result) -> Decisions:
+    """The summary holds the significant pairs. To find none does not rule any out."""
+    if result.summary.is_empty():
+        yield "pairs", Decision("undecided", "none-significant")
+    else:
+        yield "pairs", Decision("present", "significant")
 
 
 def _source(events: Log | Regrouped, recipe: Recipe, top: int | None) -> Whole | Pieces:

@@ -7,6 +7,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from aftertaste.inference.decision import decided
 from aftertaste.inference.loop import answer_all, measure_statistics, measured_part, split_all
 from aftertaste.inference.segments import By, Segments, by_setting
 from aftertaste.inference.splitting import with_segments
@@ -42,6 +43,7 @@ from aftertaste.statistics.sequence.blocks import (
     SequenceStatistic,
     Users,
 )
+from aftertaste.statistics.sequence.decision import decide_memory
 from aftertaste.statistics.sequence.first_pass import gather_global_stats
 from aftertaste.statistics.sequence.folders import Folder
 from aftertaste.statistics.sequence.order import SampledOrder
@@ -152,7 +154,7 @@ def memory(
         further = [] if order is None else order.questions(segments, shown)
         summary, differences = with_segments(summary, segments, split, alpha, further)
         found.add(differences)
-    return Result(
+    result = Result(
         kind="memory",
         summary=summary,
         tables=found.tables | {"draws": draws_table(comparisons)},
@@ -163,6 +165,7 @@ def memory(
         parts=found.parts,
         inputs=shown.origin.files,
     )
+    return decided(result, decide_memory)
 
 
 def _source_of(log: Log | Regrouped) -> tuple[Source, Log, Int64s]:

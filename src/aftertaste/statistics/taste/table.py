@@ -9,7 +9,7 @@ import polars as pl
 from aftertaste.inference.differences import Question, contrasts
 from aftertaste.inference.estimates import UNIT, Estimate, Observations
 from aftertaste.inference.verdicts import verdict
-from aftertaste.results.finding import Verdict
+from aftertaste.results.decision import Verdict
 from aftertaste.runtime.arrays import Float64s, Int32s
 
 TABLE = "lasting_taste"
