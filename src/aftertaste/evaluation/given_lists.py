@@ -15,8 +15,8 @@ from aftertaste.reading.alignment import align
 from aftertaste.reading.side_inputs import SideInput
 from aftertaste.reading.top_lists import read_lists
 from aftertaste.recommenders.ranking.engine import UNLISTED, Ranking
-from aftertaste.results.finding import counted
 from aftertaste.results.result import Result
+from aftertaste.results.wording import counted
 from aftertaste.runtime.arrays import Bools
 from aftertaste.runtime.errors import InputError
 

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from aftertaste.log.grouping import count
 from aftertaste.log.log import Log
 from aftertaste.reading.parts import Regrouped
-from aftertaste.results.finding import counted
 from aftertaste.results.result import Result
+from aftertaste.results.wording import counted
 from aftertaste.runtime.arrays import Bools, UInt64s
 from aftertaste.runtime.errors import InputError
 from aftertaste.runtime.options import memory_limit

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from aftertaste.log.grouping import count
 from aftertaste.log.links import Links
 from aftertaste.log.log import NO_TIME, Log
-from aftertaste.results.finding import counted
+from aftertaste.results.wording import counted
 from aftertaste.runtime.arrays import Int32s, Int64s
 from aftertaste.runtime.errors import InputError, Unsupported
 

@@ -20,7 +20,7 @@ from aftertaste.inference.statistic import Answer, Measured, Statistic
 from aftertaste.inference.sums import Keyed, ratio
 from aftertaste.inference.verdicts import verdicts
 from aftertaste.nulls.null import Data
-from aftertaste.results.finding import listed
+from aftertaste.results.wording import listed
 from aftertaste.runtime.arrays import Arrays, Bools, Float64s, Int64s, bin_sums, distinct
 
 

@@ -10,7 +10,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
-from aftertaste.results.finding import Finding
+from aftertaste.reporting.finding import Finding
 from aftertaste.results.references import Cite
 
 if TYPE_CHECKING:

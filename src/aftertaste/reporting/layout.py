@@ -7,8 +7,9 @@ from typing import Any
 import polars as pl
 
 from aftertaste.reporting.analyses import title_of
-from aftertaste.results.finding import counted, effect, interval
+from aftertaste.reporting.finding import effect, interval
 from aftertaste.results.result import Result
+from aftertaste.results.wording import counted
 
 _MOST_ROWS = 200
 

@@ -12,6 +12,7 @@ import jinja2
 from aftertaste.reporting import methods
 from aftertaste.reporting.analyses import charts, findings, named_charts, title_of
 from aftertaste.reporting.figures.chart import Chart
+from aftertaste.reporting.finding import Finding
 from aftertaste.reporting.findings.report import short_form
 from aftertaste.reporting.layout import (
     TextTable,
@@ -23,7 +24,6 @@ from aftertaste.reporting.layout import (
     text_table,
     words,
 )
-from aftertaste.results.finding import Finding
 from aftertaste.results.result import Result
 from aftertaste.runtime.options import current_run
 from aftertaste.runtime.progress import with_progress

@@ -11,6 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from aftertaste.reporting.analyses import findings
+from aftertaste.reporting.finding import Finding
 from aftertaste.reporting.findings import advise
 from aftertaste.reporting.findings.report import short_form
 from aftertaste.reporting.layout import (
@@ -21,7 +22,6 @@ from aftertaste.reporting.layout import (
     summary_table,
     words,
 )
-from aftertaste.results.finding import Finding
 from aftertaste.results.result import Result
 from aftertaste.runtime.errors import printable
 

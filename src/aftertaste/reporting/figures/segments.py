@@ -13,8 +13,8 @@ from matplotlib.ticker import PercentFormatter
 
 from aftertaste.reporting.figures.accuracy import label, style
 from aftertaste.reporting.figures.chart import GUIDE, OBSERVED, PALETTE, Chart
+from aftertaste.reporting.finding import capital
 from aftertaste.reporting.findings.segments import leading_rows
-from aftertaste.results.finding import capital
 from aftertaste.results.result import Result
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from typing import Any
 
 from aftertaste.evaluation import given_lists
 from aftertaste.evaluation.choices import POPULARITY
-from aftertaste.results.finding import interval
+from aftertaste.reporting.finding import interval
 from aftertaste.results.result import Row
 
 _HELD_OUT = {

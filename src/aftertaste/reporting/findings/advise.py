@@ -7,9 +7,10 @@ import polars as pl
 
 from aftertaste.log.recipe import HIDDEN
 from aftertaste.reading.options import as_typed
-from aftertaste.results.finding import Finding, listed
+from aftertaste.reporting.finding import Finding
 from aftertaste.results.references import Cite
 from aftertaste.results.result import Result, Row
+from aftertaste.results.wording import listed
 
 QUESTION = "What should I build?"
 STEP_NAMES = {

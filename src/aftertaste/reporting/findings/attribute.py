@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from aftertaste.evaluation import given_lists
 from aftertaste.evaluation.decision import improvement
 from aftertaste.recommenders.models.builtin import methods_sentences
+from aftertaste.reporting.finding import Finding, within_strata
 from aftertaste.reporting.findings.accuracy import (
     against,
     as_accurate,
@@ -15,8 +16,8 @@ from aftertaste.reporting.findings.accuracy import (
     with_interval,
 )
 from aftertaste.results import references
-from aftertaste.results.finding import Finding, counted, listed, within_strata
 from aftertaste.results.result import Result, Row
+from aftertaste.results.wording import counted, listed
 
 # The two upper rungs are wider than the words "taste" and "order" are elsewhere: items that go
 # together count in the one, and the theme of the current visit in the other.

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
+from aftertaste.reporting.finding import Finding
 from aftertaste.reporting.findings.report import short_form
-from aftertaste.results.finding import Finding, listed
 from aftertaste.results.result import Result
+from aftertaste.results.wording import listed
 
 _NEARLY_ALL = 0.9  # of a log's items
 

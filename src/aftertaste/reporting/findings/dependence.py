@@ -4,11 +4,12 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from aftertaste.reporting.finding import Finding
 from aftertaste.reporting.findings.accuracy import with_interval
 from aftertaste.results import references
 from aftertaste.results.decision import Decision
-from aftertaste.results.finding import Finding, listed
 from aftertaste.results.result import Result, Row
+from aftertaste.results.wording import listed
 
 
 def findings(result: Result) -> Iterator[Finding]:

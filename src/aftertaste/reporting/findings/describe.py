@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import polars as pl
 
 from aftertaste.log.names import listed
-from aftertaste.results.finding import Finding, counted
+from aftertaste.reporting.finding import Finding
 from aftertaste.results.result import Result, Row
+from aftertaste.results.wording import counted
 
 _NOTABLE = 0.05
 _LISTED_COLUMNS = 25

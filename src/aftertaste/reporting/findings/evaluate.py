@@ -9,6 +9,7 @@ from aftertaste.evaluation.choices import POPULARITY, subjects
 from aftertaste.evaluation.decision import improvement, paired_difference
 from aftertaste.recommenders.models.builtin import methods_sentences
 from aftertaste.recommenders.protocol import NICHE_DEGREE
+from aftertaste.reporting.finding import Finding, Label
 from aftertaste.reporting.findings.accuracy import (
     against,
     as_accurate,
@@ -19,8 +20,8 @@ from aftertaste.reporting.findings.accuracy import (
 )
 from aftertaste.results import references
 from aftertaste.results.decision import Decision
-from aftertaste.results.finding import Finding, Label, counted, listed
 from aftertaste.results.result import Result, Row
+from aftertaste.results.wording import counted, listed
 
 QUESTION = "Does personalising beat the strongest baseline?"
 _GUESS = 0.5  # its ranking score

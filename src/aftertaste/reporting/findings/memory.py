@@ -5,6 +5,7 @@ from typing import get_args
 
 import polars as pl
 
+from aftertaste.reporting.finding import Finding, effect, interval, within_strata
 from aftertaste.reporting.findings import memory_headline
 from aftertaste.reporting.findings.memory_words import GRAMS, effects, noun, present, stated, tests
 from aftertaste.reporting.findings.null_test import (
@@ -18,8 +19,8 @@ from aftertaste.reporting.findings.null_test import (
 )
 from aftertaste.results import references
 from aftertaste.results.decision import Verdict
-from aftertaste.results.finding import Finding, effect, interval, listed, within_strata
 from aftertaste.results.result import Result, Row
+from aftertaste.results.wording import listed
 
 _NOT_YET_ORDER = (
     "Trends, a sorted export or using up the hits can do this too. Only the answer on order "

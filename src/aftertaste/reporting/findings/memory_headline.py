@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from aftertaste.inference.decision import strongest
+from aftertaste.reporting.finding import Finding, interval
 from aftertaste.reporting.findings.memory_words import (
     GRAMS,
     present,
@@ -22,8 +23,8 @@ from aftertaste.reporting.findings.order_words import (
 )
 from aftertaste.results import references
 from aftertaste.results.decision import Verdict
-from aftertaste.results.finding import Finding, interval, listed
 from aftertaste.results.result import Result
+from aftertaste.results.wording import listed
 
 QUESTION = "Does order matter, and on what time scale?"
 

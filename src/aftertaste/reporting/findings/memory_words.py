@@ -4,8 +4,9 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from aftertaste.results.finding import capital, effect, interval, listed
+from aftertaste.reporting.finding import capital, effect, interval
 from aftertaste.results.result import Result, Row
+from aftertaste.results.wording import listed
 
 GRAMS = {
     "repeated_2grams": "step from one item to the next",

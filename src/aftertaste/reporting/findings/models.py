@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Mapping
 
 from aftertaste.inference.verdicts import MEMORY_BAND
+from aftertaste.reporting.finding import MISFIT_LABELS, Finding, interval
 from aftertaste.results import references
-from aftertaste.results.finding import MISFIT_LABELS, Finding, interval, listed
 from aftertaste.results.result import Result, Row
+from aftertaste.results.wording import listed
 from aftertaste.simulation.comparison import KS_BAND
 
 _QUESTIONS = {

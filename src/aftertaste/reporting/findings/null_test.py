@@ -11,10 +11,11 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from aftertaste.inference.decision import ADDED_STATISTIC, TEST_COLUMNS, topic_of
+from aftertaste.reporting.finding import Finding, capital, interval, within_strata
 from aftertaste.results import references
 from aftertaste.results.decision import Decision
-from aftertaste.results.finding import Finding, capital, interval, listed, within_strata
 from aftertaste.results.result import Result, Row
+from aftertaste.results.wording import listed
 
 _MOST_WORDED = 12
 # By a decision's reason.

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
+from aftertaste.reporting.finding import Finding
 from aftertaste.results import references
-from aftertaste.results.finding import Finding, counted
 from aftertaste.results.result import Result, Row
+from aftertaste.results.wording import counted
 
 # A relation -> the question, what its pairs do, and what is counted.
 _WORDS = {

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from aftertaste.recommenders.models.builtin import methods_sentences
-from aftertaste.results.finding import Finding, counted
+from aftertaste.reporting.finding import Finding
 from aftertaste.results.references import Cite
 from aftertaste.results.result import Result
+from aftertaste.results.wording import counted
 
 
 def findings(result: Result) -> Iterator[Finding]:

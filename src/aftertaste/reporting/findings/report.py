@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 from aftertaste.inference.decision import REPORT_TOPICS
 from aftertaste.reporting import analyses
+from aftertaste.reporting.finding import Finding
 from aftertaste.reporting.findings import advise
-from aftertaste.results.finding import Finding
 from aftertaste.results.references import Cite
 from aftertaste.results.result import Result
 

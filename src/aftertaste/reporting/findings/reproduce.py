@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from aftertaste.results.finding import Finding
+from aftertaste.reporting.finding import Finding
 from aftertaste.results.result import Result
 
 

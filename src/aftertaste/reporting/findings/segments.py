@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import polars as pl
 
+from aftertaste.reporting.finding import Finding, capital, interval
 from aftertaste.results import references
-from aftertaste.results.finding import Finding, capital, counted, interval, listed
 from aftertaste.results.result import Result, Row
+from aftertaste.results.wording import counted, listed
 
 _MOST_NAMED = 4
 _JUMP = 0.1

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from aftertaste.reporting.finding import Finding, capital, effect, within_strata
 from aftertaste.reporting.findings import taste
 from aftertaste.reporting.findings.null_test import (
     added_headline,
@@ -14,7 +15,6 @@ from aftertaste.reporting.findings.null_test import (
     words_of,
 )
 from aftertaste.results import references
-from aftertaste.results.finding import Finding, capital, effect, within_strata
 from aftertaste.results.result import Result
 
 _STATISTICS = "user_inter_similarity", "item_inter_similarity", "taste_diversity"

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import polars as pl
 
 from aftertaste.inference.estimates import Estimate
+from aftertaste.reporting.finding import MISFIT_LABELS, Finding, interval
 from aftertaste.results import references
-from aftertaste.results.finding import MISFIT_LABELS, Finding, interval
 from aftertaste.results.result import Result
 
 _LAWS = {

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from aftertaste.results.finding import Finding, Label, interval, listed, within_strata
+from aftertaste.reporting.finding import Finding, Label, interval, within_strata
 from aftertaste.results.result import Result
+from aftertaste.results.wording import listed
 from aftertaste.statistics.taste.table import FEWEST_USERS, TABLE
 
 _Row = Mapping[str, Any]

@@ -1,6 +1,10 @@
-"""One answer in plain language, and the wording of numbers that all share."""
+"""One answer in plain language, and the wording of numbers that all share.
 
-from collections.abc import Iterable, Mapping
+A finding only words its result. Its verdict is that of a stored `Decision`, which the analysis
+has made: see `inference/decision.py`.
+"""
+
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -41,15 +45,6 @@ def effect(test: Mapping[str, Any]) -> str:
     """A test row's effect over its null, with the 95% interval."""
     form = "+.1%" if test["relative"] else "+.3f"
     return interval(test["effect"], test["effect_low"], test["effect_high"], form)
-
-
-def listed(parts: Iterable[str], conjunction: str = "and") -> str:
-    *most, last = [*parts] or [""]
-    return f"{', '.join(most)} {conjunction} {last}" if most else last
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def capital(text: str) -> str:
