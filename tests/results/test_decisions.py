@@ -14,6 +14,7 @@ from aftertaste.reporting.analyses import findings
 from aftertaste.results.decision import Decision
 from tests.released import advised_model, contents, opened, saved_files, variant
 from tests.reporting.test_advice_wording import PAYS, advice, before, saved_advice
+from tests.reporting.test_wording import changed, printed
 
 SIX_STEPS = ["popularity", "trends", "repeats", "taste", "visit", "order"]
 
@@ -55,6 +56,26 @@ def test_json_has_the_decisions_with_their_figures():
         "verdict": "negligible", "reason": "worse", "about": ["item-cf", "popularity"],
         "estimate": row["difference"], "low": row["low"], "high": row["high"],
     }  # fmt: skip
+
+
+@pytest.mark.parametrize(("chance", "verdict"), [(0.0, "present"), (1.0, "negligible")])
+def test_a_method_must_beat_a_guess_as_well_as_the_baseline(chance, verdict):
+    saved = contents("decay")
+    ahead = {"difference": 0.1, "low": 0.05, "high": 0.15, "verdict": "present"}
+    tables = {
+        "differences": changed(saved["tables"]["differences"], {}, **ahead),
+        "counts": changed(saved["tables"]["counts"], {}, chance_ndcg=chance),
+    }
+    answer = variant(saved, tables=tables).answers.row(0, named=True)
+    assert answer["verdict"] == verdict
+    assert ("but no better than a guess" in answer["answer"]) == bool(chance)
+
+
+def test_repeats_that_never_happen_are_ruled_out():
+    saved = contents("report", "memory") | {"parts": {}}
+    never = {"observed": 0, "null_mean": 0, "verdict": "undecided"}
+    result = variant(saved, summary=changed(saved["summary"], {"statistic": "repeats"}, **never))
+    assert "[negligible] No. No history analysed has an item twice." in printed(result)
 
 
 def test_a_report_finds_segments_that_differ_in_any_of_its_parts():

@@ -10,6 +10,7 @@ from aftertaste.nulls import registry as nulls
 from aftertaste.reporting.analyses import charts, findings
 from aftertaste.reporting.methods import paragraph
 from aftertaste.reporting.page import render_page
+from aftertaste.results.decision import Decision
 from aftertaste.statistics.network import registry as network
 from aftertaste.statistics.network.decision import decide_structure
 from aftertaste.statistics.sequence import registry as sequence
@@ -164,6 +165,10 @@ def test_a_listed_statistic_appears_everywhere(log, analysis, decide, registry, 
     assert turned.decisions[turned.answers["question"][0]].about[0] == statistic.name
     assert turned.answers["verdict"][0] == "present"
     assert statistic.higher in turned.answers["answer"][0]
+
+    # A headline that the analysis's own test has found stays as it is.
+    own = {turned.answers["question"][0]: Decision("present", "predicts")}
+    assert decided(replace(turned, decisions=own), decide).decisions.items() >= own.items()
 
 
 @pytest.mark.parametrize(
