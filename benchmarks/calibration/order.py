@@ -7,6 +7,7 @@ import polars as pl
 from aftertaste.inference.verdicts import ALPHA
 from aftertaste.reporting.findings import memory_headline
 from aftertaste.results.result import Result
+from aftertaste.statistics.order.decision import decide
 from aftertaste.statistics.sequence import sampling
 from aftertaste.statistics.sequence.blocks import Block
 from aftertaste.statistics.sequence.first_pass import gather_global_stats
@@ -22,7 +23,9 @@ def result(log, seed=0, **options):
     global_stats = gather_global_stats(source, replace(plan, nulls=()))
     totals = summarise(source, _sampled, plan, global_stats, label="")
     found = SampledOrder.of(sampling.sample_block(totals, log, plan, global_stats), ALPHA).answer()
-    return Result("memory", pl.DataFrame(), found.tables, plan.settings(), log.outline())
+    tables, settings = found.tables, plan.settings()
+    decisions = {"order": decide(tables, settings)}
+    return Result("memory", pl.DataFrame(), tables, settings, log.outline(), decisions=decisions)
 
 
 def headline(log, seed=0):

@@ -3,13 +3,14 @@
 from aftertaste.reporting.findings import taste
 from aftertaste.results.result import Result
 from aftertaste.statistics.taste.analysis import lasting_taste
-from aftertaste.statistics.taste.table import TABLE
+from aftertaste.statistics.taste.decision import TABLE, decide
 
 
 def result(log, seed=0, **options):
     tables = lasting_taste(log, seed=seed, **options).tables
     settings = {"strata": options.get("strata")}
-    return Result("structure", tables[TABLE], tables, settings, log.outline())
+    decisions = {"taste": decide(tables, settings)}
+    return Result("structure", tables[TABLE], tables, settings, log.outline(), decisions=decisions)
 
 
 def headline(log, seed=0, **options):

@@ -1,4 +1,4 @@
-"""The order test's parts, written literally. A log is users, of groups, of units, of items."""
+"""The order test's parts, written literally. A log is users, of sequences, of units, of items."""
 
 from itertools import pairwise, product
 from math import exp, isnan, sqrt
@@ -6,10 +6,10 @@ from math import exp, isnan, sqrt
 import numpy as np
 
 
-def contests(group):
+def comparisons(sequence):
     """The places of each anchor, its neighbour and a decoy."""
-    for anchor, side, lag in product(range(len(group)), (1, -1), (2, 3, 4)):
-        if 0 <= anchor + side * lag < len(group):
+    for anchor, side, lag in product(range(len(sequence)), (1, -1), (2, 3, 4)):
+        if 0 <= anchor + side * lag < len(sequence):
             yield anchor, anchor + side, anchor + side * lag
 
 
@@ -17,39 +17,43 @@ def repeats(one, other):
     return bool(set(one) & set(other)) and 1 in (len(one), len(other))
 
 
-def records(log, score):
-    """Each user's lead, decided and held. `score(user, group, anchor, other)` takes places."""
-    found = np.zeros((3, len(log)))
-    for user, groups in enumerate(log):
-        for number, group in enumerate(groups):
-            for anchor, near, far in contests(group):
-                a, b, c = group[anchor], group[near], group[far]
+def outcomes(log, score):
+    """Each user's net wins and comparisons. `score(user, sequence, anchor, other)` takes places."""
+    found = np.zeros((2, len(log)))
+    for user, sequences in enumerate(log):
+        for number, sequence in enumerate(sequences):
+            for anchor, near, far in comparisons(sequence):
+                a, b, c = sequence[anchor], sequence[near], sequence[far]
                 margin = score(user, number, anchor, near) - score(user, number, anchor, far)
                 if not (repeats(a, b) or repeats(a, c) or repeats(b, c) or isnan(margin)):
                     vote = np.sign(round(margin, 10))
-                    found[:, user] += vote, abs(vote), 1
+                    found[:, user] += vote, 1
     return found
 
 
-def _ordered(group, one, other):
-    return group[min(one, other)], group[max(one, other)]
+def _ordered(sequence, one, other):
+    return sequence[min(one, other)], sequence[max(one, other)]
 
 
-def _steps(groups):
-    return [step for group in groups for step in pairwise(group)]
+def _steps(sequences):
+    return [step for sequence in sequences for step in pairwise(sequence)]
 
 
 def by_transitions(log):
-    def takes(groups, first, second):
-        return any(first in early and second in late for early, late in _steps(groups))
+    def takes(sequences, first, second):
+        return any(first in early and second in late for early, late in _steps(sequences))
 
     def popularity(item):
-        return sum(any(item in unit for unit in group) for groups in log for group in groups)
+        return sum(
+            any(item in unit for unit in sequence) for sequences in log for sequence in sequences
+        )
 
     def score(user, number, anchor, other):
-        known = [groups[:number] if each == user else groups for each, groups in enumerate(log)]
+        known = [
+            sequences[:number] if each == user else sequences for each, sequences in enumerate(log)
+        ]
         values = [
-            sum(takes(groups, a, b) + takes(groups, b, a) / 2 for groups in known)
+            sum(takes(sequences, a, b) + takes(sequences, b, a) / 2 for sequences in known)
             / sqrt(popularity(a) * popularity(b))
             for a, b in product(*_ordered(log[user][number], anchor, other))
             if a != b
@@ -60,14 +64,18 @@ def by_transitions(log):
 
 
 def by_kind(log, vectors):
-    centre = np.mean([vectors[u].mean(0) for groups in log for group in groups for u in group], 0)
+    centre = np.mean(
+        [vectors[u].mean(0) for sequences in log for sequence in sequences for u in sequence], 0
+    )
 
     def vector(unit):
         return vectors[unit].mean(axis=0) - centre
 
     def score(user, number, anchor, other):
         early, late = map(vector, _ordered(log[user][number], anchor, other))
-        steps = [step for each, groups in enumerate(log) if each != user for step in _steps(groups)]
+        steps = [
+            step for each, sequences in enumerate(log) if each != user for step in _steps(sequences)
+        ]
         return sum((early @ vector(a)) * (late @ vector(b)) for a, b in steps)
 
     return score
@@ -77,11 +85,10 @@ def by_level(log, earlier, later):
     """`earlier` and `later` give each item's value."""
 
     def score(user, number, anchor, other):
-        group = log[user][number]
+        sequence = log[user][number]
         own, theirs = (earlier, later) if other > anchor else (later, earlier)
-        firsts = {item: unit for unit in reversed(group) for item in unit}
-        mean = np.mean([own[unit].mean() for unit in firsts.values()])
-        return (own[group[anchor]].mean() - mean) * theirs[group[other]].mean()
+        mean = np.mean([own[unit].mean() for unit in sequence])
+        return (own[sequence[anchor]].mean() - mean) * theirs[sequence[other]].mean()
 
     return score
 

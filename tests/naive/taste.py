@@ -3,7 +3,7 @@
 import numpy as np
 
 
-def neighbour_means(user, rank, features, window):
+def window_means(user, rank, features, window):
     """The mean over the other users' `window` choices after each one, or before it if negative."""
     means = np.zeros_like(features)
     in_time = np.argsort(rank)
@@ -18,7 +18,7 @@ def neighbour_means(user, rank, features, window):
     return means
 
 
-def likeness_by_lag(user, visit, earlier, later, lags):
+def similarity_by_lag(user, visit, earlier, later, lags):
     sums = np.zeros((user.max() + 1, len(lags), 3))
     for second in range(len(user)):
         fits = {
@@ -48,10 +48,10 @@ def win_rate(item, earlier, later, own, partners):
     return np.mean(outcomes) if outcomes else np.nan
 
 
-def item_vectors(user, item, block, pool, taught, dimensions, prior):
+def item_vectors(user, item, block, pool, training, dimensions, prior):
     """`block` is each choice's, and `pool` each block's. Also returns the eigenvalues."""
     counts = np.zeros((block.max() + 1, item.max() + 1))
-    np.add.at(counts, (block[taught], item[taught]), 1)
+    np.add.at(counts, (block[training], item[training]), 1)
     degree = counts.sum(axis=0)
     common = degree > 1
     degree += prior + degree[common].mean()
@@ -66,9 +66,9 @@ def item_vectors(user, item, block, pool, taught, dimensions, prior):
     context = others @ core @ vectors * np.sqrt(1 - values[-1] / values[:-1]) / values[:-1]
     features = np.zeros((len(item), dimensions))
     for choice in range(len(item)):
-        rest = taught & (item == item[choice]) & (np.arange(len(item)) != choice)
+        rest = training & (item == item[choice]) & (np.arange(len(item)) != choice)
         features[choice] = context[block[rest]].sum(axis=0) / (
-            degree[item[choice]] - taught[choice]
+            degree[item[choice]] - training[choice]
         )
     return features, values
 

@@ -112,7 +112,7 @@ class Rising(SequenceStatistic):
         return offered[:1]
 
     def prepare(self, data, null):
-        return lambda each: {"": [np.sum(np.diff(data.items[each.order]) > 0), len(data)]}
+        return lambda each: {"": [np.sum(np.diff(data.histories.item[each.order]) > 0), len(data)]}
 
 
 class Parity(at.Statistic):

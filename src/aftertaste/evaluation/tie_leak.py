@@ -12,7 +12,7 @@ from aftertaste.inference.verdicts import verdicts
 from aftertaste.log.histories import Ties
 from aftertaste.log.log import NO_TIME, Log
 from aftertaste.recommenders.ranking.engine import UNLISTED
-from aftertaste.statistics.order.tied import tied_order
+from aftertaste.statistics.order.sorting import tied_order
 
 _MOST_EVENTS = 5_000_000  # past which every nth user is taken
 

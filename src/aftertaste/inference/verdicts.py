@@ -21,6 +21,10 @@ ANCHORING_BAND = 0.03
 NETWORK_BAND = 0.02  # a share of the null's mean
 RANKING_SCORE_BAND = 0.005
 
+# A convention: the share of an effect that must be left without its largest contributors. It is
+# well below one, since leaving those out also lowers an effect that all items and users share.
+ROBUST_SHARE = 1 / 3
+
 # "max-t" needs many draws and assumes nothing; "t" needs few, and assumes that they are normal.
 Correction = Literal["max-t", "t"]
 

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from aftertaste.log.ids import encode
+from aftertaste.log.item_order import FEWEST_PAIRS, SORTED_AGREEMENT, pair_agreement
 from aftertaste.log.log import Log
 from aftertaste.log.names import is_key, plain
 from aftertaste.reading.assembly import assemble_sample
@@ -20,7 +21,6 @@ from aftertaste.runtime.arrays import Int32s
 JUDGED_EVENTS = 1_000_000
 _FEWEST_STEPS, _SORTED_SHARE = 10, 0.95
 _MANY_STEPS, _NEARLY_SORTED_SHARE = 100, 0.85
-_FEWEST_PAIRS, _ONE_ORDER_SHARE = 20, 0.88
 _POSITION = (
     "(addtocart|cart|basket|scan|pick|click)(order|rank)|.*(pos|position|seq|sequence)(in.+|no|num)?"
     "|(order|item|invoice)?line(no|nr|num|number|index)?"
@@ -149,15 +149,8 @@ def _share_one_order(log: Log) -> bool:
         later = np.arange(len(user)) + lag
         first = np.flatnonzero(later < len(user))
         first = first[user[first] == user[later[first]]]
-        if not _agree(item[first], item[later[first]], log.n_items):
+        counts, agreement = pair_agreement(item[first], item[later[first]])
+        recurrences = (counts - 1).sum()
+        if recurrences < FEWEST_PAIRS or (counts - 1) @ agreement < SORTED_AGREEMENT * recurrences:
             return False
     return True
-
-
-def _agree(first: Int32s, second: Int32s, n_items: int) -> bool:
-    """Whether a pair of items that recurs nearly always recurs in the same order."""
-    low, high = np.minimum(first, second).astype(np.int64), np.maximum(first, second)
-    pairs, rises = (low * n_items + high)[low != high], (first < second)[low != high]
-    order = np.argsort(pairs, kind="stable")
-    agrees = ~np.diff(rises[order])[np.diff(pairs[order]) == 0]
-    return len(agrees) >= _FEWEST_PAIRS and bool(agrees.mean() >= _ONE_ORDER_SHARE)

@@ -17,12 +17,13 @@ from aftertaste.inference.verdicts import ALPHA
 from aftertaste.log.histories import Ties
 from aftertaste.log.log import Log
 from aftertaste.reporting.analyses import findings
-from aftertaste.reporting.findings.order_words import cue_rows, leading
+from aftertaste.reporting.findings.order_words import predictors
 from aftertaste.reporting.sections import Logs, by_name, run_sections
 from aftertaste.results.result import Result
 from aftertaste.runtime.options import RunOptions, running
 from aftertaste.statistics.description import describe
 from aftertaste.statistics.network.analysis import structure
+from aftertaste.statistics.order.decision import strongest
 from aftertaste.statistics.sequence.analysis import memory
 
 _METHODS = ("popularity", "mass-diffusion", "hybrid")
@@ -167,9 +168,9 @@ def _ladders(reports: Mapping[str, Result]) -> dict[str, pl.DataFrame]:
 
 
 def _effects(parts: Mapping[str, Result]) -> Iterator[tuple[str, _Effect]]:
-    if "memory" in parts and (cues := cue_rows(parts["memory"])):
-        cue = leading(cues)
-        yield "order_edge", _effect(cue["effect"], cue["effect_low"], cue["effect_high"], cue)
+    if "memory" in parts and (rows := predictors(parts["memory"])):
+        best = strongest(rows)
+        yield "order_edge", _effect(best["effect"], best["effect_low"], best["effect_high"], best)
     if "structure" in parts:
         taste = parts["structure"].tables["lasting_taste"].filter(test="lasting", series="choices")
         for row in taste.drop_nulls("rate").to_dicts():

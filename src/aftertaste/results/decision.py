@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-Verdict = Literal["present", "negligible", "undecided"]
+Verdict = Literal["present", "negligible", "undecided", "caution"]
 
 
 @dataclass(frozen=True)

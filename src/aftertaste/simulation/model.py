@@ -166,7 +166,7 @@ class PreferenceModel:
 
         def fill(piece: tuple[int, int]) -> None:
             block = Block(by_user.take(piece, 0), plan, global_stats)
-            rows = by_user.events[by_user.starts[piece[0]] :][block.events]
+            rows = by_user.events[by_user.starts[piece[0]] :][block.histories.rows]
             arrangement = mood.Arrangement(Tracks.of(block), stream_key(seed, "mood"))
             source[rows] = rows[arrangement.order(self.parameters)]
 

@@ -46,9 +46,10 @@ class Tracks:
 
     @classmethod
     def of(cls, block: Block) -> "Tracks":
-        steps = steps_of(block.starts, block.times, block.opens_visit)
+        histories = block.histories
+        steps = steps_of(histories.starts, histories.moment, histories.opens_visit)
         values = {name: block.series[name].values for name in SERIES}
-        return cls(block.starts, block.user_hashes, steps, values, block.repeats)
+        return cls(histories.starts, histories.user_hashes, steps, values, block.repeats)
 
     def __len__(self) -> int:
         return len(self.steps)

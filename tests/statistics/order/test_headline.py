@@ -13,15 +13,15 @@ from polars.testing import assert_frame_equal
 import aftertaste as at
 from aftertaste.reporting import analyses
 from aftertaste.reporting.findings.memory_headline import headline
-from aftertaste.reporting.findings.order_words import cue_rows
+from aftertaste.reporting.findings.order_words import predictors
 from aftertaste.statistics.sequence.plan import shortest_history
 from benchmarks.calibration import order
 from benchmarks.mechanisms import MECHANISMS
 
 EVENTS = 8000
 LOOKALIKES = {
-    "news": {"date", "community"},
-    "community-news": {"community", "date"},
+    "news": {"date"},
+    "community-news": {"date"},
     "growing-up": {"experience"},
     "sorted-by-name": {"sorting"},
     "sorted-by-department": {"sorting"},
@@ -50,14 +50,14 @@ def result_of(name):
 
 
 def found(result):
-    return [row for row in cue_rows(result) if row["verdict"] == "present"]
+    return [row for row in predictors(result) if row["verdict"] == "present"]
 
 
 @pytest.mark.parametrize("name", ORDERED)
 def test_order_is_found_on_its_own_scale_and_no_other(name):
-    cues = [(row["scale"], row["statistic"]) for row in found(result_of(name))]
-    assert ORDERED[name] in cues
-    assert {scale for scale, _ in cues} == {ORDERED[name][0]}
+    shown = [(row["scale"], row["statistic"]) for row in found(result_of(name))]
+    assert ORDERED[name] in shown
+    assert {scale for scale, _ in shown} == {ORDERED[name][0]}
 
 
 @pytest.mark.parametrize("name", ORDERLESS)
@@ -66,8 +66,8 @@ def test_no_order_is_found_where_there_is_none(name):
 
 
 @pytest.mark.parametrize("name", LOOKALIKES)
-def test_a_lookalike_wins_contests_and_is_named_for_what_it_is(name):
-    strongest = max(cue_rows(result_of(name)), key=lambda row: row["low"])
+def test_a_lookalike_wins_comparisons_and_is_named_for_what_it_is(name):
+    strongest = max(predictors(result_of(name)), key=lambda row: row["low"])
     assert strongest["low"] > 0.5
     assert strongest["explained_by"] in LOOKALIKES[name]
     assert not found(result_of(name))
@@ -87,14 +87,14 @@ def test_a_verdict_does_not_rest_on_a_farm_of_bots():
     bots = pl.DataFrame({"user": 9000 + rows // 300, "item": rows % 337 * 7})
     result = order.result(at.read(pl.concat([frame, bots])))
     assert not found(result)
-    assert "users" in {row["explained_by"] for row in cue_rows(result)}
+    assert "users" in {row["explained_by"] for row in predictors(result)}
 
 
 def test_a_giant_history_counts_for_its_start_alone():
     frame = MECHANISMS["untimed-chain"].frame(12_000, seed=8)
     bot = pl.DataFrame({"user": -1, "item": np.random.default_rng(0).integers(1000, size=100_000)})
     result = order.result(at.read(pl.concat([frame, bot], how="vertical_relaxed")))
-    assert found(result)[0]["contests"] < 6 * 13_000
+    assert found(result)[0]["comparisons"] < 6 * 13_000
 
 
 def test_ratings_that_swing_are_order_in_the_other_direction():
@@ -114,7 +114,7 @@ def test_anchoring_is_order():
     assert "a rating is higher after a better item" in headline(result).answer.lower()
 
 
-def test_an_attribute_is_a_cue_and_strata_confine_the_contests():
+def test_an_attribute_is_a_predictor_and_strata_confine_the_comparisons():
     genres = pl.DataFrame({"item": np.arange(1000), "genre": [f"g{i % 10}" for i in range(1000)]})
     log = at.read(MECHANISMS["sticky-genre"].frame(EVENTS, seed=8), attributes=genres)
     assert ("label", "genre") in {(r["statistic"], r["series"]) for r in found(order.result(log))}
@@ -138,7 +138,7 @@ def test_a_large_log_without_order_gets_a_plain_no():
 def test_order_that_is_not_recorded_is_never_ruled_out():
     result = result_of("baskets")
     table = result.tables["order"].with_columns(verdict=pl.lit("negligible"))
-    finding = headline(replace(result, tables={"order": table}))
+    finding = headline(replace(result, tables={"order": table}, decisions={}))
     assert finding.verdict == "undecided"
     assert "not recorded" in finding.short
 
@@ -158,7 +158,7 @@ def test_the_shortest_history_suits_the_log(lengths, shortest):
 
 
 def check_sentences(result):
-    finding, rows = headline(result), cue_rows(result)
+    finding, rows = headline(result), predictors(result)
     opening = {"present": "Yes", "negligible": "No.", "undecided": "Cannot tell"}[finding.verdict]
     assert finding.answer.startswith(opening)
     assert finding.short.startswith(opening)
@@ -225,6 +225,7 @@ def test_memory_gives_the_calibrated_headline_on_any_workers_and_from_parts(tmp_
         for table in "order", "transitions":
             assert_frame_equal(whole.tables[table], short.tables[table])
         assert whole.answers.row(0)[:3] == ("order", "present", headline(short).answer)
+        assert whole.decisions == short.decisions
     assert at.plot(whole, "order").axes[0].get_xlabel().startswith("Picks out")
 
 

@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 import aftertaste as at
-from aftertaste.statistics.order.tied import TiedOrder, tied_order
+from aftertaste.statistics.order.sorting import TiedOrder, tied_order
 from benchmarks.mechanisms import MECHANISMS
 
 

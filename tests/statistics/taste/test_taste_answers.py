@@ -15,7 +15,8 @@ from aftertaste.reporting.analyses import findings
 from aftertaste.reporting.findings import taste
 from aftertaste.results.result import Result
 from aftertaste.statistics.taste import analysis
-from aftertaste.statistics.taste.table import TABLE, Trial, tabulate
+from aftertaste.statistics.taste.decision import TABLE, decide
+from aftertaste.statistics.taste.table import Rates, tabulate
 from benchmarks.calibration.taste import headline, result
 from benchmarks.mechanisms import MECHANISMS
 from tests.logs import small_logs
@@ -80,6 +81,7 @@ def test_structure_gives_this_headline_whatever_the_threshold_and_the_workers():
         found = at.structure(log, replicates=2, **options)
         assert found.tables[TABLE].equals(expected.summary)
         assert findings(found)[0] == taste.headline(expected)
+        assert found.decisions == expected.decisions
     rate = f"{expected.summary['rate'][0]:.0%}"
     assert rate in [text.get_text() for text in at.plot(found, taste.CHART).axes[0].texts]
 
@@ -108,7 +110,7 @@ def test_any_log_gets_the_same_answer_twice(log, ordered):
 
 def test_a_row_is_a_widened_t_interval():
     rates = np.append(np.random.default_rng(0).beta(1.3, 1, 200), np.nan)
-    row = tabulate([Trial("lasting", each, rates) for each in ("choices", "ratings")], 0.05)
+    row = tabulate([Rates("lasting", each, rates) for each in ("choices", "ratings")], 0.05, 0)
     mean, error = np.nanmean(rates), 1.2 * stats.sem(rates[:-1])
     assert row["low", "high"].row(0) == pytest.approx(stats.t.interval(0.95, 199, mean, error))
     assert row["p_value"][0] == pytest.approx(2 * 2 * stats.t.sf((mean - 0.5) / error, 199))
@@ -118,21 +120,21 @@ def test_a_row_is_a_widened_t_interval():
 def tables(draw):
     """Any table that the analysis could give, and many that it could not."""
 
-    def trial(test, series, reason=None, **more):
+    def drawn(test, series, reason=None, **more):
         users, mean = draw(st.sampled_from([5, 40, 300, 5000])), draw(st.floats(0.4, 0.9))
         mean = draw(st.sampled_from([mean, 0.5 + (mean - 0.5) / 5]))
         rates = mean + 0.1 * np.resize([-1, 1], users)
-        return Trial(test, series, rates, gap=2, reason=reason, repeats=0.2, **more)
+        return Rates(test, series, rates, gap=2, reason=reason, **more)
 
-    trials = [trial(test, "choices") for test in ("adjacent", "with-trends")]
+    tests = [drawn(test, "choices") for test in ("adjacent", "with-trends")]
     for series in draw(st.sampled_from([["choices"], ["choices", "ratings"]])):
         reason = draw(st.sampled_from([None, None, None, "fades", "few-contributors", "divided"]))
         division = draw(st.sampled_from([{"columns": ("store",)}, {"parts": 2}]))
-        trials.append(trial("lasting", series, reason, **division if reason == "divided" else {}))
+        tests.append(drawn("lasting", series, reason, **division if reason == "divided" else {}))
         if reason == "divided":
-            trials.append(Trial("pooled", series, np.resize([0.8, 1], 100), repeats=0.2))
-        trials.append(trial("without-largest", series))
-    return tabulate(trials, draw(st.sampled_from([0.05, 0.009])))
+            tests.append(Rates("pooled", series, np.resize([0.8, 1], 100)))
+        tests.append(drawn("without-largest", series))
+    return tabulate(tests, draw(st.sampled_from([0.05, 0.009])), 0.2)
 
 
 @given(tables(), st.sampled_from(["time", "counter", "file", "none"]))
@@ -168,6 +170,43 @@ def test_every_sentence_follows_from_its_numbers(table, order):
     }
     assert set(re.findall(r"\d+\.\d%", found.answer)) <= numbers
     assert ("earlier" in found.answer) <= (order != "none")
+
+
+def lasting(rate, series="choices", users=5000, **more):
+    return Rates("lasting", series, rate + 0.1 * np.resize([-1, 1], users), **more)
+
+
+@pytest.mark.parametrize(
+    ("tests", "expected"),
+    [
+        ([lasting(0.6), lasting(0.8, "ratings")], "present predicts choices"),
+        ([lasting(0.5, reason="divided"), lasting(0.8, "ratings")], "present predicts ratings"),
+        ([lasting(0.5, reason="divided", parts=2)], "caution break choices"),
+        ([lasting(0.5, reason="divided")], "caution column choices"),
+        ([lasting(0.54, users=20, reason="divided")], "caution column-unclear choices"),
+        ([lasting(0.6, reason="few-contributors")], "undecided few-contributors choices"),
+        ([lasting(0.6, reason="fades")], "undecided fades choices"),
+        ([lasting(0.52, users=20, reason="fades")], "undecided imprecise choices"),
+        ([lasting(0.53), lasting(0.52, "ratings", 20)], "undecided imprecise ratings"),
+        ([lasting(0.5, users=0, reason="one-visit")], "undecided one-visit choices"),
+        ([lasting(0.9, users=5), lasting(0.5, "ratings")], "undecided few-users choices"),
+        ([lasting(0.5), lasting(0.53, "ratings")], "negligible too-small ratings"),
+        ([lasting(0.5)], "negligible no-effect choices"),
+    ],
+)
+def test_each_rule_of_the_decision(tests, expected):
+    found = decide({TABLE: tabulate(tests, 0.05, 0)}, {})
+    assert [found.verdict, found.reason, *found.about] == expected.split()
+    (effect,) = (test.effect for test in tests if test.series in found.about)
+    if effect.is_defined:
+        assert (found.estimate, found.low) == pytest.approx((effect.value, effect.low))
+
+
+def test_the_headline_words_the_stored_decision():
+    found = result(MECHANISMS["favourite-genre"].log(3000))
+    stored = replace(found.decisions["taste"], verdict="undecided", reason="fades")
+    assert taste.headline(found).verdict == "present"
+    assert "fades" in taste.headline(replace(found, decisions={"taste": stored})).short
 
 
 def test_a_result_of_the_first_release_claims_no_taste():

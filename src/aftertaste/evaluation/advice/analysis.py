@@ -6,7 +6,7 @@ from typing import Any, Unpack
 import numpy as np
 import polars as pl
 
-from aftertaste.evaluation.advice.experiments import FEWEST_USERS, experiments_of, one_visit_each
+from aftertaste.evaluation.advice.experiments import FEWEST_USERS, experiments_of
 from aftertaste.evaluation.advice.ladder import Rung, by_kind_of_item, climb, worth_building
 from aftertaste.evaluation.advice.segments import questions, split_ladder
 from aftertaste.holdout.targets import Target, target_items
@@ -36,6 +36,7 @@ from aftertaste.runtime.options import (
     running,
 )
 from aftertaste.runtime.streams import hash_ids
+from aftertaste.statistics.taste.split import one_visit_each
 
 _MOST_EVENTS = 3_000_000
 _EVENT_BYTES, _LOG_BYTES = 180, 30  # for each event that is used, and for each of the log

@@ -9,7 +9,7 @@ from aftertaste.holdout.targets import Target, target_events
 from aftertaste.holdout.tasks import TaskName
 from aftertaste.log.histories import Histories, Ties
 from aftertaste.log.log import Log
-from aftertaste.statistics.taste.choices import look_like_visits, shows_visits, users_are_sessions
+from aftertaste.statistics.taste.split import one_visit_each
 
 HELD_SHARE = 0.2  # of the events
 FEWEST_USERS = 30  # behind a task's figures
@@ -75,10 +75,3 @@ def _supported(histories: Histories, tasks: list[TaskName], plan: HoldoutPlan) -
             if has_enough_users(validation):
                 found.append(Experiment(task, validation, test))
     return found
-
-
-def one_visit_each(log: Log) -> bool:
-    """By the rule of the test of taste, so that no gain from taste is claimed where it is blind."""
-    lengths = log.links.user_degrees[log.links.user_degrees > 1]
-    unmarked = not shows_visits(log) and len(lengths) > 0
-    return users_are_sessions(log) or (unmarked and look_like_visits(lengths))

@@ -1,4 +1,4 @@
-"""The chart beside the order headline: how often the best cue wins, and what that comes from."""
+"""The chart beside the order headline: the best predictor's win rate, and what that comes from."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -6,14 +6,13 @@ from typing import TYPE_CHECKING
 
 from aftertaste.reporting.figures.chart import GUIDE, OBSERVED, Chart
 from aftertaste.reporting.findings.order_words import (
-    Row,
-    cue_rows,
     in_ratings,
-    leading,
+    oriented,
     percent,
-    upright,
+    predictors,
 )
 from aftertaste.results.result import Result
+from aftertaste.statistics.order.decision import Row, strongest
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -38,14 +37,14 @@ def charts(result: Result) -> Iterator[Chart]:
     bars = {}
     for scale, place in _PLACES.items() if "order" in result.tables else ():
         for name, ratings in ("Choices", False), ("Ratings", True):
-            if rows := [row for row in cue_rows(result, scale) if in_ratings(row) == ratings]:
-                bars[name + place] = upright(leading(rows))
+            if rows := [row for row in predictors(result, scale) if in_ratings(row) == ratings]:
+                bars[name + place] = oriented(strongest(rows))
     if bars:
         yield Chart(
             "order",
             "What came just before",
-            "How often the best cue tells what came next from what came a few steps later, with "
-            "its 95% interval. Blue is order; grey is anything else.",
+            "How often the best predictor tells what came next from what came a few steps later, "
+            "with its 95% interval. Blue is order; grey is anything else.",
             partial(_draw, bars),
         )
 

@@ -9,13 +9,13 @@ import polars as pl
 from aftertaste.reporting.figures.chart import GUIDE, OBSERVED, Chart
 from aftertaste.reporting.findings.taste import CHART
 from aftertaste.results.result import Result
-from aftertaste.statistics.taste.table import TABLE
+from aftertaste.statistics.taste.decision import TABLE
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _NOT_TASTE = "#B5B5B5"
-_FAILED = {"fades": "fades", "few-contributors": "rests on a few items or users"}
+_FAILED = {"fades": "fades", "few-contributors": "rests on a few items"}
 
 
 def charts(result: Result) -> Iterator[Chart]:
@@ -69,7 +69,7 @@ def _label(row: Mapping[str, Any]) -> str:
     return {
         "lasting": f"Lasting taste in {series}" + (", within groups" if divided else ""),
         "pooled": f"{series.capitalize()}, with all users pooled",
-        "without-largest": f"{series.capitalize()}, without a few items and users",
+        "without-largest": f"{series.capitalize()}, without a few items",
         "with-trends": f"{series.capitalize()}, with trends left in",
         "adjacent": "Items chosen close together",
     }[row["test"]]

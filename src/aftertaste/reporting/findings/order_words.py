@@ -1,22 +1,18 @@
 """Reading the table of the order test, for its sentences and its chart."""
 
-from collections.abc import Iterable
-from typing import Any
-
 from aftertaste.reporting.findings.memory_words import noun
 from aftertaste.results.result import Result
-
-Row = dict[str, Any]
+from aftertaste.statistics.order.decision import TABLE, Row, predictor_rows
 
 SCALES = {
     "within-session": "within sessions",
     "across-sessions": "from one session to the next",
     "history": "from one event to the next",
 }
-# What else gives an edge, by `explained_by`.
+# What else gives an effect, by `explained_by`.
 CAUSES = {
     "date": "trends",
-    "community": "trends",
+    "community": "trends",  # in saved results only
     "hour": "the hour or weekday",
     "tenure": "how long users have stayed",
     "experience": "how far users are into their history",
@@ -27,28 +23,13 @@ CAUSES = {
 }
 
 
-def cue_rows(result: Result, scale: str | None = None) -> list[Row]:
-    """The cues that could be tested. Repeats are no cue of order."""
-    return [
-        row
-        for row in result.tables["order"].to_dicts()
-        if row["statistic"] not in (None, "repeats") and scale in (None, row["scale"])
-    ]
+def predictors(result: Result, scale: str | None = None) -> list[Row]:
+    """The rows of the predictors that could be tested, on one scale or on all."""
+    return [row for row in predictor_rows(result.tables[TABLE]) if scale in (None, row["scale"])]
 
 
-def leading(rows: Iterable[Row]) -> Row:
-    """The largest edge that is order; else the largest that is something else; else the largest."""
-
-    def size(row: Row) -> tuple[bool, bool, float]:
-        explained = row["explained_by"] is not None
-        edge = row["observed"] - 0.5 if explained else row["effect"]
-        return row["verdict"] == "present", explained, abs(edge)
-
-    return max(rows, key=size)
-
-
-def upright(row: Row) -> Row:
-    """A cue that works by contrast wins when it is read the other way round."""
+def oriented(row: Row) -> Row:
+    """The row with its win rates above ½: a predictor that works by contrast is reversed."""
     if row["observed"] >= 0.5 or (row["verdict"] != "present" and not row["explained_by"]):
         return row
     shares = "observed", "baseline", "without_items", "without_users"
@@ -61,7 +42,7 @@ def in_ratings(row: Row) -> bool:
 
 
 def pattern(row: Row) -> str:
-    """What a cue's edge means, with its direction, as a clause."""
+    """What a predictor's effect means, with its direction, as a clause."""
     rises, name = row["observed"] > 0.5, noun(row["series"])
     if row["statistic"] == "transition":
         return "the same steps from item to item recur"

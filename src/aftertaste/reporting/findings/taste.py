@@ -1,13 +1,12 @@
 """The headline of `structure`: whether users have a lasting taste, and what else was found."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
-from aftertaste.results.finding import Finding, Verdict, interval, listed, within_strata
+from aftertaste.results.decision import Decision
+from aftertaste.results.finding import Finding, interval, listed, within_strata
 from aftertaste.results.result import Result
-from aftertaste.statistics.taste.table import FEWEST_USERS, TABLE
-
-_Row = Mapping[str, Any]
+from aftertaste.statistics.taste.decision import TABLE, Row, decide, lasting_rows
+from aftertaste.statistics.taste.table import FEWEST_USERS
 
 QUESTION = "Do users have a lasting taste?"
 CHART = "lasting-taste"
@@ -16,11 +15,11 @@ _SIZES = ((0.75, "strong"), (0.6, "moderate"), (0.0, "weak"))  # from these rate
 _MANY_REPEATS = 0.1
 _FAILED = {
     "fades": "fades along the histories",
-    "few-contributors": "rests on a few items or users",
+    "few-contributors": "rests on a few items",
     "divided": "is what a column or a break in the network leaves",
 }
 # Why there is no rate: in short, in full, and what would give one.
-_BLIND = {
+_NO_RATE = {
     "one-visit": (
         "users have one visit each",
         f"Fewer than {FEWEST_USERS} users have a second visit with a new item, so there are no "
@@ -42,20 +41,18 @@ _BLIND = {
 
 
 def headline(result: Result) -> Finding:
-    if TABLE not in result.tables:
+    decision = result.decisions.get("taste") or decide(result.tables, result.settings)
+    if decision.reason == "not-tested":
         return _never_tested()
-    words = _Words(result)
-    lasting = sorted(words.rows("lasting"), key=lambda row: -(row["rate"] or 0))
-    measured = [row for row in lasting if row["rate"] is not None]
-    if found := [row for row in measured if row["verdict"] == "present"]:
-        # "In ratings" would suggest that the choices show none.
-        return words.present(min(found, key=lambda row: row["series"] != "choices"), measured)
-    if divided := [row for row in lasting if row["reason"] == "divided"]:
-        return words.divided(divided[0])
-    if any(row["verdict"] == "undecided" for row in measured):
-        return words.undecided(measured)
-    (choices,) = words.rows("lasting", series="choices")
-    return words.blind(choices) if choices["rate"] is None else words.absent(measured)
+    words = _Words(result, decision)
+    if decision.reason in _NO_RATE:
+        return words.no_rate()
+    return {
+        "present": words.present,
+        "caution": words.divided,
+        "negligible": words.absent,
+        "undecided": words.undecided,
+    }[decision.verdict]()
 
 
 def _never_tested() -> Finding:
@@ -71,18 +68,20 @@ def _never_tested() -> Finding:
 
 
 class _Words:
-    """Each kind of answer, from the rows of one result's table."""
+    """Each kind of answer, from one result's decision and the rows of its table."""
 
-    def __init__(self, result: Result) -> None:
-        self.table = result.tables[TABLE]
+    def __init__(self, result: Result, decision: Decision) -> None:
+        self.table, self.decision = result.tables[TABLE], decision
+        (self.row,) = self.rows("lasting", series=decision.about[0])  # the one that decided
         self.order = result.log["order"]
         self.marks_visits = self.order == "time" or "session" in result.log["roles"]
         self.strata = within_strata(result.settings)
 
-    def rows(self, test: str, **equal: str) -> list[_Row]:
+    def rows(self, test: str, **equal: str) -> list[Row]:
         return [*self.table.filter(test=test, **equal).iter_rows(named=True)]
 
-    def present(self, row: _Row, measured: list[_Row]) -> Finding:
+    def present(self) -> Finding:
+        row = self.row
         size = next(name for least, name in _SIZES if row["rate"] >= least)
         kind = f"a {size} one" + (", in ratings" if row["series"] == "ratings" else "")
         sentences = [f"Yes, {kind}.", self._rate(row)]
@@ -90,16 +89,17 @@ class _Words:
             sentences.append(
                 f"That allows for {_division(row)}; ignoring it gives {pooled['rate']:.1%}."
             )
-        sentences += [*_others(row, measured), self._ruled_out()]
+        sentences += [*self._other_series(), self._ruled_out()]
         short = f"Yes, {kind}: {self._claim(row)} {row['rate']:.0%} of the time (chance: 50%)."
         advice = (
             "A taste can be real and not pay: advise measures what a recommender gains from it."
         )
-        return self._finding(sentences, "present", short, advice)
+        return self._finding(sentences, short, advice)
 
-    def divided(self, row: _Row) -> Finding:
+    def divided(self) -> Finding:
+        row = self.row
         (pooled,) = self.rows("pooled", series=row["series"])
-        if row["parts"]:
+        if self.decision.reason == "break":
             side = "on the same side of the break"
             short = (
                 "Cannot tell: a break in the network splits users into groups with their own items."
@@ -108,7 +108,7 @@ class _Words:
                 f"Cannot tell taste from {_division(row)}. The parts may be separate stores, or "
                 "tastes with nothing in common."
             )
-        elif row["verdict"] == "negligible":
+        elif self.decision.reason == "column":
             side = "with the same value"
             short = f"No, not beyond {_division(row)}, which explains what looks like taste."
             opening = short
@@ -118,36 +118,36 @@ class _Words:
             opening = short
         inside = "too few are left to test" if row["rate"] is None else f"it is {_percent(row)}"
         sentences = [opening, self._rate(pooled), f"Among users {side}, {inside}."]
-        return self._finding(sentences, "caution", short)
+        return self._finding(sentences, short)
 
-    def blind(self, row: _Row) -> Finding:
-        brief, why, advice = _BLIND[row["reason"] if row["reason"] in _BLIND else "few-users"]
+    def no_rate(self) -> Finding:
+        brief, why, advice = _NO_RATE[self.decision.reason]
         together = self.rows("adjacent", verdict="present")
         short = f"Cannot tell: {brief}." + " Items do go together." * bool(together)
-        return self._finding(["Cannot tell.", why, *self._instead()], "undecided", short, advice)
+        return self._finding(["Cannot tell.", why, *self._instead()], short, advice)
 
-    def absent(self, measured: list[_Row]) -> Finding:
-        best, slight = measured[0], any(row["low"] > 0.5 for row in measured)
-        opening = "No, or too little to matter" if slight else "No"
-        sentences = [f"{opening}.", self._rate(best), *_others(best, measured), *self._instead()]
-        short = f"{opening}: {self._claim(best)} {best['rate']:.0%} of the time (chance: 50%)."
+    def absent(self) -> Finding:
+        row = self.row
+        opening = "No, or too little to matter" if self.decision.reason == "too-small" else "No"
+        sentences = [f"{opening}.", self._rate(row), *self._other_series(), *self._instead()]
+        short = f"{opening}: {self._claim(row)} {row['rate']:.0%} of the time (chance: 50%)."
         if self.rows("with-trends", verdict="present"):
             short = f"{opening}: users differ in when they come, so trends only look like taste."
         elif self.rows("adjacent", verdict="present"):
             short = f"{opening}: items chosen close together go together, but that does not last."
-        return self._finding(sentences, "negligible", short)
+        return self._finding(sentences, short)
 
-    def undecided(self, measured: list[_Row]) -> Finding:
-        row = next(each for each in measured if each["verdict"] == "undecided")
+    def undecided(self) -> Finding:
+        row = self.row
         limit = f"{0.5 + row['band']:.0%}"
-        if row["reason"] == "few-contributors":
+        if self.decision.reason == "few-contributors":
             (rest,) = self.rows("without-largest", series=row["series"])
-            brief = "what looks like taste rests on a few items or users"
+            brief = "what looks like taste rests on a few items"
             left = (
                 "too little is left to test" if rest["rate"] is None else f"it is {_percent(rest)}"
             )
-            why = f"Without the few items and users that add most to that rate, {left}."
-        elif row["reason"] == "fades" and row["low"] > 0.5:
+            why = f"Without the few items that add most to that rate, {left}."
+        elif self.decision.reason == "fades":
             brief = "likeness fades along each history, and is not seen to level off"
             why = (
                 f"The likeness of {row['series']} fades with the distance between them, as in a "
@@ -158,27 +158,20 @@ class _Words:
             if row["low"] > 0.5:
                 brief = "there are signs of a taste, but it may be chance or too small to matter"
             why = f"Taste needs a rate over {limit} and beyond chance: neither shown nor ruled out."
-        sentences = [
-            "Cannot tell.",
-            self._rate(row),
-            why,
-            *_others(row, measured),
-            *self._instead(),
-        ]
-        return self._finding(sentences, "undecided", f"Cannot tell: {brief}.")
+        sentences = ["Cannot tell.", self._rate(row), why, *self._other_series(), *self._instead()]
+        return self._finding(sentences, f"Cannot tell: {brief}.")
 
-    def _finding(
-        self, sentences: list[str], verdict: Verdict, short: str, advice: str = ""
-    ) -> Finding:
+    def _finding(self, sentences: list[str], short: str, advice: str = "") -> Finding:
         chart = CHART if self.table["rate"].count() else ""
-        return Finding(QUESTION, " ".join(sentences), verdict, advice, "taste", short, chart)
+        answer = " ".join(sentences)
+        return Finding(QUESTION, answer, self.decision.verdict, advice, "taste", short, chart)
 
-    def _claim(self, row: _Row) -> str:
+    def _claim(self, row: Row) -> str:
         if self.order == "none":
             return f"half of a user's {row['series']} pick out their other half"
         return f"a user's earlier {row['series']} pick out their later ones"
 
-    def _rate(self, row: _Row) -> str:
+    def _rate(self, row: Row) -> str:
         return (
             f"{self._claim(row).capitalize()} from a comparable user's{self.strata} "
             f"{_percent(row)} of the time, where a coin gives 50%."
@@ -214,23 +207,22 @@ class _Words:
         if (repeats := self.table["repeats"][0]) >= _MANY_REPEATS:
             yield f"Repeats of a user's own items, {repeats:.0%} of events, do not count as taste."
 
+    def _other_series(self) -> Iterator[str]:
+        for other in lasting_rows(self.table):
+            if other["series"] != self.row["series"] and other["rate"] is not None:
+                meaning = "does not show taste"
+                if other["verdict"] == "present":
+                    meaning = "shows taste too"
+                elif other["reason"] and other["low"] > 0.5:
+                    meaning = _FAILED[other["reason"]]
+                yield f"For {other['series']} the rate is {_percent(other)}, which {meaning}."
 
-def _others(row: _Row, measured: list[_Row]) -> Iterator[str]:
-    for other in measured:
-        if other is not row:
-            meaning = "does not show taste"
-            if other["verdict"] == "present":
-                meaning = "shows taste too"
-            elif other["reason"] and other["low"] > 0.5:
-                meaning = _FAILED[other["reason"]]
-            yield f"For {other['series']} the rate is {_percent(other)}, which {meaning}."
 
-
-def _percent(row: _Row) -> str:
+def _percent(row: Row) -> str:
     return interval(row["rate"], row["low"], row["high"], ".1%")
 
 
-def _division(row: _Row) -> str:
+def _division(row: Row) -> str:
     named = [f"the column {row['within']}"] if row["within"] else []
     if row["parts"]:
         named.append(f"a break in the network ({row['parts']:,} parts that share hardly any items)")
@@ -248,11 +240,11 @@ def methods_text(result: Result) -> Iterator[str]:
         f"in {row['series']} ({row['users']:,} users, gap {row['gap']})" for row in rows
     )
     split = "at random into two parts" if order == "none" else "into an earlier and a later part"
-    crowd = "activity and other users' choices at the same time" if order == "time" else "activity"
+    confounders = "activity" + " and other users' choices at the same time" * (order == "time")
     yield (
         f"Lasting taste was tested {tested}, by splitting each user's first-time choices {split}, "
         "with a gap of that many choices between them. Items were given vectors learnt "
-        f"from other users and adjusted for {crowd}, and the statistic is how often one part fits "
-        "the user's own other part better than a matched user's, with users as the units of a t "
-        "interval."
+        f"from other users and adjusted for {confounders}, and the statistic is how often one part "
+        "fits the user's own other part better than a matched user's, with users as the units of a "
+        "t interval."
     )

@@ -31,6 +31,7 @@ from aftertaste.statistics.network.nodes import Network
 from aftertaste.statistics.network.registry import PAPER_STATISTICS, STATISTICS
 from aftertaste.statistics.network.sampling import PRECISION, sample_sizes
 from aftertaste.statistics.taste.analysis import TasteAnswer, lasting_taste
+from aftertaste.statistics.taste.decision import decide
 
 _LARGE = 10_000_000  # links
 _MUCH = 0.2  # of a statistic's excess over the rewired null
@@ -148,8 +149,9 @@ def _analyse(
     notes = (*_notes(mixings, network.sample), *found.notes)
     skipped = {name: reason for name, reason in reasons.items() if reason} | found.skipped
     return Result(
-        "structure", summary, details, settings, notes=notes, skipped=skipped, parts=found.parts
-    )
+        "structure", summary, details, settings, notes=notes, skipped=skipped, parts=found.parts,
+        decisions={"taste": decide(details, settings)},
+    )  # fmt: skip
 
 
 def _tested(

@@ -1,30 +1,33 @@
-"""Whether what came just before matters: every cue on every scale, and their verdicts."""
+"""The table `order`: every predictor's win rate on every scale, with its checks and its verdict.
 
-from collections.abc import Iterator
+A row is `present` if its effect is outside the band, beyond chance after Holm's (1979) correction
+for all rows, and passes the checks. It is `negligible` if its whole interval lies within twice
+the band.
+"""
+
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from aftertaste.inference.estimates import UNIT, Estimate
 from aftertaste.inference.verdicts import holm
-from aftertaste.results.finding import Verdict
+from aftertaste.log.log import Log
 from aftertaste.runtime.streams import generator
 from aftertaste.runtime.tasks import map_threads
-from aftertaste.statistics.order.contests import FEWEST_USERS, Record, possible_contests
-from aftertaste.statistics.order.cues import BAND, TRANSITION, cues_of
-from aftertaste.statistics.order.scales import ACROSS, HISTORY, WITHIN, Scale, Sequences, scales_of
-from aftertaste.statistics.order.steps import largest_steps
-from aftertaste.statistics.order.trials import Setting, Trial
+from aftertaste.statistics.order.checks import Checker, Checks
+from aftertaste.statistics.order.comparisons import BAND, FEWEST_USERS, Comparisons, Outcomes
+from aftertaste.statistics.order.decision import FEW_USERS, NOT_RECORDED, REPEATS
+from aftertaste.statistics.order.predictors import TRANSITION, item_vectors, predictors_of
+from aftertaste.statistics.order.scales import ACROSS, HISTORY, WITHIN, Covariates, Scale, scales_of
+from aftertaste.statistics.order.transitions import largest_steps
 
-REPEATS = "repeats"
-NEGLIGIBLE = 2 * BAND  # an edge whose whole interval lies below this is ruled out
-NOT_RECORDED = "A session's events mostly share one time, so the order inside it is not recorded."
-
-_BYTES_AN_EVENT = 250  # of one cue's scores
-_IN_BASKETS = 0.1  # with a larger share of events in units of several, repeats can pass for order
-_FEWEST_DECIDED = 0.05
+# Where nearly all steps inside visits are between tied times, the rest cannot speak for them.
+_MOST_TIED = 0.95
+_BYTES_AN_EVENT = 250  # of one predictor's scores
+_TIED = "A session's events mostly share one time, so the order inside it is not recorded."
 _TOO_FEW = {
     WITHIN: "Order inside sessions cannot be tested: too few users choose three items in turn.",
     ACROSS: "Order between sessions cannot be tested: too few users have three different ones.",
@@ -32,112 +35,115 @@ _TOO_FEW = {
 }
 _SCHEMA = pl.Schema(
     dict.fromkeys(["scale", "statistic", "series"], pl.String)
-    | dict.fromkeys(["users", "contests"], pl.Int64)
+    | dict.fromkeys(["users", "comparisons"], pl.Int64)
     | dict.fromkeys(["observed", "low", "high", "baseline"], pl.Float64)
     | dict.fromkeys(["effect", "effect_low", "effect_high", "p_value"], pl.Float64)
     | dict.fromkeys(["verdict", "explained_by"], pl.String)
     | dict.fromkeys(["without_items", "without_users", "ranked_share"], pl.Float64)
-    | {"note": pl.String}
+    | dict.fromkeys(["reason", "note"], pl.String)
 )
 
 
 @dataclass(frozen=True, eq=False)
 class Order:
-    """What the test found. Items and users have the numbers that `Sequences` gave them."""
+    """What the test found. Items and users have the log's numbers."""
 
-    tests: pl.DataFrame  # a row for each cue on each scale, and one for a scale without any
+    tests: pl.DataFrame  # a row for each statistic on each scale, then one for each untested scale
     transitions: pl.DataFrame
-    records: list[Record]  # the sums by user, for each row that has a cue
+    outcomes: list[Outcomes]  # by user, for each row that has a statistic
 
 
 @dataclass(frozen=True, eq=False)
 class _Test:
-    names: dict[str, str]
-    record: Record
-    edge: Estimate
-    trial: Trial | None = None
+    """One row of the table, before the checks."""
+
+    scale: str
+    statistic: str
+    series: str
+    outcomes: Outcomes
+    effect: Estimate
+    check: Callable[[], Checks] | None = None  # repeats have no checks
 
 
-def find_order(sequences: Sequences, alpha: float, seed: int) -> Order:
-    """Test every cue. `alpha` bounds the chance of any false edge, by Holm's correction."""
+def find_order(
+    log: Log, covariates: Covariates, ties_are_ordered: bool, alpha: float, seed: int
+) -> Order:
+    """Test every predictor. `alpha` bounds the chance of any false finding."""
     tests: list[_Test] = []
     untested, transitions = [], []
-    for scale in scales_of(sequences, generator(seed, "order", "units")):
+    for scale in scales_of(log, covariates, ties_are_ordered, generator(seed, "order", "units")):
         found = list(_tests(scale, seed))
         tests += found
         if found:
-            transitions.append(
-                largest_steps(scale, alpha).select(pl.lit(scale.name).alias("scale"), pl.all())
-            )
-        if note := _why_blind(scale, bool(found)):
-            untested.append({"scale": scale.name, "verdict": "undecided", "note": note})
-    p_values = holm([test.edge.p_value() for test in tests]).tolist()
+            steps = largest_steps(scale, alpha)
+            transitions.append(steps.select(pl.lit(scale.name).alias("scale"), pl.all()))
+        row = {"scale": scale.name, "verdict": "undecided"}
+        # A scale that cannot be tested is put down to ties if they are most of its steps.
+        if scale.name == WITHIN and _tied_share(scale) > (_MOST_TIED if found else 0.5):
+            untested.append(row | {"reason": NOT_RECORDED, "note": _TIED})
+        elif not found:
+            untested.append(row | {"reason": FEW_USERS, "note": _TOO_FEW[scale.name]})
+    p_values = holm([test.effect.p_value() for test in tests]).tolist()
     rows = map_threads(
         lambda each: _row(*each, alpha),
         list(zip(tests, p_values, strict=True)),
-        task_bytes=_BYTES_AN_EVENT * len(sequences.user),
+        task_bytes=_BYTES_AN_EVENT * len(log),
     )
     return Order(
         pl.DataFrame([*rows, *untested], schema=_SCHEMA).fill_nan(None),
         pl.concat(transitions) if transitions else pl.DataFrame(),
-        [test.record for test in tests],
+        [test.outcomes for test in tests],
     )
 
 
 def _tests(scale: Scale, seed: int) -> Iterator[_Test]:
-    setting = Setting(scale, seed)
-    repeats = setting.by_user(scale.shared_items, possible_contests(scale))
-    if np.count_nonzero(repeats.held) < FEWEST_USERS:
+    """First whether neighbours share more items than decoys do, and then each predictor."""
+    repeats = Comparisons.of(scale).by_user(scale.shared_items)
+    if repeats.users < FEWEST_USERS:
         return
-    edge = repeats.edge()
-    if repeats.decided.any():
-        yield _Test({"scale": scale.name, "statistic": REPEATS, "series": "item"}, repeats, edge)
-    # Baskets that share items are alike in every way. If sharing goes with nearness, leave it out.
-    if abs(edge.value) > edge.half_width and np.mean(scale.sizes[scale.unit] > 1) > _IN_BASKETS:
-        setting = Setting(scale.without_repeats(), seed)
-    for cue in cues_of(setting.scale, setting.vectors):
-        trial = Trial(setting, cue)
-        if np.count_nonzero(trial.record.held) >= FEWEST_USERS:
-            names = {"scale": scale.name, "statistic": cue.statistic, "series": cue.series}
-            yield _Test(names, trial.record, trial.edge, trial)
+    effect = repeats.effect()
+    if repeats.net_wins.any():
+        yield _Test(scale.name, REPEATS, "item", repeats, effect)
+    # Against restocking: baskets that share items are alike to every predictor.
+    if abs(effect.value) > effect.half_width:
+        scale = scale.without_repeats()
+    comparisons = Comparisons.of(scale).without_repeats()
+    vectors = item_vectors(scale, generator(seed, "order", "vectors", scale.name))
+    checker = Checker(comparisons, vectors, seed)
+    for predictor in predictors_of(scale, vectors):
+        outcomes = comparisons.by_user(comparisons.scores(predictor.score))
+        if outcomes.users >= FEWEST_USERS:
+            names = scale.name, predictor.statistic, predictor.series
+            check = partial(checker.check, predictor, outcomes)
+            yield _Test(*names, outcomes, predictor.effect(outcomes), check)
 
 
-def _why_blind(scale: Scale, tested: bool) -> str | None:
-    if scale.name == WITHIN:
-        steps = np.count_nonzero(scale.neighbours[1] >= 0)
-        tied_steps = len(scale.events) - len(scale)
-        if tied_steps > (19 if tested else 1) * steps:
-            return NOT_RECORDED
-    return None if tested else _TOO_FEW[scale.name]
+def _tied_share(scale: Scale) -> float:
+    """The share of the steps from event to event that stay inside a unit."""
+    inside, between = len(scale.events) - len(scale), int((scale.at_lag[1] >= 0).sum())
+    return inside / max(inside + between, 1)
 
 
 def _row(test: _Test, p_value: float, alpha: float) -> dict[str, Any]:
-    edge, record, trial = test.edge, test.record, test.trial
-    observed = replace(edge, value=0.5 + edge.value)
-    row: dict[str, Any] = test.names | observed.columns("observed", limits=UNIT)
-    row |= {"users": np.count_nonzero(record.held), "contests": int(record.held.sum())}
-    is_transition = test.names["statistic"] == TRANSITION
-    # That other users take a step cannot be what keeps this one from it.
-    sign = 1 if edge.value > 0 or is_transition else -1
-    band = BAND if trial is None else trial.cue.band
-    effect = edge.scaled(sign)
-    is_present = p_value <= alpha and effect.value > band
-    if is_present and trial is not None:
-        checks = trial.checks()
-        is_present = checks.are_passed(effect, trial.cue)
+    observed = replace(test.effect, value=0.5 + test.effect.value)
+    row: dict[str, Any] = observed.columns("observed", limits=UNIT)
+    row |= {"scale": test.scale, "statistic": test.statistic, "series": test.series}
+    row |= {"users": test.outcomes.users, "comparisons": int(test.outcomes.comparisons.sum())}
+    # A win rate below ½ is order too, by contrast. But that other users take a step cannot be what
+    # keeps this one from it.
+    sign = 1 if test.effect.value > 0 or test.statistic == TRANSITION else -1
+    effect = test.effect
+    is_present = p_value <= alpha and sign * effect.value > BAND
+    if is_present and test.check is not None:
+        checks = test.check()
+        is_present, effect = checks.are_passed, checks.net_effect.scaled(sign)
         row |= {
-            "explained_by": None if is_present else checks.explanation(effect),
+            "explained_by": None if is_present else checks.explanation,
             "without_items": 0.5 + sign * checks.without_items.value,
             "without_users": 0.5 + sign * checks.without_users.value,
-            "ranked_share": checks.agreement.value,
+            "ranked_share": checks.ranked_share.value,
         }
-        effect = checks.net(effect)
-    verdict: Verdict = "present" if is_present else "undecided"
-    if not is_present:
-        if is_transition and record.decided.sum() < _FEWEST_DECIDED * record.held.sum():
-            row["note"] = "Different users hardly ever take the same step from item to item."
-        elif effect.low <= band and abs(effect.value) + effect.half_width < NEGLIGIBLE:
-            verdict = "negligible"
-    effect = effect.scaled(sign)
+    is_ruled_out = abs(effect.value) + effect.half_width < 2 * BAND
+    verdict = "present" if is_present else "negligible" if is_ruled_out else "undecided"
     row |= effect.columns("effect", "effect_")
     return row | {"baseline": observed.value - effect.value, "p_value": p_value, "verdict": verdict}

@@ -24,6 +24,7 @@ from aftertaste.runtime.allocator import release_freed_memory
 from aftertaste.runtime.arrays import Arrays, Int64s
 from aftertaste.runtime.errors import check_between
 from aftertaste.runtime.options import RunOptions, hold_memory, require_memory, running
+from aftertaste.statistics.order.decision import decide
 from aftertaste.statistics.sequence import (
     biases,
     distributions,
@@ -152,16 +153,18 @@ def memory(
         further = [] if order is None else order.questions(segments, shown)
         summary, differences = with_segments(summary, segments, split, alpha, further)
         found.add(differences)
+    settings = plan.settings() | {"alpha": alpha} | by_setting(segments)
     return Result(
         kind="memory",
         summary=summary,
         tables=found.tables | {"draws": draws_table(comparisons)},
-        settings=plan.settings() | {"alpha": alpha} | by_setting(segments),
+        settings=settings,
         log=outline,
         notes=(*_notes(context, outline, alpha), *found.notes),
         skipped=skipped | found.skipped,
         parts=found.parts,
         inputs=shown.origin.files,
+        decisions={"order": decide(found.tables, settings)},
     )
 
 

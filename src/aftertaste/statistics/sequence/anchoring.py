@@ -44,15 +44,16 @@ class _Ratings:
 
     @classmethod
     def of(cls, block: Block) -> "_Ratings":
-        opens = block.opens_visit
+        histories = block.histories
+        opens = histories.opens_visit
         if opens is None:
             opens = np.zeros(len(block), bool)
-            opens[block.starts[:-1]] = True
+            opens[histories.starts[:-1]] = True
         rating, quality = block.series["rating"].values, block.series["quality"].values
         values = np.array([rating, np.roll(quality, 1)])
         usable = ~opens & ~np.isnan(values).any(axis=0)
         if block.same_item.possible.any():  # a second rating remembers the first
-            usable &= first_places(block.starts, block.items) == np.arange(len(block))
+            usable &= first_places(histories.starts, histories.item) == np.arange(len(block))
         counts, effects = _item_effects(block)
         places = np.flatnonzero(usable & (counts > 1))
         first = np.diff(np.cumsum(opens)[places], prepend=0) > 0
@@ -71,9 +72,9 @@ def _item_effects(block: Block) -> tuple[Float64s, Float64s]:
     """Beside the block's events."""
     global_stats = block.global_stats
     if global_stats.item_effects is not None:
-        sums = global_stats.item_effects.take(block.items, 1)
+        sums = global_stats.item_effects.take(block.histories.item, 1)
         return sums[0], sums[1:] / sums[0].clip(1)
-    ratings = _mean_ratings(block, block.items)
+    ratings = _mean_ratings(block, block.histories.item)
     return np.full(len(block), np.inf), np.array([ratings, np.zeros(len(block))])
 
 
@@ -86,7 +87,7 @@ def _mean_ratings(block: Block, items: Int32s) -> Float64s:
 def item_effect_sums(block: Block) -> Arrays:
     ratings = _Ratings.of(block)
     rows = [np.ones(len(ratings.places)), *ratings.without_sessions()]
-    return block.users.item_sums("item_effects", block.items[ratings.places], rows)
+    return block.users.item_sums("item_effects", block.histories.item[ratings.places], rows)
 
 
 def _leak(block: Block, ratings: _Ratings) -> Float64s:
@@ -96,8 +97,9 @@ def _leak(block: Block, ratings: _Ratings) -> Float64s:
     fixed effect, which reaches that rating through the session's mean. Left alone, that gives a
     slope of up to one over the session's length.
     """
+    histories = block.histories
     places, session = ratings.places, np.cumsum(ratings.opens)
-    own_pull = _mean_ratings(block, block.items[places]) - block.series["quality"].values[places]
+    own_pull = _mean_ratings(block, histories.item[places]) - block.series["quality"].values[places]
     anchors_next = np.diff(places, append=-1) == 1
     return -np.nan_to_num(own_pull) * anchors_next / (np.bincount(session)[session] - 1).clip(1)
 
@@ -124,8 +126,8 @@ class _Residuals:
         variances = ratings.session_means(np.square([evened]))[0]
         shuffler = Shuffler.of(
             "session",
-            np.searchsorted(ratings.places, block.starts),
-            block.user_hashes,
+            np.searchsorted(ratings.places, block.histories.starts),
+            block.histories.user_hashes,
             ratings.opens,
             None if block.history_strata is None else block.history_strata[ratings.places],
         )

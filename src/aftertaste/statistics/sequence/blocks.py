@@ -9,7 +9,7 @@ import polars as pl
 from aftertaste.inference.statistic import Statistic
 from aftertaste.inference.sums import Keyed, ratio
 from aftertaste.inference.verdicts import MEMORY_BAND
-from aftertaste.log.grouping import count, expand
+from aftertaste.log.grouping import count
 from aftertaste.log.log import Log
 from aftertaste.nulls.null import Data
 from aftertaste.nulls.strata import event_strata
@@ -69,28 +69,24 @@ class GlobalStats:
 
 
 class Block(Data):
-    """Arrays run beside `events`: one user's history after another's, earliest first."""
+    """Some users' `histories`, and the series and strata that run beside them."""
 
     def __init__(self, users: Users, plan: MemoryPlan, global_stats: GlobalStats) -> None:
         log, ties = users.log, "file" if users.in_order else plan.ties
         super().__init__(log, plan.seed, ties, event_strata(log, plan.strata))
         self.users, self.plan, self.global_stats = users, plan, global_stats
         histories = self.histories
-        self.starts, self.events = histories.starts, histories.rows
-        self.user_hashes, self.opens_visit = histories.user_hashes, histories.opens_visit
-        self.items = log.item[self.events]
-        self.times = None if log.time is None else log.time[self.events]
         strata = event_strata(log, self.strata)
-        self.history_strata = None if strata is None else strata[self.events]
-        self.same_item = Repeats.of(self.starts, self.items)
+        self.history_strata = None if strata is None else strata[histories.rows]
+        self.same_item = Repeats.of(histories.starts, histories.item)
         self.repeats = Repeats.ignored(log.n_users) if plan.paper else self.same_item
         self.series = {
-            name: Series(self.starts, values[self.events], self.repeats)
+            name: Series(histories.starts, values[histories.rows], self.repeats)
             for name, values in self._values()
         }
 
     def __len__(self) -> int:
-        return len(self.events)
+        return len(self.histories)
 
     def with_log(self, log: Log) -> "Block":
         return Block(replace(self.users, log=log), self.plan, self.global_stats)
@@ -99,19 +95,11 @@ class Block(Data):
     def n_users(self) -> int:
         return self.log.n_users
 
-    @property
-    def clock(self) -> Int64s | None:
-        """The times, if they are real ones."""
-        return self.times if self.log.order == "time" else None
-
-    def owners(self) -> Int32s:
-        return expand(self.starts)
-
     def by_row(self, sums: Float64s) -> Float64s:
         """Sums with a column for each place in the histories, moved to the log's rows."""
         moved = np.zeros((len(sums), len(self.log)))
         for row, values in zip(moved, sums, strict=True):
-            row[self.events] = values
+            row[self.histories.rows] = values
         return moved
 
     def categories(self, name: str) -> Categories:
@@ -120,7 +108,7 @@ class Block(Data):
     def _categories(self, name: str) -> Categories:
         texts = self._column(name).cast(pl.String).fill_null("")
         labels = hash_ids(texts) * (texts != "").to_numpy()
-        return Categories(self.starts, labels[self.events], self.repeats)
+        return Categories(self.histories.starts, labels[self.histories.rows], self.repeats)
 
     def _values(self) -> Iterator[tuple[str, Float64s]]:
         """Each series' values, in the order of the log's rows."""

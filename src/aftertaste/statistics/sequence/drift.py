@@ -79,9 +79,10 @@ class Sessions:
 
     @classmethod
     def of(cls, block: Block) -> "Sessions":
-        assert block.opens_visit is not None
-        bounds = session_starts(block.opens_visit)
-        return cls(bounds, np.searchsorted(bounds, block.starts))
+        histories = block.histories
+        assert histories.opens_visit is not None
+        bounds = session_starts(histories.opens_visit)
+        return cls(bounds, np.searchsorted(bounds, histories.starts))
 
     def means(self, values: Float64s, repeats: Repeats | None = None) -> Series:
         given = ~np.isnan(values)
@@ -112,15 +113,15 @@ def why_too_few(users: float, context: Context) -> str | None:
 def windows_of(block: Block) -> tuple[Int64s, int]:
     """Each event's time window, and their number."""
     edges = block.global_stats.window_edges
-    if edges is None or block.times is None:
+    if edges is None or block.histories.moment is None:
         return np.zeros(len(block), np.int64), 1
-    return np.searchsorted(edges, block.times, side="right"), len(edges) + 1
+    return np.searchsorted(edges, block.histories.moment, side="right"), len(edges) + 1
 
 
 def window_sums(block: Block) -> Arrays:
     """Each window's sum of user-centred values, and how each window's level shows in them."""
     window, windows = windows_of(block)
-    owners, sums = block.owners(), {}
+    owners, sums = block.histories.user, {}
     cell = owners.astype(np.int64) * windows + window
     for name, series in block.series.items():
         centred = series.values - series.means[owners]

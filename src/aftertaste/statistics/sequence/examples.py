@@ -15,11 +15,12 @@ _ACTIVITY_QUANTILES = (0.5, 0.9, 1.0)
 
 
 def answer(sample: Block) -> Answer:
-    series = {n: Series(sample.starts, sample.series[n].values) for n in sample.plan.main_series}
+    histories = sample.histories
+    series = {n: Series(histories.starts, sample.series[n].values) for n in sample.plan.main_series}
     if not series:
         return Answer()
-    memory, lengths = sum(each.memory() for each in series.values()), np.diff(sample.starts)
-    usable = np.lexsort((sample.user_hashes, lengths))
+    memory, lengths = sum(each.memory() for each in series.values()), histories.lengths
+    usable = np.lexsort((histories.user_hashes, lengths))
     usable = usable[~np.isnan(np.asarray(memory)[usable])]
     if not len(usable):
         return Answer()

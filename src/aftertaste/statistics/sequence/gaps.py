@@ -46,13 +46,14 @@ def steps_of(starts: Int64s) -> tuple[Int64s, Int64s]:
 
 
 def summarise_block(block: Block) -> Arrays:
-    times = block.clock
+    histories = block.histories
+    times = histories.time
     if times is None:
         return {}
-    earlier, later = steps_of(block.starts)
-    gaps, owners = seconds_between(times, earlier, later), block.owners()
+    earlier, later = steps_of(histories.starts)
+    gaps, owners = seconds_between(times, earlier, later), histories.user
     bins = np.searchsorted(_ENDS, gaps)
-    repeated = block.items[earlier] == block.items[later]
+    repeated = histories.item[earlier] == histories.item[later]
     summary = _pace(gaps, owners[later], block.n_users)
     summary["gaps"] = np.array([np.bincount(bins, w, _BINS) for w in (None, gaps, repeated)], float)
     bin_before = np.zeros(len(block), np.int64)
@@ -72,7 +73,7 @@ def summarise_block(block: Block) -> Arrays:
         quality = block.series["quality"]
         before, after = quality.neighbours()
         bias = quality.values[after] - quality.values[before]
-        cell = 2 * binned(before, after) + (block.items[before] == block.items[after])
+        cell = 2 * binned(before, after) + (histories.item[before] == histories.item[after])
         powers = [np.bincount(cell, weights, 2 * _BINS) for weights in (None, bias, bias**2)]
         summary["gap_biases"] = np.array(powers, float).reshape(3, _BINS, 2)
     return summary

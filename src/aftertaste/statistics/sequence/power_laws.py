@@ -17,12 +17,13 @@ _UNITS = {"hours": 3600, "minutes": 60, "seconds": 1}
 
 
 def answer(totals: Arrays, sample: Block, plan: MemoryPlan) -> Answer:
+    histories = sample.histories
     histograms = {}
     for name in plan.main_series:
         counts = totals[f"durations.{name}"]
         histograms[f"{name} durations"] = np.arange(1, len(counts)), counts[1:], "events"
-    if sample.clock is not None:
-        histograms["gaps"] = _gaps(sample.starts, sample.clock)
+    if histories.time is not None:
+        histograms["gaps"] = _gaps(histories.starts, histories.time)
     found, rows = Answer(), []
     for name, (values, counts, unit) in histograms.items():
         try:

@@ -33,8 +33,8 @@ class RepeatedSteps(SequenceStatistic):
 
 
 def _items(block: Block) -> Categories:
-    labels = block.items.astype(np.uint64) + np.uint64(1)
-    return Categories(block.starts, labels, Repeats.ignored(block.n_users))
+    labels = block.histories.item.astype(np.uint64) + np.uint64(1)
+    return Categories(block.histories.starts, labels, Repeats.ignored(block.n_users))
 
 
 def _shares(items: Categories, replicate: Replicate) -> Arrays:

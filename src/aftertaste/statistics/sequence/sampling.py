@@ -44,19 +44,21 @@ def sample_limit(user_hashes: UInt64s, lengths: Int64s, plan: MemoryPlan) -> int
 
 def summarise_block(block: Block) -> Arrays:
     """The block's sampled users, and their events, as tables."""
+    histories = block.histories
     plan, log = block.plan, block.log
-    chosen = priorities(block.user_hashes, plan.seed) <= np.uint64(block.global_stats.sample_limit)
+    limit = np.uint64(block.global_stats.sample_limit)
+    chosen = priorities(histories.user_hashes, plan.seed) <= limit
     if not chosen.any():
         return {}
-    places = np.repeat(chosen, np.diff(block.starts))
-    rows = block.events[places]
+    places = np.repeat(chosen, histories.lengths)
+    rows = histories.rows[places]
     events: Arrays = {"item": log.item[rows]}
     events |= {} if log.rating is None else {"rating": log.rating[rows]}
     events |= {} if log.time is None else {"time": log.time[rows]}
-    events |= {} if block.opens_visit is None else {"opens": block.opens_visit[places]}
+    events |= {} if histories.opens_visit is None else {"opens": histories.opens_visit[places]}
     named = dict.fromkeys([*plan.series, *plan.categories, *filter(None, [plan.strata])])
     tables = {
-        "users": pl.DataFrame({"id": log.user_ids, "events": np.diff(block.starts)}).filter(chosen),
+        "users": pl.DataFrame({"id": log.user_ids, "events": histories.lengths}).filter(chosen),
         "events": pl.DataFrame(events),
         "columns": log.columns[rows].select([name for name in named if name in log.columns]),
     }

@@ -20,15 +20,16 @@ _TIES = get_args(Ties)
 
 
 def summarise_block(block: Block) -> Arrays:
+    histories = block.histories
     follows = np.ones(len(block), bool)
-    follows[block.starts[:-1]] = False
+    follows[histories.starts[:-1]] = False
     tied = np.zeros(len(block), bool)
-    if block.times is not None:
-        tied[1:] = follows[1:] & (block.times[1:] == block.times[:-1])
-    inside = follows & False if block.opens_visit is None else ~block.opens_visit
+    if histories.moment is not None:
+        tied[1:] = follows[1:] & (histories.moment[1:] == histories.moment[:-1])
+    inside = follows & False if histories.opens_visit is None else ~histories.opens_visit
     flags = follows, tied, inside, inside & tied
     summary = {"steps": np.array([np.count_nonzero(each) for each in flags])}
-    if block.times is not None and block.series and not block.plan.core:
+    if histories.moment is not None and block.series and not block.plan.core:
         orders = [_reordered(block, ties) if tied.any() else in_place(len(block)) for ties in _TIES]
         memory = [[series.memory(order) for order in orders] for series in block.series.values()]
         summary["memory_by_ties"] = defined_sum(np.array(memory))
@@ -43,7 +44,7 @@ def _reordered(block: Block, ties: Ties) -> UInt32s:
     if ties == block.plan.ties:
         return in_place(len(block))
     position = np.empty(len(block.log), np.uint32)
-    position[block.events] = in_place(len(block))
+    position[block.histories.rows] = in_place(len(block))
     return position[Histories.of(block.log, ties=ties, seed=block.plan.seed).rows]
 
 

@@ -52,22 +52,24 @@ class RepeatedGrams(SequenceStatistic):
 
 
 def _matches(n: int, block: Block, replicate: Replicate) -> Arrays:
+    histories = block.histories
     grams, counts = np.empty(len(block), np.uint64), np.empty(block.n_users, np.int64)
     base = block.log.n_items | 1  # odd, so that no digit is lost if the number overflows
 
     def equal_pairs(salts: UInt64s) -> int:
-        listed = grams[
-            : _list_grams(block.starts, block.items, replicate.order, n, base, salts, grams, counts)
-        ]
+        total = _list_grams(
+            histories.starts, histories.item, replicate.order, n, base, salts, grams, counts
+        )
+        listed = grams[:total]
         if base**n < 2**32 and not salts.any():  # half the bytes sort in half the time
             listed[:] = np.sort(listed.astype(np.uint32))
         else:
             listed.sort()
         return _equal_pairs(listed)
 
-    matches = equal_pairs(np.zeros_like(block.user_hashes))
+    matches = equal_pairs(np.zeros_like(histories.user_hashes))
     if block.same_item.possible.any():  # salted with its user, an n-gram matches only their own
-        matches -= equal_pairs(block.user_hashes)
+        matches -= equal_pairs(histories.user_hashes)
     return {"item": np.array([matches, (counts.sum() ** 2 - np.square(counts).sum()) / 2])}
 
 

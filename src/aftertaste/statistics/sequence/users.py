@@ -38,15 +38,16 @@ def no_eligible_users(plan: MemoryPlan) -> Unsupported:
 
 
 def summarise_block(block: Block) -> Arrays:
+    histories = block.histories
     ids = block.log.user_ids  # tasks return numbers only
     summary = {
         "each.id_text": np.frombuffer(ids.str.join("").item().encode(), np.uint8),
         "each.id_size": ids.str.len_bytes().to_numpy(),
-        "each.length": np.diff(block.starts),
+        "each.length": histories.lengths,
     }
-    if block.opens_visit is not None:
-        opens = np.flatnonzero(block.opens_visit)
-        summary["each.sessions"] = np.diff(np.searchsorted(opens, block.starts))
+    if histories.opens_visit is not None:
+        opens = np.flatnonzero(histories.opens_visit)
+        summary["each.sessions"] = np.diff(np.searchsorted(opens, histories.starts))
     return summary
 
 

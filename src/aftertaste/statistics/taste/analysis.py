@@ -1,4 +1,12 @@
-"""Is there lasting taste? The two-halves test, and the checks that a "yes" must survive."""
+"""The table `lasting_taste`: the main test for choices and for ratings, and its sensitivity checks.
+
+test              is made                                and is the rate
+lasting           for each series                        of the earlier part against the later
+pooled            if a column or a break lowers that     before users were divided by it
+without-largest   if the rate is high                    without the items that add most
+adjacent          where no taste is found                of a few choices against the next few
+with-trends       there too, if trends explain much      with trends left in
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -8,7 +16,7 @@ import numpy as np
 from aftertaste.inference.differences import Question
 from aftertaste.inference.sampling import sample_users
 from aftertaste.inference.statistic import Answer
-from aftertaste.inference.verdicts import ALPHA
+from aftertaste.inference.verdicts import ALPHA, ROBUST_SHARE
 from aftertaste.log.grouping import count
 from aftertaste.log.log import Log
 from aftertaste.runtime.arrays import Int32s
@@ -16,26 +24,16 @@ from aftertaste.runtime.blas import serial_blas
 from aftertaste.runtime.options import require_memory
 from aftertaste.runtime.streams import hash_ids
 from aftertaste.statistics.taste import divisions
-from aftertaste.statistics.taste.choices import (
-    LONGEST,
-    Choices,
-    look_like_visits,
-    shows_visits,
-    users_are_sessions,
-)
+from aftertaste.statistics.taste.decision import TABLE
 from aftertaste.statistics.taste.fading import SHORTEST_GAP
-from aftertaste.statistics.taste.halves import Halves
-from aftertaste.statistics.taste.matching import Parts, can_be_split
-from aftertaste.statistics.taste.table import FEWEST_USERS, TABLE, Trial, tabulate
+from aftertaste.statistics.taste.residuals import Residuals
+from aftertaste.statistics.taste.split import LONGEST, Parts, SplitHistories, why_one_visit
+from aftertaste.statistics.taste.table import FEWEST_USERS, Rates, tabulate
 
-_SAMPLE = 1_500_000  # events
+_SAMPLE = 1_500_000  # events, which bounds the cost
 _BYTES_AN_EVENT = 340
-_ADJACENT = 3  # choices on each side
-_LARGEST_ITEMS, _LARGEST_USERS = 5, 0.01
-_SURVIVING = 1 / 3  # of the effect; leaving out the largest lowers even one that all items share
-_MOST_COLUMNS = 3
-_TELLING = 0.005  # the least agreement of an item's choices on a column that could explain them
-_EXPLAINED = 0.02  # a division that takes less than this from the rate changes nothing
+_ADJACENT = 3  # choices on each side: about one visit in all
+_DROPPED_ITEMS = 5  # against a few lines that open and close a subscription
 
 
 @dataclass
@@ -71,14 +69,14 @@ def lasting_taste(
         chosen = sample_users(hash_ids(log.user_ids), _SAMPLE, seed, sizes) & (sizes > 0)
         log = log.take(chosen[log.user])
         found.notes.append(f"The test of taste read a seeded sample of {chosen.sum():,} users.")
-    choices, run = Choices.of(log, seed), _Run(log, alpha, seed)
+    split, tester = SplitHistories.of(log, seed), _Tester(log, alpha, seed)
     if strata is not None:
-        choices = choices.divided(log.categories(strata)[0][choices.event])
+        split = split.stratified(split.histories.log.categories(strata)[0])
     with serial_blas():
-        tests = [replace(test, repeats=choices.repeats) for test in run.tests(choices)]
+        tests = tester.all_tests(split)
         if segments is not None:
-            found.questions += run.questions(*segments)
-    found.tables[TABLE] = tabulate(tests, alpha)
+            found.questions += tester.questions(*segments)
+    found.tables[TABLE] = tabulate(tests, alpha, split.repeat_share)
     unsearched = {*log.columns.columns} - {log.session_column, strata, *divisions.searched(log)}
     if unsearched and any(test.is_high(alpha) for test in tests if test.test == "lasting"):
         found.notes.append(
@@ -89,134 +87,126 @@ def lasting_taste(
 
 
 @dataclass(frozen=True, eq=False)
-class _Lasting:
-    """The main test of one series, with what its checks need."""
+class _MainTest:
+    """The `lasting` test of one series, with what its checks need."""
 
-    test: Trial
-    choices: Choices
-    halves: Halves
+    rates: Rates
+    split: SplitHistories  # of all users, tested or not
+    residuals: Residuals
     parts: Parts
 
 
 @dataclass(frozen=True, eq=False)
-class _Run:
+class _Tester:
     log: Log
     alpha: float
     seed: int
-    measured: list[tuple[Trial, Choices]] = field(default_factory=list)  # of each series
+    tested: list[tuple[Rates, SplitHistories]] = field(default_factory=list)  # of each series
 
-    def tests(self, choices: Choices) -> list[Trial]:
-        tests: list[Trial] = []
-        if reason := self._why_blind(choices):
-            tests.append(Trial("lasting", "choices", reason=reason))
+    def all_tests(self, split: SplitHistories) -> list[Rates]:
+        tests: list[Rates] = []
+        if reason := self._why_untestable(split):
+            tests.append(Rates("lasting", "choices", reason=reason))
         else:
-            series = {"choices": choices}
-            if (rating := self.log.rating) is not None:
-                rated = choices.where(np.isfinite(rating[choices.event]))
-                if not self._why_blind(rated) and np.ptp(rating[rated.event]):
+            series = {"choices": split}
+            if (rating := split.histories.rating) is not None:
+                rated = split.take(np.isfinite(rating))
+                if not self._why_untestable(rated) and np.nanmin(rating) < np.nanmax(rating):
                     series["ratings"] = rated
             for name, own in series.items():
-                tests += self._series(name, own, self.alpha / len(series))
-        explained = any(test.test == "pooled" for test in tests)
-        found = any(test.test == "without-largest" and not test.reason for test in tests)
-        if not (found or explained) and choices.n_users >= FEWEST_USERS:
-            tests += self._other_patterns(choices, tests[0].gap)
+                tests += self._checked(name, own, self.alpha / len(series))
+        is_divided = any(test.test == "pooled" for test in tests)
+        is_found = any(test.test == "without-largest" and not test.reason for test in tests)
+        if not (is_found or is_divided) and split.histories.n_users >= FEWEST_USERS:
+            tests += self._other_patterns(split, tests[0].gap)
         return tests
 
     def questions(self, segment: Int32s, segments: int) -> Iterator[Question]:
         """Segments are tested afresh, with all their users and with partners from the same one."""
-        for test, choices in self.measured:
+        for rates, split in self.tested:
             if segments > 1:
-                inside = choices.divided(segment[self.log.user[choices.event]] + 1)
-                test = self._lasting(test.series, inside, everyone=True).test
-            yield test.by_segment(segment, segments)
+                inside = split.stratified(segment[split.original_user][split.histories.user] + 1)
+                rates = self._main_test(rates.series, inside, everyone=True).rates
+            yield rates.by_segment(segment, segments)
 
-    def _other_patterns(self, choices: Choices, gap: int | None) -> Iterator[Trial]:
+    def _why_untestable(self, split: SplitHistories) -> str | None:
+        if split.histories.n_users < FEWEST_USERS:
+            return "few-users"
+        if split.has_second_visit.sum() < FEWEST_USERS:
+            return "one-visit"
+        if reason := why_one_visit(self.log, split.histories.lengths):
+            return reason
+        return "few-users" if split.allows_gap(SHORTEST_GAP).sum() < FEWEST_USERS else None
+
+    def _checked(self, series: str, split: SplitHistories, alpha: float) -> list[Rates]:
+        """The `lasting` test and, if its rate is high, those that say what it rests on."""
+        pooled = final = self._main_test(series, split)
+        is_candidate = pooled.rates.is_high(alpha) and not pooled.rates.reason
+        if is_candidate:
+            in_ratings = series == "ratings"
+            for division in divisions.candidates(split, pooled.residuals.profiles, in_ratings):
+                final = self._within(final, division)
+                if not final.rates.is_high(alpha):
+                    break
+        rates = final.rates
+        self.tested.append((rates, final.split))
+        if not is_candidate:
+            return [rates]
+        checks = [] if final is pooled else [replace(pooled.rates, test="pooled")]
+        if not rates.is_high(alpha):
+            rates = replace(rates, reason="divided")
+        elif not rates.reason:
+            rest = self._without_top_items(final)
+            if not (rest.is_high(alpha) or rest.effect.value > ROBUST_SHARE * rates.effect.value):
+                rates, rest = (replace(each, reason="few-contributors") for each in (rates, rest))
+            checks.append(rest)
+        return [rates, *checks]
+
+    def _main_test(self, series: str, split: SplitHistories, everyone: bool = False) -> _MainTest:
+        in_ratings = series == "ratings"
+        residuals = Residuals.of(split, self.seed, in_ratings=in_ratings, everyone=everyone)
+        gap, is_level = residuals.gap()
+        if gap > SHORTEST_GAP:
+            residuals = residuals.without_restarts(gap)
+        parts = Parts.apart(residuals.split, gap)
+        rates = self._rates("lasting", series, residuals, parts)
+        rates = replace(rates, gap=gap, reason=None if is_level else "fades")
+        return _MainTest(rates, split, residuals, parts)
+
+    def _within(self, before: _MainTest, division: divisions.Division) -> _MainTest:
+        """The test among users who agree in the division; as it was, unless it is clearly lower."""
+        split = before.split.stratified(division.label)
+        if len(np.unique(split.user_stratum)) == len(np.unique(before.split.user_stratum)):
+            return before
+        within = self._main_test(before.rates.series, split)
+        if within.rates.effect.value > before.rates.effect.low:
+            return before
+        rates = replace(within.rates, columns=before.rates.columns)
+        if division.column is None:
+            return replace(within, rates=replace(rates, parts=len(np.unique(division.label))))
+        return replace(within, rates=replace(rates, columns=(*rates.columns, division.column)))
+
+    def _without_top_items(self, test: _MainTest) -> Rates:
+        items = min(_DROPPED_ITEMS, test.split.histories.n_items // 10)
+        rest = test.residuals.without_top_items(test.parts, items)
+        return self._rates("without-largest", test.rates.series, rest, test.parts)
+
+    def _other_patterns(self, split: SplitHistories, gap: int | None) -> Iterator[Rates]:
         """What sets users apart, and is no taste: items that go together, and trends."""
-        halves = Halves.of(choices, self.seed, lasting=False)
-        yield self._test("adjacent", "choices", halves, Parts.adjacent(halves.choices, _ADJACENT))
-        if gap is not None and choices.clock is not None:
-            parts = Parts.apart(halves.choices, gap)
-            without = self._test("lasting", "choices", halves, parts)
-            with_trends = self._test("with-trends", "choices", halves, parts, trends=True)
-            # Subtracting neighbours adds noise, so only a large fall points to trends.
+        residuals = Residuals.of(split, self.seed, lasting=False)
+        parts = Parts.adjacent(residuals.split.histories, _ADJACENT)
+        yield self._rates("adjacent", "choices", residuals, parts)
+        if gap is not None and split.histories.moment is not None:
+            parts = Parts.apart(residuals.split, gap)
+            without = self._rates("lasting", "choices", residuals, parts)
+            with_trends = self._rates("with-trends", "choices", residuals, parts, trends=True)
+            # Subtracting others' choices adds noise, so only a large fall points to trends.
             if with_trends.effect.value > 2 * without.effect.value:
                 yield with_trends
 
-    def _why_blind(self, choices: Choices) -> str | None:
-        if choices.n_users < FEWEST_USERS:
-            return "few-users"
-        if users_are_sessions(self.log) or choices.returns.sum() < FEWEST_USERS:
-            return "one-visit"
-        if not shows_visits(self.log) and look_like_visits(choices.lengths):
-            return "like-one-visit"
-        return "few-users" if can_be_split(choices, SHORTEST_GAP).sum() < FEWEST_USERS else None
-
-    def _series(self, series: str, choices: Choices, alpha: float) -> list[Trial]:
-        """The `lasting` test and, if it is high, those that say what its rate rests on."""
-        pooled = best = self._lasting(series, choices)
-        is_candidate = pooled.test.is_high(alpha) and not pooled.test.reason
-        for division in self._divisions(pooled) if is_candidate else ():
-            best = self._inside(best, division)
-            if not best.test.is_high(alpha):
-                break
-        test = best.test
-        self.measured.append((test, best.choices))
-        if not is_candidate:
-            return [test]
-        checks = [] if best is pooled else [replace(pooled.test, test="pooled", reason=None)]
-        if not test.is_high(alpha):
-            test = replace(test, reason="divided")
-        elif not test.reason:
-            rest = self._without_largest(best)
-            if not (rest.is_high(alpha) or rest.effect.value > _SURVIVING * test.effect.value):
-                test, rest = (replace(each, reason="few-contributors") for each in (test, rest))
-            checks.append(rest)
-        return [test, *checks]
-
-    def _lasting(self, series: str, choices: Choices, everyone: bool = False) -> _Lasting:
-        ratings = self.log.rating
-        rating = ratings[choices.event] if ratings is not None and series == "ratings" else None
-        halves = Halves.of(choices, self.seed, rating=rating, everyone=everyone)
-        gap, level = halves.gap()
-        if gap > SHORTEST_GAP:
-            halves = halves.without_returns(gap)
-        parts = Parts.apart(halves.choices, gap)
-        test = self._test("lasting", series, halves, parts)
-        test = replace(test, gap=gap, reason=None if level else "fades")
-        return _Lasting(test, choices, halves, parts)
-
-    def _divisions(self, pooled: _Lasting) -> Iterator[divisions.Division]:
-        choices, in_ratings = pooled.choices, pooled.test.series == "ratings"
-        for division in divisions.by_columns(self.log, choices)[:_MOST_COLUMNS]:
-            if in_ratings or division.item_agreement > _TELLING:
-                yield division
-        if not in_ratings and (found := divisions.by_break(choices, pooled.halves.profiles)):
-            yield found
-
-    def _inside(self, before: _Lasting, division: divisions.Division) -> _Lasting:
-        """The test among users who agree in the division; as it was, if that changes little."""
-        choices = before.choices.divided(division.label)
-        if len(np.unique(choices.home)) == len(np.unique(before.choices.home)):
-            return before
-        inside = self._lasting(before.test.series, choices)
-        effect = before.test.effect
-        if inside.test.effect.value > effect.value - max(_EXPLAINED, effect.half_width):
-            return before
-        test = replace(inside.test, columns=before.test.columns)
-        if division.column is None:
-            return replace(inside, test=replace(test, parts=len(np.unique(division.label))))
-        return replace(inside, test=replace(test, columns=(*test.columns, division.column)))
-
-    def _without_largest(self, lasting: _Lasting) -> Trial:
-        items = min(_LARGEST_ITEMS, lasting.choices.n_items // 10)
-        users = int(np.ceil(_LARGEST_USERS * lasting.test.users))
-        rest = lasting.halves.without_largest(lasting.parts, items, users)
-        return self._test("without-largest", lasting.test.series, *rest)
-
-    def _test(
-        self, name: str, series: str, halves: Halves, parts: Parts, trends: bool = False
-    ) -> Trial:
-        choices, rates = halves.choices, np.full(self.log.n_users, np.nan)
-        rates[self.log.user[choices.event[choices.indptr[:-1]]]] = halves.rates(parts, trends)
-        return Trial(name, series, rates, window=None if trends else halves.window)
+    def _rates(
+        self, test: str, series: str, residuals: Residuals, parts: Parts, trends: bool = False
+    ) -> Rates:
+        by_user = np.full(self.log.n_users, np.nan)
+        by_user[residuals.split.original_user[parts.user]] = residuals.rates(parts, trends)
+        return Rates(test, series, by_user, window=None if trends else residuals.window)

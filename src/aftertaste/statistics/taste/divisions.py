@@ -1,5 +1,11 @@
-"""What may keep users apart, and look like taste: a column such as the store, or a break."""
+"""What may keep users apart, and look like taste: a column such as the store, or a break.
 
+A column is a candidate if it says where a user is: it is fixed for a user, or it is fixed for a
+visit and a habit of the user's. A *break* parts the network into pieces that share hardly any
+items, as when several sites lie in one file. The test is made again inside each candidate's values.
+"""
+
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,17 +13,21 @@ import polars as pl
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
+from aftertaste.log.histories import Histories
 from aftertaste.log.ids import encode
 from aftertaste.log.log import Log
-from aftertaste.runtime.arrays import Float32s, Float64s, Int32s, Int64s
-from aftertaste.statistics.taste.choices import Choices, commonest
+from aftertaste.runtime.arrays import Float32s, Float64s, Int32s, Int64s, distinct
+from aftertaste.statistics.taste.split import SplitHistories, commonest
 
-_MOST_CELLS = 30_000_000  # of a source's unread columns; more would cost more than the test
-_USERS_A_VALUE = 10  # with fewer, a column is an id and leaves nobody to compare
-_FIXED, _HABIT = 0.95, 0.3  # agreements beyond chance
-_SEEDS = 64
-_CROSSING = 0.02  # the most that a part of the network shares with the rest
-_SMALL = 0.01  # a break must set this share of the users apart
+# These bound the cost, since each candidate is a new fit.
+_MOST_CELLS = 30_000_000  # of a source's unread columns
+_MOST_COLUMNS = 3
+_LEAST_ITEM_AGREEMENT = 0.005  # below it, a column says too little about items to explain choices
+
+_USERS_A_VALUE = 10  # with fewer, a value leaves hardly one group of users to compare
+_FIXED, _HABIT = 0.95, 0.3  # conventions, for Fleiss's kappa: nearly always, and fairly often
+_CLUSTERS = 64  # at the start of the search for a break
+_CROSSING = 0.02  # a convention: the share of a piece's links that may lead out of it
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +35,15 @@ class Division:
     column: str | None  # None for a break in the network
     label: Int32s  # for each choice
     item_agreement: float = 1.0  # how far an item's choices share a label, beyond chance
+
+
+def candidates(split: SplitHistories, profiles: Float32s, in_ratings: bool) -> Iterator[Division]:
+    """The divisions to try, likeliest first. `profiles` has a vector for each user."""
+    for division in _by_columns(split)[:_MOST_COLUMNS]:
+        if in_ratings or division.item_agreement > _LEAST_ITEM_AGREEMENT:
+            yield division
+    if not in_ratings and (found := _by_break(split.histories, profiles)):
+        yield found
 
 
 def searched(log: Log) -> list[str]:
@@ -35,23 +54,22 @@ def searched(log: Log) -> list[str]:
     return [name for name in names if name != log.session_column]
 
 
-def by_columns(log: Log, choices: Choices) -> list[Division]:
+def _by_columns(split: SplitHistories) -> list[Division]:
     """The columns that say where users are, those that tell most about the items first.
 
-    Such a column is fixed for a user, or it is a habit of the user's and fixed for a visit. A
-    genre is a habit too, but it varies inside a visit or, in visits of one item, is the item's own.
+    A genre is a habit too. But it varies inside a visit or, in visits of one item, is the item's.
     """
-    found, has_baskets = [], choices.opens_visit.mean() < 0.5
+    histories, log = split.histories, split.histories.log
+    found, has_baskets = [], len(distinct(split.visit_start)) < len(histories) / 2
     for values in log.columns.select(searched(log)):
         if values.dtype.is_nested() or values.dtype == pl.Object:
             continue
-        values = values.gather(choices.event)
-        if not 1 < values.n_unique() <= choices.n_users / _USERS_A_VALUE:
+        if not 1 < values.n_unique() <= histories.n_users / _USERS_A_VALUE:
             continue
         label = encode(values)[0]
-        of_users, of_items = agreement(choices.user, label), agreement(choices.item, label)
+        of_users, of_items = agreement(histories.user, label), agreement(histories.item, label)
         habit = of_users > _HABIT and (has_baskets or of_items < _FIXED)
-        if of_users > _FIXED or (habit and agreement(choices.visit_start, label) > _FIXED):
+        if of_users > _FIXED or (habit and agreement(split.visit_start, label) > _FIXED):
             found.append(Division(values.name, label, of_items))
     return sorted(found, key=lambda division: -division.item_agreement)
 
@@ -70,37 +88,48 @@ def agreement(owner: Int32s | Int64s, label: Int32s) -> float:
     return float((agreeing / sizes[sizes > 1].sum() - chance) / (1 - chance))
 
 
-def by_break(choices: Choices, profiles: Float32s) -> Division | None:
-    """Parts of the network that share no items, or hardly any; None if it is in one piece."""
-    nodes = choices.n_users + choices.n_items
-    indptr = np.pad(choices.indptr, (0, choices.n_items), mode="edge")
-    edges = np.ones(len(choices)), choices.item + choices.n_users, indptr
-    component = connected_components(csr_array(edges, shape=(nodes, nodes)), directed=False)[1]
-    crossed = component[: choices.n_users].astype(np.int64) * _SEEDS + _clusters(choices, profiles)
+def _by_break(histories: Histories, profiles: Float32s) -> Division | None:
+    """Pieces of the network that share no items, or hardly any; None if it is in one piece.
+
+    Connected components find any number of pieces, and clusters those with a few links between.
+    """
+    nodes = histories.n_users + histories.n_items
+    indptr = np.pad(histories.starts, (0, histories.n_items), mode="edge")
+    links = np.ones(len(histories)), histories.item + histories.n_users, indptr
+    component = connected_components(csr_array(links, shape=(nodes, nodes)), directed=False)[1]
+    cluster = _clusters(histories, profiles)
+    crossed = component[: histories.n_users].astype(np.int64) * _CLUSTERS + cluster
     _, part, sizes = np.unique(crossed, return_inverse=True, return_counts=True)
     # Parts that are too small to test are pooled with the largest, and stay in the test.
     part = np.where(sizes[part] < _USERS_A_VALUE, sizes.argmax(), part)
-    if np.mean(part != sizes.argmax()) < _SMALL:
+    if np.all(part == sizes.argmax()):
         return None
-    return Division(None, part.astype(np.int32)[choices.user])
+    return Division(None, part.astype(np.int32)[histories.user])
 
 
-def _clusters(choices: Choices, profiles: Float32s) -> Int32s:
-    """Users go to the nearest of a few, and clusters merge until each keeps to its own items."""
-    seeds = profiles[:_SEEDS]
+def _clusters(histories: Histories, profiles: Float32s) -> Int32s:
+    """Each user's cluster, such that each cluster keeps to its own items.
+
+    Users go to the nearest of a few random ones. Items then go to the cluster that chooses them
+    most, users follow their items, and clusters with many links between them merge.
+    """
+    seeds = profiles[:_CLUSTERS]
     seeds = seeds / np.maximum(np.linalg.norm(seeds, axis=1, keepdims=True), 1e-30)
     cluster = (profiles @ seeds.T).argmax(axis=1).astype(np.int32)
-    item = np.cumsum(np.bincount(choices.item) > 0, dtype=np.int32)[choices.item] - 1
-    cluster = commonest(choices.user, commonest(item, cluster[choices.user])[item])
-    owner = commonest(item, cluster[choices.user])[item]
+    user, item = histories.user, histories.item
+    cluster = commonest(user, commonest(item, cluster[user])[item])
+    owner = commonest(item, cluster[user])[item]
     shared = np.bincount(item)[item] > 1
-    cells = (cluster[choices.user] * _SEEDS + owner)[shared]
-    links = np.bincount(cells, minlength=_SEEDS**2).reshape(_SEEDS, _SEEDS).astype(float)
+    cells = (cluster[user] * _CLUSTERS + owner)[shared]
+    links = np.bincount(cells, minlength=_CLUSTERS**2).reshape(_CLUSTERS, _CLUSTERS).astype(float)
     return _merged(links + links.T)[cluster]
 
 
 def _merged(links: Float64s) -> Int32s:
-    """Each cluster's new number, once the most open has joined its closest again and again."""
+    """Each cluster's new number, after merging. `links` counts those between each two.
+
+    While any has too many links to others, the one with the largest share joins its closest.
+    """
     joined = np.arange(len(links), dtype=np.int32)
     while True:
         outside = links - np.diag(links.diagonal())

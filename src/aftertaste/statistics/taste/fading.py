@@ -1,45 +1,52 @@
-"""How the likeness of two of a user's choices falls with the number of choices between them.
+"""How the similarity of two of a user's choices falls with the number of choices between them.
 
-What a chain of items or a lingering mood leaves dies away. Taste levels off above zero.
+What a chain of items or a lingering mood leaves dies away. Taste levels off above zero. For a lag
+g, `near` is the mean dot product of a choice's vector with those g to 2g choices before it, and
+`far` with those further back. Similarity *fades* at g if far is clearly below ¾ of near, and is
+*level* if far is clearly above ½ of near. The two parts of a history then lie 2g apart, for the
+last g at which it fades.
 """
 
 import numpy as np
 
 from aftertaste.runtime.arrays import Float32s, Float64s, Grid, Int64s, Out
 from aftertaste.runtime.jit import kernel
+from aftertaste.statistics.taste.table import FEWEST_USERS
 
-LAGS = np.array([1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96])
-SHORTEST_GAP = 2
-_FEWEST_USERS = 20
-_COMMON = 0.05  # what fades only after all but this share of histories have ended, lasts
-_KEPT = 0.75  # likeness that keeps less than this, from near to far, is fading
-_LONG = 32  # what still keeps half beyond this lag is a taste that drifts, and no chain
-_FADING_Z, _LEVEL_Z = 3.0, 1.65
+LAGS = np.array([1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96])  # each about √2 times the last
+SHORTEST_GAP = 2  # 2g at the first lag: fading any nearer could not be seen
+
+# Without either of these, a slight fall among the few longest histories of Amazon Beauty would set
+# a gap that leaves most users out.
+_FADING_RATIO = 0.75  # of far to near
+_FEWEST_REACHING = 0.05  # the share of the histories that must reach a lag, for it to set the gap
+
+_DRIFT_LAG = 32  # what is level even here is a taste that drifts. Chosen on simulated chains
+_FADING_Z = 3.0  # standard errors: under 5% by chance, over all the lags
+_LEVEL_Z = 1.65  # one-sided 5%
 
 
 def choose_gap(sums: Float64s) -> tuple[int, bool]:
-    """The choices to leave out between the two parts, and whether likeness is level beyond them.
-
-    The gap passes the last lag at which likeness clearly fades. It is level if, at a later lag,
-    the far choices clearly keep over half the likeness of the near ones.
+    """The choices to leave out between the parts, and whether similarity is level beyond them.
 
     Args:
-        sums: From `likeness_by_lag`.
+        sums: From `similarity_by_lag`.
     """
-    gap, level, slow = SHORTEST_GAP, True, False
-    common = _COMMON * np.count_nonzero(sums[:, :, 2].any(axis=1))
+    gap, level, drifts = SHORTEST_GAP, True, False
+    fewest = _FEWEST_REACHING * np.count_nonzero(sums[:, :, 2].any(axis=1))
     for lag, of_users in zip(LAGS.tolist(), sums.transpose(1, 0, 2), strict=True):
         of_users = of_users[of_users[:, 2] > 0]
-        if len(of_users) < _FEWEST_USERS:
+        if len(of_users) < FEWEST_USERS:
             continue
         near, far = of_users[:, :2].T / np.sqrt(of_users[:, 2])  # long histories count for more
         falls = min(z_score(near), z_score(near - far)) > _FADING_Z
-        slow |= lag >= _LONG and z_score(far) > _FADING_Z and far.sum() > near.sum() / 2
-        if falls and far.mean() < _KEPT * near.mean() and len(of_users) >= common:
+        if lag >= _DRIFT_LAG and z_score(far) > _FADING_Z and far.sum() > near.sum() / 2:
+            drifts = True
+        if falls and far.mean() < _FADING_RATIO * near.mean() and len(of_users) >= fewest:
             gap, level = max(2 * lag, SHORTEST_GAP + 1), False
         elif z_score(far - near / 2) > _LEVEL_Z:
             level = True
-    return gap, bool(level or slow)
+    return gap, bool(level or drifts)
 
 
 def z_score(values: Float64s) -> float:
@@ -47,19 +54,19 @@ def z_score(values: Float64s) -> float:
     return float(values.sum() / max(values.std() * np.sqrt(len(values)), 1e-300))
 
 
-def likeness_by_lag(
-    indptr: Int64s, visit_start: Int64s, earlier: Float32s, later: Float32s
+def similarity_by_lag(
+    starts: Int64s, visit_start: Int64s, earlier: Float32s, later: Float32s
 ) -> Float64s:
-    """Sums by user and lag g: the likeness at lags g to 2g, at longer lags, and their number."""
-    sums = np.zeros((len(indptr) - 1, 3 * len(LAGS)))
-    totals = np.zeros((int(np.diff(indptr).max()) + 1, earlier.shape[1]), np.float32)
-    _likeness_by_lag(indptr, visit_start, earlier, later, LAGS, totals, sums)
+    """Shape (users, LAGS, 3): the sums of near and of far over choices, and their number."""
+    sums = np.zeros((len(starts) - 1, 3 * len(LAGS)))
+    totals = np.zeros((int(np.diff(starts).max()) + 1, earlier.shape[1]), np.float32)
+    _similarity_by_lag(starts, visit_start, earlier, later, LAGS, totals, sums)
     return sums.reshape(-1, len(LAGS), 3)
 
 
 @kernel
-def _likeness_by_lag(
-    indptr: Int64s,
+def _similarity_by_lag(
+    starts: Int64s,
     visit_start: Int64s,
     earlier: Grid[Float32s],
     later: Grid[Float32s],
@@ -70,11 +77,17 @@ def _likeness_by_lag(
     """Each choice's mean dot product with the near, and with the far, choices of earlier visits.
 
     A choice counts at a lag only if it has both, so the two sums are over the same choices.
-    `totals` is room for one user's running sums of `earlier`.
+
+    Args:
+        starts: Where each user's choices begin.
+        visit_start: The position at which each choice's visit opens.
+        earlier, later: Each choice's vector as the earlier of a pair, and as the later.
+        totals: Scratch, for one user's running sums of `earlier`.
+        sums: A row a user, with three columns for each of `lags`.
     """
-    for user in range(len(indptr) - 1):
-        start = indptr[user]
-        for step in range(indptr[user + 1] - start):
+    for user in range(len(starts) - 1):
+        start = starts[user]
+        for step in range(starts[user + 1] - start):
             for column in range(totals.shape[1]):
                 totals[step + 1, column] = totals[step, column] + earlier[start + step, column]
             for index in range(len(lags)):

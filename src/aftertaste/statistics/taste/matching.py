@@ -1,12 +1,18 @@
-"""Whether a user's earlier choices pick out their own later ones from a like user's."""
+"""Paired comparisons: do a user's earlier choices pick out their later ones from a matched user's?
 
-from dataclasses import dataclass
+With p the sum of the vectors of user a's earlier part, a wins against b if
+
+    mean of p · x over a's later choices  >  mean of p · x over b's later choices
+
+counting only items that neither had before, since nobody can choose an item for the first time
+twice. A user's rate is their share of wins against the others of their group; ½ without taste.
+"""
 
 import numpy as np
 from scipy.sparse import csr_array
 
+from aftertaste.log.histories import Histories
 from aftertaste.runtime.arrays import (
-    Bools,
     Float32s,
     Float64s,
     Grid,
@@ -17,86 +23,48 @@ from aftertaste.runtime.arrays import (
     starts_of,
 )
 from aftertaste.runtime.jit import kernel
-from aftertaste.statistics.taste.choices import Choices, even_runs
+from aftertaste.statistics.taste.split import Parts, SplitHistories, equal_groups
 
-_GROUP = 8  # users who are all compared with each other
-_ALIKE = 32  # users of like activity, among whom a group is found by time
-
-
-@dataclass(frozen=True, eq=False)
-class Parts:
-    """The two parts of some users' histories, as ranges of positions."""
-
-    user: Int64s
-    earlier_start: Int64s
-    earlier_stop: Int64s
-    later_start: Int64s
-    later_stop: Int64s
-
-    @classmethod
-    def apart(cls, choices: Choices, gap: int) -> "Parts":
-        """All but `gap` choices, which lie as near the middle as they can with a visit's end."""
-        user = np.flatnonzero(can_be_split(choices, gap))
-        start, length, cut = choices.indptr[user], choices.lengths[user], choices.cut[user]
-        stop = start + np.clip((length - gap) // 2, cut - gap, cut)
-        return cls(user, start, stop, stop + gap, start + length)
-
-    @classmethod
-    def adjacent(cls, choices: Choices, most: int) -> "Parts":
-        """Up to `most` choices on each side of the middle, whatever the visits."""
-        start, stop = choices.indptr[:-1], choices.indptr[1:]
-        middle = start + choices.lengths // 2
-        first, last = np.maximum(middle - most, start), np.minimum(middle + most, stop)
-        return cls(np.arange(choices.n_users), first, middle, middle, last)
-
-    def where(self, kept: Bools) -> "Parts":
-        return Parts(*(array[kept] for array in vars(self).values()))
+_GROUP = 8  # users, and up to 15. The cost grows with it, and each needs a bit in an Int32
 
 
-def can_be_split(choices: Choices, gap: int) -> Bools:
-    """Whether each user has choices from different visits on both sides of such a gap."""
-    return choices.returns & (choices.lengths >= gap + 2)
-
-
-def groups(choices: Choices, parts: Parts, fold: Int64s, by_time: bool) -> tuple[Int64s, Int64s]:
+def matched_groups(
+    split: SplitHistories, parts: Parts, fold: Int64s, by_time: bool
+) -> tuple[Int64s, Int64s]:
     """Where each group starts, and its members as rows of `parts`.
 
-    Members share a fold and a stratum, and are alike in activity and, if asked, in time.
+    Members share a fold and a stratum. If asked, their later parts begin at about the same time.
     """
-    pool = fold[parts.user] * (int(choices.home.max()) + 1) + choices.home[parts.user]
-    members = np.lexsort((choices.activity[parts.user], pool))
-    alike = even_runs(pool[members], _ALIKE)
-    if by_time and choices.clock is not None:
-        members = members[np.lexsort((choices.clock[parts.later_start[members]], alike))]
-    return starts_of(np.bincount(even_runs(alike, _GROUP))), members
+    stratum, moment = split.user_stratum, split.histories.moment
+    pool = fold[parts.user] * (int(stratum.max()) + 1) + stratum[parts.user]
+    key = moment[parts.later_start] if by_time and moment is not None else parts.user
+    members = np.lexsort((key, pool))
+    return starts_of(np.bincount(equal_groups(pool[members], _GROUP))), members
 
 
-def part_sums(features: Float32s, start: Int64s, stop: Int64s) -> Float32s:
-    """The sum of the features in each range."""
+def range_sums(vectors: Float32s, start: Int64s, stop: Int64s) -> Float32s:
+    """The sum of the vectors in each range."""
     positions = ranges(start, stop - start)
     rows = np.ones(len(positions), np.float32), positions, starts_of(stop - start)
-    return csr_array(rows, shape=(len(start), len(features))) @ features
+    return csr_array(rows, shape=(len(start), len(vectors))) @ vectors
 
 
 def win_rates(
-    choices: Choices,
+    histories: Histories,
     parts: Parts,
-    grouping: tuple[Int64s, Int64s],
+    groups: tuple[Int64s, Int64s],
     earlier: Float32s,
     later: Float32s,
 ) -> Float64s:
-    """Each row's share of partners whose later part fits its earlier one worse than its own does.
-
-    NaN where no partner could be told apart.
-    """
-    wins, trials = np.zeros((2, len(parts.user)))
+    """The rate of each row of `parts`; NaN where no other user could be told apart."""
+    wins, comparisons = np.zeros((2, len(parts.user)))
     own, other, counts = np.zeros((3, 2 * _GROUP, 2 * _GROUP))
     _compare(
-        *grouping, choices.indptr[parts.user], parts.later_start, parts.later_stop, choices.item,
-        part_sums(earlier, parts.earlier_start, parts.earlier_stop), later,
-        np.zeros(choices.n_items, np.int32), own, other, counts, wins, trials,
+        *groups, histories.starts[parts.user], parts.later_start, parts.later_stop, histories.item,
+        range_sums(earlier, parts.earlier_start, parts.earlier_stop), later,
+        np.zeros(histories.n_items, np.int32), own, other, counts, wins, comparisons,
     )  # fmt: skip
-    return wins / np.where(trials > 0, trials, np.nan)
+    return wins / np.where(comparisons > 0, comparisons, np.nan)
 
 
 @kernel
@@ -114,13 +82,19 @@ def _compare(
     other: Out[Grid[Float64s]],
     counts: Out[Grid[Float64s]],
     wins: Out[Float64s],
-    trials: Out[Float64s],
+    comparisons: Out[Float64s],
 ) -> None:
-    """Two users are compared on the later choices of items that neither of them had before.
+    """Compare every two members of each group. A tie is no comparison.
 
-    `profile` is the sum over each earlier part. `holders` has a bit for each member who had the
-    item. Over b's later choices that a did not have, `own[b, a]` sums the fit to b's profile,
-    `other[b, a]` the fit to a's, and `counts[b, a]` counts them.
+    Args:
+        group_starts, members: From `matched_groups`.
+        history_start, later_start, later_stop: Positions, for each row of the parts.
+        item, later: Each position's item and vector.
+        profile: For each row, the sum p over its earlier part.
+        holders: Scratch, at zero: for each item, a bit for each member who had it before.
+        own, other, counts: Scratch. Over b's later choices that a did not have, `own[b, a]` sums
+            the products with b's profile, `other[b, a]` those with a's, and `counts` counts them.
+        wins, comparisons: For each row.
     """
     for group in range(len(group_starts) - 1):
         first, size = group_starts[group], group_starts[group + 1] - group_starts[group]
@@ -149,6 +123,6 @@ def _compare(
             for position in range(history_start[row], later_start[row]):
                 holders[item[position]] = 0
             for b in range(size):
-                lead = own[a, b] * counts[b, a] - other[b, a] * counts[a, b]
-                wins[row] += lead > 0
-                trials[row] += lead != 0
+                difference = own[a, b] * counts[b, a] - other[b, a] * counts[a, b]
+                wins[row] += difference > 0
+                comparisons[row] += difference != 0

@@ -1,4 +1,8 @@
-"""From the users' rates to a verdict, and to the table that a result keeps."""
+"""From the users' win rates to a row of the table, with its interval and its verdict.
+
+The rate is the mean over users, with Student's interval. It is `present` if it is beyond chance and
+above ½ + BAND, and `negligible` if its whole interval lies below that.
+"""
 
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -11,13 +15,14 @@ from aftertaste.inference.estimates import UNIT, Estimate, Observations
 from aftertaste.inference.verdicts import verdict
 from aftertaste.results.finding import Verdict
 from aftertaste.runtime.arrays import Float64s, Int32s
+from aftertaste.statistics.taste.decision import TABLE
 
-TABLE = "lasting_taste"
-BAND = 0.05  # of the rate, above one half
-FEWEST_USERS = 20
+BAND = 0.05  # a convention: a rate of under 55% is too little to matter
+FEWEST_USERS = 20  # a convention: from about so many, a mean of bounded values is near normal
 
-# Each user is tested with vectors that the others taught, and teaches theirs in turn. That makes
-# the rates of different users slightly dependent, and at most doubles the variance of their mean.
+# Each user is tested with vectors that were fitted on the others, and helps to fit theirs. That
+# makes their rates slightly dependent, and at most doubles the variance of the mean. This factor
+# on its error, about half-way, was chosen on simulated logs without taste.
 _WIDENING = 1.2
 
 _SCHEMA = pl.Schema(
@@ -30,32 +35,29 @@ _SCHEMA = pl.Schema(
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
-    """One row of the table, with the rates of the users behind it."""
+class Rates:
+    """The users' win rates in one test, and what else its row of the table says."""
 
     test: str
     series: str
-    rates: Float64s = field(default_factory=lambda: np.zeros(0))  # by the log's users, or NaN
+    by_user: Float64s = field(default_factory=lambda: np.zeros(0))  # NaN for one not tested
     gap: int | None = None
     window: int | None = None
     reason: str | None = None  # why it cannot count as taste, whatever its rate
     columns: tuple[str, ...] = ()  # that were found to matter, and are held equal
     parts: int | None = None  # of the network, if a break matters
-    repeats: float | None = None  # the share of events that are left out as repeats
 
     @property
     def users(self) -> int:
-        return int(np.isfinite(self.rates).sum())
+        return int(np.isfinite(self.by_user).sum())
 
     @property
     def effect(self) -> Estimate:
         """The mean rate, less the half that a coin gives."""
         if self.users < FEWEST_USERS:
             return Estimate()
-        mean = Estimate.of_mean(self.rates - 0.5)
-        # Rates are coarse, so a few users may all have the same one by chance.
-        error = max(mean.standard_error, 1 / self.users)
-        return replace(mean, standard_error=error * _WIDENING)
+        mean = Estimate.of_mean(self.by_user - 0.5)
+        return replace(mean, standard_error=mean.standard_error * _WIDENING)
 
     def is_high(self, alpha: float) -> bool:
         effect = self.effect
@@ -77,13 +79,13 @@ class Trial:
             "test": self.test, "series": self.series, "p_value": p_value, "verdict": judged,
             "reason": reason, "users": self.users, "gap": self.gap, "window": self.window,
             "within": " and ".join(map(repr, self.columns)) or None, "parts": self.parts,
-            "repeats": self.repeats, "band": BAND,
+            "band": BAND,
         }  # fmt: skip
 
     def by_segment(self, segment: Int32s, segments: int) -> Question:
         """Whether the mean rate differs between segments, given each user's."""
-        users = np.flatnonzero(np.isfinite(self.rates)).astype(np.int32)
-        found = contrasts(Observations(users, self.rates[users]), segment[users], segments)
+        users = np.flatnonzero(np.isfinite(self.by_user)).astype(np.int32)
+        found = contrasts(Observations(users, self.by_user[users]), segment[users], segments)
         widened = replace(
             found,
             covariance=found.covariance * _WIDENING**2,
@@ -93,8 +95,8 @@ class Trial:
         return Question(measure, widened, BAND, True, {"statistic": TABLE, "series": self.series})
 
 
-def tabulate(tests: list[Trial], alpha: float) -> pl.DataFrame:
+def tabulate(tests: list[Rates], alpha: float, repeat_share: float) -> pl.DataFrame:
     """The series share `alpha`. The other rows only qualify their verdicts."""
     sharing = len({test.series for test in tests})
-    rows = [test.row(alpha, sharing) for test in tests]
+    rows = [test.row(alpha, sharing) | {"repeats": repeat_share} for test in tests]
     return pl.DataFrame(rows, schema=_SCHEMA).fill_nan(None)

@@ -1,4 +1,18 @@
-"""A short vector for each item, near those of the items that the same users choose."""
+"""A short vector for each choice, near those of the items that the same users choose.
+
+Histories are cut into stretches. Two items are similar if users take them in different stretches
+more often than popularity explains:
+
+    S = Xᵀ Cᵀ W C X
+
+    X   (stretches, items): the training users' choices, over the root of each item's degree
+    C   subtracts from a stretch its share of its pool: those of the same stratum and period
+    W   joins the different stretches of one user, with the weight 1 / (their choices + prior)
+
+Degrees are regularised as by Qin and Rohe (NeurIPS 2013). A stretch's *context* is its row of
+Cᵀ W C X on the leading eigenvectors of S. A choice's vector is the shrunk mean of the contexts of
+its item's other choices, so that a rare item has one too, and no choice enters its own.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,73 +20,81 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from aftertaste.runtime.arrays import Bools, Float32s, Float64s, Grid, Int32s, Int64s, Out, bin_sums
+from aftertaste.log.histories import Histories
+from aftertaste.runtime.arrays import (
+    Bools,
+    Float32s,
+    Float64s,
+    Grid,
+    Int32s,
+    Int64s,
+    Out,
+    bin_sums,
+    opens,
+)
 from aftertaste.runtime.jit import kernel
-from aftertaste.statistics.taste.choices import Choices, even_runs
+from aftertaste.statistics.taste.split import SplitHistories, equal_groups
 
-DIMENSIONS = 16
+DIMENSIONS = 16  # room for a dozen or so genres
 _MOST_ITEMS = 30_000  # in the eigenproblem; the others get their vectors from their users
 _STEPS = 60
 _ROUNDING = 1e-5  # of single precision, beside the largest eigenvalue
 _PRIOR = 10  # added to degrees, so that a few rare items or brief users cannot claim a dimension
-_PERIOD = 64  # blocks
+_PERIOD = 64  # stretches in a pool: enough for its mean to add little noise
 
 
 @dataclass(frozen=True, eq=False)
-class Blocks:
-    """Stretches of the histories. Only pairs of choices from different blocks teach."""
+class Stretches:
+    """Runs of consecutive choices. Only pairs of choices from different ones are fitted on."""
 
     starts: Int64s
-    pool: Int64s  # what is popular in a block's pool is expected of it, and teaches nothing
+    pool: Int64s  # of each
 
     @classmethod
-    def single(cls, choices: Choices) -> "Blocks":
-        """Each choice is a block, so that everything that goes together teaches."""
-        return cls(np.arange(len(choices)), choices.home[choices.user].astype(np.int64))
+    def single(cls, split: SplitHistories) -> "Stretches":
+        """One a choice, so that the vectors show everything that goes together."""
+        user = split.histories.user
+        return cls(np.arange(len(user)), split.user_stratum[user].astype(np.int64))
 
     @classmethod
-    def quarters(cls, choices: Choices) -> "Blocks":
-        """Quarters of the histories, pooled by period, so that visits and trends teach little.
+    def quarters(cls, split: SplitHistories) -> "Stretches":
+        """Quarters of the histories, pooled by period, so that visits and trends show little.
 
         Visits stay whole, unless a user has only one.
         """
-        user = choices.user
-        visit = choices.visit_start - choices.indptr[user]
-        step = np.where(choices.returns[user], visit, choices.step)
-        starts = np.flatnonzero(np.diff(4 * user + 4 * step // choices.lengths[user], prepend=-1))
-        pool = choices.home[user[starts]].astype(np.int64)
-        if choices.clock is not None:
-            middles = (starts + np.append(starts[1:], len(choices))) // 2
-            order = np.lexsort((choices.clock[middles], pool))
-            pool[order] = even_runs(pool[order], _PERIOD)
+        histories, user = split.histories, split.histories.user
+        visit_step = split.visit_start - histories.starts[user]
+        step = np.where(split.has_second_visit[user], visit_step, split.step)
+        starts = np.flatnonzero(opens(4 * user + 4 * step // histories.lengths[user]))
+        pool = split.user_stratum[user[starts]].astype(np.int64)
+        if histories.moment is not None:
+            middles = (starts + np.append(starts[1:], len(histories))) // 2
+            order = np.lexsort((histories.moment[middles], pool))
+            pool[order] = equal_groups(pool[order], _PERIOD)
         return cls(starts, pool)
 
 
 def item_vectors(
-    choices: Choices,
-    blocks: Blocks,
-    teaching: Bools,
-    surprise: Float64s | None,
+    histories: Histories,
+    stretches: Stretches,
+    training: Bools,
+    rating: Float64s | None,
     random: np.random.Generator,
 ) -> Float32s:
-    """The vector of each choice's item, learnt from users other than the one who made it.
-
-    Two items are alike if users take them in different blocks, more often than popularity
-    explains. The vectors come from the leading eigenvectors of that matrix, scaled by regularised
-    degrees (Qin and Rohe, NeurIPS 2013).
+    """The vector of each choice's item. Shape (choices, DIMENSIONS).
 
     Args:
-        choices: The histories.
-        blocks: Their blocks.
-        teaching: Which users the vectors are learnt from.
-        surprise: If given, items are alike if these values of their choices agree.
+        histories: Of first-time choices.
+        stretches: Their stretches.
+        training: Which users the vectors are fitted on.
+        rating: If given, each choice's residual rating, which replaces its 1 in X.
         random: Gives the solver its start.
     """
-    taught = teaching[choices.user]
-    value = (taught if surprise is None else taught * surprise).astype(np.float32)
-    degree = bin_sums(choices.item, taught, choices.n_items)
-    indptr = np.append(blocks.starts, len(choices)).astype(np.int32)
-    matrix = csr_array((value, choices.item, indptr), shape=(len(indptr) - 1, choices.n_items))
+    is_training = training[histories.user]
+    value = (is_training if rating is None else is_training * rating).astype(np.float32)
+    degree = bin_sums(histories.item, is_training, histories.n_items)
+    starts = np.append(stretches.starts, len(histories)).astype(np.int32)
+    matrix = csr_array((value, histories.item, starts), shape=(len(starts) - 1, histories.n_items))
 
     common = np.argsort(-degree, kind="stable")[: min(_MOST_ITEMS, np.count_nonzero(degree > 1))]
     degree += _PRIOR + degree[common].sum() / max(len(common), 1)
@@ -80,58 +102,57 @@ def item_vectors(
     core.eliminate_zeros()
     core.data /= np.sqrt(degree[common]).astype(np.float32)[core.indices]
     transposed = core.T
-    size = np.diff(core.indptr) * float(surprise is None)  # surprises are centred already
-    other_blocks = _OtherBlocks(choices, blocks, size)
+    size = np.diff(core.indptr) * float(rating is None)  # residuals are centred already
+    other_stretches = _OtherStretches(histories, stretches, size)
 
-    def likeness(vector: Float32s) -> Float32s:
-        product: Float32s = transposed @ other_blocks(core @ vector)
+    def similarity(vector: Float32s) -> Float32s:
+        product: Float32s = transposed @ other_stretches(core @ vector)
         return product
 
-    values, vectors = _leading(likeness, random.standard_normal(len(common)))
-    # Chance alone gives about the last eigenvalue, so a dimension counts by its lead over that.
+    values, vectors = _leading(similarity, random.standard_normal(len(common)))
+    # Chance alone gives about the last eigenvalue, so a dimension counts by its excess over it.
     vectors *= np.sqrt(1 - values[DIMENSIONS:].sum() / values) / values
-    context = np.zeros((len(blocks.starts), DIMENSIONS), np.float32)
+    context = np.zeros((len(stretches.starts), DIMENSIONS), np.float32)
     for column, sums in enumerate((core @ vectors[:, :DIMENSIONS].astype(np.float32)).T):
-        context[:, column] = other_blocks(sums)
-    features = np.empty((len(choices), DIMENSIONS), np.float32)
-    others = (degree[choices.item] - taught).astype(np.float32)
-    _without_own(indptr, choices.item, value, others, context, matrix.T @ context, features)
-    return features
+        context[:, column] = other_stretches(sums)
+    found = np.empty((len(histories), DIMENSIONS), np.float32)
+    others = (degree[histories.item] - is_training).astype(np.float32)
+    _without_own(starts, histories.item, value, others, context, matrix.T @ context, found)
+    return found
 
 
 @kernel
 def _without_own(
-    indptr: Int32s,
+    starts: Int32s,
     item: Int32s,
     value: Float32s,
     others: Float32s,
     context: Grid[Float32s],
     sums: Grid[Float32s],
-    features: Out[Grid[Float32s]],
+    found: Out[Grid[Float32s]],
 ) -> None:
-    """An item's vector is the shrunk mean of the contexts that it was chosen in, but for this one.
+    """Each choice's vector: its item's sum of contexts, less this choice's term, over `others`.
 
-    `context` has a row for each block of `indptr`, and `sums` adds those up for each item.
-    `value` is each choice's weight in that sum, and `others` what the rest is divided by.
+    Args:
+        starts: Where each stretch's choices begin.
+        item, value, others: For each choice: its item, its entry in X, and its divisor.
+        context: A row for each stretch.
+        sums: A row for each item: the sum of value × context over its choices.
     """
-    for block in range(len(indptr) - 1):
-        for row in range(indptr[block], indptr[block + 1]):
+    for stretch in range(len(starts) - 1):
+        for row in range(starts[stretch], starts[stretch + 1]):
             share = np.float32(1) / others[row]
-            for column in range(features.shape[1]):
-                rest = sums[item[row], column] - value[row] * context[block, column]
-                features[row, column] = rest * share
+            for column in range(found.shape[1]):
+                rest = sums[item[row], column] - value[row] * context[stretch, column]
+                found[row, column] = rest * share
 
 
-class _OtherBlocks:
-    """Turns a number for each block into the weighted sum over its user's other blocks.
+class _OtherStretches:
+    """Multiplies a number for each stretch by Cᵀ W C. `size` is each one's weight in its pool."""
 
-    Numbers are centred in their pool, by the blocks' sizes, on the way in and on the way out, which
-    keeps the matrix symmetric.
-    """
-
-    def __init__(self, choices: Choices, blocks: Blocks, size: Float64s) -> None:
-        self.user, self.pool = choices.user[blocks.starts].astype(np.intp), blocks.pool
-        self.weight = 1 / (choices.lengths[self.user] + _PRIOR)
+    def __init__(self, histories: Histories, stretches: Stretches, size: Float64s) -> None:
+        self.user, self.pool = histories.user[stretches.starts].astype(np.intp), stretches.pool
+        self.weight = 1 / (histories.lengths[self.user] + _PRIOR)
         self.share = size / np.maximum(np.bincount(self.pool, size), 1)[self.pool]
 
     def __call__(self, sums: Float32s) -> Float32s:
