@@ -9,10 +9,19 @@
 The number of users grows with `events`. Histories and catalogues keep their size.
 """
 
-from benchmarks.mechanisms import artefacts, lookalikes, order, popularity, taste, trends, visits
+from benchmarks.mechanisms import (
+    artefacts,
+    lookalikes,
+    order,
+    popularity,
+    probes,
+    taste,
+    trends,
+    visits,
+)
 from benchmarks.mechanisms.mechanism import MECHANISMS, Mechanism
 
 __all__ = [
-    "MECHANISMS", "Mechanism", "artefacts", "lookalikes", "order", "popularity", "taste", "trends",
-    "visits",
+    "MECHANISMS", "Mechanism", "artefacts", "lookalikes", "order", "popularity", "probes", "taste",
+    "trends", "visits",
 ]  # fmt: skip

@@ -18,8 +18,8 @@ def repeats(one, other):
 
 
 def outcomes(log, score):
-    """Each user's net wins and comparisons. `score(user, sequence, anchor, other)` takes places."""
-    found = np.zeros((2, len(log)))
+    """By user: wins, losses, comparisons. `score(user, sequence, anchor, other)` takes places."""
+    found = np.zeros((3, len(log)))
     for user, sequences in enumerate(log):
         for number, sequence in enumerate(sequences):
             for anchor, near, far in comparisons(sequence):
@@ -27,7 +27,7 @@ def outcomes(log, score):
                 margin = score(user, number, anchor, near) - score(user, number, anchor, far)
                 if not (repeats(a, b) or repeats(a, c) or repeats(b, c) or isnan(margin)):
                     vote = np.sign(round(margin, 10))
-                    found[:, user] += vote, 1
+                    found[:, user] += vote > 0, vote < 0, 1
     return found
 
 

@@ -20,7 +20,7 @@ def points(value, error=0.01):
 
 
 EFFECT = points(10)
-CLEAN = Checks(EFFECT, {"date": points(0)}, Estimate(0.5, 0.001, 500), EFFECT, EFFECT)
+CLEAN = Checks(EFFECT, 0.01, {"date": points(0)}, Estimate(0.5, 0.001, 500), EFFECT, EFFECT)
 
 
 @pytest.mark.parametrize(
@@ -48,7 +48,7 @@ def test_an_effect_of_ten_points_passes_or_fails_at_each_limit(changes, passes, 
 
 
 def test_only_a_fitted_predictor_has_its_variance_doubled():
-    outcomes = Outcomes(np.array([3.0, -1, 2, 0]), np.full(4, 10.0))
+    outcomes = Outcomes(np.array([3.0, 1, 2, 0]), np.ones(4), np.full(4, 10.0))
     errors = [
         Predictor(statistic, "item", None).effect(outcomes).standard_error
         for statistic in ("transition", "kind", "level")

@@ -128,14 +128,12 @@ def test_controls_are_the_nearest_units_of_other_users_in_the_same_stratum():
     _, across = scales_of(log, Covariates(stratum=np.sort(log.user) % 2), False, RANDOM)
     time = across.one_of_each(across.histories.time)
     found = matched_controls(across, RANDOM.normal(size=(200, 2)), RANDOM)
-    for name, key in ("date", time), ("hour", time % (7 * DAY)):
-        sides = set()
+    for name, key in ("date", time), ("hour", time % (7 * DAY)), ("time-of-day", time % DAY):
         for unit, own in enumerate(across.user):
             others = key[(across.user != own) & (across.user % 2 == own % 2)]
             if others.min() < key[unit] < others.max():
-                nearest = [others[others < key[unit]].max(), others[others > key[unit]].min()]
-                sides.add(nearest.index(key[found[name][unit]]))
-        assert sides == {0, 1}
+                nearest = {others[others < key[unit]].max(), others[others > key[unit]].min()}
+                assert {key[side[unit]] for side in found[name]} == nearest
 
 
 def test_the_largest_step_has_its_count_and_what_skips_lead_to_expect():

@@ -23,13 +23,16 @@ LOOKALIKES = {
     "news": {"date"},
     "community-news": {"date"},
     "growing-up": {"experience"},
+    "weekly-course": {"tenure"},
+    "timetables-by-taste": {"time-of-day"},
+    "sorted-by-rating": {"sorting"},
     "sorted-by-name": {"sorting"},
     "sorted-by-department": {"sorting"},
     "till-pair": {"items"},
 }
 ORDERLESS = [
     "using-up-hits-heavily", "genre-each-visit", "baskets", "restocking", "duplicated-rows",
-    "replays", "crawler", "anonymous-baskets", "mood-each-visit",
+    "replays", "crawler", "anonymous-baskets", "mood-each-visit", "coffee-breaks",
 ]  # fmt: skip
 ORDERED = {
     "weak-chain": ("within-session", "transition"),
@@ -133,6 +136,13 @@ def test_a_large_log_without_order_gets_a_plain_no():
     result = order.result(MECHANISMS["anonymous-baskets"].log(30_000, seed=8))
     assert headline(result).verdict == "negligible"
     check_sentences(result)
+
+
+def test_order_is_not_ruled_out_where_no_step_recurs():
+    frame = MECHANISMS["anonymous-baskets"].frame(30_000, seed=8)
+    finding = headline(order.result(at.read(frame.with_columns(item=pl.int_range(pl.len()) * 7))))
+    assert finding.verdict == "undecided"
+    assert "hardly ever take the same step" in finding.answer
 
 
 def test_order_that_is_not_recorded_is_never_ruled_out():

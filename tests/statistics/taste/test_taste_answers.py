@@ -36,6 +36,7 @@ EVENTS = 12_000
         ("taste-in-two-stores", "present", "strong"),
         ("passing-readers", None, "trends left in"),
         ("menus-by-hour", None, "trends left in"),
+        ("weekly-timetable", None, "trends left in"),
         ("genre-each-visit", None, "Items do go together"),
         ("long-binges", None, "Items do go together"),
         ("restarting-chain", None, "Repeats"),
@@ -46,6 +47,7 @@ EVENTS = 12_000
         ("first-and-last-step", "undecided", "Without the few items"),
         ("two-stores", "caution", "the column 'store'"),
         ("regional-shelves", "caution", "the column 'region'"),
+        ("usual-store", "caution", "the column 'store'"),
         ("merged-sites", "caution", "break in the network (3 parts"),
     ],
 )

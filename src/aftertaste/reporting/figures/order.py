@@ -26,6 +26,7 @@ _CAUSES = {
     "date": "trends",
     "community": "trends",
     "hour": "the hour",
+    "time-of-day": "the hour",
     "sorting": "one ranking",
     "items": "a few items",
     "users": "a few users",

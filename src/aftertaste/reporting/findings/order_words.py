@@ -14,6 +14,7 @@ CAUSES = {
     "date": "trends",
     "community": "trends",  # in saved results only
     "hour": "the hour or weekday",
+    "time-of-day": "the time of day",
     "tenure": "how long users have stayed",
     "experience": "how far users are into their history",
     "place": "the place in the sequence",

@@ -2,7 +2,7 @@
 
 A row is `present` if its effect is outside the band, beyond chance after Holm's (1979) correction
 for all rows, and passes the checks. It is `negligible` if its whole interval lies within twice
-the band.
+`BAND`.
 """
 
 from collections.abc import Callable, Iterator
@@ -24,10 +24,12 @@ from aftertaste.statistics.order.predictors import TRANSITION, item_vectors, pre
 from aftertaste.statistics.order.scales import ACROSS, HISTORY, WITHIN, Covariates, Scale, scales_of
 from aftertaste.statistics.order.transitions import largest_steps
 
-# Where nearly all steps inside visits are between tied times, the rest cannot speak for them.
+# A convention. Where a larger share of the steps lie between tied times, or of the comparisons
+# between tied scores, the rest cannot rule order out.
 _MOST_TIED = 0.95
 _BYTES_AN_EVENT = 250  # of one predictor's scores
 _TIED = "A session's events mostly share one time, so the order inside it is not recorded."
+_SPARSE = "Different users hardly ever take the same step from item to item."
 _TOO_FEW = {
     WITHIN: "Order inside sessions cannot be tested: too few users choose three items in turn.",
     ACROSS: "Order between sessions cannot be tested: too few users have three different ones.",
@@ -62,6 +64,7 @@ class _Test:
     series: str
     outcomes: Outcomes
     effect: Estimate
+    band: float = BAND
     check: Callable[[], Checks] | None = None  # repeats have no checks
 
 
@@ -79,7 +82,7 @@ def find_order(
             transitions.append(steps.select(pl.lit(scale.name).alias("scale"), pl.all()))
         row = {"scale": scale.name, "verdict": "undecided"}
         # A scale that cannot be tested is put down to ties if they are most of its steps.
-        if scale.name == WITHIN and _tied_share(scale) > (_MOST_TIED if found else 0.5):
+        if scale.name == WITHIN and _unrecorded_share(scale) > (_MOST_TIED if found else 0.5):
             untested.append(row | {"reason": NOT_RECORDED, "note": _TIED})
         elif not found:
             untested.append(row | {"reason": FEW_USERS, "note": _TOO_FEW[scale.name]})
@@ -102,7 +105,7 @@ def _tests(scale: Scale, seed: int) -> Iterator[_Test]:
     if repeats.users < FEWEST_USERS:
         return
     effect = repeats.effect()
-    if repeats.net_wins.any():
+    if repeats.tied_share < 1:
         yield _Test(scale.name, REPEATS, "item", repeats, effect)
     # Against restocking: baskets that share items are alike to every predictor.
     if abs(effect.value) > effect.half_width:
@@ -115,10 +118,10 @@ def _tests(scale: Scale, seed: int) -> Iterator[_Test]:
         if outcomes.users >= FEWEST_USERS:
             names = scale.name, predictor.statistic, predictor.series
             check = partial(checker.check, predictor, outcomes)
-            yield _Test(*names, outcomes, predictor.effect(outcomes), check)
+            yield _Test(*names, outcomes, predictor.effect(outcomes), predictor.band, check)
 
 
-def _tied_share(scale: Scale) -> float:
+def _unrecorded_share(scale: Scale) -> float:
     """The share of the steps from event to event that stay inside a unit."""
     inside, between = len(scale.events) - len(scale), int((scale.at_lag[1] >= 0).sum())
     return inside / max(inside + between, 1)
@@ -133,7 +136,7 @@ def _row(test: _Test, p_value: float, alpha: float) -> dict[str, Any]:
     # keeps this one from it.
     sign = 1 if test.effect.value > 0 or test.statistic == TRANSITION else -1
     effect = test.effect
-    is_present = p_value <= alpha and sign * effect.value > BAND
+    is_present = p_value <= alpha and sign * effect.value > test.band
     if is_present and test.check is not None:
         checks = test.check()
         is_present, effect = checks.are_passed, checks.net_effect.scaled(sign)
@@ -144,6 +147,9 @@ def _row(test: _Test, p_value: float, alpha: float) -> dict[str, Any]:
             "ranked_share": checks.ranked_share.value,
         }
     is_ruled_out = abs(effect.value) + effect.half_width < 2 * BAND
+    # In a catalogue so large that no step recurs, a chain would not show.
+    if test.statistic == TRANSITION and not is_present and test.outcomes.tied_share > _MOST_TIED:
+        is_ruled_out, row["note"] = False, _SPARSE
     verdict = "present" if is_present else "negligible" if is_ruled_out else "undecided"
     row |= effect.columns("effect", "effect_")
     return row | {"baseline": observed.value - effect.value, "p_value": p_value, "verdict": verdict}

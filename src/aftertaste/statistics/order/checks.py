@@ -12,7 +12,8 @@ Each of these is the only one to stop a false finding on some simulated log.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import add
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from aftertaste.inference.estimates import Estimate
 from aftertaste.inference.verdicts import ROBUST_SHARE
 from aftertaste.runtime.arrays import Bools, Float64s, Int64s, bin_sums
 from aftertaste.runtime.streams import generator
-from aftertaste.statistics.order.comparisons import BAND, Comparisons, Outcomes
+from aftertaste.statistics.order.comparisons import Comparisons, Outcomes
 from aftertaste.statistics.order.controls import TRENDS, matched_controls
 from aftertaste.statistics.order.predictors import Predictor
 from aftertaste.statistics.order.scales import ACROSS
@@ -29,10 +30,12 @@ from aftertaste.statistics.order.sorting import ranked_share
 # Fitted to simulated sorts, whose effect stays under this times (r − ½)². With half of it,
 # baskets of which only some are sorted pass for order.
 _SORTING_BOUND = 6
-# Against a till's own pair of lines. Dropping five takes a weak chain in a small log away too.
-_DROPPED_ITEMS = 3
-# Against a simulated farm of robots, which dropping three users or 1% does not remove.
-_DROPPED_USER_SHARE, _MOST_DROPPED_USERS = 0.05, 25
+# Items, and users, that are dropped: against a till's own pair of lines. Dropping more of either
+# also takes a weak order in a small log away.
+_DROPPED = 3
+# Further users are dropped if their net wins are so many times the median user's. Both numbers were
+# chosen on simulated farms of robots.
+_OUTLYING, _MOST_OUTLIERS = 8, 25
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,7 @@ class Checks:
     """One predictor's effect, and what it is held against. Effects are signed so that it is > 0."""
 
     effect: Estimate
+    band: float
     controls: dict[str, Estimate]  # their effects, by match
     ranked_share: Estimate
     without_items: Estimate
@@ -55,7 +59,7 @@ class Checks:
         from_trends = sum(max(by_match.get(match, 0) for match in kind) for kind in TRENDS)
         return (
             self.net_effect.low > 0
-            and self.effect.value - max(from_trends, self._from_sorting) > BAND
+            and self.effect.value - max(from_trends, self._from_sorting) > self.band
             and all(
                 rest.low > 0 and self._keeps_enough(rest)
                 for rest in (self.without_items, self.without_users)
@@ -106,10 +110,10 @@ class Checker:
         sign, scores = np.sign(effect.value), comparisons.scores(predictor.score)
         with_top_items = self._units_with_top_items(comparisons.by_anchor(scores), effect.value)
         without_items = comparisons.without_units(with_top_items).by_user(scores)
-        users = min(int(np.ceil(_DROPPED_USER_SHARE * outcomes.users)), _MOST_DROPPED_USERS)
-        without_users = outcomes.where(~_largest(sign * outcomes.net_wins, users))
+        without_users = outcomes.where(~_top_users(sign * outcomes.net_wins, outcomes.users))
         return Checks(
             effect.scaled(sign),
+            predictor.band,
             {match: self._of_controls(predictor, match).scaled(sign) for match in self._controls},
             self._ranked_share,
             predictor.effect(without_items).scaled(sign),
@@ -117,7 +121,7 @@ class Checker:
         )
 
     @cached_property
-    def _controls(self) -> dict[str, Int64s]:
+    def _controls(self) -> dict[str, list[Int64s]]:
         scale = self.comparisons.scale
         rng = generator(self.seed, "order", "controls", scale.name)
         return matched_controls(scale, self.vectors, rng)
@@ -131,8 +135,8 @@ class Checker:
         return ranked_share(scale, generator(self.seed, "order", "ranking", scale.name))
 
     def _of_controls(self, predictor: Predictor, match: str) -> Estimate:
-        scores = self.comparisons.scores(predictor.score, self._controls[match])
-        effect = self.comparisons.by_user(scores).effect()
+        scores = (self.comparisons.scores(predictor.score, each) for each in self._controls[match])
+        effect = reduce(add, map(self.comparisons.by_user, scores)).effect()
         return effect if effect.is_defined else Estimate(0.0, 0.0)
 
     def _units_with_top_items(self, by_anchor: Outcomes, effect: float) -> Bools:
@@ -140,8 +144,15 @@ class Checker:
         scale = self.comparisons.scale
         excess = np.sign(effect) * (by_anchor.net_wins - 2 * effect * by_anchor.comparisons)
         by_item = bin_sums(scale.item, (excess / scale.sizes)[scale.unit], scale.n_items)
-        items = min(_DROPPED_ITEMS, round(scale.n_items / 10))  # a tiny catalogue loses a tenth
+        items = min(_DROPPED, round(scale.n_items / 10))  # a tiny catalogue loses a tenth
         return bin_sums(scale.unit, _largest(by_item, items)[scale.item]) > 0
+
+
+def _top_users(net_wins: Float64s, users: int) -> Bools:
+    """A few of the `users` with comparisons, at most an eighth; or the outliers, a twentieth."""
+    median = np.median(np.abs(net_wins[net_wins != 0]))
+    outliers = min(int(np.sum(net_wins > _OUTLYING * median)), _MOST_OUTLIERS, users // 20)
+    return _largest(net_wins, max(min(_DROPPED, users // 8), outliers))
 
 
 def _largest(values: Float64s, number: int) -> Bools:

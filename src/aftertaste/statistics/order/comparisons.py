@@ -35,16 +35,30 @@ Scores = dict[int, Float64s]  # by lag
 class Outcomes:
     """One entry a user, or one an anchor."""
 
-    net_wins: Float64s  # comparisons that the neighbour won, less those that it lost
-    comparisons: Float64s
+    wins: Float64s  # of the neighbour
+    losses: Float64s
+    comparisons: Float64s  # with the ties
+
+    @property
+    def net_wins(self) -> Float64s:
+        return self.wins - self.losses
 
     @property
     def users(self) -> int:
         """How many have a comparison."""
         return int(np.count_nonzero(self.comparisons))
 
+    @property
+    def tied_share(self) -> float:
+        return float(1 - (self.wins + self.losses).sum() / self.comparisons.sum())
+
+    def __add__(self, other: "Outcomes") -> "Outcomes":
+        return Outcomes(
+            self.wins + other.wins, self.losses + other.losses, self.comparisons + other.comparisons
+        )
+
     def where(self, kept: Bools) -> "Outcomes":
-        return Outcomes(self.net_wins * kept, self.comparisons * kept)
+        return Outcomes(self.wins * kept, self.losses * kept, self.comparisons * kept)
 
     def effect(self) -> Estimate:
         return ratio_estimate(self.net_wins / 2, self.comparisons)
@@ -100,10 +114,10 @@ class Comparisons:
         return self._summed(scores, np.arange(len(self.scale), dtype=np.int32), len(self.scale))
 
     def _summed(self, scores: Scores, owner: Int32s, owners: int) -> Outcomes:
-        net_wins, comparisons = np.zeros((2, owners))
+        wins, losses, comparisons = np.zeros((3, owners))
         for made, (near, far) in zip(self.made, LAGS, strict=True):
-            _compare(scores[near], scores[far], made, owner, net_wins, comparisons)
-        return Outcomes(net_wins, comparisons)
+            _compare(scores[near], scores[far], made, owner, wins, losses, comparisons)
+        return Outcomes(wins, losses, comparisons)
 
 
 def ratio_estimate(numerators: Float64s, denominators: Float64s) -> Estimate:
@@ -122,7 +136,8 @@ def _compare(
     decoy: Float64s,
     made: Bools,
     owner: Int32s,
-    net_wins: Out[Float64s],
+    wins: Out[Float64s],
+    losses: Out[Float64s],
     comparisons: Out[Float64s],
 ) -> None:
     """Add one comparison of each anchor to its owner's outcomes.
@@ -130,11 +145,11 @@ def _compare(
     Args:
         neighbour, decoy: Each anchor's two scores. With a NaN there is no comparison.
         made: Whether the anchor has this comparison.
-        owner: The anchor's place in `net_wins` and `comparisons`.
+        owner: The anchor's place in `wins`, `losses` and `comparisons`.
     """
     for anchor in range(len(made)):
         difference = neighbour[anchor] - decoy[anchor]
         if made[anchor] and difference == difference:
-            won, lost = np.int64(difference > _ROUNDING), np.int64(difference < -_ROUNDING)
-            net_wins[owner[anchor]] += won - lost
+            wins[owner[anchor]] += difference > _ROUNDING
+            losses[owner[anchor]] += difference < -_ROUNDING
             comparisons[owner[anchor]] += 1

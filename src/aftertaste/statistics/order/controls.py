@@ -6,13 +6,14 @@ is the nearest unit of another user in the same stratum, by one of these:
 
     match         nearest in                              against
     date          time                                    news, also that of one community
-    hour          time of the week                        a daily timetable
+    hour          time of the week                        a timetable
+    time-of-day   time of the day                         a timetable of one community's own
     tenure        time since the user's first event       a course that unfolds week by week
     experience    events since the user's first           using up the hits; growing up
     place         place in the sequence                   landing and checkout pages
 
-Those by date, tenure and experience are sought among users of like taste, who may have trends and
-hits of their own.
+All but `hour` and `place` are sought among users of like taste, who may have trends and hits of
+their own.
 """
 
 from collections.abc import Iterator
@@ -27,14 +28,16 @@ from aftertaste.statistics.order.predictors import DIMENSIONS, normalised
 from aftertaste.statistics.order.scales import ACROSS, MAX_LAG, Scale, run_starts
 
 # The matches in each of these measure much the same trend. Different trends add up.
-TRENDS = ("date",), ("hour",), ("tenure", "experience", "place")
+TRENDS = ("date",), ("hour", "time-of-day"), ("tenure", "experience", "place")
 _USERS_A_CLUSTER = 12  # on average, at least; with fewer, a control lies far from its unit
+# A scale with fewer units gets two controls for each, or their noise would hide a weak order.
+_ENOUGH_UNITS = 10_000
 
 
 def matched_controls(
     scale: Scale, vectors: Float64s, rng: np.random.Generator
-) -> dict[str, Int64s]:
-    """For each match that the log allows, each unit's control. `vectors` are the items'."""
+) -> dict[str, list[Int64s]]:
+    """For each match that the log allows, one or two sets of controls, with one for each unit."""
     cluster = _taste_clusters(scale, vectors, rng)[scale.user]
     stratum = np.zeros(len(scale), np.int64)
     if scale.covariates.stratum is not None:
@@ -54,6 +57,7 @@ def _matches(scale: Scale) -> Iterator[tuple[str, Int64s | Float64s, bool]]:
     if histories.time is not None:
         time = scale.one_of_each(histories.time)
         yield "hour", time % (7 * DAY), False
+        yield "time-of-day", time % DAY, True
         if scale.name == ACROSS:
             yield "tenure", time - histories.time[histories.starts[scale.user]], True
     yield "experience", scale.means(_places(histories.user)[0].astype(float)), True
@@ -87,14 +91,15 @@ def _places(owner: Int64s | Int32s) -> tuple[Int64s, Int64s]:
 
 def _nearest_of_others(
     user: Int32s, key: Int64s | Float64s, cell: Int64s, rng: np.random.Generator
-) -> Int64s:
-    """For each unit, another user's next or last one, at random, in the order of cell and key."""
+) -> list[Int64s]:
+    """Another user's next or last unit in the order of cell and key, and then the other one."""
     mixed = rng.permutation(len(user))
     rising = mixed[np.lexsort((key[mixed], cell[mixed]))]
     # In that order, a run of one user's units is flanked by other users'.
     starts = run_starts(user[rising])
     run = expand(starts)
-    before, after = starts[run] - 1, starts[run + 1] % len(user)
-    nearest = np.empty(len(user), np.int64)
-    nearest[rising] = rising[np.where(rng.random(len(user)) < 0.5, before, after)]
-    return nearest
+    sides = np.empty((2, len(user)), np.int64)
+    sides[:, rising] = rising[starts[run] - 1], rising[starts[run + 1] % len(user)]
+    is_before = rng.random(len(user)) < 0.5
+    both = [np.where(side, sides[0], sides[1]) for side in (is_before, ~is_before)]
+    return both if len(user) < _ENOUGH_UNITS else both[:1]

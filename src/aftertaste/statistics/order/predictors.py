@@ -22,7 +22,7 @@ from aftertaste.inference.estimates import Estimate
 from aftertaste.runtime.arrays import Float64s, Grid, Int32s, Int64s, Out
 from aftertaste.runtime.jit import helper, kernel
 from aftertaste.runtime.streams import scramble
-from aftertaste.statistics.order.comparisons import Outcomes, Score
+from aftertaste.statistics.order.comparisons import BAND, Outcomes, Score
 from aftertaste.statistics.order.scales import (
     PAIRED_ITEMS,
     Scale,
@@ -41,6 +41,14 @@ class Predictor:
     statistic: str  # with `series`, the name of its row in the table
     series: str
     score: Score
+
+    @property
+    def band(self) -> float:
+        """Half the usual for residual ratings, where it is a correlation of about 0.025.
+
+        Using up the hits cannot move those, and the full band would miss a faint memory.
+        """
+        return BAND / 2 if self.series == "residual" else BAND
 
     def effect(self, outcomes: Outcomes) -> Estimate:
         """The win rate less ½. A predictor that is fitted on other users has twice the variance.

@@ -26,6 +26,7 @@ from aftertaste.runtime.jit import kernel
 from aftertaste.statistics.taste.split import Parts, SplitHistories, equal_groups
 
 _GROUP = 8  # users, and up to 15. The cost grows with it, and each needs a bit in an Int32
+_LIKE_ACTIVITY = 4 * _GROUP  # users, among whom groups are then formed by time
 
 
 def matched_groups(
@@ -33,13 +34,15 @@ def matched_groups(
 ) -> tuple[Int64s, Int64s]:
     """Where each group starts, and its members as rows of `parts`.
 
-    Members share a fold and a stratum. If asked, their later parts begin at about the same time.
+    Members share a fold and a stratum. They are alike in activity and, if asked, in time.
     """
     stratum, moment = split.user_stratum, split.histories.moment
     pool = fold[parts.user] * (int(stratum.max()) + 1) + stratum[parts.user]
-    key = moment[parts.later_start] if by_time and moment is not None else parts.user
-    members = np.lexsort((key, pool))
-    return starts_of(np.bincount(equal_groups(pool[members], _GROUP))), members
+    members = np.lexsort((split.activity[parts.user], pool))
+    alike = equal_groups(pool[members], _LIKE_ACTIVITY)
+    if by_time and moment is not None:
+        members = members[np.lexsort((moment[parts.later_start[members]], alike))]
+    return starts_of(np.bincount(equal_groups(alike, _GROUP))), members
 
 
 def range_sums(vectors: Float32s, start: Int64s, stop: Int64s) -> Float32s:
