@@ -29,11 +29,7 @@ from aftertaste.statistics.order.decision import (
 QUESTION = "Does order matter, and on what time scale?"
 
 _WHETHER_IT_PAYS = "A pattern can be real and not pay: `advise` measures what order gains."
-_SIZES = {
-    0.03: "a little",
-    0.1: "moderately",
-    1.0: "strongly",
-}  # by the effect that they stay under
+_SIZES = {0.03: "a little", 0.1: "moderately", 1.0: "strongly"}  # for effects below these
 _NAMED_STEPS = 3
 _STANDS_OUT = 5  # times the expected count
 _LONGEST_NAME = 60

@@ -33,8 +33,8 @@ _SORTING_BOUND = 6
 # Items, and users, that are dropped: against a till's own pair of lines. Dropping more of either
 # also takes a weak order in a small log away.
 _DROPPED = 3
-# Further users are dropped if their net wins are so many times the median user's. Both numbers were
-# chosen on simulated farms of robots.
+# Further users are dropped if their net wins are so many times the median user's. Conventions,
+# against a farm of robots, which dropping three users, or 1% of them, does not remove.
 _OUTLYING, _MOST_OUTLIERS = 8, 25
 
 
@@ -129,7 +129,7 @@ class Checker:
     @cached_property
     def _ranked_share(self) -> Estimate:
         scale = self.comparisons.scale
-        # No export sorts dated visits. In Amazon's reviews, a ranking would only find the trend.
+        # No export sorts dated visits. The check would lose the order in Amazon's reviews of 2014.
         if scale.name == ACROSS and scale.histories.time is not None:
             return Estimate()
         return ranked_share(scale, generator(self.seed, "order", "ranking", scale.name))

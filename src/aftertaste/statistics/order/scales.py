@@ -28,7 +28,7 @@ MAX_LAG = 4  # units from an anchor to its furthest decoy
 PAIRED_ITEMS = 4  # of a unit enter its pairs of items, which bounds the cost of large baskets
 
 # The gap between visits on the scale across them. With the usual one, a themed visit that a break
-# has cut in two passes for one visit that follows from another. Chosen on simulated breaks.
+# has cut in two passes for one visit that follows from another. It covers a meal or a film.
 _LONG_GAP = 2 * HOUR
 
 

@@ -69,12 +69,10 @@ def _distributions(block: Block, replicate: Replicate) -> Arrays:
 
 
 def _session_means(block: Block) -> dict[str, Series]:
-    histories = block.histories
+    item = block.histories.item
     sessions, levels = drift.Sessions.of(block), block.global_stats.window_means
     bounds, window = sessions.bounds, drift.windows_of(block)[0]
-    repeats = Repeats(
-        histories.item[bounds[:-1]], histories.item[bounds[1:] - 1], block.repeats.possible
-    )
+    repeats = Repeats(item[bounds[:-1]], item[bounds[1:] - 1], block.repeats.possible)
     return {
         name: sessions.means(each.values - levels[name][window] if levels else each.values, repeats)
         for name, each in block.series.items()

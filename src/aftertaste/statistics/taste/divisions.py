@@ -100,7 +100,7 @@ def _by_break(histories: Histories, profiles: Float32s) -> Division | None:
     cluster = _clusters(histories, profiles)
     crossed = component[: histories.n_users].astype(np.int64) * _CLUSTERS + cluster
     _, part, sizes = np.unique(crossed, return_inverse=True, return_counts=True)
-    # Parts that are too small to test are pooled with the largest, and stay in the test.
+    # Pieces that are too small to test are pooled with the largest, and stay in the test.
     part = np.where(sizes[part] < _USERS_A_VALUE, sizes.argmax(), part)
     if np.all(part == sizes.argmax()):
         return None

@@ -21,7 +21,8 @@ SHORTEST_GAP = 2  # 2g at the first lag: fading any nearer could not be seen
 _FADING_RATIO = 0.75  # of far to near
 _FEWEST_REACHING = 0.05  # the share of the histories that must reach a lag, for it to set the gap
 
-_DRIFT_LAG = 32  # what is level even here is a taste that drifts. Chosen on simulated chains
+# What is level at this lag is a taste that drifts. A chain that stays 9 times in 10 keeps 3% there.
+_DRIFT_LAG = 32
 _FADING_Z = 3.0  # standard errors: under 5% by chance, over all the lags
 _LEVEL_Z = 1.65  # one-sided 5%
 

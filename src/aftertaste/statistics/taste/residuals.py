@@ -30,7 +30,7 @@ _FOLDS = 4
 # Once both are tested, a rate's error is about a point, and the other folds are only fitted on.
 _ENOUGH_USERS, _ENOUGH_CHOICES = 1000, 100_000
 _BYTES_A_CHOICE = 250  # while one fold is fitted
-_TREND_Z = 2.5  # standard errors: about 5% by chance, over the windows that are tried
+_TREND_Z = 2.5  # standard errors: under 5% by chance, over the windows that are tried
 
 
 @dataclass(frozen=True, eq=False)

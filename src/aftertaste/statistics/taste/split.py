@@ -22,7 +22,7 @@ from aftertaste.runtime.streams import generator
 LONGEST = 1000  # choices of one user that are read, so that a robot costs and weighs little
 
 # Where under this share of users have a second visit, a pause is likely a break inside one, and a
-# visit ends only overnight. Chosen on simulated sessions that some users interrupt.
+# visit ends only overnight. Conventions, against anonymous sessions that some users interrupt.
 _FEW_RETURN, _LONG_GAP = 0.25, 12 * HOUR
 _VISIT_SIZE = 5  # distinct items; the anonymous sessions of Diginetica have a median of fewer
 

@@ -22,7 +22,7 @@ FEWEST_USERS = 20  # a convention: from about so many, a mean of bounded values 
 
 # Each user is tested with vectors that were fitted on the others, and helps to fit theirs. That
 # makes their rates slightly dependent, and at most doubles the variance of the mean. This factor
-# on its error, about half-way, was chosen on simulated logs without taste.
+# on its error lies half-way between none and √2.
 _WIDENING = 1.2
 
 _SCHEMA = pl.Schema(

@@ -37,7 +37,7 @@ from aftertaste.statistics.taste.split import SplitHistories, equal_groups
 
 DIMENSIONS = 16  # room for a dozen or so genres
 _MOST_ITEMS = 30_000  # in the eigenproblem; the others get their vectors from their users
-_STEPS = 60
+_STEPS = 60  # of Lanczos's method
 _ROUNDING = 1e-5  # of single precision, beside the largest eigenvalue
 _PRIOR = 10  # added to degrees, so that a few rare items or brief users cannot claim a dimension
 _PERIOD = 64  # stretches in a pool: enough for its mean to add little noise
