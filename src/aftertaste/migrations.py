@@ -14,7 +14,13 @@ import polars as pl
 
 from aftertaste.evaluation.advice.decision import decide_advice
 from aftertaste.evaluation.decision import decide_attribution, decide_dependence, decide_evaluation
-from aftertaste.inference.decision import Decide, decide_each_test, decide_report, decided
+from aftertaste.inference.decision import (
+    Decide,
+    Decisions,
+    decide_each_test,
+    decide_report,
+    decided,
+)
 from aftertaste.log.names import plain, rank
 from aftertaste.log.recipe import HIDDEN
 from aftertaste.results import storage
@@ -22,13 +28,24 @@ from aftertaste.results.result import Result
 from aftertaste.simulation.comparison import decide_models
 from aftertaste.statistics.network.decision import decide_structure
 from aftertaste.statistics.network.registry import PAPER_STATISTICS
+from aftertaste.statistics.order import decision as order
 from aftertaste.statistics.pairs.analysis import decide_pairs
 from aftertaste.statistics.sequence.decision import decide_memory
 from aftertaste.statistics.sequence.registry import STATISTICS
+from aftertaste.statistics.taste import decision as taste
 from aftertaste.tails.fit import decide_tail
 
 # The ladder of `advise` as it was then. A family of signals that came later has no place here.
 _FORMAT_1_STEPS = "popularity", "trends", "repeats", "taste", "visit", "order"
+
+
+def _decide_order(result: Result) -> Decisions:
+    yield "order", order.decide(result.tables, result.settings)
+
+
+def _decide_taste(result: Result) -> Decisions:
+    yield "taste", taste.decide(result.tables, result.settings)
+
 
 # A kind of result -> what decides it, in turn. A headline comes first, as later rules read it.
 _DECIDED_BY: dict[str, list[Decide]] = {
@@ -36,12 +53,12 @@ _DECIDED_BY: dict[str, list[Decide]] = {
     "attribute": [decide_attribution],
     "dependence": [decide_dependence],
     "evaluate": [decide_evaluation],
-    "memory": [decide_memory],
+    "memory": [_decide_order, decide_memory],
     "models": [decide_models],
     "null_test": [decide_each_test],
     "pairs": [decide_pairs],
     "report": [decide_report],
-    "structure": [decide_structure],
+    "structure": [_decide_taste, decide_structure],
     "tail": [decide_tail],
 }
 _NO_GAINS = "It was saved before gains were measured; run the report again."

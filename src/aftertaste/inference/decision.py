@@ -74,7 +74,7 @@ def decide_added_tests(result: Result, built_in: pl.Expr, headline: str) -> Deci
     """
     added = result.summary.filter(~built_in)
     yield from decide_each_test(replace(result, summary=added))
-    if headline in result.decisions and result.decisions[headline].verdict == "present":
+    if result.decisions[headline].verdict == "present":
         return
     deciding = result.tables["statistics"].filter("headline")["statistic"].implode()
     tests = result.summary.filter(pl.col("statistic").is_in(deciding))
@@ -89,7 +89,7 @@ def decide_report(report: Result) -> Decisions:
     for topic, name in REPORT_TOPICS.items():
         if name not in report.parts:
             yield topic, Decision("undecided", "skipped", (name,))
-        elif topic in report.parts[name].decisions:
+        else:
             yield topic, report.parts[name].decisions[topic]
     by_part = (part.decisions.get("segments") for part in report.parts.values())
     if found := [each for each in by_part if each]:

@@ -17,13 +17,13 @@ from aftertaste.inference.segments import Segments
 from aftertaste.inference.verdicts import ALPHA
 from aftertaste.log.histories import Ties
 from aftertaste.log.log import Log
-from aftertaste.reporting.analyses import findings
-from aftertaste.reporting.findings.order_words import cue_rows, leading
+from aftertaste.reporting.findings.order_words import predictors
 from aftertaste.reporting.sections import Logs, by_name, run_sections
 from aftertaste.results.result import Result
 from aftertaste.runtime.options import RunOptions, running
 from aftertaste.statistics.description import describe
 from aftertaste.statistics.network.analysis import structure
+from aftertaste.statistics.order.decision import strongest
 from aftertaste.statistics.sequence.analysis import memory
 
 _METHODS = ("popularity", "mass-diffusion", "hybrid")
@@ -144,7 +144,6 @@ def compare(
 
 
 def _outline(name: str, log: Log, first: Log, report: Result) -> pl.DataFrame:
-    verdicts = {each.topic: each.verdict for each in findings(report)}
     pays = None
     if "advise" in report.parts:
         steps = report.parts["advise"].summary.filter(verdict="present")["step"]
@@ -152,8 +151,8 @@ def _outline(name: str, log: Log, first: Log, report: Result) -> pl.DataFrame:
     return report.parts["describe"].summary.select(
         pl.lit(name).alias("log"),
         *_SIZES,
-        order=pl.lit(verdicts["order"]),
-        taste=pl.lit(verdicts["taste"]),
+        order=pl.lit(report.decisions["order"].verdict),
+        taste=pl.lit(report.decisions["taste"].verdict),
         pays=pl.lit(pays, pl.String),
         items_in_first_log=float(np.mean(first.item_numbers(log.item_ids) >= 0)),
         users_in_first_log=float(np.mean(first.user_numbers(log.user_ids) >= 0)),
@@ -170,9 +169,9 @@ def _ladders(reports: Mapping[str, Result]) -> dict[str, pl.DataFrame]:
 
 
 def _effects(parts: Mapping[str, Result]) -> Iterator[tuple[str, _Effect]]:
-    if "memory" in parts and (cues := cue_rows(parts["memory"])):
-        cue = leading(cues)
-        yield "order_edge", _effect(cue["effect"], cue["effect_low"], cue["effect_high"], cue)
+    if "memory" in parts and (rows := predictors(parts["memory"])):
+        best = strongest(rows)
+        yield "order_edge", _effect(best["effect"], best["effect_low"], best["effect_high"], best)
     if "structure" in parts:
         taste = parts["structure"].tables["lasting_taste"].filter(test="lasting", series="choices")
         for row in taste.drop_nulls("rate").to_dicts():

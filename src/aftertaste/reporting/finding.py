@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from aftertaste.results.decision import Verdict
 
-Label = Verdict | Literal["caution", "info"]
+Label = Verdict | Literal["info"]
 
 # Of the decision whether data depart from a model: if they do, that is a warning.
 MISFIT_LABELS: dict[Verdict, Label] = {

@@ -133,8 +133,8 @@ def built_in_part(result: Result) -> Result:
 
 def added_headline(result: Result, topic: str, question: str) -> Finding | None:
     """The headline, if it is an added statistic that has decided it."""
-    decision = result.decisions.get(topic)
-    if decision is None or decision.reason != ADDED_STATISTIC:
+    decision = result.decisions[topic]
+    if decision.reason != ADDED_STATISTIC:
         return None
     test = Test.of(result, row_of(result, decision), replace(decision, reason="higher"))
     return replace(test.finding(), question=question, topic=topic)
