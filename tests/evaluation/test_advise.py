@@ -155,7 +155,7 @@ def advice(draw):
         rows, ["task", "step", "value", "gain", "verdict", "hit_rate"], orient="row"
     )
     options = {"k": 10, "repeats": False, "min_rating": None, "ties": "random", "source": ["a.csv"]}
-    options |= {"seed": 0, "one_visit_each": False}
+    options |= {"seed": 0, "target": None, "one_visit_each": False}
     result = at.Result("advise", summary, {"items": pl.DataFrame()}, options)
     return decided(result, partial(decide_advice, steps=ladder.STEPS))
 
