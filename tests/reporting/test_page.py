@@ -51,7 +51,7 @@ def test_the_first_screen_is_one_chart_and_few_plain_words(report, page):
 def test_programs_get_the_headlines(report):
     answers = {row["question"]: row for row in json.loads(report.to_json())["answers"]}
     assert [answers[name]["verdict"] for name in ("build", "taste", "order")] == ["present"] * 3
-    assert answers["build"]["advice"].startswith("aftertaste train ")
+    assert answers["build"]["advice"].startswith("at.train(log, 'auto(signals=")
     assert "repeats" in report.parts
     assert sum(part.settings.get("alpha", 0) for part in report.parts.values()) <= 0.05 + 1e-9
 

@@ -15,6 +15,7 @@ import numpy as np
 import polars as pl
 
 from aftertaste.evaluation.choices import PAPER_METHODS, Methods, read_pairs_only, resolve_all
+from aftertaste.evaluation.decision import decide_dependence
 from aftertaste.evaluation.metrics import Ranks, item_classes
 from aftertaste.evaluation.null_splits import SplitRewiring
 from aftertaste.evaluation.retraining import NullSplits, SplitSampler, paired_by_item, retrain
@@ -22,6 +23,7 @@ from aftertaste.evaluation.sampling import Sampling
 from aftertaste.evaluation.scorecard import Scorecard
 from aftertaste.evaluation.splits import Rule, Split, hold_for_splits, split_log
 from aftertaste.inference.bins import by_degree, degree_bins
+from aftertaste.inference.decision import decided
 from aftertaste.inference.estimates import UNIT, table
 from aftertaste.inference.verdicts import ALPHA, RANKING_SCORE_BAND, verdicts
 from aftertaste.nulls.rewire.events import Rewire
@@ -118,7 +120,7 @@ def dependence(
         }
         settings = {"methods": list(real), "k": k, "min_rating": rule.min_rating, "paper": paper}
         settings |= {"swaps_per_link": curve[-1].swaps_per_link, "exact": exact, "alpha": alpha}
-        return Result(
+        result = Result(
             "dependence",
             _summary_table(changes),
             tables,
@@ -127,6 +129,7 @@ def dependence(
             notes=tuple(notes),
             inputs=log.origin.files,
         )
+        return decided(result, decide_dependence)
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,19 +10,20 @@ import polars as pl
 
 from aftertaste.evaluation.advice.analysis import advise
 from aftertaste.evaluation.evaluate import evaluate
+from aftertaste.inference.decision import decide_report, decided
 from aftertaste.inference.differences import Question, contrasts_between, segment_answer
 from aftertaste.inference.estimates import Estimate
 from aftertaste.inference.segments import Segments
 from aftertaste.inference.verdicts import ALPHA
 from aftertaste.log.histories import Ties
 from aftertaste.log.log import Log
-from aftertaste.reporting.analyses import findings
-from aftertaste.reporting.findings.order_words import cue_rows, leading
+from aftertaste.reporting.findings.order_words import predictors
 from aftertaste.reporting.sections import Logs, by_name, run_sections
 from aftertaste.results.result import Result
 from aftertaste.runtime.options import RunOptions, running
 from aftertaste.statistics.description import describe
 from aftertaste.statistics.network.analysis import structure
+from aftertaste.statistics.order.decision import strongest
 from aftertaste.statistics.sequence.analysis import memory
 
 _METHODS = ("popularity", "mass-diffusion", "hybrid")
@@ -117,7 +118,8 @@ def compare(
             "evaluate": partial(evaluate, log, _METHODS, ties=ties, **linking, **shared),
         })  # fmt: skip
         parts["describe"] = describe(log, min_rating=linking["min_rating"], paper=paper)
-        return Result("report", pl.DataFrame(), log=log.outline(), skipped=skipped, parts=parts)
+        report = Result("report", pl.DataFrame(), log=log.outline(), skipped=skipped, parts=parts)
+        return decided(report, decide_report)
 
     with running(**run):
         named = by_name(logs)
@@ -130,7 +132,7 @@ def compare(
     if len(named) > 1:
         logs_as_segments = Segments("log", list(named))
         tables |= segment_answer(logs_as_segments, list(_questions(found)), ALPHA).tables
-    return Result(
+    result = Result(
         "compare",
         outlines.hstack(effects.pivot("measure", index="log", values="effect").drop("log")),
         tables,
@@ -138,10 +140,10 @@ def compare(
         parts=reports,
         inputs=tuple(file for log in named.values() for file in log.origin.files),
     )
+    return decided(result)
 
 
 def _outline(name: str, log: Log, first: Log, report: Result) -> pl.DataFrame:
-    verdicts = {each.topic: each.verdict for each in findings(report)}
     pays = None
     if "advise" in report.parts:
         steps = report.parts["advise"].summary.filter(verdict="present")["step"]
@@ -149,8 +151,8 @@ def _outline(name: str, log: Log, first: Log, report: Result) -> pl.DataFrame:
     return report.parts["describe"].summary.select(
         pl.lit(name).alias("log"),
         *_SIZES,
-        order=pl.lit(verdicts["order"]),
-        taste=pl.lit(verdicts["taste"]),
+        order=pl.lit(report.decisions["order"].verdict),
+        taste=pl.lit(report.decisions["taste"].verdict),
         pays=pl.lit(pays, pl.String),
         items_in_first_log=float(np.mean(first.item_numbers(log.item_ids) >= 0)),
         users_in_first_log=float(np.mean(first.user_numbers(log.user_ids) >= 0)),
@@ -167,9 +169,9 @@ def _ladders(reports: Mapping[str, Result]) -> dict[str, pl.DataFrame]:
 
 
 def _effects(parts: Mapping[str, Result]) -> Iterator[tuple[str, _Effect]]:
-    if "memory" in parts and (cues := cue_rows(parts["memory"])):
-        cue = leading(cues)
-        yield "order_edge", _effect(cue["effect"], cue["effect_low"], cue["effect_high"], cue)
+    if "memory" in parts and (rows := predictors(parts["memory"])):
+        best = strongest(rows)
+        yield "order_edge", _effect(best["effect"], best["effect_low"], best["effect_high"], best)
     if "structure" in parts:
         taste = parts["structure"].tables["lasting_taste"].filter(test="lasting", series="choices")
         for row in taste.drop_nulls("rate").to_dicts():
@@ -179,8 +181,8 @@ def _effects(parts: Mapping[str, Result]) -> Iterator[tuple[str, _Effect]]:
         yield from _over_users(parts[name]) if name in parts else ()
     for measure, (method, metric, sign) in _GAINS.items() if "evaluate" in parts else ():
         tables = parts["evaluate"].tables
-        rows = tables["differences"].filter(method=method, baseline="popularity", metric=metric)
-        for row in rows.with_columns(users=tables["counts"]["scored_users"][0]).to_dicts():
+        gains = tables["differences"].filter(method=method, baseline="popularity", metric=metric)
+        for row in gains.with_columns(users=tables["counts"]["scored_users"][0]).to_dicts():
             yield measure, _effect(sign * row["difference"], row["low"], row["high"], row)
 
 

@@ -11,6 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from aftertaste.reporting.analyses import findings
+from aftertaste.reporting.finding import Finding
 from aftertaste.reporting.findings import advise
 from aftertaste.reporting.findings.report import short_form
 from aftertaste.reporting.layout import (
@@ -21,7 +22,6 @@ from aftertaste.reporting.layout import (
     summary_table,
     words,
 )
-from aftertaste.results.finding import Finding
 from aftertaste.results.result import Result
 from aftertaste.runtime.errors import printable
 
@@ -92,7 +92,10 @@ def _show_short_form(result: Result, console: Console) -> None:
             console.print(Text(line, "blue" if row["verdict"] == "present" else "dim"))
     console.print()
     for label, line in short.lines.items():
-        console.print(Text.assemble((f"{label}: ", "bold"), printable(line)), width=width)
+        opening = label if label.endswith("?") else f"{label}:"
+        console.print(
+            Text.assemble((printable(opening), "bold"), " ", printable(line)), width=width
+        )
 
 
 def _show_finding(finding: Finding, console: Console) -> None:

@@ -24,26 +24,12 @@ def store(result: Result, path: Path) -> None:
     write_archive(path, "saved result", FORMAT_VERSION, index, members)
 
 
-def load(path: str | Path) -> Result:
-    """Open a result that was saved with the extension `.aftertaste`.
-
-    Args:
-        path: The file, from this release or any earlier one.
-
-    Returns:
-        The whole result, with its tables and parts.
-
-    Raises:
-        InputError: If the file is missing, damaged or a model, or comes from a newer release.
-
-    Example:
-        >>> path = at.describe(at.planted(users=20, events=300)).save("log.aftertaste")
-        >>> at.load(path).summary["events"].item()
-        300
-    """
+def read(path: str | Path) -> tuple[Result, int]:
+    """A result as it was stored, and the version of its format. `migrations.load` updates it."""
     path = expand_home(path)
     with open_archive(path, "saved result", FORMAT_VERSION) as archive:
-        return _result(archive.index["result"], archive, path.resolve())
+        result = _result(archive.index["result"], archive, path.resolve())
+        return result, archive.index["format_version"]
 
 
 def _index(result: Result, members: dict[str, pl.DataFrame]) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from aftertaste.holdout.targets import Target, target_events
 from aftertaste.holdout.tasks import TaskName
 from aftertaste.log.histories import Histories, Ties
 from aftertaste.log.log import Log
-from aftertaste.statistics.taste.choices import look_like_visits, shows_visits, users_are_sessions
+from aftertaste.statistics.taste.split import one_visit_each
 
 HELD_SHARE = 0.2  # of the events
 FEWEST_USERS = 30  # behind a task's figures
@@ -20,7 +20,7 @@ _FEWEST_IN_VISITS = 0.05  # the share of events that must continue a visit
 
 
 @dataclass(frozen=True, eq=False)
-class Experiment:
+class TaskHoldouts:
     task: TaskName
     validation: Holdout  # cut from the test's training events
     test: Holdout
@@ -36,7 +36,7 @@ class Experiment:
 
 def experiments_of(
     log: Log, *, repeats: bool, ties: Ties, seed: int, target: Target = None
-) -> list[Experiment]:
+) -> list[TaskHoldouts]:
     """The task that matters most comes first. One with too few users behind it is left out.
 
     All of them hold the same events out.
@@ -48,7 +48,7 @@ def experiments_of(
     wanted = None if target is None else target_events(log, target)
     plan = HoldoutPlan(HELD_SHARE, most, wanted=wanted, repeats=repeats, seed=seed)
 
-    found: list[Experiment] = []
+    found: list[TaskHoldouts] = []
     if histories.visit is not None:
         tasks: list[TaskName] = ["next-visit"]
         if np.count_nonzero(np.diff(histories.visit) == 0) >= _FEWEST_IN_VISITS * len(histories):
@@ -62,7 +62,9 @@ def experiments_of(
     return found
 
 
-def _supported(histories: Histories, tasks: list[TaskName], plan: HoldoutPlan) -> list[Experiment]:
+def _supported(
+    histories: Histories, tasks: list[TaskName], plan: HoldoutPlan
+) -> list[TaskHoldouts]:
     def has_enough_users(holdout: Holdout) -> bool:
         return len(np.unique(holdout.users)) >= FEWEST_USERS
 
@@ -73,12 +75,5 @@ def _supported(histories: Histories, tasks: list[TaskName], plan: HoldoutPlan) -
         if has_enough_users(test):
             validation = Holdout.cut_to_learn(test.training, task, plan)
             if has_enough_users(validation):
-                found.append(Experiment(task, validation, test))
+                found.append(TaskHoldouts(task, validation, test))
     return found
-
-
-def one_visit_each(log: Log) -> bool:
-    """By the rule of the test of taste, so that no gain from taste is claimed where it is blind."""
-    lengths = log.links.user_degrees[log.links.user_degrees > 1]
-    unmarked = not shows_visits(log) and len(lengths) > 0
-    return users_are_sessions(log) or (unmarked and look_like_visits(lengths))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from aftertaste.evaluation.advice.experiments import Experiment
+from aftertaste.evaluation.advice.experiments import TaskHoldouts
 from aftertaste.evaluation.metrics import Ranks, item_classes
 from aftertaste.inference.estimates import UNIT, Observations
 from aftertaste.recommenders.auto.ladder import rank_subsets
@@ -23,7 +23,7 @@ _WORTH_BUILDING = 0.05  # a gain, as a share of the last step's value
 class Rung:
     """The model that has this step's signals and those of all steps before it."""
 
-    experiment: Experiment
+    experiment: TaskHoldouts
     step: str
     ranks: Ranks  # its `user` numbers the test's requests
     within: Ranks | None  # the same, with each item ranked among those of its segment
@@ -61,7 +61,7 @@ def worth_building(ladder: list[Rung]) -> float:
 
 
 def climb(
-    experiments: list[Experiment],
+    experiments: list[TaskHoldouts],
     *,
     k: int,
     repeats: bool,
@@ -85,7 +85,7 @@ def climb(
 
 
 def _rungs(
-    experiment: Experiment, rankings: list[Ranking], k: int, grouped: bool, among_candidates: bool
+    experiment: TaskHoldouts, rankings: list[Ranking], k: int, grouped: bool, among_candidates: bool
 ) -> list[Rung]:
     rungs: list[Rung] = []
     for step, ranking, before in zip(STEPS, rankings, [None, *rankings], strict=False):

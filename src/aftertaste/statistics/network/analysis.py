@@ -6,6 +6,7 @@ from typing import Any, Unpack
 
 import polars as pl
 
+from aftertaste.inference.decision import decided
 from aftertaste.inference.loop import (
     answer_all,
     measure_statistics,
@@ -27,10 +28,12 @@ from aftertaste.results.result import Result
 from aftertaste.runtime.errors import Unsupported, check_between, check_count
 from aftertaste.runtime.options import RunOptions, hold_memory, require_memory, running
 from aftertaste.statistics.network import tables
+from aftertaste.statistics.network.decision import decide_structure
 from aftertaste.statistics.network.nodes import Network
 from aftertaste.statistics.network.registry import PAPER_STATISTICS, STATISTICS
 from aftertaste.statistics.network.sampling import PRECISION, sample_sizes
 from aftertaste.statistics.taste.analysis import TasteAnswer, lasting_taste
+from aftertaste.statistics.taste.decision import decide
 
 _LARGE = 10_000_000  # links
 _MUCH = 0.2  # of a statistic's excess over the rewired null
@@ -115,7 +118,9 @@ def structure(
             of_users = segments.of_users(linked), len(segments)
         taste = lasting_taste(log, strata=strata, segments=of_users, alpha=alpha, seed=seed)
         result = _analyse(network, taste, segments, settings | by_setting(segments))
-        return replace(result, log=log.outline(), inputs=log.origin.files)
+        return decided(
+            replace(result, log=log.outline(), inputs=log.origin.files), decide_structure
+        )
 
 
 def _analyse(
@@ -148,8 +153,9 @@ def _analyse(
     notes = (*_notes(mixings, network.sample), *found.notes)
     skipped = {name: reason for name, reason in reasons.items() if reason} | found.skipped
     return Result(
-        "structure", summary, details, settings, notes=notes, skipped=skipped, parts=found.parts
-    )
+        "structure", summary, details, settings, notes=notes, skipped=skipped, parts=found.parts,
+        decisions={"taste": decide(details, settings)},
+    )  # fmt: skip
 
 
 def _tested(

@@ -7,6 +7,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from aftertaste.inference.decision import decided
 from aftertaste.inference.loop import answer_all, measure_statistics, measured_part, split_all
 from aftertaste.inference.segments import By, Segments, by_setting
 from aftertaste.inference.splitting import with_segments
@@ -24,6 +25,7 @@ from aftertaste.runtime.arrays import Arrays, Int64s
 from aftertaste.runtime.errors import check_between
 from aftertaste.runtime.machine import release_freed_memory
 from aftertaste.runtime.options import RunOptions, hold_memory, require_memory, running
+from aftertaste.statistics.order.decision import decide
 from aftertaste.statistics.sequence import (
     biases,
     distributions,
@@ -42,6 +44,7 @@ from aftertaste.statistics.sequence.blocks import (
     SequenceStatistic,
     Users,
 )
+from aftertaste.statistics.sequence.decision import decide_memory
 from aftertaste.statistics.sequence.first_pass import gather_global_stats
 from aftertaste.statistics.sequence.folders import Folder
 from aftertaste.statistics.sequence.order import SampledOrder
@@ -152,17 +155,20 @@ def memory(
         further = [] if order is None else order.questions(segments, shown)
         summary, differences = with_segments(summary, segments, split, alpha, further)
         found.add(differences)
-    return Result(
+    settings = plan.settings() | {"alpha": alpha} | by_setting(segments)
+    result = Result(
         kind="memory",
         summary=summary,
         tables=found.tables | {"draws": draws_table(comparisons)},
-        settings=plan.settings() | {"alpha": alpha} | by_setting(segments),
+        settings=settings,
         log=outline,
         notes=(*_notes(context, outline, alpha), *found.notes),
         skipped=skipped | found.skipped,
         parts=found.parts,
         inputs=shown.origin.files,
+        decisions={"order": decide(found.tables, settings)},
     )
+    return decided(result, decide_memory)
 
 
 def _source_of(log: Log | Regrouped) -> tuple[Source, Log, Int64s]:
