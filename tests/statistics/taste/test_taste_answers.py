@@ -242,3 +242,11 @@ def test_segments_say_which_users_have_the_taste():
 def test_a_chain_that_never_levels_off_is_marked():
     row = result(MECHANISMS["long-binges"].log(EVENTS, seed=1)).summary.row(0, named=True)
     assert row["reason"] == "fades" and row["gap"] >= 12
+
+
+@pytest.mark.parametrize(("returning", "reason"), [(12, "few-users"), (2, "one-visit")])
+def test_a_small_log_is_not_called_one_of_single_visits(returning, reason):
+    user, step = np.indices((22, 10)).reshape(2, -1)
+    time = 10**9 + 10**6 * user + step + 86_400 * (step > 4) * (user < returning)
+    events = {"user": user, "item": (user + 3 * step) % 40, "time": time}
+    assert at.structure(events, replicates=2).decisions["taste"].reason == reason

@@ -27,7 +27,13 @@ from aftertaste.statistics.taste import divisions
 from aftertaste.statistics.taste.decision import TABLE
 from aftertaste.statistics.taste.fading import SHORTEST_GAP
 from aftertaste.statistics.taste.residuals import Residuals
-from aftertaste.statistics.taste.split import LONGEST, Parts, SplitHistories, why_one_visit
+from aftertaste.statistics.taste.split import (
+    FEW_RETURN,
+    LONGEST,
+    Parts,
+    SplitHistories,
+    why_one_visit,
+)
 from aftertaste.statistics.taste.table import FEWEST_USERS, Rates, tabulate
 
 _SAMPLE = 1_500_000  # events, which bounds the cost
@@ -133,7 +139,7 @@ class _Tester:
         if split.histories.n_users < FEWEST_USERS:
             return "few-users"
         if split.has_second_visit.sum() < FEWEST_USERS:
-            return "one-visit"
+            return "one-visit" if split.has_second_visit.mean() < FEW_RETURN else "few-users"
         if reason := why_one_visit(self.log, split.histories.lengths):
             return reason
         return "few-users" if split.allows_gap(SHORTEST_GAP).sum() < FEWEST_USERS else None

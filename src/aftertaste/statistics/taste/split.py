@@ -23,7 +23,7 @@ LONGEST = 1000  # choices of one user that are read, so that a robot costs and w
 
 # Where under this share of users have a second visit, a pause is likely a break inside one, and a
 # visit ends only overnight. Conventions, against anonymous sessions that some users interrupt.
-_FEW_RETURN, _LONG_GAP = 0.25, 12 * HOUR
+FEW_RETURN, _LONG_GAP = 0.25, 12 * HOUR
 _VISIT_SIZE = 5  # distinct items; the anonymous sessions of Diginetica have a median of fewer
 
 
@@ -200,7 +200,7 @@ def _with_visits(log: Log, seed: int) -> Histories:
         visit = np.cumsum(opens(histories.user) | opens(moment), dtype=np.int32)
         return replace(histories, visit=visit)
     visits = count(histories.user[opens(histories.visit)], log.n_users)
-    few_return = np.sum(visits > 1) < _FEW_RETURN * np.sum(histories.lengths > 1)
+    few_return = np.sum(visits > 1) < FEW_RETURN * np.sum(histories.lengths > 1)
     if few_return and log.session_column is None:
         return Histories.of(log, seed=seed, gap=_LONG_GAP)
     return histories
