@@ -7,14 +7,14 @@ import polars as pl
 from aftertaste.log.names import find, listed
 from aftertaste.reading.options import ReadOptions
 from aftertaste.reading.sources.header import find_heading, named_header
-from aftertaste.reading.sources.table import SAMPLE_ROWS, Batch, NoRows, Source, Table
+from aftertaste.reading.sources.table import SAMPLE_ROWS, Batch, FileOrBytes, NoRows, Table
 from aftertaste.runtime.errors import InputError
 
 VERBATIM_SHEET = "verbatim"  # in a written log whose spaces round a value are part of it
 _DAY_ZERO = "1899-12-31 "  # what a cell with only a time of day is dated
 
 
-def excel_table(source: Source, options: ReadOptions) -> Table:
+def excel_table(source: FileOrBytes, options: ReadOptions) -> Table:
     import fastexcel
 
     try:

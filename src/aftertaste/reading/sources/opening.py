@@ -31,7 +31,7 @@ from aftertaste.reading.sources.signatures import (
     binary_format,
     first_bytes,
 )
-from aftertaste.reading.sources.table import NoRows, Source, Table
+from aftertaste.reading.sources.table import FileOrBytes, NoRows, Table
 from aftertaste.reading.sources.text import Text
 from aftertaste.results.archive import refuse_other_kind
 from aftertaste.runtime.errors import InputError
@@ -114,7 +114,7 @@ def _open_listed(listing: Listing, options: ReadOptions) -> Table:
     return replace(table, notes=(*listing.notes(), *table.notes))
 
 
-def _open_file(source: Source, options: ReadOptions, member: str | None = ".") -> Table:
+def _open_file(source: FileOrBytes, options: ReadOptions, member: str | None = ".") -> Table:
     """`member` is for `_unpacked`, or None if the file has come out of an archive itself."""
     kind = binary_format(first_bytes(source))
     if kind == ZIP:

@@ -10,7 +10,7 @@ from aftertaste.reading.sources.merging import Merged, Part, Schema
 from aftertaste.reading.sources.table import (
     BATCH_ROWS,
     Batch,
-    Source,
+    FileOrBytes,
     Table,
     column_names,
     numbered,
@@ -19,11 +19,11 @@ from aftertaste.reading.sources.table import (
 _MOST_DIGITS = 38  # of a decimal in Polars. BigQuery's BIGNUMERIC has 76.
 
 
-def row_count(source: Source) -> int:
+def row_count(source: FileOrBytes) -> int:
     return _scan(source).select(pl.len()).collect().item()
 
 
-def parquet_part(source: Source, name: str = "") -> Part:
+def parquet_part(source: FileOrBytes, name: str = "") -> Part:
     # The query is not kept: with their metadata, those of thousands of files would take gigabytes.
     query = _scan(source)
     schema, unreadable = _columns(tuple(query.collect_schema().items()))
@@ -57,7 +57,7 @@ def _is_too_wide(dtype: object) -> bool:
 
 
 def _batches(
-    source: Source, columns: list[str], names: Sequence[str], rows: range | None
+    source: FileOrBytes, columns: list[str], names: Sequence[str], rows: range | None
 ) -> Iterator[Batch]:
     assert rows is not None
     query = _scan(source).slice(rows.start, len(rows))
@@ -66,6 +66,6 @@ def _batches(
     return numbered(frames, first=rows.start + 1)
 
 
-def _scan(source: Source) -> pl.LazyFrame:
+def _scan(source: FileOrBytes) -> pl.LazyFrame:
     allow_any_time_zone()
     return pl.scan_parquet(source, glob=False, hive_partitioning=False)

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import NoReturn
 
-from aftertaste.reading.sources.table import Source
+from aftertaste.reading.sources.table import FileOrBytes
 from aftertaste.runtime.errors import InputError
 
 PARQUET, ZIP, OLD_EXCEL = "Parquet", "a zip archive", "an Excel workbook"
@@ -44,7 +44,7 @@ _FORMATS = {
 }
 
 
-def first_bytes(source: Source) -> bytes:
+def first_bytes(source: FileOrBytes) -> bytes:
     if not isinstance(source, Path):
         return source[:SIGNATURE_BYTES]
     with source.open("rb", buffering=0) as file:

@@ -15,7 +15,7 @@ BATCH_ROWS = 250_000
 MOST_COLUMNS = 10_000
 _FEW_CELLS = 1_000_000
 
-Source = Path | bytes  # a file, or its content
+FileOrBytes = Path | bytes
 
 
 class NoRows(InputError):

@@ -16,7 +16,7 @@ import numpy as np
 import polars as pl
 
 from aftertaste.reading.sources.signatures import binary_format, refuse_format
-from aftertaste.reading.sources.table import Source
+from aftertaste.reading.sources.table import FileOrBytes
 from aftertaste.runtime.arrays import Bools, Int64s
 from aftertaste.runtime.errors import InputError
 from aftertaste.runtime.options import require_memory
@@ -72,7 +72,7 @@ class Block:
 class Text:
     """`encoding` applies unless the file is valid UTF-8, so one option can serve several files."""
 
-    def __init__(self, source: Source, encoding: str | None) -> None:
+    def __init__(self, source: FileOrBytes, encoding: str | None) -> None:
         self._source = source
         self.name = "" if isinstance(source, bytes) else source.name
         with self._unpacked() as stream:
