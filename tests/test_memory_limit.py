@@ -3,7 +3,6 @@ from polars.testing import assert_frame_equal
 
 import aftertaste as at
 from aftertaste.evaluation.advice.analysis import advice_bytes
-from aftertaste.inference.sampling import Sample
 from aftertaste.reading.scanning import opened
 from aftertaste.recommenders.diffusion.routes import largest_operator
 from aftertaste.runtime.options import hold_memory, require_memory, running
@@ -58,6 +57,8 @@ def test_held_memory_counts_in_later_estimates_until_its_run_ends():
 
 def test_a_sample_shrinks_until_its_analysis_fits(log, tmp_path):
     with running(memory_limit="6MB"), opened(log.save(tmp_path / "log.parquet")) as parts:
-        assert len(Sample.of(parts, 0).log) == len(log)
-        sample = Sample.of(parts, 0, needs=advice_bytes).log
+        assert len(parts.sample(0).log) == len(log)
+        sample = parts.sample(0, needs=advice_bytes).log
+        hold_memory(3e6, "Earlier results")
+        assert len(parts.sample(0, needs=advice_bytes).log) < 0.6 * len(sample)
     assert 3e6 < advice_bytes(len(sample), sample.n_items) <= 6e6

@@ -13,9 +13,12 @@ from polars.testing import assert_frame_equal
 
 import aftertaste as at
 from aftertaste import cli
-from aftertaste.inference import sampling
+from aftertaste.log.histories import history_lengths
+from aftertaste.log.sampling import sample_log
+from aftertaste.log.source import InMemory
+from aftertaste.log.summaries import merge
 from aftertaste.reading import regrouping, scanning
-from aftertaste.reading.parts import Regrouped
+from aftertaste.reading.parts import OnDisk
 from aftertaste.runtime.options import running
 from aftertaste.runtime.scratch import scratch_folder
 
@@ -58,12 +61,59 @@ def assert_same(first, second):
 
 def test_the_route_follows_from_the_rows_and_the_limit(tmp_path):
     folder, enough = export(tmp_path), 200e6 + 80 * len(EVENTS)
-    for limit, kind in (enough, at.Log), (enough - 1, Regrouped):
+    for limit, kind in (enough, InMemory), (enough - 1, OnDisk):
         with running(memory_limit=int(limit)), scanning.opened(folder) as log:
             assert isinstance(log, kind)
     recent = at.scan(folder, since=EVENTS["time"][2000])
-    with running(memory_limit=int(enough - 1)), scanning.opened(recent) as log:
-        assert_frame_equal(log.to_frame().drop("day"), EVENTS[2000:], check_row_order=False)
+    with running(memory_limit=int(enough - 1)), scanning.opened(recent) as source:
+        assert isinstance(source, InMemory)
+    log = source.first_part()
+    assert_frame_equal(log.to_frame().drop("day"), EVENTS[2000:], check_row_order=False)
+
+
+def user_summary(log):
+    ids = log.user_ids.str.strip_prefix("u").cast(pl.Int64).to_numpy()
+    return {
+        "each.user": ids,
+        "each.events": np.bincount(log.user),
+        "items": np.bincount(log.item, minlength=log.n_items),
+        "steps": np.array(1),
+    }
+
+
+@pytest.mark.parametrize("in_parts", [False, True])
+@pytest.mark.parametrize("block_events", [None, 200])
+def test_every_source_maps_gathers_and_samples_the_same_users(tmp_path, in_parts, block_events):
+    folder = export(tmp_path, EVENTS.with_columns(where(ROW % 50 == 0, None, "time")))
+    whole = at.read(folder)
+    with scanning.opened(at.scan(folder, in_parts=in_parts)) as opened:
+        source = opened if block_events is None else opened.in_blocks(block_events)
+        summaries = list(source.map(user_summary, ""))
+        chosen = source.ids.user_ids.str.ends_with("7").to_numpy()
+        gathered, small, large = source.gather(chosen), *(source.sample(3, n) for n in (600, 1200))
+    totals, numbers = merge(summaries), whole.user_numbers(source.ids.user_ids)
+    assert len(summaries) == source.n_parts
+    assert totals["steps"] >= 15 if block_events else totals["steps"] == source.n_parts
+    assert [f"u{user}" for user in totals["each.user"]] == source.ids.user_ids.to_list()
+    assert totals["each.events"].tolist() == source.user_events.tolist()
+    assert totals["items"].tolist() == np.bincount(whole.item).tolist()
+    assert source.history_lengths.tolist() == history_lengths(whole)[numbers].tolist()
+    sevens = whole.to_frame().filter(pl.col("user").str.ends_with("7"))
+    assert_frame_equal(gathered.to_frame(), sevens, check_row_order=False)
+    assert (gathered.n_users, gathered.n_items) == (sevens["user"].n_unique(), whole.n_items)
+    assert small.log.user_ids.equals(sample_log(whole, 600, 3).compact().user_ids)
+    assert set(small.log.user_ids) < set(large.log.user_ids)
+
+
+@pytest.mark.parametrize("options", [{}, LOW])
+def test_a_wrong_by_is_refused_before_any_analysis_of_a_report(tmp_path, monkeypatch, options):
+    monkeypatch.setattr("aftertaste.reporting.report.MOST_TRAINING_EVENTS", 1500)
+    monkeypatch.delattr("aftertaste.reporting.report.run_sections")
+    folder = export(tmp_path)
+    with pytest.raises(at.InputError, match=r"must be one of .*'day'; got 'dya'"):
+        at.report(folder, by="dya", **options)
+    with pytest.raises(at.Unsupported, match="needs real times"):
+        at.report(at.scan(folder, time="none"), by="month", **options)
 
 
 def test_a_report_has_the_same_figures_and_verdicts(tmp_path):
@@ -114,7 +164,7 @@ def test_reading_gives_the_same_log(tmp_path, case):
     folder = export(tmp_path, EVENTS.with_columns(changes))
     whole = at.read(folder, **options)
     with scanning.opened(at.scan(folder, in_parts=True, **options)) as parts:
-        assert len(parts.parts.numbers) == 5
+        assert parts.n_parts == 5
         assert_same(at.describe(whole), at.describe(parts))
         gathered = parts.gather(np.ones(whole.n_users, bool))
     by_user = whole.take(np.argsort(whole.user, kind="stable"))
@@ -145,7 +195,7 @@ def test_a_history_that_cannot_fit_is_named(tmp_path, monkeypatch):
         at.describe(folder, memory_limit=400_000)
     without = at.describe(at.scan(folder, where="user!=crawler"), memory_limit=400_000)
     assert without.log["events"] == 750
-    monkeypatch.setattr("aftertaste.statistics.sequence.folders.BLOCK_EVENTS", 100)
+    monkeypatch.setattr("aftertaste.statistics.sequence.passes.BLOCK_EVENTS", 100)
     with pytest.raises(at.InputError, match=r"history of 2,250 events.*`max_events`"):
         at.memory(folder, memory_limit=1_000_000)
 
@@ -161,12 +211,12 @@ def test_a_large_logs_other_columns_are_kept_where_an_option_names_them(tmp_path
 
 
 @pytest.mark.usefixtures("samples_of_1000")
-def test_a_sample_has_whole_users_whatever_the_partitions_and_no_giant(tmp_path, monkeypatch):
+def test_a_sample_has_whole_users_whatever_the_partitions_and_no_bot(tmp_path, monkeypatch):
     events = EVENTS.with_columns(where(ROW % 8 == 0, "crawler", "user"))
 
     def users(folder, seed):
         with running(**LOW), scanning.opened(folder) as log:
-            sample = sampling.Sample.of(log, seed)
+            sample = log.sample(seed)
         chosen, found = sample.log.user_ids.to_list(), sample.log.to_frame([])
         assert_frame_equal(
             found, events.filter(pl.col("user").is_in(chosen)), check_row_order=False
@@ -195,7 +245,7 @@ def test_a_report_on_a_sample_says_so(tmp_path):
 
 
 def test_a_huge_log_is_sampled_alike_in_memory_and_in_parts(tmp_path, monkeypatch):
-    monkeypatch.setattr("aftertaste.reporting.report._MOST_EVENTS", 1500)
+    monkeypatch.setattr("aftertaste.reporting.report.MOST_TRAINING_EVENTS", 1500)
     folder = export(tmp_path)
     whole, parts = (at.report(at.scan(folder, in_parts=x), replicates=2) for x in (False, True))
     assert 1500 <= whole.log["sample"]["events"] < 1600

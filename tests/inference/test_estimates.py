@@ -3,8 +3,8 @@ import pytest
 from scipy import stats
 
 from aftertaste.inference.estimates import Estimate, cluster_sums, weighted_sum
-from aftertaste.inference.sampling import sample_users
 from aftertaste.inference.verdicts import verdicts
+from aftertaste.log.sampling import sample_users
 
 VALUES = np.array([0.3, 1.9, np.nan, 1.1, 0.2, 4.0])
 GIVEN = VALUES[~np.isnan(VALUES)]

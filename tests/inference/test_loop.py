@@ -5,7 +5,7 @@ import pytest
 
 import aftertaste as at
 from aftertaste.inference.loop import draw_and_measure, measure_statistics, measured
-from aftertaste.inference.sums import merge
+from aftertaste.log.summaries import merge
 from aftertaste.nulls.null import Data
 from tests.logs import make_log
 

@@ -12,7 +12,7 @@ from aftertaste.nulls.null import Data, Replicate
 from aftertaste.reporting.analyses import charts, findings
 from aftertaste.reporting.page import render_page
 from aftertaste.statistics.network.link_cycles import link_cycles
-from aftertaste.statistics.sequence import sources
+from aftertaste.statistics.sequence import passes
 from benchmarks.mechanisms import MECHANISMS
 from tests.logs import make_log, small_logs
 from tests.naive import segments as naive
@@ -88,7 +88,7 @@ def test_steps_within_a_category_are_split_by_their_later_event():
 def test_blocks_of_users_change_nothing(monkeypatch, by):
     log = planted(sticky=TOWN == "south")
     whole = at.memory(log, by=by, **QUICK)
-    monkeypatch.setattr(sources, "BLOCK_EVENTS", 1500)
+    monkeypatch.setattr(passes, "BLOCK_EVENTS", 1500)
     assert_frame_equal(at.memory(log, by=by, **QUICK).tables["segments"], whole.tables["segments"])
 
 

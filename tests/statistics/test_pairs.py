@@ -114,21 +114,21 @@ def test_pairs_of_items_that_many_users_have_are_found():
 
 
 @pytest.mark.parametrize("relation", ["together", "visit", "next"])
-def test_pieces_of_users_give_the_pairs_of_the_whole_log(relation, monkeypatch, tmp_path):
+def test_parts_of_users_give_the_pairs_of_the_whole_log(relation, monkeypatch, tmp_path):
     events = at.planted(users=400, items=150, events=14_000, taste=0.9, order=0.4, trends=0.1)
     events = events.to_frame()
     bot = events.head(140).with_columns(
         user=pl.lit("bot"), item=events["item"].unique().sort()[:140]
     )
     path = at.read(pl.concat([events, bot])).save(tmp_path / "events.parquet")
-    monkeypatch.setattr("aftertaste.statistics.pairs.occasions._GIANT", 100)
-    monkeypatch.setattr("aftertaste.statistics.pairs.periods._MOST_MOMENTS", 3000)
+    monkeypatch.setattr("aftertaste.statistics.pairs.occasions._LARGE", 100)
+    monkeypatch.setattr("aftertaste.statistics.pairs.periods._MOST_TIMES", 3000)
     options = {"relation": relation, "top": 100, "min_rating": 2, "fdr": 0.3}
     whole = at.pairs(path, **options)
     assert len(whole.summary) > 10
     assert whole.settings["windows"] > 10
     monkeypatch.setattr("aftertaste.reading.regrouping._MOST_ROWS", 3000)
-    monkeypatch.setattr("aftertaste.statistics.pairs.pieces.PIECE_EVENTS", 2000)
+    monkeypatch.setattr("aftertaste.statistics.pairs.analysis._BLOCK_EVENTS", 2000)
     for source in (path, at.scan(path, in_parts=True)):
         found = at.pairs(source, **options)
         assert_frame_equal(found.summary, whole.summary)

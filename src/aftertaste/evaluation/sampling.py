@@ -6,7 +6,7 @@ import numpy as np
 
 from aftertaste.evaluation.splits import Split
 from aftertaste.inference.estimates import Observations
-from aftertaste.inference.sampling import sample_users
+from aftertaste.log.sampling import sample_users
 from aftertaste.runtime.arrays import Bools
 from aftertaste.runtime.streams import hash_ids
 

@@ -11,10 +11,9 @@ from aftertaste.inference.estimates import Observations, table
 from aftertaste.inference.verdicts import verdicts
 from aftertaste.log.histories import Ties
 from aftertaste.log.log import NO_TIME, Log
+from aftertaste.log.sampling import MOST_COMPARISON_EVENTS, sample_log
 from aftertaste.recommenders.ranking.engine import UNLISTED
 from aftertaste.statistics.order.sorting import tied_order
-
-_MOST_EVENTS = 5_000_000  # past which every nth user is taken
 
 
 def tie_leak(log: Log, k: int, alpha: float, seed: int) -> pl.DataFrame | None:
@@ -26,8 +25,9 @@ def tie_leak(log: Log, k: int, alpha: float, seed: int) -> pl.DataFrame | None:
     found = tied_order(log)
     if found.verdict != "present":
         return None
-    stride = 1 + len(log) // _MOST_EVENTS
-    log = log.take((log.user % stride == 0) & (log.time != NO_TIME))
+    log = sample_log(log, MOST_COMPARISON_EVENTS, seed)
+    assert log.time is not None
+    log = log.take(log.time != NO_TIME)
     as_filed, at_random = (_next_item_ndcg(log, ties, k, seed) for ties in ("file", "random"))
     added = (as_filed - at_random).estimate()
     row = {name: value for name, value in asdict(found).items() if name != "verdict"}

@@ -17,8 +17,9 @@ from scipy.sparse import csr_array
 from aftertaste.inference.estimates import Estimate, Observations
 from aftertaste.inference.segments import FEWEST_USERS, NONE, Segments
 from aftertaste.inference.statistic import Answer
-from aftertaste.inference.sums import Keyed, ratio
+from aftertaste.inference.sums import ratio
 from aftertaste.inference.verdicts import verdict
+from aftertaste.log.summaries import SparseSums
 from aftertaste.runtime.arrays import Arrays, Bools, Float64s, Int32s, Int64s
 
 _STEP = 1e-4  # of a finite difference, as a share of the sum's own scale
@@ -91,7 +92,7 @@ class Contrasts(Sequence[Contrast]):
         return Estimate(float(weights @ values[used]), float(np.sqrt(variance)), float(degrees))
 
 
-def segment_sums(cells: Keyed, segments: int) -> Arrays:
+def segment_sums(cells: SparseSums, segments: int) -> Arrays:
     """What `contrasts_of_sums` needs, which adds over blocks of whole users.
 
     A cell is one user in one segment, and its key is user × `segments` + segment.
@@ -112,7 +113,7 @@ def segment_sums(cells: Keyed, segments: int) -> Arrays:
 
 
 def contrasts_of_sums(
-    sums: Arrays, measure: Callable[[Float64s], float], item_cells: Keyed | None = None
+    sums: Arrays, measure: Callable[[Float64s], float], item_cells: SparseSums | None = None
 ) -> Contrasts:
     """Of a measure that is any smooth function of a segment's sums, such as a ratio of two.
 
@@ -145,8 +146,8 @@ def contrasts(
     kept = observations.where(inside)
     rows = [kept.value, np.ones(len(kept)) if kept.weight is None else kept.weight]
 
-    def cells(units: Int32s) -> Keyed:
-        return Keyed.of((units.astype(np.int64) * segments + segment)[inside], rows)
+    def cells(units: Int32s) -> SparseSums:
+        return SparseSums.of((units.astype(np.int64) * segments + segment)[inside], rows)
 
     return contrasts_of_sums(
         segment_sums(cells(observations.user), segments),

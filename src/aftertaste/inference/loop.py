@@ -17,7 +17,8 @@ from aftertaste.inference.estimates import table
 from aftertaste.inference.segments import Segments
 from aftertaste.inference.splitting import Cells, SplitTest, close_cells, split_tests
 from aftertaste.inference.statistic import SEGMENT_DRAWS, Answer, Measure, Measured, Statistic
-from aftertaste.inference.sums import merge, ratio
+from aftertaste.inference.sums import ratio
+from aftertaste.log.summaries import merge
 from aftertaste.nulls.null import Data, Draws, Null, Replicate
 from aftertaste.nulls.rewire.events import Rewirings
 from aftertaste.nulls.rewire.links import Mixing

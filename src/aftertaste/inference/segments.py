@@ -54,21 +54,13 @@ class Segments:
         """The segments of a column or attribute, of `activity`, or of a period such as `month`."""
         if isinstance(by, Segments):
             return by
-        named = [*log.columns.columns, *log.item_attributes.columns]
-        if isinstance(by, str) and by in named:
+        check_by(log, by)
+        if by in log.columns or by in log.item_attributes:
             found = _by_column(log, by)
             # A film's `year` is an attribute, but an event's `week` only repeats its time.
             if by not in _PERIODS or found.level != "event" or log.order != "time":
                 return found
-        if by == "activity":
-            return _by_activity(log)
-        if isinstance(by, str) and by in _PERIODS:
-            return _by_period(log, by)
-        choices = ", ".join(dict.fromkeys(["activity", *_PERIODS, *map(repr, named)]))
-        raise InputError(
-            f"--by must be one of {choices}; got {by!r}. Attributes of items come from "
-            "--attributes, and those of users from --user-attributes."
-        )
+        return _by_activity(log) if by == "activity" else _by_period(log, by)
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -87,6 +79,23 @@ class Segments:
 
 
 By: TypeAlias = str | Segments | None
+
+
+def check_by(log: Log, by: By) -> None:
+    """Refuse what cannot give segments. The log need not hold any event."""
+    if by is None or isinstance(by, Segments):
+        return
+    named = [*log.columns.columns, *log.item_attributes.columns]
+    if not isinstance(by, str) or by not in ("activity", *_PERIODS, *named):
+        choices = ", ".join(dict.fromkeys(["activity", *_PERIODS, *map(repr, named)]))
+        raise InputError(
+            f"--by must be one of {choices}; got {by!r}. Attributes of items come from "
+            "--attributes, and those of users from --user-attributes."
+        )
+    if by in named and log.column(by).dtype.is_nested():
+        raise InputError(f"--by needs one value an event, and {by!r} holds lists or records.")
+    if by in _PERIODS and by not in named and (log.time is None or log.order != "time"):
+        raise Unsupported(f"--by {by} needs real times. Name their column with --time.")
 
 
 def by_setting(segments: Segments | None) -> dict[str, str]:
@@ -133,8 +142,6 @@ class _Ranges(Segments):
 
 def _by_column(log: Log, name: str) -> Segments:
     column = log.column(name)
-    if column.dtype.is_nested():
-        raise InputError(f"--by needs one value an event, and {name!r} holds lists or records.")
     codes, texts = log.categories(name)
     level = _level(log, codes) if name in log.columns else "item"
     if column.dtype.is_float() and len(texts) > _MOST_LABELS and (column % 1 > 0).any():
@@ -181,8 +188,6 @@ def _by_activity(log: Log) -> Segments:
 
 
 def _by_period(log: Log, period: str) -> Segments:
-    if log.time is None or log.order != "time":
-        raise Unsupported(f"--by {period} needs real times. Name their column with --time.")
     length, form = _PERIODS[period]
     times = pl.Series(log.time).replace(NO_TIME, None).cast(pl.Datetime("ns"))
     calendar = times.dt.truncate(length).drop_nulls().unique().sort()

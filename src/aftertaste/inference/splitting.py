@@ -17,8 +17,9 @@ from aftertaste.inference.differences import (
 from aftertaste.inference.estimates import Estimate, table
 from aftertaste.inference.segments import FEWEST_USERS, NONE, WHOLE, Segments
 from aftertaste.inference.statistic import Answer, Measured, Statistic
-from aftertaste.inference.sums import Keyed, ratio
+from aftertaste.inference.sums import ratio
 from aftertaste.inference.verdicts import verdicts
+from aftertaste.log.summaries import SparseSums
 from aftertaste.nulls.null import Data
 from aftertaste.results.wording import listed
 from aftertaste.runtime.arrays import Arrays, Bools, Float64s, Int64s, bin_sums, distinct
@@ -54,7 +55,7 @@ class Cells:
         arrays: Arrays = {}
         for unit, (keys, cell) in self.units.items():
             cells = np.array([bin_sums(cell, row, len(keys)) for row in kept])
-            arrays |= Keyed(keys, cells).named(f"cells.{unit}.{series}")
+            arrays |= SparseSums(keys, cells).named(f"cells.{unit}.{series}")
         totals = np.array([bin_sums(keys % self.segments, row, self.segments) for row in cells])
         return arrays | {f"draws.segments.{series}": totals.T}
 
@@ -66,7 +67,7 @@ def close_cells(observed: Arrays, drawn: Arrays, segments: int) -> None:
     """
     for name in [key.removeprefix("keys.") for key in observed if key.startswith("keys.cells.")]:
         real, null = (
-            Keyed(arrays.pop(f"keys.{name}"), arrays.pop(f"sums.{name}"))
+            SparseSums(arrays.pop(f"keys.{name}"), arrays.pop(f"sums.{name}"))
             for arrays in (observed, drawn)
         )
         _, unit, test = name.split(".", 2)
@@ -74,7 +75,7 @@ def close_cells(observed: Arrays, drawn: Arrays, segments: int) -> None:
             distinct(np.append(real.keys, null.keys)),
             len(drawn[f"draws.segments.{test}"]),
         )
-        both = Keyed(keys, np.vstack([real.at(keys), null.at(keys) / draws]))
+        both = SparseSums(keys, np.vstack([real.at(keys), null.at(keys) / draws]))
         if unit == "item":
             observed |= both.named(f"item_cells.{test}")
         else:
@@ -105,7 +106,7 @@ def split_tests(
             parts = "totals", "products", "users", "distinct_users"
             sums = {part: own.observed[f"segments.{part}.{series}"] for part in parts}
             by_item = f"keys.item_cells.{series}" in own.observed
-            items = Keyed.found_in(own.observed, f"item_cells.{series}") if by_item else None
+            items = SparseSums.found_in(own.observed, f"item_cells.{series}") if by_item else None
             noun = statistic.words()["noun"]
             question = Question(
                 excess(f"{noun} of “{series}”" if series else str(noun), nulls[null]),

@@ -1,10 +1,12 @@
-"""A log that does not fit in memory, as temporary parts that each hold whole users."""
+"""The `Source` for a log that does not fit in memory: temporary files that each hold whole users.
 
-from collections.abc import Callable, Iterator
+`regrouping` writes them. A part is two Arrow streams: its events, user after user, and its users'
+ids. A task reads one part, and the client holds only a few numbers for each user and item.
+"""
+
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -12,12 +14,15 @@ import polars as pl
 from aftertaste.log.columns import Columns
 from aftertaste.log.ids import encode
 from aftertaste.log.log import Log
+from aftertaste.log.source import BytesNeeded, ByUser, Source, Step
+from aftertaste.log.summaries import merge
 from aftertaste.reading.attributes import Attributes
 from aftertaste.runtime.arrays import Arrays, Bools, Int32s, Int64s
+from aftertaste.runtime.options import current_run
 from aftertaste.runtime.scratch import Scratch
 from aftertaste.runtime.tasks import map_tasks, map_threads
 
-_OTHER = "other "  # before the name of a column that plays no part
+_OTHER = "other "  # before the name of a column that is no user, item, rating or time
 
 
 def stored_events(log: Log) -> pl.DataFrame:
@@ -28,33 +33,34 @@ def stored_events(log: Log) -> pl.DataFrame:
     return table.with_columns(others).with_columns(pl.selectors.enum().cast(pl.String))
 
 
-def restored(events: pl.DataFrame, like: Log) -> Log:
-    """The inverse of `stored_events`. `like` has the ids, and shows which columns to keep."""
-    others = [name for name in like.columns.columns if _OTHER + name in events]
+def restored(events: pl.DataFrame, template: Log) -> Log:
+    """The inverse of `stored_events`. `template` has the ids, and shows which columns to keep."""
+    others = [name for name in template.columns.columns if _OTHER + name in events]
     return replace(
-        like,
+        template,
         user=events["user"].to_numpy(),
         item=events["item"].to_numpy(),
-        rating=None if like.rating is None else events["rating"].to_numpy(),
-        time=None if like.time is None else events["time"].to_numpy(),
+        rating=None if template.rating is None else events["rating"].to_numpy(),
+        time=None if template.time is None else events["time"].to_numpy(),
         columns=Columns.of(pl.DataFrame([events[_OTHER + name].alias(name) for name in others])),
     )
 
 
 def part_file(scratch: Scratch, number: int, content: str) -> Path:
+    """The file with a part's "events" or "users"."""
     return scratch.path / f"part-{number}-{content}.arrows"
 
 
 @dataclass(frozen=True, eq=False)
-class Parts:
+class PartFiles:
     """What a worker needs to read any part. Its size does not grow with users, events or files."""
 
     scratch: Scratch
     numbers: list[int]  # of the parts that hold events
-    like: Log  # no events and no users, but the whole log's items, columns and origin
-    item_numbers: Int32s  # for each number in the files, that in `like`
+    template: Log  # no events and no users, but the whole log's items, columns and origin
+    item_numbers: Int32s  # for each item's number in the files, that in `template`
     user_attributes: tuple[Attributes, ...]
-    made_from: object  # so that no checkpoint outlives the source, or the options of reading
+    made_from: object  # so that no checkpoint outlives the input, or the options of reading
 
     def read(self, number: int) -> Log:
         """Items have the whole log's numbers, and users the part's own."""
@@ -66,56 +72,71 @@ class Parts:
 
     def log_of(self, events: pl.DataFrame, user_ids: pl.Series) -> Log:
         events = events.with_columns(item=self.item_numbers[events["item"].to_numpy()])
-        log = restored(events, replace(self.like, user_ids=user_ids))
+        log = restored(events, replace(self.template, user_ids=user_ids))
         for attributes in self.user_attributes:
             log = attributes.joined(log)
         return log
 
 
 @dataclass(frozen=True, eq=False)
-class Regrouped:
-    """The parts, and what the client knows of the whole log: a few numbers for each user."""
+class OnDisk(Source):
+    """A task reads one part. `in_blocks`, it cuts that up and merges the blocks' summaries."""
 
-    parts: Parts
-    ids: Log  # no events, but every item, and every user, part after part
-    user_starts: Int64s  # where each part's users start among them
+    ids: Log
     user_events: Int64s
-    history_lengths: Int64s  # which leave out events without a time
+    history_lengths: Int64s
     whole_days: bool
-    part_bytes: float  # the memory that work on the largest part takes
-    sample_events: int  # how many events an analysis of a whole network can be given
+    n_parts: int
+    files: PartFiles
+    user_starts: Int64s  # where each part's users start in `ids`
+    part_bytes: float  # the memory that it takes to read the largest part
+    most_events: int  # that fit in memory, with the work of an ordinary analysis
+    block_events: int | None = None
+    nbytes: int = 0
 
-    def __len__(self) -> int:
-        return int(self.user_events.sum())
+    def map(
+        self, step: Step, label: str, *, event_bytes: float = 0, result_bytes: float = 0
+    ) -> Iterator[Arrays]:
+        if self.block_events is None:
+            events = np.add.reduceat(self.user_events, self.user_starts[:-1]).max()
+        else:
+            events = self.largest_block(self.block_events)
+        needed = self.part_bytes + event_bytes * events + result_bytes
+        shared = step, self.files, self.block_events
+        return map_tasks(_on_part, shared, self.files.numbers, label=label, task_bytes=needed)
 
-    def outline(self) -> dict[str, Any]:
-        return self.ids.outline() | {"events": len(self)}
+    def in_blocks(self, events: int) -> "OnDisk":
+        return replace(self, block_events=events)
+
+    def first_part(self) -> Log:
+        return self.files.read(self.files.numbers[0])
 
     def gather(self, chosen: Bools) -> Log:
-        """These users' events, user after user, with the whole catalogue."""
-        number = np.full(len(chosen), -1, np.int32)
-        number[chosen], user_ids = encode(self.ids.user_ids.filter(chosen))
+        new_number = np.full(len(chosen), -1, np.int32)
+        new_number[chosen], user_ids = encode(self.ids.user_ids.filter(chosen))
 
-        def take(place: int) -> pl.DataFrame:
-            events = self.parts.events(self.parts.numbers[place])
-            user = number[self.user_starts[place] :][events["user"].to_numpy()]
+        def take(part: int) -> pl.DataFrame:
+            events = self.files.events(self.files.numbers[part])
+            user = new_number[self.user_starts[part] :][events["user"].to_numpy()]
             return events.with_columns(user=user).filter(user >= 0)
 
-        places = range(len(self.parts.numbers))
-        taken = map_threads(take, places, label="Gathering users", task_bytes=self.part_bytes)
+        parts = range(self.n_parts)
+        taken = map_threads(take, parts, label="Gathering users", task_bytes=self.part_bytes)
         events = pl.concat(taken, how="vertical_relaxed").sort("user", maintain_order=True)
-        return self.parts.log_of(events, user_ids)
+        return self.files.log_of(events, user_ids)
+
+    def capacity(self, needs: BytesNeeded | None = None) -> int:
+        events, room = self.most_events, current_run().memory_limit - current_run().held
+        # A sample ends with a whole user, so it holds a little more than is wanted.
+        while events and needs and needs(int(1.1 * events), self.ids.n_items) > room:
+            events = int(0.9 * events)
+        return events
 
 
-def over_parts(
-    log: Log | Regrouped, step: Callable[[Log], Arrays], label: str, result_bytes: float = 0
-) -> Iterator[Arrays]:
-    """The step's summary of each part. A log in memory is one part."""
-    if isinstance(log, Log):
-        return iter([step(log)])
-    task, needed = partial(_on_part, step), log.part_bytes + result_bytes
-    return map_tasks(task, log.parts, log.parts.numbers, label=label, task_bytes=needed)
-
-
-def _on_part(step: Callable[[Log], Arrays], parts: Parts, number: int) -> Arrays:
-    return step(parts.read(number))
+def _on_part(shared: tuple[Step, PartFiles, int | None], number: int) -> Arrays:
+    step, files, block_events = shared
+    log = files.read(number)
+    if block_events is None:
+        return step(log)
+    by_user = ByUser.of(log)
+    return merge(map_threads(lambda block: step(by_user.take(block)), by_user.blocks(block_events)))

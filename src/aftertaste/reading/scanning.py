@@ -1,4 +1,7 @@
-"""Choosing, before anything is loaded, between reading a log whole and reading it in parts."""
+"""Opening a log as a `Source`: read whole if it fits in memory, and else regrouped into parts.
+
+The choice is made before anything is loaded, from the row counts in Parquet's metadata.
+"""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -11,12 +14,12 @@ import numpy as np
 
 from aftertaste.log.log import Log
 from aftertaste.log.names import listed, plain
+from aftertaste.log.source import InMemory, Source
 from aftertaste.reading.assembly import MOST_EVENTS
 from aftertaste.reading.options import ReadOptions, Scan
-from aftertaste.reading.parts import Regrouped
 from aftertaste.reading.plan import plan_reading
 from aftertaste.reading.read import LogLike, as_log, check_filters
-from aftertaste.reading.regrouping import Export, regroup
+from aftertaste.reading.regrouping import ParquetInput, regroup
 from aftertaste.reading.sources.failures import failures_named
 from aftertaste.reading.sources.folders import merge_parquet
 from aftertaste.reading.sources.layouts import as_events
@@ -30,16 +33,16 @@ from aftertaste.runtime.options import current_run, require_memory, using
 from aftertaste.runtime.paths import expand_home
 from aftertaste.runtime.scratch import remove_abandoned, scratch_folder
 
-EVENT_BYTES = 80  # at the peak of a report on a log in memory
-_START_UP_BYTES = 200e6
+EVENT_BYTES = 80  # at the peak of a report on a log in memory, and so of most analyses
+_START_UP_BYTES = 200e6  # Python and its libraries
 _MOST_CELLS = 30_000_000  # of other columns, up to which all are kept
 
 
 def scan(source: Any, *, in_parts: bool = False, **options: Unpack[ReadOptions]) -> Scan:
     """Name a log and how to read it, and leave the reading to the analysis.
 
-    `report`, `advise`, `train`, `memory` and `describe` work through Parquet that does not fit in
-    memory. They take its path, or this where it needs options. Other analyses read it whole.
+    `report`, `advise`, `train`, `memory`, `pairs` and `describe` work through Parquet that does not
+    fit in memory. They take its path, or this where it needs options. Others read it whole.
 
     Args:
         source: Anything that `read` takes. Only Parquet is read in parts.
@@ -69,7 +72,7 @@ def opened(
     naming: object = "",
     whole_for: Mapping[str, object] | None = None,
     event_bytes: float = EVENT_BYTES,
-) -> Iterator[Log | Regrouped]:
+) -> Iterator[Source]:
     """The log in memory if it fits, and else in temporary parts that last as long as the block.
 
     Args:
@@ -77,35 +80,35 @@ def opened(
         whole_for: Flags and their values. If one is set, the log is read whole, or refused.
         event_bytes: What the analysis takes for each event of a log in memory.
     """
-    if isinstance(log, Log | Regrouped):
-        yield log
+    if isinstance(log, Log | Source):
+        yield InMemory(log) if isinstance(log, Log) else log
         return
     remove_abandoned()
     given = log if isinstance(log, Scan) else Scan(log, {})
     flags = {"--k-core": given.options.get("k_core"), **(whole_for or {})}
-    export = _export(given, [flag for flag, value in flags.items() if value], event_bytes)
-    if export is None:
-        yield as_log(given)
+    parquet = _input_in_parts(given, [flag for flag, value in flags.items() if value], event_bytes)
+    if parquet is None:
+        yield InMemory(as_log(given))
         return
-    run, columns = current_run(), _kept_columns(export, str(naming))
+    run, columns = current_run(), _kept_columns(parquet, str(naming))
     with ExitStack() as stack:
         is_usable = Path.is_dir if run.cluster is None else run.cluster.can_write
-        scratch = stack.enter_context(scratch_folder(export.folder, is_usable))
+        scratch = stack.enter_context(scratch_folder(parquet.folder, is_usable))
         # What these tasks make is their files, which a checkpoint does not keep.
         with explained(given.source), using(replace(run, checkpoint=None)):
-            regrouped = regroup(_noting_unread(export, columns), columns, scratch, _memory())
+            regrouped = regroup(_noting_unread(parquet, columns), columns, scratch, _memory())
         if not _fits(len(regrouped), event_bytes):
             yield regrouped
         elif given.in_parts:
-            yield replace(regrouped, sample_events=len(regrouped))
+            yield replace(regrouped, most_events=len(regrouped))
         else:  # filters have left little of it
             whole = regrouped.gather(np.ones(regrouped.ids.n_users, bool))
             stack.close()
-            yield whole
+            yield InMemory(whole)
 
 
-def _export(given: Scan, whole_for: list[str], event_bytes: float) -> Export | None:
-    """None for a log to be read whole."""
+def _input_in_parts(given: Scan, whole_for: list[str], event_bytes: float) -> ParquetInput | None:
+    """The files to regroup by user, or None for a log to be read whole."""
     source, options = given.source, given.options
     with explained(source):
         listing, paths = _parquet_files(source)
@@ -134,7 +137,7 @@ def _export(given: Scan, whole_for: list[str], event_bytes: float) -> Export | N
                 raise InputError("--in-parts needs the user and time on every row. Leave it out.")
             return None
         if not whole_for:
-            return Export(given, located, folder, merged, rows, table, plan)
+            return ParquetInput(given, located, folder, merged, rows, table, plan)
         if not plan.filters:
             job = f"{whole_for[0]} needs the whole log at once. With {rows:,} rows, that"
             require_memory(event_bytes * rows, job, f"leave out {whole_for[0]}")
@@ -163,14 +166,15 @@ def _fits(events: int, event_bytes: float) -> bool:
     return events <= MOST_EVENTS and _START_UP_BYTES + event_bytes * events <= _memory()
 
 
-def _kept_columns(export: Export, naming: str) -> list[str]:
-    plan = export.plan
-    few = export.rows * (len(plan.others) - len(plan.held)) <= _MOST_CELLS
+def _kept_columns(parquet: ParquetInput, naming: str) -> list[str]:
+    """The other columns that the parts keep: all if that is cheap, and else the named ones."""
+    plan = parquet.plan
+    few = parquet.rows * (len(plan.others) - len(plan.held)) <= _MOST_CELLS
     return [x for x in plan.others if few or x in plan.held or plain(x) in plain(naming)]
 
 
-def _noting_unread(export: Export, kept: list[str]) -> Export:
-    if not (unread := [name for name in export.plan.others if name not in kept]):
-        return export
+def _noting_unread(parquet: ParquetInput, kept: list[str]) -> ParquetInput:
+    if not (unread := [name for name in parquet.plan.others if name not in kept]):
+        return parquet
     note = f"The log was read in parts, without the columns that no option names: {listed(unread)}."
-    return replace(export, plan=replace(export.plan, notes=(*export.plan.notes, note)))
+    return replace(parquet, plan=replace(parquet.plan, notes=(*parquet.plan.notes, note)))

@@ -1,12 +1,14 @@
-"""Everything that a log's columns allow, in one result."""
+"""Everything that a log's columns allow, in one result.
+
+On a log that is very large or lies in parts, `describe`, `pairs` and `memory` come first and use
+every event, since their sums add over users. The log is then freed, and the analyses that need a
+whole network get a sample of its users. On any other log, all run side by side.
+"""
 
 from collections.abc import Callable
-from contextlib import ExitStack
-from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack
 
-import numpy as np
 import polars as pl
 
 from aftertaste.evaluation.advice.analysis import advice_bytes
@@ -14,15 +16,15 @@ from aftertaste.evaluation.choices import PAPER_METHODS, is_own
 from aftertaste.holdout.targets import Target
 from aftertaste.holdout.tasks import SplitName
 from aftertaste.inference.decision import decide_report, decided
-from aftertaste.inference.sampling import Sample
-from aftertaste.inference.segments import By, Segments
+from aftertaste.inference.segments import By, Segments, check_by
 from aftertaste.inference.verdicts import ALPHA
 from aftertaste.log.histories import Ties
 from aftertaste.log.links import repeat_share
 from aftertaste.log.log import Log
-from aftertaste.reading.parts import Regrouped
+from aftertaste.log.sampling import MOST_TRAINING_EVENTS, Sample
+from aftertaste.log.source import Source
 from aftertaste.reading.read import LogLike
-from aftertaste.reading.scanning import opened
+from aftertaste.reading.scanning import EVENT_BYTES, opened
 from aftertaste.recommenders.diffusion.routes import largest_operator
 from aftertaste.recommenders.methods import MethodLike, resolve
 from aftertaste.recommenders.protocol import COMMON_REPEATS
@@ -30,15 +32,19 @@ from aftertaste.reporting.analyses import ANALYSES
 from aftertaste.reporting.sections import run_sections
 from aftertaste.results.result import Result
 from aftertaste.runtime.errors import InputError
-from aftertaste.runtime.options import RunOptions, memory_limit, require_memory, running
+from aftertaste.runtime.options import (
+    RunOptions,
+    hold_memory,
+    memory_limit,
+    require_memory,
+    running,
+)
 from aftertaste.statistics.sequence.plan import Names
 
-_BYTES_PER_EVENT = 70
 _LEFT_OVER = 1.25  # not all that one analysis frees is used again by the next
-_RETRAININGS = 5
+_RETRAININGS = 5  # on each null, of a recommender that the user names
 _MANY_EVENTS, _NULL_NETWORKS = 500_000, 5  # null networks of that size hardly differ
-_MOST_EVENTS = 20_000_000  # in a network, unless it is to be exact
-_ITEMS_IN_PAIRS = 2000
+_ITEMS_IN_PAIRS = 2000  # the most chosen ones
 
 
 def report(
@@ -97,28 +103,24 @@ def report(
         "paper": paper, "exact": exact, "seed": seed,
     }  # fmt: skip
     naming = by, target, series, strata
-    with running(**run), ExitStack() as reading:
-        events = reading.enter_context(opened(log, naming=naming, whole_for={"--exact": exact}))
-        if not len(events):
-            raise InputError("The log has no events. Check the file and any filters.")
-        outcomes = []
-        adding = _adding_over_users(events, by, options)
-        names = list(adding)
-        # A log in memory is let go as soon as it can be. Of one in parts, a row for each user is
-        # the most that is ever held, so that comes last.
-        if isinstance(events, Log):
-            outcomes.append(run_sections(adding))
-            adding.clear()
-        sample = Sample.of(events, seed, needs=_bytes_needed, most=None if exact else _MOST_EVENTS)
-        if isinstance(events, Log):
-            reading.close()
-        del events
-        outcomes.append(_on_sample(sample, method, by, options, without=names))
-        sample = replace(sample, log=sample.log.take(np.arange(0)))
-        outcomes.append(run_sections(adding))
-    found = {name: part for parts, _ in outcomes for name, part in parts.items()}
+    most_events = None if exact else MOST_TRAINING_EVENTS
+    with running(**run):
+        with opened(log, naming=naming, whole_for={"--exact": exact}) as source:
+            if not len(source):
+                raise InputError("The log has no events. Check the file and any filters.")
+            check_by(source.ids, by)
+            additive = _additive(source, by, most_events)
+            found, skipped = run_sections({x: _section(x, source, options) for x in additive})
+            hold_memory(sum(map(_table_bytes, found.values())), "The report's tables")
+            sample = source.sample(seed, most_events, needs=_bytes_needed)
+        del source  # so that a log which was read here is freed, and only the sample is held
+        of_sample, unsupported = _on_sample(sample, method, by, options, without=additive)
+    found |= of_sample
     parts = {name: found[name] for name in ("describe", *ANALYSES) if name in found}
-    exactly = f"The description{', the tests of memory' if by is None else ''} and the pairs use"
+    with_memory = ", the tests of memory" if by is None else ""
+    opening = (
+        f"The description{with_memory} and the pairs use the whole log. The other analyses use"
+    )
     named = {} if method is None else {"method": resolve(method).name}
     tests = [parts[name].summary for name in ("memory", "structure") if name in parts]
     result = Result(
@@ -127,27 +129,31 @@ def report(
         settings={"paper": paper, "exact": exact, "ties": ties, "alpha": ALPHA, "seed": seed}
         | named,
         log=sample.outline,
-        notes=sample.notes(f"{exactly} the whole log. The other analyses use"),
-        skipped={name: why for _, skipped in outcomes for name, why in skipped.items()},
+        notes=sample.notes(opening),
+        skipped=skipped | unsupported,
         parts=parts,
         inputs=sample.log.origin.files,
     )
     return decided(result, decide_report)
 
 
-def _adding_over_users(
-    events: Log | Regrouped, by: By, options: dict[str, Any]
-) -> dict[str, Callable[[], Result]]:
-    """The analyses that take every event, where the others may get a sample."""
-    if isinstance(events, Log) and (options["exact"] or len(events) <= _MOST_EVENTS):
-        return {}
-    names = ["describe", "pairs"] + ["memory"] * (by is None)  # segments need a log at hand
-    return {name: _section(name, events, options) for name in names}
+def _additive(source: Source, by: By, most_events: int | None) -> list[str]:
+    """The analyses that add over parts. None if the log is small, as all then run side by side."""
+    gathered = min(source.capacity(_bytes_needed), most_events or len(source))
+    if source.n_parts == 1 and gathered >= len(source):
+        return []
+    return ["describe", "pairs"] + ["memory"] * (by is None)  # segments need one log in memory
+
+
+def _table_bytes(result: Result) -> float:
+    """Those of `memory` have rows for every user."""
+    return sum(table.estimated_size() for table in (result.summary, *result.tables.values()))
 
 
 def _on_sample(
     sample: Sample, method: MethodLike | None, by: By, options: dict[str, Any], without: list[str]
 ) -> tuple[dict[str, Result], dict[str, str]]:
+    """Run the other analyses. Returns their results, and why any was skipped."""
     log = sample.log
     needed = _bytes_needed(len(log), log.n_items, options["exact"])
     require_memory(needed, f"A report on {len(log):,} events")
@@ -164,14 +170,14 @@ def _at_once(log: Log, method: MethodLike | None, needed: float) -> int:
 
     On a huge log one fills the cores by itself. A user's model stays on the caller's thread.
     """
-    if len(log) > _MOST_EVENTS or (method is not None and is_own(resolve(method))):
+    if len(log) > MOST_TRAINING_EVENTS or (method is not None and is_own(resolve(method))):
         return 1
     return int(memory_limit() / 2 // (needed + largest_operator(log.n_items, len(log))))
 
 
 def _bytes_needed(events: int, items: int, exact: bool = False) -> float:
     """Advice needs the most, until its sample is a small part of the log."""
-    return max(_LEFT_OVER * advice_bytes(events, items, exact), _BYTES_PER_EVENT * events)
+    return max(_LEFT_OVER * advice_bytes(events, items, exact), EVENT_BYTES * events)
 
 
 def _section(
@@ -190,6 +196,7 @@ def _section(
 def _sections(
     log: Log, method: MethodLike | None, options: dict[str, Any]
 ) -> dict[str, Callable[[], Result]]:
+    """Every analysis of a report on this log, by name, ready to be run."""
     given = {name: value for name, value in options.items() if value is not None}
     own = [] if method is None else [resolve(method)]
     last = "random" if log.order == "none" else "leave-last-out"

@@ -10,16 +10,14 @@ import numpy as np
 from aftertaste.evaluation.splits import in_history_order
 from aftertaste.holdout.targets import Target, target_events, target_items
 from aftertaste.holdout.tasks import SplitName
-from aftertaste.inference.sampling import Sample
-from aftertaste.inference.sums import merge
 from aftertaste.log.clock import clock_of
 from aftertaste.log.grouping import group
 from aftertaste.log.histories import Ties
 from aftertaste.log.links import repeat_share
 from aftertaste.log.log import Log
+from aftertaste.log.summaries import merge
 from aftertaste.reading.conditions import clauses
 from aftertaste.reading.events import with_origin
-from aftertaste.reading.parts import over_parts
 from aftertaste.reading.read import LogLike, as_log
 from aftertaste.reading.scanning import opened
 from aftertaste.recommenders.methods import Method, MethodLike, resolve
@@ -94,11 +92,11 @@ def train(
         if split is not None:
             check_choice("--split", split, get_args(SplitName))
         chosen = resolve(method)
-        with opened(log, naming=target, event_bytes=_EVENT_BYTES) as whole:
-            sample = Sample.of(whole, seed, every_item=True)
+        with opened(log, naming=target, event_bytes=_EVENT_BYTES) as source:
+            sample = source.sample(seed, every_item=True)
             log, threshold = sample.log, sample.log.link_threshold(min_rating, paper)
             counting = partial(_item_degrees, threshold)
-            best_sellers = merge(over_parts(whole, counting, "Counting") if sample.note else ())
+            best_sellers = merge(source.map(counting, "Counting") if sample.note else ())
         hold_memory(_COPIES * log.nbytes, f"Training on {len(log):,} events")
         events = with_origin(_user_after_user(in_history_order(log, ties, seed)), attributes=None)
         linking = events.rated_at_least(threshold)

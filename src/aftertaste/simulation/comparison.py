@@ -23,7 +23,7 @@ from aftertaste.simulation.tracks import (
     Score,
     Tracks,
     plan_for,
-    sample_users,
+    sample_block,
     settings_of,
     survey_ratings,
 )
@@ -80,7 +80,7 @@ def compare_models(
         log = as_log(log)
         plan = plan_for(log, min_events, ties, paper, seed)
         global_stats = survey_ratings(log)
-        block, eligible = sample_users(log, plan, global_stats, _SAMPLE)
+        block, eligible = sample_block(log, plan, global_stats, _SAMPLE)
         tracks, scale = Tracks.of(block).cut(_SAMPLE), markov.scale_of(log)
         totals = biases.summarise_block(block)
         sigmas = markov.fitted_sigmas(totals, plan, global_stats)

@@ -9,27 +9,26 @@ import polars as pl
 from aftertaste.log.grouping import count
 from aftertaste.log.histories import Ties
 from aftertaste.log.log import Log
+from aftertaste.log.source import InMemory
 from aftertaste.reading.read import LogLike, as_log
-from aftertaste.runtime.arrays import Arrays
 from aftertaste.runtime.errors import InputError, check_choice
 from aftertaste.runtime.options import RunOptions, require_memory, running
 from aftertaste.simulation import markov, mood
 from aftertaste.simulation.model import SIGMAS, ModelName, PreferenceModel, model_for
 from aftertaste.simulation.tracks import (
+    MOST_FITTING_EVENTS,
     Tracks,
     plan_for,
-    sample_users,
+    sample_block,
     settings_of,
     survey_ratings,
 )
 from aftertaste.statistics.sequence import biases
-from aftertaste.statistics.sequence.blocks import Block, GlobalStats, Users
-from aftertaste.statistics.sequence.plan import MemoryPlan
-from aftertaste.statistics.sequence.sources import ByUser, summarise
-from aftertaste.statistics.sequence.users import no_eligible_users
+from aftertaste.statistics.sequence.blocks import GlobalStats
+from aftertaste.statistics.sequence.passes import in_blocks, summarise
+from aftertaste.statistics.sequence.plan import MemoryPlan, eligible_users
 
 _BYTES_A_SAMPLED_EVENT = 500
-_MOOD_SAMPLE = 1_000_000  # events
 
 
 def fit(
@@ -80,14 +79,14 @@ def fit(
         raise InputError("--per-user is for the markov model. Leave it out, or use --model markov.")
     with running(**run):
         log = as_log(log)
-        sampled = min(len(log), _MOOD_SAMPLE) if model == "mood" else 0
+        sampled = min(len(log), MOST_FITTING_EVENTS) if model == "mood" else 0
         require_memory(log.nbytes + _BYTES_A_SAMPLED_EVENT * sampled, "Fitting the model")
         plan = plan_for(log, min_events, ties, paper, seed)
         global_stats = survey_ratings(log)
         if model == "markov":
             return _fit_markov(log, plan, global_stats, per_user)
-        block, _ = sample_users(log, plan, global_stats, _MOOD_SAMPLE)
-        tracks = Tracks.of(block).cut(_MOOD_SAMPLE).multiplied(_MOOD_SAMPLE // 2)
+        block, _ = sample_block(log, plan, global_stats, MOST_FITTING_EVENTS)
+        tracks = Tracks.of(block).cut(MOST_FITTING_EVENTS).multiplied(MOST_FITTING_EVENTS // 2)
         parameters = mood.calibrate(tracks, seed)
         return model_for(log, model, parameters, settings_of(plan) | {"users": block.n_users})
 
@@ -95,11 +94,9 @@ def fit(
 def _fit_markov(
     log: Log, plan: MemoryPlan, global_stats: GlobalStats, per_user: bool
 ) -> PreferenceModel:
-    by_user = ByUser.of(log)
-    totals = summarise(by_user, _biases, plan, global_stats, label="Fitting")
-    if not totals:
-        raise no_eligible_users(plan)
-    eligible = by_user.lengths >= plan.min_events
+    source = in_blocks(InMemory(log))
+    eligible = eligible_users(source.history_lengths, plan)
+    totals = summarise(source, biases.summarise_block, plan, global_stats, "Fitting")
     settings = settings_of(plan) | {"users": int(eligible.sum()), "per_user": bool(per_user)}
     model = model_for(log, "markov", markov.fitted_sigmas(totals, plan, global_stats), settings)
     if not per_user:
@@ -110,7 +107,3 @@ def _fit_markov(
     lengths = count(log.user, log.n_users).astype(np.int64)
     users = pl.DataFrame({"user": log.users_of(), **own, "events": lengths}).fill_nan(None)
     return replace(model, tables={**model.tables, "users": users})
-
-
-def _biases(users: Users, plan: MemoryPlan, global_stats: GlobalStats) -> Arrays:
-    return biases.summarise_block(Block(users, plan, global_stats))

@@ -12,6 +12,7 @@ from aftertaste.inference.sums import ratio
 from aftertaste.log.grouping import count
 from aftertaste.log.histories import Histories
 from aftertaste.log.log import Log
+from aftertaste.log.source import ByUser
 from aftertaste.reading.read import LogLike, as_log
 from aftertaste.runtime.arrays import Float64s, Int32s, blocks_of
 from aftertaste.runtime.errors import InputError, check_between, check_choice, check_count
@@ -22,7 +23,7 @@ from aftertaste.simulation import markov, mood
 from aftertaste.simulation.population import BLOCK_EVENTS, Choices, Timelines, ranks_of
 from aftertaste.simulation.tracks import Tracks, plan_for, rating_totals, survey_ratings
 from aftertaste.statistics.sequence.blocks import Block
-from aftertaste.statistics.sequence.sources import ByUser
+from aftertaste.statistics.sequence.passes import block_events
 
 ModelName = Literal["markov", "mood"]
 
@@ -149,13 +150,13 @@ class PreferenceModel:
         by_user, global_stats = ByUser.of(log), survey_ratings(log)
         source = np.arange(len(log), dtype=np.int32)
 
-        def fill(piece: tuple[int, int]) -> None:
-            block = Block(by_user.take(piece, 0), plan, global_stats)
-            rows = by_user.events[by_user.starts[piece[0]] :][block.histories.rows]
+        def fill(users: tuple[int, int]) -> None:
+            block = Block(by_user.take(users), plan, global_stats)
+            rows = by_user.rows[by_user.starts[users[0]] :][block.histories.rows]
             arrangement = mood.Arrangement(Tracks.of(block), stream_key(seed, "mood"))
             source[rows] = rows[arrangement.order(self.parameters)]
 
-        for_each(fill, by_user.pieces, "Simulating")
+        for_each(fill, by_user.blocks(block_events(log.n_items)), "Simulating")
         return log.item[source], log.rating[source]
 
 

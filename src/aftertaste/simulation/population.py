@@ -13,6 +13,7 @@ from aftertaste.log.columns import Columns
 from aftertaste.log.grouping import count, expand
 from aftertaste.log.histories import Histories
 from aftertaste.log.log import Log
+from aftertaste.log.sampling import sample_log, sample_users
 from aftertaste.runtime.arrays import (
     Bools,
     Float64s,
@@ -27,18 +28,17 @@ from aftertaste.runtime.tasks import for_each
 from aftertaste.simulation import planting
 from aftertaste.simulation.planted import numbered_ids
 from aftertaste.simulation.tracks import (
+    MOST_FITTING_EVENTS,
     NEW_SESSION,
     NEW_USER,
     SAME_SESSION,
     SAME_TIME,
     rating_totals,
-    some_users,
     steps_of,
 )
 
 BLOCK_EVENTS = 250_000
 
-_SAMPLE = 1_000_000  # events
 QUANTILES = (np.arange(200) + 0.5) / 200
 _PRIOR_RATINGS = 3  # at the overall mean, which an item's own ratings must outweigh
 _WEIGHT_ROUNDS = 20
@@ -70,7 +70,8 @@ class Timelines:
         )
         shares = ties / np.maximum(ties + pauses, 1), breaks / np.maximum(ties + pauses + breaks, 1)
         by_length = np.lexsort((*shares, lengths))[np.count_nonzero(lengths == 0) :]
-        sampled = some_users(np.diff(histories.starts), 1, _SAMPLE, seed)[user]
+        chosen = sample_users(histories.user_hashes, MOST_FITTING_EVENTS, seed, histories.lengths)
+        sampled = chosen[user]
         steps, first, tick, ticks = steps[sampled], 0, 1, np.zeros(np.count_nonzero(sampled))
         if times is not None and len(times):
             first = int(times[sampled].min())
@@ -156,7 +157,7 @@ class Choices:
         mean = totals.sum() / raters.sum()
         effects = (totals - mean * raters) / (raters + _PRIOR_RATINGS)
         scale = pl.Series("rating", log.rating).drop_nans().value_counts().sort("rating")
-        sample = log.take(some_users(lengths, 1, _SAMPLE, seed)[log.user])
+        sample = sample_log(log, MOST_FITTING_EVENTS, seed)
         assert sample.rating is not None
         residuals = sample.rating - mean - effects[sample.item]
         is_rated = ~np.isnan(residuals)

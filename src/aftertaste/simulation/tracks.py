@@ -6,19 +6,23 @@ from typing import Any
 
 import numpy as np
 
-from aftertaste.inference.sums import padded, ratio
+from aftertaste.inference.sums import ratio
 from aftertaste.log.histories import Ties, history_lengths
 from aftertaste.log.log import Log
+from aftertaste.log.sampling import sample_users
+from aftertaste.log.source import InMemory
+from aftertaste.log.summaries import padded
 from aftertaste.runtime.arrays import Bools, Float64s, Int64s, UInt8s, UInt32s, UInt64s, starts_of
 from aftertaste.runtime.errors import Unsupported
-from aftertaste.runtime.streams import generator
+from aftertaste.runtime.streams import hash_ids
 from aftertaste.statistics.sequence.blocks import Block, GlobalStats
-from aftertaste.statistics.sequence.plan import MemoryPlan, make_plan
+from aftertaste.statistics.sequence.plan import MemoryPlan, eligible_users, make_plan
+from aftertaste.statistics.sequence.sampling import gather_block
 from aftertaste.statistics.sequence.series import Repeats, Series
-from aftertaste.statistics.sequence.sources import ByUser
-from aftertaste.statistics.sequence.users import no_eligible_users
 
 SERIES = ("quality", "rating")
+# The most events that a model is fitted to. They fix a share or a correlation to about 0.001.
+MOST_FITTING_EVENTS = 1_000_000
 
 # How an event follows the one before it.
 SAME_TIME, SAME_SESSION, NEW_SESSION, NEW_USER = range(4)
@@ -157,26 +161,15 @@ def survey_ratings(log: Log) -> GlobalStats:
     return GlobalStats(items=sums)
 
 
-def sample_users(
+def sample_block(
     log: Log, plan: MemoryPlan, global_stats: GlobalStats, most_events: int
 ) -> tuple[Block, int]:
     """A seeded sample of the users with long enough histories, and the number of those users."""
     lengths = history_lengths(log)
-    eligible = int(np.count_nonzero(lengths >= plan.min_events))
-    if not eligible:
-        raise no_eligible_users(plan)
-    chosen = some_users(lengths, plan.min_events, most_events, plan.seed)
-    users = ByUser.of(log.take(chosen[log.user])).take((0, log.n_users), plan.min_events)
-    block = Block(users, plan, global_stats)
+    eligible = eligible_users(lengths, plan)
+    chosen = sample_users(hash_ids(log.user_ids), most_events, plan.seed, lengths * eligible)
+    block = gather_block(InMemory(log), chosen & eligible, plan, global_stats)
     for name in SERIES[::-1]:
         if np.isnan(block.series[name].memory()).all():
             raise Unsupported(NO_VARIATION[name])
-    return block, eligible
-
-
-def some_users(lengths: np.ndarray, min_events: int, most_events: int, seed: int) -> Bools:
-    """Users with long enough histories, drawn until they have `most_events` between them."""
-    drawn = generator(seed, "model sample").permutation(np.flatnonzero(lengths >= min_events))
-    chosen = np.zeros(len(lengths), bool)
-    chosen[drawn[: np.searchsorted(np.cumsum(lengths[drawn]), most_events) + 1]] = True
-    return chosen
+    return block, int(eligible.sum())

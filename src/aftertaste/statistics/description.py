@@ -8,15 +8,14 @@ from typing import Any, Unpack
 import numpy as np
 import polars as pl
 
-from aftertaste.inference.sums import Keyed, merge
 from aftertaste.log.grouping import count
 from aftertaste.log.histories import Histories, Ties
 from aftertaste.log.ids import blocks
 from aftertaste.log.links import Links
 from aftertaste.log.log import DAY, NO_TIME, SECOND, Log, Order
 from aftertaste.log.names import is_event_type
+from aftertaste.log.summaries import SparseSums, merge
 from aftertaste.reading.flags import flagged_ids, hurried_users
-from aftertaste.reading.parts import over_parts
 from aftertaste.reading.read import LogLike
 from aftertaste.reading.scanning import opened
 from aftertaste.results.result import Result
@@ -70,32 +69,32 @@ def describe(
         >>> result.summary.select("events", "users", "items", "links").row(0)
         (3, 2, 2, 2)
     """
-    with running(**run), opened(log) as events:
-        ids = events if isinstance(events, Log) else events.ids
+    with running(**run), opened(log) as source:
+        ids, events = source.ids, len(source)
         threshold = ids.link_threshold(min_rating, paper)
-        step = partial(_tally, threshold, events.whole_days)
-        totals = merge(over_parts(events, step, "Describing the log"))
+        step = partial(_tally, threshold, source.whole_days)
+        totals = merge(source.map(step, "Describing the log"))
         user_events, item_degrees = totals["each.user_events"], totals["item_degrees"]
         links = int(item_degrees.sum())
         rare_items = np.count_nonzero((item_degrees == 1) | (item_degrees == 2))
         facts = {
-            "events": len(events),
+            "events": events,
             "users": ids.n_users,
             "items": ids.n_items,
             "links": links,
             "sparsity": _share(links, ids.n_users * ids.n_items),
-            "repeat_share": _share(int(totals["repeats"]), len(events)),
-            "median_history": np.median(user_events[user_events > 0]) if len(events) else None,
+            "repeat_share": _share(int(totals["repeats"]), events),
+            "median_history": np.median(user_events[user_events > 0]) if events else None,
             "rare_item_share": _share(int(rare_items), ids.n_items),
-            "whole_days": events.whole_days,
+            "whole_days": source.whole_days,
             "long_history": _LONG_HISTORY,
             "long_histories": np.count_nonzero(user_events >= _LONG_HISTORY),
-            **_rating_facts(totals, len(events)),
-            **_time_facts(totals, len(events), ids.order),
+            **_rating_facts(totals, events),
+            **_time_facts(totals, events, ids.order),
             **_tie_facts(totals),
         }
         bins = _Bins.of(facts, fine_scale=len(totals["keys.ratings"]) > _MOST_RATING_VALUES)
-        totals |= merge(over_parts(events, bins.counts, "Counting events over time"))
+        totals |= merge(source.map(bins.counts, "Counting events over time"))
         flagged = flagged_ids(ids, user_events, totals["item_events"], totals["each.hurried"])
         tables = {
             "flagged": flagged,
@@ -113,7 +112,7 @@ def describe(
         summary=pl.DataFrame([facts], schema=_SUMMARY),
         tables=tables,
         settings={"min_rating": threshold, "paper": paper},
-        log=events.outline(),
+        log=source.outline(),
         notes=tuple(_notes(flagged)),
         inputs=ids.origin.files,
     )
@@ -132,7 +131,7 @@ def _tally(threshold: float | None, whole_days: bool, log: Log) -> Arrays:
         for row in pl.Series(some).value_counts().head(_MOST_RATING_VALUES + 1).rows()
     ]
     rating, events = np.array(values).reshape(-1, 2).T
-    tally = Keyed.of(rating, [events]).named("ratings") | {
+    tally = SparseSums.of(rating, [events]).named("ratings") | {
         "each.user_events": user_events,
         "each.user_degrees": links.user_degrees,
         "each.hurried": hurried_users(log, user_events, whole_days),
@@ -145,7 +144,9 @@ def _tally(threshold: float | None, whole_days: bool, log: Log) -> Arrays:
     for name in _type_columns(log):
         codes, types = log.categories(name)
         shown = slice(_MOST_EVENT_TYPES + 1)
-        counts = Keyed.of(np.array(types[shown].to_list(), str), [count(codes, len(types))[shown]])
+        counts = SparseSums.of(
+            np.array(types[shown].to_list(), str), [count(codes, len(types))[shown]]
+        )
         tally |= counts.named(f"types.{name}")
     return tally | _ties(log)
 
@@ -297,7 +298,7 @@ def _event_types(totals: Arrays, log: Log) -> pl.DataFrame:
     """What a shop's column of views, baskets and purchases holds."""
     rows: list[tuple[str, str, int]] = []
     for name in _type_columns(log):
-        types = Keyed.found_in(totals, f"types.{name}")
+        types = SparseSums.found_in(totals, f"types.{name}")
         if len(types.keys) <= _MOST_EVENT_TYPES:
             counts = types.sums[0].astype(np.int64).tolist()
             rows += [(name, *pair) for pair in zip(types.keys.tolist(), counts, strict=True)]

@@ -15,13 +15,12 @@ from aftertaste.holdout.targets import Target, target_items
 from aftertaste.inference.decision import decided
 from aftertaste.inference.differences import segment_answer
 from aftertaste.inference.estimates import UNIT, Estimate, table
-from aftertaste.inference.sampling import Sample, sample_users
 from aftertaste.inference.segments import NONE, WHOLE, By, Segments, by_setting
 from aftertaste.inference.verdicts import ALPHA, verdicts
-from aftertaste.log.grouping import count
 from aftertaste.log.histories import Ties
 from aftertaste.log.links import repeat_share
 from aftertaste.log.log import Log
+from aftertaste.log.sampling import MOST_COMPARISON_EVENTS, sample_log
 from aftertaste.reading.conditions import clauses
 from aftertaste.reading.read import LogLike
 from aftertaste.reading.recipes import command_words
@@ -38,10 +37,8 @@ from aftertaste.runtime.options import (
     require_memory,
     running,
 )
-from aftertaste.runtime.streams import hash_ids
 from aftertaste.statistics.taste.split import one_visit_each
 
-_MOST_EVENTS = 3_000_000
 _EVENT_BYTES, _LOG_BYTES = 180, 30  # for each event that is used, and for each of the log
 _ITEM_BYTES = 500  # for trends, by hour and weekday too
 
@@ -96,8 +93,8 @@ def advise(
     check_count("-k", k)
     with running(**run):
         with opened(log, naming=by, whole_for={"--exact": exact}) as events:
-            source = command_words(events if isinstance(events, Log) else events.ids)
-            sample = Sample.of(events, seed, needs=advice_bytes)
+            source = command_words(events.ids)
+            sample = events.sample(seed, needs=advice_bytes)
         log = sample.log
         needed = advice_bytes(len(log), log.n_items, exact)
         require_memory(needed, f"Advice on {len(log):,} events")
@@ -152,7 +149,7 @@ def advise(
 
 def advice_bytes(events: int, items: int, exact: bool = False) -> float:
     """About what `advise` holds at its peak on one thread, with the log."""
-    used = events if exact else min(events, _MOST_EVENTS)
+    used = events if exact else min(events, MOST_COMPARISON_EVENTS)
     operators = min(320e6, 2500 * used)  # which reach their fixed limits early
     catalogue = max(min(items, used), 1)
     of_items = _ITEM_BYTES * catalogue + block_bytes(catalogue, QUICK)
@@ -187,15 +184,14 @@ def _paying(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _affordable(log: Log, seed: int) -> tuple[Log, list[str]]:
-    if len(log) <= _MOST_EVENTS:
+    if len(log) <= MOST_COMPARISON_EVENTS:
         return log, []
-    sizes = count(log.user, log.n_users)
-    chosen = sample_users(hash_ids(log.user_ids), _MOST_EVENTS, seed, sizes)
+    sample = sample_log(log, MOST_COMPARISON_EVENTS, seed).compact()
     note = (
-        f"Gains were measured on a sample of {chosen.sum():,} whole users. A model trained on all "
-        "of them may gain more; --exact uses all."
+        f"Gains were measured on a sample of {sample.n_users:,} whole users. A model trained on "
+        "all of them may gain more; --exact uses all."
     )
-    return log.take(chosen[log.user]).compact(), [note]
+    return sample, [note]
 
 
 def _summary(ladders: list[list[Rung]], alpha: float) -> pl.DataFrame:

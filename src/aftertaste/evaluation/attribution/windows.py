@@ -14,6 +14,7 @@ import numpy as np
 
 from aftertaste.log.links import Links, first_events
 from aftertaste.log.log import DAY, HOUR, NO_TIME, Log
+from aftertaste.log.sampling import sample_log
 from aftertaste.nulls.strata import WINDOWS, Strata, window_openings
 from aftertaste.runtime.arrays import Float64s, Int32s, Int64s, Out
 from aftertaste.runtime.jit import kernel
@@ -77,7 +78,7 @@ def refined_windows(log: Log) -> Windows:
     if most <= coarse.lift:
         return Windows()
     missed = {each: max(0.0, 1 - found.lift / most) for each, found in agreements.items()}
-    misplaced = {each: missed[each] + agreements[each].own / timed.stride for each in agreements}
+    misplaced = {each: missed[each] + agreements[each].own * timed.share for each in agreements}
     enough = min(misplaced.values()) + _WORTH_REFINING
     chosen = min(
         (each for each in agreements if misplaced[each] <= enough),
@@ -88,24 +89,24 @@ def refined_windows(log: Log) -> Windows:
 
 @dataclass(frozen=True, eq=False)
 class TimedLinks:
-    """A log's links with the times of their first events. A large log gives every nth user's."""
+    """A log's links with the times of their first events. Of a large log, a sample of users'."""
 
     log: Log
-    stride: int  # that n
+    share: float  # of the events that are in the sample
     events: Int32s  # each link's first
     by_time: Int64s  # the links, earliest first
     by_item: Int64s  # and in the order of `links.transposed`
 
     @classmethod
     def of(cls, log: Log) -> "TimedLinks":
-        assert log.time is not None
-        stride = 1 + len(log) // _MOST_EVENTS
-        kept = (log.user % stride == 0) & (log.time != NO_TIME)
-        log = log if kept.all() else log.take(kept)
+        sample = sample_log(log, _MOST_EVENTS, seed=0)  # so windows follow from the log alone
+        assert sample.time is not None
+        share, timed = len(sample) / max(len(log), 1), sample.time != NO_TIME
+        log = sample if timed.all() else sample.take(timed)
         assert log.time is not None
         events, links = first_events(log), log.links
         by_item = links.find(links.transposed.items, links.transposed.users()).astype(np.int64)
-        return cls(log, stride, events, np.argsort(log.time[events]), by_item)
+        return cls(log, share, events, np.argsort(log.time[events]), by_item)
 
     def agreement(self, windows: Windows) -> Agreement:
         links, window = self.log.links, self._windows(windows)

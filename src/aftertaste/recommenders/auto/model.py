@@ -8,11 +8,10 @@ import numpy as np
 from aftertaste.holdout.requests import Requests
 from aftertaste.holdout.targets import known_target_events
 from aftertaste.holdout.tasks import TaskName, task_for
-from aftertaste.inference.sampling import sample_users
 from aftertaste.log.clock import coarse, time_span
-from aftertaste.log.grouping import count
 from aftertaste.log.histories import Histories
 from aftertaste.log.log import Log
+from aftertaste.log.sampling import MOST_TRAINING_EVENTS, sample_log
 from aftertaste.recommenders.auto import blend, stages
 from aftertaste.recommenders.auto.evidence import (
     Evidence,
@@ -34,10 +33,8 @@ from aftertaste.recommenders.signals.shared.family import Effort, part, prefixed
 from aftertaste.runtime.arrays import Arrays, Bools, Float32s, Int32s, slices
 from aftertaste.runtime.errors import InputError, check_between, check_choice, check_count
 from aftertaste.runtime.options import require_memory
-from aftertaste.runtime.streams import hash_ids
 
 _USUAL_NICHE = 2.0
-_MOST_EVENTS = 20_000_000  # above this, it learns from a sample of the users
 # A saved model has its task by its place here.
 _TASKS: tuple[TaskName, ...] = ("held-out", "next-item", "next-visit", "next-period", "live")
 _FEWEST_REQUESTS = 20  # to learn any weight from
@@ -83,7 +80,8 @@ class Auto(BuiltIn):
     def fit(self, log: Log) -> None:
         super().fit(log)
         task = task_for(log, self.task.split if self.uses_order else "random")
-        events, repeats = self._events(_sampled(log, self.seed), task), self.task.repeats
+        sample = sample_log(log, MOST_TRAINING_EVENTS, self.seed)
+        events, repeats = self._events(sample, task), self.task.repeats
         visits = task in ("next-item", "live") and events.visit is not None
         plan = FittingPlan(self.names, repeats, visits, Effort().on(events), self.seed)
         require_memory(_peak_bytes(events, plan.effort), "auto", "name a method such as hybrid")
@@ -272,13 +270,6 @@ class _Scorer:
         for rows, grid in self.trained.stages.grids(evidence, shortlist, self.bonus_below):
             grid[:, self.unseen] = -np.inf
             yield rows, grid
-
-
-def _sampled(log: Log, seed: int) -> Log:
-    if len(log) <= _MOST_EVENTS:
-        return log
-    sizes = count(log.user, log.n_users)
-    return log.take(sample_users(hash_ids(log.user_ids), _MOST_EVENTS, seed, sizes)[log.user])
 
 
 def _peak_bytes(events: Histories, effort: Effort) -> float:

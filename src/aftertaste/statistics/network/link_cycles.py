@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aftertaste.inference.bins import degree_bins
-from aftertaste.inference.sampling import sample_users
 from aftertaste.inference.sums import ratio
 from aftertaste.log.links import Links
+from aftertaste.log.sampling import sample_users
 from aftertaste.nulls.null import Data, Replicate
 from aftertaste.runtime.arrays import Float64s, Int32s, Int64s, Out, bin_sums
 from aftertaste.runtime.jit import kernel

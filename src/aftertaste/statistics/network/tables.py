@@ -6,7 +6,7 @@ import polars as pl
 
 from aftertaste.inference.estimates import Estimate, table
 from aftertaste.inference.statistic import Measured
-from aftertaste.inference.sums import padded
+from aftertaste.log.summaries import padded
 from aftertaste.nulls.rewire.links import Mixing
 from aftertaste.statistics.network.nodes import Network, mean_item_degrees
 

@@ -19,6 +19,7 @@ from aftertaste.inference.estimates import Estimate
 from aftertaste.log.histories import Histories
 from aftertaste.log.item_order import FEWEST_PAIRS, SORTED_AGREEMENT, pair_agreement, pair_codes
 from aftertaste.log.log import Log
+from aftertaste.log.sampling import sample_log
 from aftertaste.results.decision import Verdict
 from aftertaste.runtime.arrays import Bools, Float64s, Int32s, Out, bin_sums, opens
 from aftertaste.runtime.jit import kernel
@@ -130,8 +131,7 @@ def tied_order(log: Log) -> TiedOrder:
     """
     if log.time is None or log.order == "none":
         return TiedOrder()
-    every = 1 + len(log) // (_MOST_EVENTS + 1)
-    histories = Histories.of(log.take(log.user % every == 0) if every > 1 else log, ties="file")
+    histories = Histories.of(sample_log(log, _MOST_EVENTS, seed=0), ties="file")
     assert histories.moment is not None
     tie = np.cumsum(opens(histories.user) | opens(histories.moment))
     is_tied = np.bincount(tie)[tie] > 1

@@ -11,16 +11,15 @@ from aftertaste.inference.decision import Decisions, decided
 from aftertaste.inference.estimates import Estimate
 from aftertaste.log.histories import Ties
 from aftertaste.log.log import Log
+from aftertaste.log.source import Source
 from aftertaste.log.titles import item_titles
-from aftertaste.reading.parts import Regrouped
 from aftertaste.reading.read import LogLike
 from aftertaste.reading.scanning import opened
 from aftertaste.results.decision import Decision
 from aftertaste.results.result import Result
 from aftertaste.runtime.arrays import Arrays, Float64s, Int32s, Int64s
 from aftertaste.runtime.errors import Unsupported, check_between, check_choice, check_count
-from aftertaste.runtime.options import RunOptions, hold_memory, require_memory, running
-from aftertaste.statistics.pairs import pieces
+from aftertaste.runtime.options import RunOptions, require_memory, running
 from aftertaste.statistics.pairs.counting import (
     FEWEST_OCCASIONS,
     candidate_pairs,
@@ -29,13 +28,13 @@ from aftertaste.statistics.pairs.counting import (
 )
 from aftertaste.statistics.pairs.expectation import Chance
 from aftertaste.statistics.pairs.occasions import FEWEST_PEERS, Occasions, Relation
-from aftertaste.statistics.pairs.periods import Periods, moments, periods_of
-from aftertaste.statistics.pairs.pieces import Pieces, Recipe, Whole
-from aftertaste.statistics.sequence.sources import ByUser
+from aftertaste.statistics.pairs.passes import EVENT_BYTES, Passes, Selection
+from aftertaste.statistics.pairs.periods import Periods, events_by_time, periods_of
 
-_TOP_IN_PIECES = 2000  # items, whose matrix of counts each piece returns
-_HELD_MATRICES = 4  # the sum, the next sum, and those of pieces that wait
-_BYTES_A_PERIOD = 100  # of an item, while pieces are merged
+_MOST_IN_MATRIX = 2000  # items, whose counts each part returns as a matrix of 16 MB
+_BLOCK_EVENTS = 2_000_000  # as in a part on disk
+_HELD_MATRICES = 4  # the sum, the next sum, and those of parts that wait
+_PERIOD_BYTES = 100  # for each item and period, while parts are merged
 
 
 def pairs(
@@ -82,14 +81,15 @@ def pairs(
     if top is not None:
         check_count("--top", top, least=2)
     whole_for = {"--relation users": relation == "users"}
-    with running(**run), opened(log, whole_for=whole_for, event_bytes=pieces.EVENT_BYTES) as events:
-        ids = events if isinstance(events, Log) else events.ids
-        if top is None and isinstance(events, Regrouped) and ids.n_items > _TOP_IN_PIECES:
-            top = _TOP_IN_PIECES
-        recipe = Recipe(relation, ids.link_threshold(min_rating), ties, seed)
-        source, census, giants = _narrowed(_source(events, recipe, top), top)
-        divisions, windows = periods_of(source, census, ids.order == "time")
-        found, chance = _candidates(source, census, divisions, fdr)
+    with running(**run), opened(log, whole_for=whole_for, event_bytes=EVENT_BYTES) as source:
+        ids = source.ids
+        if top is None and source.n_parts > 1 and ids.n_items > _MOST_IN_MATRIX:
+            top = _MOST_IN_MATRIX
+        selection = Selection(relation, ids.link_threshold(min_rating), ties, seed)
+        passes = Passes.of(_in_blocks_if_smaller(source, relation, top), selection)
+        passes, margins, outliers = _narrowed(passes, top)
+        divisions, windows = periods_of(passes, margins, ids.order == "time")
+        found, chance = _candidates(passes, margins, divisions, fdr)
         tested = _number_of_tests(chance, directed=relation == "next")
         found["q_value"] = q_values(found["p_value"], tested)
         significant = found["q_value"] <= fdr
@@ -99,8 +99,8 @@ def pairs(
         "pairs",
         summary,
         settings=options | {"ties": ties, "seed": seed, "tested": tested, "windows": windows},
-        log=events.outline(),
-        notes=tuple(_giants_note(giants, relation)),
+        log=source.outline(),
+        notes=tuple(_outliers_note(outliers, relation)),
         inputs=ids.origin.files,
     )
     return decided(result, decide_pairs)
@@ -114,37 +114,37 @@ def decide_pairs(result: Result) -> Decisions:
         yield "pairs", Decision("present", "significant")
 
 
-def _source(events: Log | Regrouped, recipe: Recipe, top: int | None) -> Whole | Pieces:
-    """Pieces need far less memory than a large log's whole network, if their counts are few."""
-    if isinstance(events, Regrouped):
-        return Pieces(recipe, events)
-    few = recipe.relation != "users" and min(top or np.inf, events.n_items) <= _TOP_IN_PIECES
-    if few and len(events) > 2 * pieces.PIECE_EVENTS:
-        hold_memory(events.nbytes + 4 * len(events), "The log")
-        return Pieces(recipe, ByUser.of(events))
-    require_memory(pieces.EVENT_BYTES * len(events), "Counting pairs")
-    return Whole(recipe, *recipe.made(events))
+def _in_blocks_if_smaller(source: Source, relation: Relation, top: int | None) -> Source:
+    """A matrix of few items' counts needs far less memory than a large log's whole network."""
+    few_items = relation != "users" and min(top or np.inf, source.ids.n_items) <= _MOST_IN_MATRIX
+    if few_items and source.n_parts == 1 and len(source) > 2 * _BLOCK_EVENTS:
+        return source.in_blocks(_BLOCK_EVENTS)
+    return source
 
 
-def _narrowed(source: Whole | Pieces, top: int | None) -> tuple[Whole | Pieces, Arrays, int]:
-    """Without giants, and among the top nodes. Also gives its `_census`, and the giants' number."""
-    census = source.summed(_census, "Counting items")
-    if not census["events"]:
+def _narrowed(passes: Passes, top: int | None) -> tuple[Passes, Arrays, int]:
+    """The passes without outlying occasions and among the `top` nodes.
+
+    Also returns their `_margins`, with those `nodes` added, and the number of outliers.
+    """
+    margins = passes.total(_margins, "Counting items")
+    if not margins["events"]:
         raise Unsupported("No event makes a link. Give a lower --min-rating.")
-    lonely = census["bins"] < FEWEST_PEERS
-    if giants := int(census["large"][lonely].sum()):
-        source = source.narrowed(replace(source.recipe, lonely_bins=lonely))
-        census = source.summed(_census, "Counting items")
-    census["nodes"] = np.sort(np.argsort(-census["degrees"], kind="stable")[:top])
-    if len(census["nodes"]) < len(census["degrees"]):
-        chosen = np.isin(np.arange(len(census["degrees"])), census["nodes"])
-        source = source.narrowed(replace(source.recipe, nodes=chosen))
-    return source, census, giants
+    sparse_bins = margins["bins"] < FEWEST_PEERS
+    if outliers := int(margins["large"][sparse_bins].sum()):
+        passes = passes.narrowed(replace(passes.selection, sparse_bins=sparse_bins))
+        margins = passes.total(_margins, "Counting items")
+    margins["nodes"] = np.sort(np.argsort(-margins["degrees"], kind="stable")[:top])
+    if len(margins["nodes"]) < len(margins["degrees"]):
+        chosen = np.isin(np.arange(len(margins["degrees"])), margins["nodes"])
+        passes = passes.narrowed(replace(passes.selection, nodes=chosen))
+    return passes, margins, outliers
 
 
-def _census(log: Log, occasions: Occasions) -> Arrays:
+def _margins(log: Log, occasions: Occasions) -> Arrays:
+    """The events by time, all occasions and the large ones by bin, and each node's degree."""
     bins = np.bincount(occasions.bins)
-    return moments(log) | {
+    return events_by_time(log) | {
         "events": np.array(len(log)),
         "bins": bins,
         "large": np.bincount(occasions.bins[occasions.large], minlength=len(bins)),
@@ -153,25 +153,29 @@ def _census(log: Log, occasions: Occasions) -> Arrays:
 
 
 def _candidates(
-    source: Whole | Pieces, census: Arrays, divisions: list[Periods], fdr: float
+    passes: Passes, margins: Arrays, divisions: list[Periods], fdr: float
 ) -> tuple[Arrays, Chance]:
-    n_bins, nodes = max(len(census["bins"]), 1), census["nodes"]
-    for_chance = partial(Chance.sums, n_bins, divisions)
-    if isinstance(source, Whole):
-        chance = Chance.of(source.summed(for_chance, ""), n_bins, divisions)
-        return candidate_pairs(source.occasions, chance, fdr), chance
+    """The pairs that may be significant, and the expectations that they were tested against."""
+    n_bins, nodes = max(len(margins["bins"]), 1), margins["nodes"]
+    if passes.kept is not None:
+        linked, occasions = passes.kept
+        chance = Chance.of(Chance.sums(n_bins, divisions, linked, occasions), n_bins, divisions)
+        return candidate_pairs(occasions, chance, fdr), chance
     matrix_bytes = 4.0 * len(nodes) ** 2
+    period_bytes = _PERIOD_BYTES * len(nodes) * sum(map(len, divisions))
     job = f"Counting the pairs of {len(nodes):,} items"
-    of_periods = _BYTES_A_PERIOD * len(nodes) * sum(map(len, divisions))
-    require_memory(_HELD_MATRICES * matrix_bytes + of_periods, job, "lower --top")
-    step = partial(_both, for_chance, partial(count_matrix, nodes))
-    sums = source.summed(step, "Counting pairs", matrix_bytes + of_periods / 2)
+    require_memory(_HELD_MATRICES * matrix_bytes + period_bytes, job, "lower --top")
+    step = partial(_count_part, n_bins, divisions, nodes)
+    sums = passes.total(step, "Counting pairs", matrix_bytes + period_bytes / 2)
     chance = Chance.of(sums, n_bins, divisions)
     return candidates_in(sums["counts"], nodes, chance, fdr), chance
 
 
-def _both(first: pieces.Step, second: pieces.Step, log: Log, occasions: Occasions) -> Arrays:
-    return first(log, occasions) | second(log, occasions)
+def _count_part(
+    n_bins: int, divisions: list[Periods], nodes: Int64s, log: Log, occasions: Occasions
+) -> Arrays:
+    sums = Chance.sums(n_bins, divisions, log, occasions)
+    return sums | {"counts": count_matrix(nodes, occasions)}
 
 
 def q_values(p_values: Float64s, tests: int) -> Float64s:
@@ -226,7 +230,7 @@ def _count_interval(observed: Int32s, most: Int64s) -> tuple[Float64s, Float64s]
     return shrinking * (centre - half_width), shrinking * (centre + half_width)
 
 
-def _giants_note(giants: int, relation: Relation) -> list[str]:
+def _outliers_note(outliers: int, relation: Relation) -> list[str]:
     kind = {"users": "Items", "visit": "Sessions"}.get(relation, "Users")
-    note = f"{kind} left out for being far larger than all others, as bots are: {giants:,}."
-    return [note] if giants else []
+    note = f"{kind} left out for being far larger than all others, as bots are: {outliers:,}."
+    return [note] if outliers else []

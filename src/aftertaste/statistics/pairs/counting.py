@@ -7,7 +7,6 @@ import numpy as np
 from scipy.special import bdtrc, ndtri, pdtrc
 
 from aftertaste.log.links import Links
-from aftertaste.log.log import Log
 from aftertaste.runtime.arrays import (
     Arrays,
     Int32s,
@@ -76,18 +75,18 @@ def candidate_pairs(occasions: Occasions, chance: Chance, fdr: float) -> Arrays:
     )
 
 
-def count_matrix(nodes: Int64s, _: Log, occasions: Occasions) -> Arrays:
-    """The counts of all pairs among these nodes, which add over pieces of the log."""
+def count_matrix(nodes: Int64s, occasions: Occasions) -> Int32s:
+    """nodes × nodes: the counts of all pairs among these, which add over parts of the log."""
     network, counts = _Network.of(occasions, 1), np.zeros((len(nodes), len(nodes)), np.int32)
     place = np.zeros(occasions.left.links.n_items, np.int32)
     place[nodes] = np.arange(len(nodes))
     for first, second, observed in map(network.pairs, network.blocks()):
         counts[place[first], place[second]] = observed
-    return {"counts": counts}
+    return counts
 
 
 def candidates_in(counts: Int32s, nodes: Int64s, chance: Chance, fdr: float) -> Arrays:
-    """As `candidate_pairs`, from the sum of each piece's `count_matrix`."""
+    """As `candidate_pairs`, from the sum of each part's `count_matrix`."""
     node = nodes.astype(np.int32)
 
     def test(rows: slice) -> Arrays:

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from aftertaste.inference.sums import Keyed
 from aftertaste.log.grouping import count
 from aftertaste.log.log import Log
+from aftertaste.log.summaries import SparseSums
 from aftertaste.runtime.arrays import (
     Arrays,
     Float32s,
@@ -20,7 +20,7 @@ from aftertaste.runtime.arrays import (
     bin_sums,
 )
 from aftertaste.runtime.jit import kernel
-from aftertaste.statistics.pairs.occasions import Occasions, Side
+from aftertaste.statistics.pairs.occasions import Incidence, Occasions
 from aftertaste.statistics.pairs.periods import Periods
 
 _FITTING_ROUNDS = 30
@@ -28,7 +28,7 @@ _ALLOWANCE_FOR_NOISE = 2
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class Csr:
     """A sparse matrix with one row a node, in the types that kernels take."""
 
     indptr: Int64s
@@ -36,7 +36,7 @@ class Rows:
     data: Float32s
 
     @classmethod
-    def of(cls, matrix: csr_array) -> "Rows":
+    def of(cls, matrix: csr_array) -> "Csr":
         indptr, indices = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32)
         return cls(indptr, indices, matrix.data.astype(np.float32))
 
@@ -50,12 +50,12 @@ class Chance:
     """What gives any pair's expected count."""
 
     degrees: tuple[Int64s, Int64s]  # each node's occasions, on each side
-    factors: tuple[Rows, Rows]  # see `_activity_factors`
+    factors: tuple[Csr, Csr]  # see `_activity_factors`
     trends: list["Trend"]
 
     @staticmethod
     def sums(n_bins: int, divisions: Sequence[Periods], log: Log, occasions: Occasions) -> Arrays:
-        """All that `of` needs, in a form that adds over pieces of the log."""
+        """All that `of` needs, in a form that adds over parts of the log."""
         sums: Arrays = {}
         for number, side in enumerate(occasions.sides):
             occasion, other = side.links.users(), occasions.sides[number - 1]
@@ -86,7 +86,7 @@ class Chance:
         return expected
 
 
-def _activity_factors(*totals: csr_array) -> tuple[Rows, Rows]:
+def _activity_factors(*totals: csr_array) -> tuple[Csr, Csr]:
     """Two nodes × bins matrices, whose rows' dot product is a pair's expected count.
 
     This is quasi-independence (Goodman 1968) within each bin: nobody pairs with themselves, and
@@ -107,8 +107,8 @@ def _activity_factors(*totals: csr_array) -> tuple[Rows, Rows]:
         left = scaled(left_total, right)
         right = scaled(right_total, left)
     return (
-        Rows.of(csr_array((left, (node, cell_bin)), shape)),
-        Rows.of(csr_array((right, (node, cell_bin)), shape)),
+        Csr.of(csr_array((left, (node, cell_bin)), shape)),
+        Csr.of(csr_array((right, (node, cell_bin)), shape)),
     )
 
 
@@ -116,8 +116,8 @@ def _activity_factors(*totals: csr_array) -> tuple[Rows, Rows]:
 class Trend:
     """How much likelier a pair is for when its two nodes were chosen, under one way to cut time."""
 
-    left: Rows  # nodes × periods: the share of a node's links in each
-    right: Rows
+    left: Csr  # nodes × periods: the share of a node's links in each
+    right: Csr
     affinity: Grid[Float32s]  # periods × periods: how often they share an occasion, over chance
     strengths: tuple[Float64s, Float64s]  # each node's lift with itself, less one, on each side
 
@@ -131,7 +131,7 @@ class Trend:
             cells = np.ones(len(period), np.float32), period, side.links.starts
             by_period = csr_array(cells, (side.links.n_users, periods)).tocsc()  # which sorts
             by_period.sum_duplicates()
-            by_occasion.append(Rows.of(by_period.tocsr()))
+            by_occasion.append(Csr.of(by_period.tocsr()))
         shared = sums[f"shared {name}"] = np.zeros((periods, periods))
         _add_outer_products(*by_occasion[0].arrays, *by_occasion[-1].arrays, shared)
         if not occasions.directed:
@@ -154,7 +154,7 @@ class Trend:
         for links, own in zip(counts, degrees, strict=True):
             with_itself = links @ narrow.diagonal()
             links.data /= np.repeat(own, np.diff(links.indptr))
-            profiles.append(Rows.of(links))
+            profiles.append(Csr.of(links))
             strengths.append(_strength(profiles[-1], narrow, own, with_itself))
         return cls(profiles[0], profiles[-1], narrow, (strengths[0], strengths[-1]))
 
@@ -173,35 +173,37 @@ class Trend:
         return _products(first, second, self.left, self.affinity, self.right)
 
 
-def _strength(
-    profile: Rows, affinity: Float32s, degrees: Int64s, with_itself: Float64s
-) -> Float64s:
+def _strength(profile: Csr, affinity: Float32s, degrees: Int64s, with_itself: Float64s) -> Float64s:
     """The mean affinity between two different links of each node, less one; at least zero."""
     nodes = np.arange(len(degrees), dtype=np.int32)
     every_two = _products(nodes, nodes, profile, affinity, profile) * degrees**2
     return np.maximum((every_two - with_itself) / np.maximum(degrees * (degrees - 1), 1) - 1, 0)
 
 
-def _products(first: Int32s, second: Int32s, left: Rows, middle: Float32s, right: Rows) -> Float64s:
+def _products(first: Int32s, second: Int32s, left: Csr, middle: Float32s, right: Csr) -> Float64s:
     products, scratch = np.empty(len(first)), np.empty(len(middle), np.float32)
     _lifts(first, second, *left.arrays, *right.arrays, middle, scratch, products)
     return products
 
 
-def _by_node(side: Side, column: Int32s, width: int, weights: Int64s | None = None) -> Keyed:
+def _by_node(
+    side: Incidence, column: Int32s, width: int, weights: Int64s | None = None
+) -> SparseSums:
     """A nodes × `width` matrix of sums over the side's links, keyed by cell."""
     nodes, row = np.flatnonzero(side.links.item_degrees), np.cumsum(side.links.item_degrees > 0) - 1
     cells = row.astype(np.int64)[side.links.items] * width + column
     if len(nodes) * width <= 4 * len(cells):  # small enough to count without sorting
         sums = bin_sums(cells, weights, len(nodes) * width)
-        found = Keyed(used := np.flatnonzero(sums), sums[None, used])
+        found = SparseSums(used := np.flatnonzero(sums), sums[None, used])
     else:
-        found = Keyed.of(cells, [np.ones(len(cells)) if weights is None else weights])
-    return Keyed(nodes[found.keys // width] * width + found.keys % width, found.sums.astype(float))
+        found = SparseSums.of(cells, [np.ones(len(cells)) if weights is None else weights])
+    return SparseSums(
+        nodes[found.keys // width] * width + found.keys % width, found.sums.astype(float)
+    )
 
 
 def _matrix(sums: Arrays, name: str, nodes: int, width: int) -> csr_array:
-    cells = Keyed.found_in(sums, name)
+    cells = SparseSums.found_in(sums, name)
     return csr_array((cells.sums[0], np.divmod(cells.keys, width)), (nodes, width))
 
 

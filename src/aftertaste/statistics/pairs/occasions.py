@@ -17,30 +17,32 @@ from aftertaste.runtime.errors import Unsupported
 Relation = Literal["together", "visit", "next", "users"]
 
 # An occasion this large, with hardly any other of its size, costs much and can show nothing.
-_GIANT = 5000
+_LARGE = 5000
 FEWEST_PEERS = 5
 _STAGES = 32  # of a history, one to each doubling of its length
 
 
 @dataclass(frozen=True, eq=False)
-class Side:
+class Incidence:
     """The nodes that each occasion offers to one end of a pair."""
 
     links: Links  # one row an occasion
     events: Int32s  # the event behind each link, which gives its time
 
-    def only(self, kept: Bools) -> "Side":
+    def only(self, kept: Bools) -> "Incidence":
         """Some of the links. Occasions and nodes keep their numbers."""
         starts = np.append(0, np.cumsum(kept))[self.links.starts]
-        return Side(Links(starts, self.links.items[kept], self.links.n_items), self.events[kept])
+        return Incidence(
+            Links(starts, self.links.items[kept], self.links.n_items), self.events[kept]
+        )
 
 
 @dataclass(frozen=True, eq=False)
 class Occasions:
     """Each occasion counts once for every pair of a node on its left and one on its right."""
 
-    left: Side
-    right: Side  # the same object as `left`, where a pair has no direction
+    left: Incidence
+    right: Incidence  # the same object as `left`, where a pair has no direction
     bins: Int32s  # occasions in one bin are alike in activity
 
     @property
@@ -53,19 +55,19 @@ class Occasions:
         return Occasions(left, right, self.bins)
 
     @property
-    def sides(self) -> tuple[Side, ...]:
+    def sides(self) -> tuple[Incidence, ...]:
         return (self.left, self.right) if self.directed else (self.left,)
 
     @property
     def large(self) -> Bools:
-        return self.left.links.user_degrees > _GIANT
+        return self.left.links.user_degrees > _LARGE
 
-    def without_giants(self, lonely_bins: Bools) -> "Occasions":
+    def without_outliers(self, sparse_bins: Bools) -> "Occasions":
         """Leave out the likes of bots: large occasions, in bins that hold hardly any others."""
-        giant = self.large & lonely_bins[self.bins]
-        if not giant.any():
+        outlier = self.large & sparse_bins[self.bins]
+        if not outlier.any():
             return self
-        side = self.left.only(np.repeat(~giant, self.left.links.user_degrees))
+        side = self.left.only(np.repeat(~outlier, self.left.links.user_degrees))
         return Occasions(side, side, self.bins)
 
 
@@ -103,7 +105,7 @@ def _shared(
     numbers = (pl.int_range(size, eager=True) for size in (n_occasions, n_nodes))
     network = Log(occasion, node, next(numbers), next(numbers), time=time)
     first = first_events(network)
-    side = Side(network.links, first if events is None else events[first])
+    side = Incidence(network.links, first if events is None else events[first])
     return Occasions(side, side, activity_bins(network.links.user_degrees))
 
 
@@ -126,6 +128,7 @@ def _steps(log: Log, histories: Histories, ties: Ties) -> Occasions:
     place = np.delete(place, order[1:][again])
     starts: Int64s = np.arange(len(place) + 1)
     left, right = (
-        Side(Links(starts, item[each], log.n_items), events[each]) for each in (place, place + 1)
+        Incidence(Links(starts, item[each], log.n_items), events[each])
+        for each in (place, place + 1)
     )
     return Occasions(left, right, activity_bins(place - histories.starts[user[place]] + 1))

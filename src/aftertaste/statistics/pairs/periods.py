@@ -1,19 +1,19 @@
-"""Cutting time into periods, from counts that add over pieces of the log."""
+"""Cutting time into periods, from counts that add over parts of the log."""
 
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from aftertaste.inference.sums import Keyed
 from aftertaste.log.links import Links
 from aftertaste.log.log import DAY, HOUR, NO_TIME, Log
+from aftertaste.log.summaries import SparseSums
 from aftertaste.nulls.strata import window_openings
 from aftertaste.runtime.arrays import Arrays, Int32s, Int64s, opens
 from aftertaste.statistics.pairs.occasions import Occasions
-from aftertaste.statistics.pairs.pieces import Pieces, Whole
+from aftertaste.statistics.pairs.passes import Passes
 
-_MOST_MOMENTS = 2**17
+_MOST_TIMES = 2**17
 _HALVINGS = 10  # from the most windows to one
 # With fewer, a window is a few users' sittings, and every pair in it looks like a trend.
 _USERS_A_PERIOD = 20
@@ -35,25 +35,23 @@ class Periods:
         return np.searchsorted(self.openings, times, side="right").astype(np.int32)
 
 
-def moments(log: Log) -> Arrays:
+def events_by_time(log: Log) -> Arrays:
     """The events at each time. Too many distinct times are rounded down, by dropping bits."""
     if log.time is None:
         return {}
     times = np.sort(log.time[log.time != NO_TIME])
     counted, bits = _rounded(times, np.ones(len(times)), 0)
-    return counted.named("moments") | {"each.dropped_bits": np.array([bits])}
+    return counted.named("times") | {"each.dropped_bits": np.array([bits])}
 
 
-def periods_of(
-    source: Whole | Pieces, census: Arrays, has_clock: bool
-) -> tuple[list[Periods], int]:
+def periods_of(passes: Passes, margins: Arrays, has_clock: bool) -> tuple[list[Periods], int]:
     """Windows of equal count and, with a clock, hours of the week; and the number of windows."""
-    if "keys.moments" not in census:
+    if "keys.times" not in margins:
         return [], 0
-    found = Keyed.found_in(census, "moments")
-    counted, _ = _rounded(found.keys, found.sums[0], int(census["each.dropped_bits"].max()))
+    found = SparseSums.found_in(margins, "times")
+    counted, _ = _rounded(found.keys, found.sums[0], int(margins["each.dropped_bits"].max()))
     openings = window_openings(counted.keys, 2**_HALVINGS, counted.sums[0])
-    totals = source.summed(partial(_presence, Periods(openings), has_clock), "Finding periods")
+    totals = passes.total(partial(_presence, Periods(openings), has_clock), "Finding periods")
     for halvings in range(_HALVINGS + 1):
         windows = Periods(openings[:: 2**halvings])
         used = len(np.unique(_halved(np.flatnonzero(totals["windows"]), halvings)))
@@ -65,14 +63,14 @@ def periods_of(
     return [windows, Periods()] if hourly else [windows], used
 
 
-def _rounded(rising: Int64s, events: np.ndarray, bits: int) -> tuple[Keyed, int]:
-    """Drops at least so many bits, and no more than it must, so pieces agree with the whole."""
+def _rounded(rising: Int64s, events: np.ndarray, bits: int) -> tuple[SparseSums, int]:
+    """Drops at least so many bits, and no more than it must, so parts agree with the whole."""
     while True:
         rising = rising >> bits << bits
         firsts = np.flatnonzero(opens(rising))
         rising, events = rising[firsts], np.add.reduceat(events, firsts)
-        if len(rising) <= _MOST_MOMENTS:
-            return Keyed(rising, events[None]), bits
+        if len(rising) <= _MOST_TIMES:
+            return SparseSums(rising, events[None]), bits
         # Times that differ by less than the nearest two's distance cannot merge.
         bits = max(bits + 1, int(np.diff(rising).view(np.uint64).min()).bit_length() - 1)
 

@@ -5,8 +5,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack
 
-import numpy as np
-
 from aftertaste.inference.decision import decided
 from aftertaste.inference.loop import answer_all, measure_statistics, measured_part, split_all
 from aftertaste.inference.segments import By, Segments, by_setting
@@ -14,14 +12,13 @@ from aftertaste.inference.splitting import with_segments
 from aftertaste.inference.statistic import Answer
 from aftertaste.inference.verdicts import ALPHA, Comparison, draws_table, judge
 from aftertaste.log.histories import Ties
-from aftertaste.log.log import Log
+from aftertaste.log.source import Source
 from aftertaste.nulls.registry import NullLike
 from aftertaste.reading.options import ReadOptions
-from aftertaste.reading.parts import Regrouped
 from aftertaste.reading.read import LogLike
 from aftertaste.reading.scanning import opened, scan
 from aftertaste.results.result import Result
-from aftertaste.runtime.arrays import Arrays, Int64s
+from aftertaste.runtime.arrays import Arrays, Bools
 from aftertaste.runtime.errors import check_between
 from aftertaste.runtime.machine import release_freed_memory
 from aftertaste.runtime.options import RunOptions, hold_memory, require_memory, running
@@ -37,25 +34,25 @@ from aftertaste.statistics.sequence import (
     users,
 )
 from aftertaste.statistics.sequence import ties as tied_times
-from aftertaste.statistics.sequence.blocks import (
-    Block,
-    Context,
-    GlobalStats,
-    SequenceStatistic,
-    Users,
-)
+from aftertaste.statistics.sequence.blocks import Block, Context, SequenceStatistic
 from aftertaste.statistics.sequence.decision import decide_memory
-from aftertaste.statistics.sequence.first_pass import gather_global_stats
-from aftertaste.statistics.sequence.folders import Folder
-from aftertaste.statistics.sequence.order import SampledOrder
-from aftertaste.statistics.sequence.plan import MemoryPlan, Names, make_plan, shortest_history
+from aftertaste.statistics.sequence.order import SampledOrder, require_room_for_order
+from aftertaste.statistics.sequence.passes import gather_global_stats, in_blocks, summarise
+from aftertaste.statistics.sequence.plan import (
+    MemoryPlan,
+    Names,
+    eligible_users,
+    make_plan,
+    shortest_history,
+)
 from aftertaste.statistics.sequence.registry import STATISTICS
-from aftertaste.statistics.sequence.sources import ByUser, Source, summarise
 
-# These describe the log, and test nothing.
+# These modules describe the log, and test nothing. Each has `summarise_block` and `answer`.
 _CORE = (users, tied_times, distributions)
-_FURTHER = (lags, biases, gaps, sampling)
-_BYTES_AN_ITEM = 300  # its id, its totals, and their copies while blocks are merged
+_FURTHER = (lags, biases, gaps)
+_ITEM_BYTES = 300  # its id, its totals, and their copies while blocks are merged
+_USER_BYTES, _SERIES_BYTES = 200, 80  # a user's rows, in the summaries and then in the tables
+_SAMPLED_EVENT_BYTES = 250  # while the sample's n-grams are counted
 _EVENTS_A_TASK = 10_000_000  # over all the replicates between two chances for Ctrl-C
 
 
@@ -126,25 +123,21 @@ def memory(
     if reading is not None:
         log = scan(log, in_parts=True, **reading)
     naming = series, categories, strata, nulls
-    with running(**run), opened(log, naming=naming, whole_for={"--by": by}) as events:
-        source, shown, lengths = _source_of(events)
-        outline = events.outline()
+    with running(**run), opened(log, naming=naming, whole_for={"--by": by}) as source:
+        first_part, outline = source.first_part(), source.outline()  # with `by`, the only part
         if min_events is None and not paper:
-            min_events = shortest_history(lengths)
+            min_events = shortest_history(source.history_lengths)
         plan, skipped = make_plan(
-            shown, series=series, categories=categories, nulls=nulls, min_events=min_events,
+            first_part, series=series, categories=categories, nulls=nulls, min_events=min_events,
             ties=ties, replicates=replicates, strata=strata, paper=paper, core=core, exact=exact,
             seed=seed,
         )  # fmt: skip
         statistics = [each for each in STATISTICS if each.in_core or not plan.core]
-        segments = None if by is None else Segments.of(shown, by)
-        eligible = int(np.count_nonzero(lengths >= plan.min_events))
-        needed = eligible * (users.BYTES_A_USER + users.BYTES_A_SERIES * len(plan.series))
-        require_memory(needed, f"A row for each of {eligible:,} users", "raise --min-events")
-        context = _measured(source, shown, plan, statistics, segments)
+        segments = None if by is None else Segments.of(first_part, by)
+        context = _measured(source, plan, statistics, segments)
         order = None if context.sample is None else SampledOrder.of(context.sample, alpha)
         release_freed_memory()
-        found = _described(context, shown)
+        found = _described(context, source)
         found.add(answer_all(context.totals, statistics, plan.nulls, context))
         if order is not None:
             found.add(order.answer())
@@ -152,7 +145,7 @@ def memory(
     summary = judge(comparisons, correction="max-t", alpha=alpha)
     if segments is not None:
         split = split_all(context.totals, statistics, plan.nulls)
-        further = [] if order is None else order.questions(segments, shown)
+        further = [] if order is None else order.questions(segments, first_part)
         summary, differences = with_segments(summary, segments, split, alpha, further)
         found.add(differences)
     settings = plan.settings() | {"alpha": alpha} | by_setting(segments)
@@ -165,38 +158,43 @@ def memory(
         notes=(*_notes(context, outline, alpha), *found.notes),
         skipped=skipped | found.skipped,
         parts=found.parts,
-        inputs=shown.origin.files,
+        inputs=source.ids.origin.files,
         decisions={"order": decide(found.tables, settings)},
     )
     return decided(result, decide_memory)
 
 
-def _source_of(log: Log | Regrouped) -> tuple[Source, Log, Int64s]:
-    """The source of blocks, a log that shows its columns, and its histories' lengths."""
-    if isinstance(log, Regrouped):
-        return Folder.of(log), log.parts.read(log.parts.numbers[0]), log.history_lengths
-    hold_memory(log.nbytes + 4 * len(log) + _BYTES_AN_ITEM * log.n_items, "The log")
-    by_user = ByUser.of(log)
-    return by_user, log, by_user.lengths
+def _require_memory(source: Source, plan: MemoryPlan, sampled: Bools) -> None:
+    """Refuse, before any shuffling, what would not fit. `passes` allows for the blocks."""
+    eligible = int(eligible_users(source.history_lengths, plan).sum())
+    needed = eligible * (_USER_BYTES + _SERIES_BYTES * len(plan.series))
+    require_memory(needed, f"A row for each of {eligible:,} users", "raise --min-events")
+    if plan.core:
+        return
+    lengths = source.history_lengths[sampled]
+    if plan.exact:
+        needed = _SAMPLED_EVENT_BYTES * lengths.sum()
+        require_memory(needed, "Counting every user's transitions", "leave out --exact")
+    require_room_for_order(lengths, plan.exact)
 
 
 def _measured(
     source: Source,
-    like: Log,
     plan: MemoryPlan,
     statistics: Sequence[SequenceStatistic],
     segments: Segments | None,
 ) -> Context:
-    """One pass over the blocks of users, and then one over the sample that it has gathered."""
-    global_stats = gather_global_stats(source, plan)
+    """Measure most statistics block by block, and then the others on the sample."""
+    hold_memory(source.nbytes + _ITEM_BYTES * source.ids.n_items, "The log")
+    blocks, sampled = in_blocks(source), sampling.sampled_users(source, plan)
+    _require_memory(source, plan, sampled)
+    global_stats = gather_global_stats(blocks, plan)
     step = partial(_summarise_block, [each for each in statistics if not each.on_sample], segments)
-    totals = summarise(source, step, plan, global_stats, label="Shuffling histories")
-    if not totals:
-        raise users.no_eligible_users(plan)
+    totals = summarise(blocks, step, plan, global_stats, "Shuffling histories")
     release_freed_memory()
     if plan.core:
         return Context(plan, global_stats, totals, None)
-    sample = sampling.sample_block(totals, like, plan, global_stats)
+    sample = sampling.gather_block(source, sampled, plan, global_stats)
     totals |= _tested(
         sample, [each for each in statistics if each.on_sample], label="Item transitions"
     )
@@ -204,15 +202,10 @@ def _measured(
 
 
 def _summarise_block(
-    statistics: Sequence[SequenceStatistic],
-    segments: Segments | None,
-    some: Users,
-    plan: MemoryPlan,
-    global_stats: GlobalStats,
+    statistics: Sequence[SequenceStatistic], segments: Segments | None, block: Block
 ) -> Arrays:
-    block = Block(some, plan, global_stats)
     summary = _tested(block, statistics, segments)
-    for module in _CORE if plan.core else _CORE + _FURTHER:
+    for module in _CORE if block.plan.core else _CORE + _FURTHER:
         summary |= module.summarise_block(block)
     return summary
 
@@ -223,19 +216,21 @@ def _tested(
     segments: Segments | None = None,
     label: str = "",
 ) -> Arrays:
+    """The statistics' sums on the block itself, and on each draw of each null."""
     return measure_statistics(
         block, statistics, block.plan.nulls, block.plan.replicates, purpose="memory", label=label,
         segments=segments, per_task=1 + _EVENTS_A_TASK // (len(block) + 1),
     )[0]  # fmt: skip
 
 
-def _described(context: Context, like: Log) -> Answer:
+def _described(context: Context, source: Source) -> Answer:
+    """The tables that describe the log."""
     plan, totals = context.plan, dict(context.totals)
     for name in ("memory", "same_category"):  # whose details are the tables' null columns
         totals |= measured_part(context.totals, name, "user").drawn
     found = distributions.answer(totals, plan)
     found.add(tied_times.answer(totals, plan))
-    found.add(users.answer(totals, plan, like))
+    found.add(users.answer(totals, plan, source))
     if context.sample is not None:
         found.add(lags.answer(totals, plan))
         found.add(biases.answer(totals, plan, context.global_stats))

@@ -15,7 +15,7 @@ from aftertaste.nulls.null import Null, Replicate
 from aftertaste.nulls.shuffle import Shuffler
 from aftertaste.runtime.arrays import Arrays, Bools, Float64s, Int32s, Int64s
 from aftertaste.runtime.streams import stream_key
-from aftertaste.statistics.sequence.blocks import Block, SequenceStatistic
+from aftertaste.statistics.sequence.blocks import Block, SequenceStatistic, item_sums
 from aftertaste.statistics.sequence.plan import MemoryPlan
 from aftertaste.statistics.sequence.series import first_places
 
@@ -87,7 +87,8 @@ def _mean_ratings(block: Block, items: Int32s) -> Float64s:
 def item_effect_sums(block: Block) -> Arrays:
     ratings = _Ratings.of(block)
     rows = [np.ones(len(ratings.places)), *ratings.without_sessions()]
-    return block.users.item_sums("item_effects", block.histories.item[ratings.places], rows)
+    items = block.histories.item[ratings.places]
+    return item_sums("item_effects", items, rows, block.log.n_items)
 
 
 def _leak(block: Block, ratings: _Ratings) -> Float64s:

@@ -7,10 +7,11 @@ import numpy as np
 import polars as pl
 
 from aftertaste.inference.statistic import Statistic
-from aftertaste.inference.sums import Keyed, ratio
+from aftertaste.inference.sums import ratio
 from aftertaste.inference.verdicts import MEMORY_BAND
 from aftertaste.log.grouping import count
 from aftertaste.log.log import Log
+from aftertaste.log.summaries import SparseSums
 from aftertaste.nulls.null import Data
 from aftertaste.nulls.strata import event_strata
 from aftertaste.runtime.arrays import (
@@ -32,30 +33,11 @@ from aftertaste.statistics.sequence.series import (
 
 
 @dataclass(frozen=True, eq=False)
-class Users:
-    """Some users' events, one user's after another's."""
-
-    log: Log
-    in_order: bool = False  # whether the rows' order already settles tied times
-
-    @property
-    def starts(self) -> Int64s:
-        return starts_of(count(self.log.user, self.log.n_users))
-
-    def item_sums(self, name: str, items: Int32s, rows: list[Float64s]) -> Arrays:
-        """The first row's sum must be positive for every item that is to be kept."""
-        sums = np.array([np.bincount(items, row, self.log.n_items) for row in rows], float)
-        touched = np.flatnonzero(sums[0])
-        return Keyed(touched, sums[:, touched]).named(name)
-
-
-@dataclass(frozen=True, eq=False)
 class GlobalStats:
     """What a block must know of the whole log."""
 
     items: Float64s | None = None  # a column an item: users, sum of ratings, number of ratings
-    rating_span: float = 1.0
-    sample_limit: int = 0  # users whose priority number is no higher are in the sample
+    rating_span: float = 1.0  # the highest rating less the lowest
     window_edges: Int64s | None = None  # the times between the windows
     window_means: Mapping[str, Float64s] = field(default_factory=dict)  # by series
     item_effects: Float64s | None = None  # a column an item; see `anchoring`
@@ -71,10 +53,10 @@ class GlobalStats:
 class Block(Data):
     """Some users' `histories`, and the series and strata that run beside them."""
 
-    def __init__(self, users: Users, plan: MemoryPlan, global_stats: GlobalStats) -> None:
-        log, ties = users.log, "file" if users.in_order else plan.ties
-        super().__init__(log, plan.seed, ties, event_strata(log, plan.strata))
-        self.users, self.plan, self.global_stats = users, plan, global_stats
+    def __init__(self, log: Log, plan: MemoryPlan, global_stats: GlobalStats) -> None:
+        """`log` has one user's events after another's."""
+        super().__init__(log, plan.seed, plan.ties, event_strata(log, plan.strata))
+        self.plan, self.global_stats = plan, global_stats
         histories = self.histories
         strata = event_strata(log, self.strata)
         self.history_strata = None if strata is None else strata[histories.rows]
@@ -89,7 +71,7 @@ class Block(Data):
         return len(self.histories)
 
     def with_log(self, log: Log) -> "Block":
-        return Block(replace(self.users, log=log), self.plan, self.global_stats)
+        return Block(log, self.plan, self.global_stats)
 
     @property
     def n_users(self) -> int:
@@ -131,7 +113,7 @@ class Block(Data):
     def _quality(self, rating: Float64s, total: Float64s, raters: Float64s) -> Float64s:
         if self.plan.paper:
             return ratio(total, raters)
-        link = first_places(self.users.starts, self.log.item)
+        link = first_places(user_starts(self.log), self.log.item)
         own_total = np.bincount(link, np.nan_to_num(rating), len(link))[link]
         own_count = np.bincount(link, ~np.isnan(rating), len(link))[link]
         return ratio(total - own_total, raters - own_count)
@@ -165,7 +147,13 @@ class SequenceStatistic(Statistic[Block]):
     in_core: bool = False
 
 
-def defined_sum(values: Float64s) -> Float64s:
-    """The sum of the users' values that are defined, and their number, along the last axis."""
-    defined = ~np.isnan(values)
-    return np.array([np.where(defined, values, 0).sum(axis=-1), defined.sum(axis=-1)])
+def user_starts(log: Log) -> Int64s:
+    """Where each user's rows start, in a log that has one user's after another's."""
+    return starts_of(count(log.user, log.n_users))
+
+
+def item_sums(name: str, items: Int32s, rows: list[Float64s], n_items: int) -> Arrays:
+    """Each row's sum by item, as entries of a summary. Items whose first sum is 0 are left out."""
+    sums = np.array([np.bincount(items, row, n_items) for row in rows], float)
+    touched = np.flatnonzero(sums[0])
+    return SparseSums(touched, sums[:, touched]).named(name)

@@ -4,9 +4,10 @@ import numpy as np
 import polars as pl
 
 from aftertaste.inference.statistic import Answer
-from aftertaste.inference.sums import padded, ratio
+from aftertaste.inference.sums import ratio, sum_and_count
+from aftertaste.log.summaries import padded
 from aftertaste.runtime.arrays import Arrays, Float64s, Int64s
-from aftertaste.statistics.sequence.blocks import Block, defined_sum
+from aftertaste.statistics.sequence.blocks import Block
 from aftertaste.statistics.sequence.plan import MemoryPlan
 from aftertaste.statistics.sequence.series import in_place
 from aftertaste.statistics.sequence.tables import by_series, frame
@@ -57,7 +58,7 @@ def _counts(totals: Arrays, name: str) -> tuple[Int64s, Int64s]:
 
 def _overview(totals: Arrays, name: str) -> pl.DataFrame:
     memory = totals[f"each.memory.{name}"]
-    total, users = defined_sum(memory)
+    total, users = sum_and_count(memory)
     observed, null = _counts(totals, name)
     return frame(
         memory=[float(ratio(total, users))],

@@ -5,9 +5,9 @@ import polars as pl
 
 from aftertaste.inference.estimates import cluster_sums
 from aftertaste.inference.statistic import Answer
-from aftertaste.inference.sums import ratio
+from aftertaste.inference.sums import ratio, sum_and_count
 from aftertaste.runtime.arrays import Arrays
-from aftertaste.statistics.sequence.blocks import Block, defined_sum
+from aftertaste.statistics.sequence.blocks import Block
 from aftertaste.statistics.sequence.plan import MemoryPlan
 from aftertaste.statistics.sequence.tables import by_series, mean_interval
 
@@ -19,7 +19,7 @@ def summarise_block(block: Block) -> Arrays:
     for name, series in block.series.items():
         found = series.autocorrelations(len(LAGS))
         summary[f"lags.{name}"] = np.array([cluster_sums(row) for row in found])
-        summary[f"one_step.{name}"] = defined_sum(np.array([found[0] ** lag for lag in LAGS]))
+        summary[f"one_step.{name}"] = sum_and_count(np.array([found[0] ** lag for lag in LAGS]))
     return summary
 
 

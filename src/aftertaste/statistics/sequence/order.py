@@ -7,10 +7,10 @@ import polars as pl
 
 from aftertaste.inference.differences import Question, contrasts
 from aftertaste.inference.estimates import Observations
-from aftertaste.inference.sampling import sample_users
 from aftertaste.inference.segments import Segments
 from aftertaste.inference.statistic import Answer
 from aftertaste.log.log import Log
+from aftertaste.log.sampling import sample_users
 from aftertaste.log.titles import item_titles
 from aftertaste.runtime.arrays import Bools, Float64s, Int32s, Int64s
 from aftertaste.runtime.options import require_memory

@@ -13,7 +13,7 @@ from aftertaste.log.log import Log
 from aftertaste.nulls.null import Data, Null
 from aftertaste.nulls.registry import ORDER_NULLS, NullLike, as_nulls
 from aftertaste.nulls.shuffle import NO_SESSIONS
-from aftertaste.runtime.arrays import Int64s
+from aftertaste.runtime.arrays import Bools, Int64s
 from aftertaste.runtime.errors import InputError, Unsupported, check_choice, check_count
 from aftertaste.statistics.sequence.numeric_columns import ambiguity, is_numeric
 
@@ -127,6 +127,18 @@ def make_plan(
         paper=bool(paper), core=bool(core), exact=bool(exact), seed=int(seed),
     )  # fmt: skip
     return plan, skipped
+
+
+def eligible_users(lengths: Int64s, plan: MemoryPlan) -> Bools:
+    """Whether each history is long enough to be analysed. At least one must be."""
+    eligible = lengths >= plan.min_events
+    if not eligible.any():
+        cure = " Lower --min-events; M needs at least 3." if plan.min_events > 3 else ""
+        raise Unsupported(
+            f"No user has {plan.min_events:,} or more events in order, so there is no history to "
+            f"analyse.{cure}"
+        )
+    return eligible
 
 
 def shortest_history(lengths: Int64s) -> int:

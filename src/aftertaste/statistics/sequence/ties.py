@@ -5,11 +5,11 @@ from typing import get_args
 import numpy as np
 
 from aftertaste.inference.statistic import Answer
-from aftertaste.inference.sums import ratio
+from aftertaste.inference.sums import ratio, sum_and_count
 from aftertaste.log.histories import Histories, Ties
 from aftertaste.nulls.shuffle import Shuffle
 from aftertaste.runtime.arrays import Arrays, UInt32s
-from aftertaste.statistics.sequence.blocks import Block, defined_sum
+from aftertaste.statistics.sequence.blocks import Block
 from aftertaste.statistics.sequence.plan import MemoryPlan
 from aftertaste.statistics.sequence.series import in_place
 from aftertaste.statistics.sequence.tables import by_series, frame
@@ -32,7 +32,7 @@ def summarise_block(block: Block) -> Arrays:
     if histories.moment is not None and block.series and not block.plan.core:
         orders = [_reordered(block, ties) if tied.any() else in_place(len(block)) for ties in _TIES]
         memory = [[series.memory(order) for order in orders] for series in block.series.values()]
-        summary["memory_by_ties"] = defined_sum(np.array(memory))
+        summary["memory_by_ties"] = sum_and_count(np.array(memory))
     for null in block.plan.nulls if block.plan.strata is not None else ():
         if isinstance(null, Shuffle):
             firsts = null.shuffler(block).firsts

@@ -1,24 +1,20 @@
 """Each user's figures, and whether memory goes with activity or with pace."""
 
-from itertools import pairwise
-
 import numpy as np
 import polars as pl
 
 from aftertaste.inference.estimates import Estimate, cluster_sums
 from aftertaste.inference.statistic import Answer
 from aftertaste.inference.sums import ratio
-from aftertaste.log.log import Log
-from aftertaste.runtime.arrays import Arrays, Float64s, slices, starts_of
-from aftertaste.runtime.errors import Unsupported
+from aftertaste.log.source import Source
+from aftertaste.runtime.arrays import Arrays, Float64s
 from aftertaste.statistics.sequence.blocks import Block
 from aftertaste.statistics.sequence.plan import MemoryPlan
 from aftertaste.statistics.sequence.tables import by_series, frame, mean_interval
 
 _FIGURES = ("sessions", "mean_gap", "burstiness", "raw_burstiness", "sigma_ss", "sigma_rs")
-BYTES_A_USER, BYTES_A_SERIES = 200, 80  # in the summaries and then in the tables
-_FEWEST_USERS = 30
-_MOST_BINS, _USERS_A_BIN = 12, 15
+_FEWEST_USERS = 30  # for a slope
+_MOST_BINS, _USERS_A_BIN = 12, 15  # of a trend
 _SLOPES = pl.Schema(
     {"series": pl.String, "predictor": pl.String, "model": pl.String}
     | dict.fromkeys(["slope", "low", "high"], pl.Float64)
@@ -30,37 +26,23 @@ _TRENDS = pl.Schema(
 )
 
 
-def no_eligible_users(plan: MemoryPlan) -> Unsupported:
-    return Unsupported(
-        f"No user has {plan.min_events:,} or more events in order, so there is no history to "
-        "analyse." + (" Lower --min-events; M needs at least 3." if plan.min_events > 3 else "")
-    )
-
-
 def summarise_block(block: Block) -> Arrays:
     histories = block.histories
-    ids = block.log.user_ids  # tasks return numbers only
-    summary = {
-        "each.id_text": np.frombuffer(ids.str.join("").item().encode(), np.uint8),
-        "each.id_size": ids.str.len_bytes().to_numpy(),
-        "each.length": histories.lengths,
-    }
+    summary = {"each.length": histories.lengths}
     if histories.opens_visit is not None:
         opens = np.flatnonzero(histories.opens_visit)
         summary["each.sessions"] = np.diff(np.searchsorted(opens, histories.starts))
     return summary
 
 
-def answer(totals: Arrays, plan: MemoryPlan, like: Log) -> Answer:
-    ids = _ids(totals)
+def answer(totals: Arrays, plan: MemoryPlan, source: Source) -> Answer:
+    ids = source.ids.user_ids.filter(source.history_lengths >= plan.min_events)
     # Parts may hold users in any order; a log numbers them shortest id first.
     order = ids.to_frame("id").select(pl.arg_sort_by(pl.col("id").str.len_bytes(), "id"))["id"]
-    ids, rows = like.typed("user", ids.gather(order)), order.to_numpy()
+    ids, rows = source.ids.typed("user", ids.gather(order)), order.to_numpy()
     figures = {name: totals[f"each.{name}"][rows] for name in _FIGURES if f"each.{name}" in totals}
-    users, unknown = (
-        frame(user=ids, events=totals["each.length"][rows], **figures),
-        np.zeros((len(ids), 2)),
-    )
+    users = frame(user=ids, events=totals["each.length"][rows], **figures)
+    unknown = np.zeros((len(ids), 2))  # the null's sum and count, without the `user` null
     memories = {
         name: frame(
             user=ids,
@@ -75,21 +57,6 @@ def answer(totals: Arrays, plan: MemoryPlan, like: Log) -> Answer:
     if memories:
         found.tables["user_memory"] = by_series(memories)
     return found
-
-
-def _ids(totals: Arrays) -> pl.Series:
-    """A block at a time, since Python's strings are several times as large as Polars'."""
-    text, starts = totals["each.id_text"].tobytes(), starts_of(totals["each.id_size"])
-    bounds = (
-        starts[rows.start : rows.stop + 1].tolist() for rows in slices(len(starts) - 1, 2**16)
-    )
-    return pl.concat(
-        (
-            pl.Series([text[a:b].decode() for a, b in pairwise(each)], dtype=pl.String)
-            for each in bounds
-        ),
-        rechunk=True,
-    )
 
 
 def _across_users(users: pl.DataFrame, memories: dict[str, pl.DataFrame]) -> Answer:

@@ -14,11 +14,11 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from aftertaste.inference.differences import Question
-from aftertaste.inference.sampling import sample_users
 from aftertaste.inference.statistic import Answer
 from aftertaste.inference.verdicts import ALPHA, ROBUST_SHARE
 from aftertaste.log.grouping import count
 from aftertaste.log.log import Log
+from aftertaste.log.sampling import sample_users
 from aftertaste.runtime.arrays import Int32s
 from aftertaste.runtime.blas import serial_blas
 from aftertaste.runtime.options import require_memory
