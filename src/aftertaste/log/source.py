@@ -126,7 +126,10 @@ class Source(ABC):
         if too_long := int(np.count_nonzero(self.user_events > longest)):
             note += f" It leaves out {counted(too_long, 'user')} with over {longest:,} events."
         outline = self.outline() | {"sample": {"users": log.n_users, "events": len(log)}}
-        return Sample(log if every_item else log.compact(), outline, note)
+        log = log if every_item else log.compact()
+        if self.ids.origin.checksum == self.ids.checksum():  # so the sample stands for its file too
+            log = replace(log, origin=replace(log.origin, checksum=log.checksum()))
+        return Sample(log, outline, note)
 
     def largest_block(self, events: int) -> int:
         """A bound on the events of a block of about that size. No history is cut."""

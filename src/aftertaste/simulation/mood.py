@@ -143,7 +143,7 @@ def _moments(series: Series, order: UInt32s, probes: list[tuple[Int64s, Int64s]]
         products = scores[earlier] * scores[later]
         counted = ~np.isnan(products)
         if repeats.possible.any():
-            counted &= repeats.tails[order[earlier]] != repeats.heads[order[later]]
+            counted &= repeats.last_items[order[earlier]] != repeats.first_items[order[later]]
         correlations.append(ratio(products[counted].sum(), np.count_nonzero(counted)))
     durations = score.cumulative(_MATCHED_DURATIONS[-1] + 1)[_MATCHED_DURATIONS]
     weighted = _MEMORY_WEIGHT * score.memory, _CORRELATION_WEIGHT * np.array(correlations)

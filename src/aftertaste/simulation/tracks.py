@@ -68,7 +68,7 @@ class Tracks:
         if lengths.max() <= longest:
             return self
         kept = np.arange(len(self)) - np.repeat(self.starts[:-1], lengths) < longest
-        items = self.repeats.heads[kept[: len(self.repeats.heads)].nonzero()]
+        items = self.repeats.first_items[kept[: len(self.repeats.first_items)].nonzero()]
         return Tracks(
             starts_of(np.minimum(lengths, longest)),
             self.user_hashes,
@@ -80,7 +80,7 @@ class Tracks:
     def multiplied(self, events: int) -> "Tracks":
         """Copies up to about so many events, so that a simulation's own noise averages out."""
         copies = int(np.clip(round(events / len(self)), 1, _MOST_COPIES))
-        items = np.tile(self.repeats.heads, copies)
+        items = np.tile(self.repeats.first_items, copies)
         return Tracks(
             starts_of(np.tile(np.diff(self.starts), copies)),
             (self.user_hashes + np.arange(copies, dtype=np.uint64)[:, None]).ravel(),

@@ -1,4 +1,8 @@
-"""A log's size and shape, and what about it calls for care."""
+"""A log's size and shape, and what about it calls for care.
+
+It takes two passes over the parts of the log. The first counts all that needs no bins, and finds
+the ranges of ratings and times. The second fills the histograms whose bins follow from those.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -22,11 +26,11 @@ from aftertaste.results.result import Result
 from aftertaste.runtime.arrays import Arrays, Float64s, Int64s
 from aftertaste.runtime.options import RunOptions, running
 
-_LONG_HISTORY = 20
+_LONG_HISTORY = 20  # events
 _TIME_BINS = 60
-_MOST_RATING_VALUES = 25
-_DEGREE_POINTS = 40
-_BASKET_SHARE = 0.9
+_MOST_RATING_VALUES = 25  # a scale with more is cut into that many bins
+_DEGREE_POINTS = 40  # at which the distribution of degrees is given
+_BASKET_SHARE = 0.9  # of steps inside sessions that are tied, from which those are baskets
 _MOST_EVENT_TYPES = 100  # a column with more holds something else
 
 _SUMMARY = {
@@ -72,7 +76,7 @@ def describe(
     with running(**run), opened(log) as source:
         ids, events = source.ids, len(source)
         threshold = ids.link_threshold(min_rating, paper)
-        step = partial(_tally, threshold, source.whole_days)
+        step = partial(_summarise_part, threshold, source.whole_days)
         totals = merge(source.map(step, "Describing the log"))
         user_events, item_degrees = totals["each.user_events"], totals["item_degrees"]
         links = int(item_degrees.sum())
@@ -93,16 +97,18 @@ def describe(
             **_time_facts(totals, events, ids.order),
             **_tie_facts(totals),
         }
-        bins = _Bins.of(facts, fine_scale=len(totals["keys.ratings"]) > _MOST_RATING_VALUES)
-        totals |= merge(source.map(bins.counts, "Counting events over time"))
+        histograms = _Histograms.of(
+            facts, fine_scale=len(totals["keys.ratings"]) > _MOST_RATING_VALUES
+        )
+        totals |= merge(source.map(histograms.counts, "Counting events over time"))
         flagged = flagged_ids(ids, user_events, totals["item_events"], totals["each.hurried"])
         tables = {
             "flagged": flagged,
             "degrees": pl.concat(
                 [_degrees("user", totals["each.user_degrees"]), _degrees("item", item_degrees)]
             ),
-            "ratings": bins.ratings(totals),
-            "activity": bins.activity(totals),
+            "ratings": histograms.ratings(totals),
+            "activity": histograms.activity(totals),
             "event_types": _event_types(totals, ids),
             "columns": _other_columns(ids),
             "details": pl.DataFrame([facts], schema=_DETAILS),
@@ -118,7 +124,7 @@ def describe(
     )
 
 
-def _tally(threshold: float | None, whole_days: bool, log: Log) -> Arrays:
+def _summarise_part(threshold: float | None, whole_days: bool, log: Log) -> Arrays:
     """All that can be counted in one pass, in a form that adds over parts with whole users."""
     links = log.rated_at_least(threshold).links
     user_events = count(log.user, log.n_users)
@@ -131,24 +137,22 @@ def _tally(threshold: float | None, whole_days: bool, log: Log) -> Arrays:
         for row in pl.Series(some).value_counts().head(_MOST_RATING_VALUES + 1).rows()
     ]
     rating, events = np.array(values).reshape(-1, 2).T
-    tally = SparseSums.of(rating, [events]).named("ratings") | {
+    summary = SparseSums.of(rating, [events]).named("ratings") | {
         "each.user_events": user_events,
         "each.user_degrees": links.user_degrees,
         "each.hurried": hurried_users(log, user_events, whole_days),
         "item_events": count(log.item, log.n_items),
         "item_degrees": links.item_degrees,
         "repeats": np.array(len(log) - len(log.links)),
-        "each.ratings": np.array(ratings).reshape(-1, 4),
-        "each.times": np.array(times, np.int64).reshape(-1, 3),
+        "each.ratings": np.array(ratings).reshape(-1, 4),  # count, sum, lowest, highest
+        "each.times": np.array(times, np.int64).reshape(-1, 3),  # count, first, last
     }
     for name in _type_columns(log):
         codes, types = log.categories(name)
         shown = slice(_MOST_EVENT_TYPES + 1)
-        counts = SparseSums.of(
-            np.array(types[shown].to_list(), str), [count(codes, len(types))[shown]]
-        )
-        tally |= counts.named(f"types.{name}")
-    return tally | _ties(log)
+        keys, counts = np.array(types[shown].to_list(), str), count(codes, len(types))[shown]
+        summary |= SparseSums.of(keys, [counts]).named(f"types.{name}")
+    return summary | _tied_steps(log)
 
 
 def _notes(flagged: pl.DataFrame) -> Iterator[str]:
@@ -161,15 +165,16 @@ def _share(part: float, whole: float) -> float | None:
 
 
 def _known_ratings(log: Log) -> Iterator[np.ndarray]:
+    """A slice at a time, so that the whole column is never copied."""
     if log.rating is not None:
-        parts = (log.rating[block] for block in blocks(len(log)))
-        yield from filter(len, (part[~np.isnan(part)] for part in parts))
+        slices = (log.rating[block] for block in blocks(len(log)))
+        yield from filter(len, (some[~np.isnan(some)] for some in slices))
 
 
 def _known_times(log: Log) -> Iterator[Int64s]:
     if log.time is not None:
-        parts = (log.time[block] for block in blocks(len(log)))
-        yield from filter(len, (part[part != NO_TIME] for part in parts))
+        slices = (log.time[block] for block in blocks(len(log)))
+        yield from filter(len, (some[some != NO_TIME] for some in slices))
 
 
 def _rating_facts(totals: Arrays, events: int) -> dict[str, Any]:
@@ -199,7 +204,7 @@ def _iso(time: int) -> str:
     return str(np.datetime64(time, "ns")).rstrip("0").rstrip(".") + "Z"
 
 
-def _ties(log: Log) -> Arrays:
+def _tied_steps(log: Log) -> Arrays:
     """The tied steps and all steps, in users' histories and in their sessions."""
     if log.time is None:
         return {}
@@ -245,15 +250,15 @@ def _degrees(side: str, degrees: Int64s) -> pl.DataFrame:
 
 
 @dataclass(frozen=True, eq=False)
-class _Bins:
-    """The bins of ratings and times, which are known only after a first pass."""
+class _Histograms:
+    """Those of ratings and of times, whose bins are known only after the first pass."""
 
     rating_edges: Float64s | None  # None if there are few enough values to list
     starts: Int64s  # of equal spans of time, in seconds
-    width: int
+    width: int  # of each span, in seconds
 
     @classmethod
-    def of(cls, facts: dict[str, Any], fine_scale: bool) -> "_Bins":
+    def of(cls, facts: dict[str, Any], fine_scale: bool) -> "_Histograms":
         """Long spans are whole days, so that dates fall evenly."""
         first, last = (time // SECOND for time in facts.get("span", (0, 0)))
         day, width = DAY // SECOND, (last - first) // _TIME_BINS + 1
@@ -266,10 +271,9 @@ class _Bins:
         return cls(edges, first + width * np.arange(spans, dtype=np.int64), width)
 
     def counts(self, log: Log) -> Arrays:
-        events, rated = (
-            np.zeros(len(self.starts), np.int64),
-            np.zeros(_MOST_RATING_VALUES, np.int64),
-        )
+        """A part's events in each span of time, and in each bin of ratings."""
+        events = np.zeros(len(self.starts), np.int64)
+        rated = np.zeros(_MOST_RATING_VALUES, np.int64)
         for some in _known_times(log) if len(events) else ():
             spans = (some // SECOND - self.starts[0]) // self.width
             events += np.bincount(spans, minlength=len(events))

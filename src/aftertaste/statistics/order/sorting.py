@@ -35,7 +35,7 @@ from aftertaste.statistics.order.scales import (
 
 _FOLDS = 3  # of users, each judged by a ranking that is fitted on the others
 _EPOCHS = 2  # up to eight changed no verdict on simulated sorts
-_MOST_EVENTS = 1_000_000  # past which `tied_order` takes every nth user
+_MOST_EVENTS = 1_000_000  # past which `tied_order` takes a sample of users
 _UNSORTED_AGREEMENT = 0.6  # a convention: so near the ½ of chance, no leak matters
 
 

@@ -1,4 +1,12 @@
-"""The significant pairs of a log, at a stated false discovery rate."""
+"""The significant pairs of a log, at a stated false discovery rate.
+
+Three passes count the margins, choose the periods, and count the pairs with what their expectations
+need. With p_(k) the k-th smallest of m p-values (Benjamini and Hochberg 1995),
+
+    q_(k) = min over l ≥ k of  m p_(l) / l
+
+and a pair is listed if its q is at most `fdr`. Its lift is observed / expected.
+"""
 
 from dataclasses import replace
 from functools import partial
@@ -52,7 +60,7 @@ def pairs(
 
     Args:
         log: A log, or anything that `read` takes. Parquet need not fit in memory, except for pairs
-            of users. Every event still counts, and `top` is then 2,000 by default.
+            of users. Every event still counts. In several parts, `top` is 2,000 by default.
         relation: `together` counts the users who chose both items, `visit` the sessions that
             hold both, and `next` the users who chose one straight after the other. `users` gives
             pairs of users, and counts the items that both chose.
@@ -195,6 +203,7 @@ def _number_of_tests(chance: Chance, directed: bool) -> int:
 
 
 def _table(log: Log, relation: Relation, found: Arrays) -> pl.DataFrame:
+    """The summary: a row for each pair, strongest first, in the log's own ids."""
     # Strong pairs' p-values round to zero, so the Poisson deviance breaks ties.
     observed, expected = found["observed"], found["expected"]
     deviance = observed * np.log(observed / expected) - observed + expected

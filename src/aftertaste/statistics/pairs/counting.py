@@ -1,4 +1,13 @@
-"""Counting every pair's occasions, a node at a time, and keeping the promising ones."""
+"""Counting every pair's occasions, and keeping the pairs that may be significant.
+
+With L and R the occasions × nodes matrices of a pair's two ends, the counts are LᵀR. A whole
+network is multiplied a row at a time (Gustavson's method), so nothing dense is stored. Parts of a
+log each give a dense matrix for a few nodes, and these are added.
+
+A pair with count o and expectation e, whose rarer node has n occasions, gets
+
+    p = P(Binomial(n, e / n) ≥ o),  or  P(Poisson(e) ≥ o) where trends raise e by over a quarter.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -24,20 +33,22 @@ from aftertaste.statistics.pairs.expectation import Chance
 from aftertaste.statistics.pairs.occasions import Occasions
 
 FEWEST_OCCASIONS = 2  # one is an anecdote
-_SLIGHT_TREND = 1.25
-_BLOCK_PAIRS = 1_000_000
+_SLIGHT_TREND = 1.25  # a factor on the expectation
+_BLOCK_PAIRS = 1_000_000  # in one task
 _PAIR_BYTES, _LISTED_BYTES = 60, 200  # while it is tested, and until it stands in the table
 
 
 @dataclass(frozen=True, eq=False)
-class _Network:
+class _Product:
+    """The two factors of LᵀR."""
+
     by_node: Links  # each node's occasions, on their left side
     by_occasion: Links  # each occasion's nodes, on its right side
     directed: bool
     fewest: int  # occasions of a pair that is listed
 
     @classmethod
-    def of(cls, occasions: Occasions, fewest: int) -> "_Network":
+    def of(cls, occasions: Occasions, fewest: int) -> "_Product":
         left, right = occasions.left.links, occasions.right.links
         return cls(left.transposed, right, occasions.directed, fewest)
 
@@ -68,8 +79,8 @@ def candidate_pairs(occasions: Occasions, chance: Chance, fdr: float) -> Arrays:
 
     `most` is the count that a pair would have if its rarer node never came without the other.
     """
-    network, needed = _Network.of(occasions, FEWEST_OCCASIONS), _PAIR_BYTES * _BLOCK_PAIRS
-    shared, blocks = (network, chance, fdr), network.blocks()
+    product, needed = _Product.of(occasions, FEWEST_OCCASIONS), _PAIR_BYTES * _BLOCK_PAIRS
+    shared, blocks = (product, chance, fdr), product.blocks()
     return _joined(
         map_tasks(_test_block, shared, blocks, label="Counting pairs", task_bytes=needed)
     )
@@ -77,10 +88,10 @@ def candidate_pairs(occasions: Occasions, chance: Chance, fdr: float) -> Arrays:
 
 def count_matrix(nodes: Int64s, occasions: Occasions) -> Int32s:
     """nodes × nodes: the counts of all pairs among these, which add over parts of the log."""
-    network, counts = _Network.of(occasions, 1), np.zeros((len(nodes), len(nodes)), np.int32)
+    product, counts = _Product.of(occasions, 1), np.zeros((len(nodes), len(nodes)), np.int32)
     place = np.zeros(occasions.left.links.n_items, np.int32)
     place[nodes] = np.arange(len(nodes))
-    for first, second, observed in map(network.pairs, network.blocks()):
+    for first, second, observed in map(product.pairs, product.blocks()):
         counts[place[first], place[second]] = observed
     return counts
 
@@ -98,20 +109,22 @@ def candidates_in(counts: Int32s, nodes: Int64s, chance: Chance, fdr: float) -> 
 
 
 def _joined(blocks: Iterable[Arrays]) -> Arrays:
-    parts, found = [], 0
-    for part in blocks:
-        parts.append(part)
-        found += len(part["first"])
+    """The blocks' pairs, end to end. A list that outgrows the memory is refused as it grows."""
+    kept, found = [], 0
+    for block in blocks:
+        kept.append(block)
+        found += len(block["first"])
         require_memory(_LISTED_BYTES * found, f"A list of {found:,} pairs or more", "lower --top")
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    return {name: np.concatenate([block[name] for block in kept]) for name in kept[0]}
 
 
-def _test_block(shared: tuple[_Network, Chance, float], block: tuple[int, int, int]) -> Arrays:
-    network, chance, fdr = shared
-    return _tested(chance, fdr, *network.pairs(block))
+def _test_block(shared: tuple[_Product, Chance, float], block: tuple[int, int, int]) -> Arrays:
+    product, chance, fdr = shared
+    return _tested(chance, fdr, *product.pairs(block))
 
 
 def _tested(chance: Chance, fdr: float, first: Int32s, second: Int32s, observed: Int32s) -> Arrays:
+    """Those of these pairs whose p-value is at most `fdr`, as no other can be significant."""
     expected = chance.without_trends(first, second)
     # Most pairs fail this quick screen. It can only lose a pair of two nearly universal nodes.
     kept = np.flatnonzero(observed - expected > max(0.0, ndtri(1 - fdr)) * np.sqrt(expected))
@@ -147,10 +160,22 @@ def _count_pairs(
     second: Out[Int32s],
     observed: Out[Int32s],
 ) -> int:
-    """List the pairs of the nodes from `low` to `high` that share `fewest` occasions or more.
+    """List the pairs that share enough occasions, and return their number.
 
-    The first four arrays are the network, by node and by occasion. `counts` and `touched` are
-    scratch space. Returns the number of pairs.
+    Args:
+        low: The first node whose pairs are listed.
+        high: The node after the last.
+        node_indptr: Where each node's occasions start in `node_occasions`.
+        node_occasions: The occasions that have the node on their left side.
+        occasion_indptr: Where each occasion's nodes start in `occasion_nodes`.
+        occasion_nodes: The nodes on its right side, rising.
+        directed: If not, a pair is listed once, with the lower node first.
+        fewest: The occasions that a pair needs.
+        counts: Scratch space with a zero for each node, which it leaves so.
+        touched: Scratch space for the partners of one node, and one more.
+        first: Gets each pair's left node.
+        second: Gets its right node.
+        observed: Gets its count.
     """
     kept = 0
     for node in range(low, high):

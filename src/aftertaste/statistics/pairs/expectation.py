@@ -1,4 +1,16 @@
-"""How often chance would bring a pair together, given activity, popularity and trends."""
+"""How often chance would bring a pair together, given activity, popularity and trends.
+
+    expected(i, j) = (Σ_b u_ib v_jb) × Π over divisions of time of clip(s_iᵀ A s_j, 1, bound_ij)
+
+    u, v    nodes × bins of occasions, fitted so that each node keeps its number of pairs in each
+            bin, while none pairs with itself: quasi-independence (Goodman 1968)
+    s_i     the share of node i's links that lies in each period
+    A       periods × periods: how often links of two periods share an occasion, over chance
+    bound   1 + 2 √(t_i t_j), where t_i is how much node i trends by itself
+
+`Chance` holds the first factor, and a `Trend` each of the others. Both have `sums`, which adds over
+parts of the log, and `of`, which takes the total.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,13 +35,13 @@ from aftertaste.runtime.jit import kernel
 from aftertaste.statistics.pairs.occasions import Incidence, Occasions
 from aftertaste.statistics.pairs.periods import Periods
 
-_FITTING_ROUNDS = 30
-_ALLOWANCE_FOR_NOISE = 2
+_FITTING_ROUNDS = 30  # of iterative proportional scaling
+_ALLOWANCE_FOR_NOISE = 2  # by which a shared trend may exceed its estimated bound
 
 
 @dataclass(frozen=True, eq=False)
 class Csr:
-    """A sparse matrix with one row a node, in the types that kernels take."""
+    """A matrix in compressed sparse rows, in the types that kernels take."""
 
     indptr: Int64s
     indices: Int32s
@@ -161,7 +173,7 @@ class Trend:
     def factor(self, first: Int32s, second: Int32s) -> Float64s:
         """What a pair's expectation is multiplied by: its `lift`, as far as both nodes trend.
 
-        A pair that is chosen in one sitting seems to share a trend for that reason alone. Each
+        A pair that is chosen in one visit seems to share a trend for that reason alone. Each
         node's own trend is free of that, and bounds the shared one (Cauchy and Schwarz).
         """
         left, right = self.strengths
@@ -174,13 +186,17 @@ class Trend:
 
 
 def _strength(profile: Csr, affinity: Float32s, degrees: Int64s, with_itself: Float64s) -> Float64s:
-    """The mean affinity between two different links of each node, less one; at least zero."""
+    """The mean affinity between two different links of each node, less one; at least zero.
+
+    `with_itself` is the sum of each link's affinity with itself, which is taken out.
+    """
     nodes = np.arange(len(degrees), dtype=np.int32)
     every_two = _products(nodes, nodes, profile, affinity, profile) * degrees**2
     return np.maximum((every_two - with_itself) / np.maximum(degrees * (degrees - 1), 1) - 1, 0)
 
 
 def _products(first: Int32s, second: Int32s, left: Csr, middle: Float32s, right: Csr) -> Float64s:
+    """For each pair, left[first] × middle × right[second]ᵀ."""
     products, scratch = np.empty(len(first)), np.empty(len(middle), np.float32)
     _lifts(first, second, *left.arrays, *right.arrays, middle, scratch, products)
     return products
@@ -203,6 +219,7 @@ def _by_node(
 
 
 def _matrix(sums: Arrays, name: str, nodes: int, width: int) -> csr_array:
+    """The nodes × `width` matrix whose cells `_by_node` gave."""
     cells = SparseSums.found_in(sums, name)
     return csr_array((cells.sums[0], np.divmod(cells.keys, width)), (nodes, width))
 
@@ -220,7 +237,16 @@ def _dot_products(
     spread: Out[Float64s],
     products: Out[Float64s],
 ) -> None:
-    """left[first] × right[second]ᵀ. `spread` keeps the first factor's row, with its zeros."""
+    """For each pair, left[first] × right[second]ᵀ, of two sparse nodes × bins matrices.
+
+    Args:
+        first: Each pair's row of the left matrix. Equal ones should lie together.
+        second: Its row of the right matrix.
+        left_indptr: With `left_bins` and `left_factors`, the left matrix's `Csr.arrays`.
+        right_indptr: With `right_bins` and `right_factors`, the right one's.
+        spread: Scratch space, with a place for each bin. It keeps the left row, with its zeros.
+        products: Gets each pair's product.
+    """
     for pair in range(len(first)):
         node, other = first[pair], second[pair]
         if pair == 0 or node != first[pair - 1]:
@@ -243,7 +269,13 @@ def _add_outer_products(
     right_counts: Float32s,
     shared: Out[Grid[Float64s]],
 ) -> None:
-    """`shared` += leftᵀ × right, for two sparse matrices of occasions × periods."""
+    """`shared` += leftᵀ × right, for two sparse occasions × periods matrices of counts of links.
+
+    Args:
+        left_indptr: With `left_periods` and `left_counts`, the left matrix's `Csr.arrays`.
+        right_indptr: With `right_periods` and `right_counts`, the right one's.
+        shared: Periods × periods: the pairs of links that share an occasion.
+    """
     for occasion in range(len(left_indptr) - 1):
         for a in range(left_indptr[occasion], left_indptr[occasion + 1]):
             row = shared[left_periods[a]]
@@ -265,7 +297,17 @@ def _lifts(
     product: Out[Float32s],
     lifts: Out[Float64s],
 ) -> None:
-    """left[first] × affinity × right[second]ᵀ. `product` keeps the first two factors' product."""
+    """For each pair, left[first] × affinity × right[second]ᵀ, of sparse nodes × periods matrices.
+
+    Args:
+        first: Each pair's row of the left matrix. Equal ones should lie together.
+        second: Its row of the right matrix.
+        left_indptr: With `left_periods` and `left_shares`, the left matrix's `Csr.arrays`.
+        right_indptr: With `right_periods` and `right_shares`, the right one's.
+        affinity: Periods × periods.
+        product: Scratch space, with a place for each period. It keeps left[first] × affinity.
+        lifts: Gets each pair's product.
+    """
     for pair in range(len(first)):
         node, other = first[pair], second[pair]
         if pair == 0 or node != first[pair - 1]:

@@ -1,4 +1,15 @@
-"""What a pair is counted over: users, visits, steps from one item to the next, or items."""
+"""What a pair is counted over.
+
+An *occasion* holds some *nodes*, and counts once for each pair of them:
+
+    relation   occasion                     nodes                 binned by
+    together   a user                       their items           its size
+    visit      a visit                      its items             its size and place in the history
+    next       a step from item to item     those two, in order   its place in the history
+    users      an item                      its users             its size
+
+Chance is worked out within each bin, so that a busy user does not make pairs by being busy.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -16,7 +27,8 @@ from aftertaste.runtime.errors import Unsupported
 
 Relation = Literal["together", "visit", "next", "users"]
 
-# An occasion this large, with hardly any other of its size, costs much and can show nothing.
+# An occasion with over `_LARGE` nodes and fewer than `FEWEST_PEERS` in its bin is an outlier. It
+# costs the square of its size, and can show nothing since there is none to compare it with.
 _LARGE = 5000
 FEWEST_PEERS = 5
 _STAGES = 32  # of a history, one to each doubling of its length
@@ -24,9 +36,9 @@ _STAGES = 32  # of a history, one to each doubling of its length
 
 @dataclass(frozen=True, eq=False)
 class Incidence:
-    """The nodes that each occasion offers to one end of a pair."""
+    """An occasions × nodes matrix: the nodes that each occasion offers to one end of a pair."""
 
-    links: Links  # one row an occasion
+    links: Links  # whose "users" are the occasions, and whose "items" are the nodes
     events: Int32s  # the event behind each link, which gives its time
 
     def only(self, kept: Bools) -> "Incidence":
@@ -50,6 +62,7 @@ class Occasions:
         return self.left is not self.right
 
     def among(self, nodes: Bools) -> "Occasions":
+        """With only these nodes. The bins stay as they were."""
         left = self.left.only(nodes[self.left.links.items])
         right = self.right.only(nodes[self.right.links.items]) if self.directed else left
         return Occasions(left, right, self.bins)
@@ -72,10 +85,11 @@ class Occasions:
 
 
 def occasions_of(log: Log, relation: Relation, ties: Ties, seed: int) -> Occasions:
+    """`ties` and `seed` order the events that share a time."""
     if relation == "together":
-        return _shared(log, log.user, log.item, log.n_users, log.n_items)
+        return _undirected(log, log.user, log.item, log.n_users, log.n_items)
     if relation == "users":
-        return _shared(log, log.item, log.user, log.n_items, log.n_users)
+        return _undirected(log, log.item, log.user, log.n_items, log.n_users)
     histories = Histories.of(log, ties=ties, seed=seed)
     if relation == "next":
         return _steps(log, histories, ties)
@@ -86,14 +100,14 @@ def occasions_of(log: Log, relation: Relation, ties: Ties, seed: int) -> Occasio
         )
     visit = np.cumsum(histories.opens_visit, dtype=np.int32) - 1
     visits = int(histories.opens_visit.sum())
-    found = _shared(log, visit, log.item[histories.rows], visits, log.n_items, histories.rows)
-    # The hits share users' early visits, and are used up later.
+    found = _undirected(log, visit, log.item[histories.rows], visits, log.n_items, histories.rows)
+    # Popular items meet in users' early visits, and later on have already been chosen.
     opening = np.flatnonzero(histories.opens_visit)
     stage = doubling_bins(opening - histories.starts[expand(histories.starts)[opening]])
     return replace(found, bins=(found.bins * _STAGES + stage).astype(np.int32))
 
 
-def _shared(
+def _undirected(
     log: Log,
     occasion: Int32s,
     node: Int32s,
@@ -101,6 +115,10 @@ def _shared(
     n_nodes: int,
     events: Int32s | None = None,
 ) -> Occasions:
+    """Undirected occasions, from each event's occasion and node.
+
+    `events` gives those events' rows in the log, if they are not all of them in order.
+    """
     time = log.time if events is None or log.time is None else log.time[events]
     numbers = (pl.int_range(size, eager=True) for size in (n_occasions, n_nodes))
     network = Log(occasion, node, next(numbers), next(numbers), time=time)
@@ -115,13 +133,13 @@ def activity_bins(degrees: Int64s) -> Int32s:
 
 
 def _steps(log: Log, histories: Histories, ties: Ties) -> Occasions:
-    """Each user's distinct steps. Bins go by place in the history: early picks are the hits."""
+    """Each user's distinct steps, binned by place in the history, as popular items come early."""
     user = expand(histories.starts)
     events, item = histories.rows, log.item[histories.rows]
-    real = (user[1:] == user[:-1]) & (item[1:] != item[:-1])
+    is_step = (user[1:] == user[:-1]) & (item[1:] != item[:-1])
     if log.time is not None and ties != "file":
-        real &= np.diff(log.time[events]) != 0
-    place = np.flatnonzero(real)
+        is_step &= np.diff(log.time[events]) != 0
+    place = np.flatnonzero(is_step)
     pair = item[place].astype(np.int64) * log.n_items + item[place + 1]
     order = np.lexsort((pair, user[place]))
     again = (np.diff(pair[order]) == 0) & (np.diff(user[place][order]) == 0)

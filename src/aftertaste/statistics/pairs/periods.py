@@ -1,4 +1,9 @@
-"""Cutting time into periods, from counts that add over parts of the log."""
+"""Cutting time into the periods within which items may trend together.
+
+Time is cut in up to two ways, or *divisions*: into windows with equally many events, and into the
+168 hours of the week. The windows are the finest of 1024, 512, … that hold `_USERS_A_PERIOD` users
+on average. All of it follows from counts that add over parts of the log.
+"""
 
 from dataclasses import dataclass
 from functools import partial
@@ -13,9 +18,9 @@ from aftertaste.runtime.arrays import Arrays, Int32s, Int64s, opens
 from aftertaste.statistics.pairs.occasions import Occasions
 from aftertaste.statistics.pairs.passes import Passes
 
-_MOST_TIMES = 2**17
+_MOST_TIMES = 2**17  # distinct ones in a summary
 _HALVINGS = 10  # from the most windows to one
-# With fewer, a window is a few users' sittings, and every pair in it looks like a trend.
+# With fewer, a window is a few users' visits, and every pair in it looks like a trend.
 _USERS_A_PERIOD = 20
 _HOURS = 7 * 24
 
@@ -51,20 +56,24 @@ def periods_of(passes: Passes, margins: Arrays, has_clock: bool) -> tuple[list[P
     found = SparseSums.found_in(margins, "times")
     counted, _ = _rounded(found.keys, found.sums[0], int(margins["each.dropped_bits"].max()))
     openings = window_openings(counted.keys, 2**_HALVINGS, counted.sums[0])
-    totals = passes.total(partial(_presence, Periods(openings), has_clock), "Finding periods")
+    totals = passes.total(
+        partial(_users_by_period, Periods(openings), has_clock), "Finding periods"
+    )
     for halvings in range(_HALVINGS + 1):
         windows = Periods(openings[:: 2**halvings])
         used = len(np.unique(_halved(np.flatnonzero(totals["windows"]), halvings)))
         if len(windows) <= 2 or totals["present"][halvings] >= _USERS_A_PERIOD * used:
             break
-    hourly = has_clock and totals["hours"].sum() >= _USERS_A_PERIOD * np.count_nonzero(
-        totals["hours"]
-    )
+    hours = totals.get("hours")
+    hourly = hours is not None and hours.sum() >= _USERS_A_PERIOD * np.count_nonzero(hours)
     return [windows, Periods()] if hourly else [windows], used
 
 
 def _rounded(rising: Int64s, events: np.ndarray, bits: int) -> tuple[SparseSums, int]:
-    """Drops at least so many bits, and no more than it must, so parts agree with the whole."""
+    """The events at each of at most `_MOST_TIMES` rounded times, and the low bits dropped.
+
+    It drops at least `bits`, and no more than it must, so parts agree with the whole.
+    """
     while True:
         rising = rising >> bits << bits
         firsts = np.flatnonzero(opens(rising))
@@ -76,10 +85,11 @@ def _rounded(rising: Int64s, events: np.ndarray, bits: int) -> tuple[SparseSums,
 
 
 def _halved(window: np.ndarray, halvings: int) -> np.ndarray:
+    """A window's number once neighbours have been joined so many times. 0 stays 0."""
     return (window + 2**halvings - 1) >> halvings
 
 
-def _presence(finest: Periods, has_clock: bool, log: Log, _: Occasions) -> Arrays:
+def _users_by_period(finest: Periods, has_clock: bool, log: Log, _: Occasions) -> Arrays:
     """The users in each of the finest windows and hours, and in all windows after each halving."""
     assert log.time is not None
     present = Links.from_pairs(log.user, finest.of(log.time), log.n_users, len(finest))

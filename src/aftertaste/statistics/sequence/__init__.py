@@ -1,1 +1,11 @@
-"""Patterns in the order of choices: memory, durations and gaps."""
+"""Patterns in the order of choices: the statistics of Hou et al. (2014), and their relatives.
+
+`analysis.memory` checks its options (`plan`), makes `passes` over `blocks` of users, and measures
+what does not add over blocks on one sample (`sampling`). A block holds `series` of numbers and
+`categories` of labels. The other modules are of three kinds:
+
+    tested against nulls   those that `registry` lists
+    the headline           `order`; and `decision`, which makes the verdicts
+    descriptive            `users`, `ties`, `distributions`, `lags`, `biases`, `gaps`, `power_laws`
+                           and `examples`; each has an `answer`, which makes its tables
+"""

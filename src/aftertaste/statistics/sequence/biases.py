@@ -1,4 +1,10 @@
-"""The paper's biases: δ_SS, the step from one quality to the next, and δ_RS, rating − quality."""
+"""The two biases of Hou et al. (2014). Their widths, σ_SS and σ_RS, drive its Markov model.
+
+    selecting bias   δ_SS = quality of the next item − quality of this one
+    rating bias      δ_RS = rating − quality
+
+The tables give each one's moments, and its distribution beside a Gaussian of the same width.
+"""
 
 import numpy as np
 import polars as pl
@@ -13,7 +19,7 @@ from aftertaste.statistics.sequence.series import Series
 from aftertaste.statistics.sequence.tables import frame
 
 _BINS = 205  # an odd number puts zero in the middle of one
-_MERGED = 5  # bins, for the distribution's table
+_MERGED = 5  # bins that make one row of the distribution's table
 
 
 def selecting_bias(quality: Series) -> tuple[Int64s, Float64s]:
@@ -82,6 +88,7 @@ def answer(totals: Arrays, plan: MemoryPlan, global_stats: GlobalStats) -> Answe
 
 
 def _shape(powers: Float64s) -> dict[str, float]:
+    """From the sums of the values' powers, 0 to 4."""
     mean, second, third, fourth = ratio(powers[1:], powers[0])
     variance = np.maximum(second - mean**2, 0)
     skew = third - 3 * mean * second + 2 * mean**3

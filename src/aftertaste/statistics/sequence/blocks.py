@@ -22,10 +22,10 @@ from aftertaste.runtime.arrays import (
     starts_of,
 )
 from aftertaste.runtime.streams import hash_ids
+from aftertaste.statistics.sequence.categories import Categories
 from aftertaste.statistics.sequence.numeric_columns import series_numbers
 from aftertaste.statistics.sequence.plan import MemoryPlan, is_built_in
 from aftertaste.statistics.sequence.series import (
-    Categories,
     Repeats,
     Series,
     first_places,

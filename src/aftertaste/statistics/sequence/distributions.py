@@ -1,4 +1,8 @@
-"""The distributions of M and of durations, in the log and in shuffled histories."""
+"""The distributions of M and of durations, in the log and in shuffled histories.
+
+The log's side is summarised here. The `user` null's comes from the `details` of `Memory` and
+`SameCategory`, under the same names with `null_` before them.
+"""
 
 import numpy as np
 import polars as pl
@@ -35,6 +39,7 @@ def memory_histogram(memory: Float64s) -> Int64s:
 
 
 def trimmed(counts: Int64s) -> Int64s:
+    """Without the zeros at its end."""
     return counts[: np.flatnonzero(counts).max(initial=0) + 1].copy()
 
 
@@ -71,6 +76,7 @@ def _overview(totals: Arrays, name: str) -> pl.DataFrame:
 
 
 def _long_shares(counts: Int64s, prefix: str) -> dict[str, float]:
+    """The share of durations that are long, and that of the events which lie in those."""
     events, long = counts * np.arange(len(counts)), slice(LONG_DURATION + 1, None)
     return {
         f"{prefix}long_share": float(ratio(counts[long].sum(), counts.sum())),

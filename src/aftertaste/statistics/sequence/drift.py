@@ -1,4 +1,12 @@
-"""Site-wide drift, which can pass for memory from one session to the next."""
+"""Site-wide drift, which can pass for memory from one session to the next.
+
+Each user's session means are standardised. With T_w their total in time window w, and n_w their
+number, the share of variance that windows explain is
+
+    drift = Σ_w (T_w² / n_w) / Σ_w n_w.
+
+The windows' levels are also fitted here, so that the test of M across sessions can subtract them.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace

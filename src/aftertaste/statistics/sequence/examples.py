@@ -9,7 +9,7 @@ from aftertaste.statistics.sequence.series import Series
 from aftertaste.statistics.sequence.tables import by_series, frame
 
 _TYPICAL_LENGTH = 464  # the paper's example user's
-_CANDIDATES = 15
+_CANDIDATES = 15  # of about that length, of whom the one with the median M is shown
 _LONGEST_SHOWN = 500
 _ACTIVITY_QUANTILES = (0.5, 0.9, 1.0)
 

@@ -1,4 +1,13 @@
-"""The time between events: its distribution, and how memory and σ_SS change with it."""
+"""The time between events: its distribution, and how memory and σ_SS change with it.
+
+With r = σ / μ of a user's n gaps, their burstiness is
+
+    raw (Goh and Barabási)    (r − 1) / (r + 1)
+    corrected (Kim and Jo)    (√(n+1) r − √(n−1)) / ((√(n+1) − 2) r + √(n−1))
+
+Memory at a gap is the mean product of the standardised values of neighbours that lie so far apart.
+In a shuffled history of length L that product is −1 / (L − 1), which the tables give as `chance`.
+"""
 
 from typing import Any
 

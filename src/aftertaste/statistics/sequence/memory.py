@@ -1,4 +1,7 @@
-"""M, the correlation of a user's series with itself one step on (Hou et al. 2014)."""
+"""The test of M, the correlation of a user's series with itself one step on (Hou et al. 2014).
+
+The statistic is the mean of M over the users for whom it is defined. `series` computes each M.
+"""
 
 from functools import partial
 
@@ -11,7 +14,7 @@ from aftertaste.statistics.sequence.blocks import Block, Context, SequenceStatis
 from aftertaste.statistics.sequence.distributions import memory_histogram
 from aftertaste.statistics.sequence.series import Repeats, Series, count_durations
 
-_DRAWS_BINNED = 10
+_DRAWS_BINNED = 10  # enough for a smooth histogram of the null's M
 
 
 class Memory(SequenceStatistic):

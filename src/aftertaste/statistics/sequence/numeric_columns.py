@@ -5,7 +5,7 @@ import polars as pl
 from aftertaste.reading.columns.values import AMBIGUOUS_COMMA, mostly, tidy, try_numbers
 from aftertaste.runtime.errors import InputError
 
-_SAMPLED_ROWS = 100_000
+_SAMPLED_ROWS = 100_000  # the first ones, which decide whether a column holds numbers
 _AROUND_AMOUNTS = " \xa0$€£¥₹"
 
 

@@ -1,4 +1,4 @@
-"""The paper's two power laws, put to the test: that of durations, and that of gaps."""
+"""The two power laws of Hou et al. (2014), put to the test: that of durations, and that of gaps."""
 
 import numpy as np
 import polars as pl

@@ -3,8 +3,8 @@
 from aftertaste.statistics.sequence.anchoring import Anchoring, CarryOver
 from aftertaste.statistics.sequence.blocks import SequenceStatistic
 from aftertaste.statistics.sequence.drift import Drift
+from aftertaste.statistics.sequence.lags import PartialMemory
 from aftertaste.statistics.sequence.memory import Memory
-from aftertaste.statistics.sequence.partial_memory import PartialMemory
 from aftertaste.statistics.sequence.repeats import RepeatedSteps
 from aftertaste.statistics.sequence.same_category import SameCategory
 from aftertaste.statistics.sequence.transitions import RepeatedGrams

@@ -10,7 +10,8 @@ from aftertaste.inference.sums import defined_sums
 from aftertaste.nulls.null import Null, Replicate
 from aftertaste.runtime.arrays import Arrays
 from aftertaste.statistics.sequence.blocks import Block, SequenceStatistic
-from aftertaste.statistics.sequence.series import Categories, Repeats
+from aftertaste.statistics.sequence.categories import Categories
+from aftertaste.statistics.sequence.series import Repeats
 
 
 class RepeatedSteps(SequenceStatistic):

@@ -15,6 +15,7 @@ def frame(**columns: Any) -> pl.DataFrame:
 
 
 def by_series(tables: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
+    """The tables end to end, with each one's name in a first column, `series`."""
     return pl.concat(
         table.insert_column(
             0, pl.repeat(name, len(table), dtype=pl.String, eager=True).alias("series")

@@ -84,9 +84,19 @@ def _list_grams(
     grams: Out[UInt64s],
     counts: Out[Int64s],
 ) -> int:
-    """Write each run of n different items as a number's digits, and add the user's salt.
+    """List each run of n different items as one number, and return how many there are.
 
     An item twice running counts as one.
+
+    Args:
+        starts: Where each user's history starts.
+        items: Each event's item.
+        order: For each place, the event that stands there.
+        n: 2 or 3.
+        base: An n-gram's items are the digits of a number in this base.
+        salts: For each user, a number that is added to all their n-grams.
+        grams: Gets the numbers, one user's after another's.
+        counts: Gets each user's number of them.
     """
     listed, radix = 0, np.uint64(base)
     for user in range(len(counts)):
@@ -107,6 +117,7 @@ def _list_grams(
 
 @kernel
 def _equal_pairs(rising: UInt64s) -> int:
+    """How many pairs of these sorted numbers are equal."""
     pairs = run = 0
     for place in range(1, len(rising)):
         run = (run + 1) * (rising[place] == rising[place - 1])
