@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import aftertaste as at
-from aftertaste.evaluation.splits import split_log
+from aftertaste.holdout.splits import split_log
 from aftertaste.inference.estimates import Estimate
 from aftertaste.recommenders.methods import resolve
 from benchmarks.tables import header, row

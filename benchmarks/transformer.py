@@ -17,7 +17,7 @@ import numpy as np
 import polars as pl
 
 import aftertaste as at
-from aftertaste.evaluation.splits import Rule, split_log
+from aftertaste.holdout.splits import Rule, split_log
 from aftertaste.inference.estimates import Estimate
 from aftertaste.recommenders.methods import Method, resolve
 from aftertaste.recommenders.ranking.engine import rank

@@ -6,7 +6,7 @@ import aftertaste as at
 
 LAYERS = [
     "cli", "reporting", "migrations", "serving", "evaluation", "recommenders", "holdout",
-    "simulation", "statistics", "tails", "inference", "nulls", "reading", "log", "results",
+    "simulation", "papers", "patterns", "inference", "nulls", "reading", "log", "results",
     "runtime",
 ]  # fmt: skip
 SOURCE = Path(at.__file__).parent

@@ -195,7 +195,7 @@ def test_a_history_that_cannot_fit_is_named(tmp_path, monkeypatch):
         at.describe(folder, memory_limit=400_000)
     without = at.describe(at.scan(folder, where="user!=crawler"), memory_limit=400_000)
     assert without.log["events"] == 750
-    monkeypatch.setattr("aftertaste.statistics.sequence.passes.BLOCK_EVENTS", 100)
+    monkeypatch.setattr("aftertaste.papers.memory.passes.BLOCK_EVENTS", 100)
     with pytest.raises(at.InputError, match=r"history of 2,250 events.*`max_events`"):
         at.memory(folder, memory_limit=1_000_000)
 

@@ -6,13 +6,13 @@ import polars as pl
 
 from aftertaste.inference.verdicts import ALPHA
 from aftertaste.log.source import InMemory
+from aftertaste.papers.memory.order import SampledOrder
+from aftertaste.papers.memory.passes import gather_global_stats, in_blocks
+from aftertaste.papers.memory.plan import make_plan, shortest_history
+from aftertaste.papers.memory.sampling import gather_block, sampled_users
+from aftertaste.patterns.order.decision import decide
 from aftertaste.reporting.findings import memory_headline
 from aftertaste.results.result import Result
-from aftertaste.statistics.order.decision import decide
-from aftertaste.statistics.sequence.order import SampledOrder
-from aftertaste.statistics.sequence.passes import gather_global_stats, in_blocks
-from aftertaste.statistics.sequence.plan import make_plan, shortest_history
-from aftertaste.statistics.sequence.sampling import gather_block, sampled_users
 
 
 def result(log, seed=0, **options):

@@ -1,9 +1,9 @@
 """The taste headline that `structure` gives, without the rewiring that it does not depend on."""
 
+from aftertaste.patterns.taste.analysis import lasting_taste
+from aftertaste.patterns.taste.decision import TABLE, decide
 from aftertaste.reporting.findings import taste
 from aftertaste.results.result import Result
-from aftertaste.statistics.taste.analysis import lasting_taste
-from aftertaste.statistics.taste.decision import TABLE, decide
 
 
 def result(log, seed=0, **options):

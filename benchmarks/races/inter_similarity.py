@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
+from aftertaste.papers.network.similarity import inter_similarity
 from aftertaste.runtime.options import running
-from aftertaste.statistics.network.similarity import inter_similarity
 from benchmarks.race import Entrant, Race
 
 BLOCK = 256

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from aftertaste.evaluation.attribution.analysis import attribute as attribute
     from aftertaste.evaluation.dependence import dependence as dependence
     from aftertaste.evaluation.evaluate import evaluate as evaluate
+    from aftertaste.inference.null_test import null_test as null_test
     from aftertaste.inference.statistic import Statistic as Statistic
     from aftertaste.log.log import Log as Log
     from aftertaste.migrations import load as load
@@ -24,6 +25,11 @@ if TYPE_CHECKING:
     from aftertaste.nulls.rewire.events import rewire as rewire
     from aftertaste.nulls.shuffle import Shuffle as Shuffle
     from aftertaste.nulls.shuffle import shuffle as shuffle
+    from aftertaste.papers.memory.analysis import memory as memory
+    from aftertaste.papers.network.analysis import structure as structure
+    from aftertaste.papers.tails.fit import fit_tail as fit_tail
+    from aftertaste.patterns.description import describe as describe
+    from aftertaste.patterns.pairs.analysis import pairs as pairs
     from aftertaste.reading.read import read as read
     from aftertaste.reading.scanning import scan as scan
     from aftertaste.reading.writing import write as write
@@ -40,12 +46,6 @@ if TYPE_CHECKING:
     from aftertaste.simulation.comparison import compare_models as compare_models
     from aftertaste.simulation.fitting import fit as fit
     from aftertaste.simulation.planted import planted as planted
-    from aftertaste.statistics.description import describe as describe
-    from aftertaste.statistics.network.analysis import structure as structure
-    from aftertaste.statistics.null_test import null_test as null_test
-    from aftertaste.statistics.pairs.analysis import pairs as pairs
-    from aftertaste.statistics.sequence.analysis import memory as memory
-    from aftertaste.tails.fit import fit_tail as fit_tail
 
 _HOMES = {
     "Log": "log.log",
@@ -61,15 +61,15 @@ _HOMES = {
     "compare": "reporting.comparison",
     "compare_models": "simulation.comparison",
     "dependence": "evaluation.dependence",
-    "describe": "statistics.description",
+    "describe": "patterns.description",
     "evaluate": "evaluation.evaluate",
     "fit": "simulation.fitting",
-    "fit_tail": "tails.fit",
+    "fit_tail": "papers.tails.fit",
     "load": "migrations",
     "load_model": "serving.training",
-    "memory": "statistics.sequence.analysis",
-    "null_test": "statistics.null_test",
-    "pairs": "statistics.pairs.analysis",
+    "memory": "papers.memory.analysis",
+    "null_test": "inference.null_test",
+    "pairs": "patterns.pairs.analysis",
     "planted": "simulation.planted",
     "plot": "reporting.plotting",
     "read": "reading.read",
@@ -79,7 +79,7 @@ _HOMES = {
     "rewire": "nulls.rewire.events",
     "scan": "reading.scanning",
     "shuffle": "nulls.shuffle",
-    "structure": "statistics.network.analysis",
+    "structure": "papers.network.analysis",
     "train": "serving.training",
     "write": "reading.writing",
 }

@@ -23,18 +23,18 @@ from aftertaste.inference.decision import (
 )
 from aftertaste.log.names import plain, rank
 from aftertaste.log.recipe import HIDDEN
+from aftertaste.papers.memory.decision import decide_memory
+from aftertaste.papers.memory.registry import STATISTICS
+from aftertaste.papers.network.decision import decide_structure
+from aftertaste.papers.network.registry import PAPER_STATISTICS
+from aftertaste.papers.tails.fit import decide_tail
+from aftertaste.patterns.order import decision as order
+from aftertaste.patterns.pairs.analysis import decide_pairs
+from aftertaste.patterns.taste import decision as taste
 from aftertaste.results import storage
 from aftertaste.results.archive import refusing_damage
 from aftertaste.results.result import Result
 from aftertaste.simulation.comparison import decide_models
-from aftertaste.statistics.network.decision import decide_structure
-from aftertaste.statistics.network.registry import PAPER_STATISTICS
-from aftertaste.statistics.order import decision as order
-from aftertaste.statistics.pairs.analysis import decide_pairs
-from aftertaste.statistics.sequence.decision import decide_memory
-from aftertaste.statistics.sequence.registry import STATISTICS
-from aftertaste.statistics.taste import decision as taste
-from aftertaste.tails.fit import decide_tail
 
 # The ladder of `advise` as it was then. A family of signals that came later has no place here.
 _FORMAT_1_STEPS = "popularity", "trends", "repeats", "taste", "visit", "order"

@@ -6,7 +6,7 @@ import aftertaste as at
 from aftertaste.evaluation import dependence as module
 from aftertaste.evaluation.dependence import dependence
 from aftertaste.evaluation.sampling import Sampling
-from aftertaste.evaluation.splits import Rule, split_log
+from aftertaste.holdout.splits import Rule, split_log
 
 
 @pytest.fixture(scope="module")

@@ -11,7 +11,7 @@ from aftertaste.cli.commands import app
 from aftertaste.evaluation import trial
 from aftertaste.evaluation.choices import resolve_all
 from aftertaste.evaluation.sampling import Sampling
-from aftertaste.evaluation.splits import Rule, in_history_order, split_log
+from aftertaste.holdout.splits import Rule, in_history_order, split_log
 from benchmarks.mechanisms import MECHANISMS
 from tests.evaluation.cases import Constant, pairs_of
 from tests.logs import make_log

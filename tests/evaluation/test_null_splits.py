@@ -6,7 +6,7 @@ import pytest
 
 import aftertaste as at
 from aftertaste.evaluation.null_splits import SplitRewiring
-from aftertaste.evaluation.splits import Rule, split_log
+from aftertaste.holdout.splits import Rule, split_log
 from aftertaste.log.links import first_events
 from tests.evaluation.cases import pairs_of
 

@@ -11,11 +11,11 @@ from scipy.special import logsumexp
 import aftertaste as at
 from aftertaste.evaluation.metrics import Ranks
 from aftertaste.holdout.holdout import Holdout, HoldoutPlan
+from aftertaste.holdout.tasks import Task
 from aftertaste.log.histories import Histories
 from aftertaste.recommenders.auto import ladder, logit, ranker, stages
 from aftertaste.recommenders.auto.blend import SAMPLED
 from aftertaste.recommenders.auto.model import Auto
-from aftertaste.recommenders.protocol import Task
 from aftertaste.runtime.errors import InputError
 from benchmarks.mechanisms import MECHANISMS
 from tests.logs import small_logs

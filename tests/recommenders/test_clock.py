@@ -8,13 +8,13 @@ import pytest
 import aftertaste as at
 from aftertaste.evaluation.given_test import GivenTest
 from aftertaste.holdout.requests import Requests
+from aftertaste.holdout.tasks import Task
 from aftertaste.log.clock import time_span
 from aftertaste.log.histories import Histories
 from aftertaste.log.log import DAY, HOUR, NO_TIME, SECOND
 from aftertaste.recommenders.auto import validation
 from aftertaste.recommenders.auto.evidence import Evidence, FittingPlan, fit_families
 from aftertaste.recommenders.auto.model import Auto
-from aftertaste.recommenders.protocol import Task
 from aftertaste.recommenders.signals.shared.family import Effort
 from tests.logs import make_log, with_values
 from tests.naive import signals as naive

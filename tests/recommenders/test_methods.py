@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 import aftertaste as at
+from aftertaste.holdout.tasks import Task
 from aftertaste.recommenders.methods import resolve
 from aftertaste.recommenders.models.builtin import BUILT_IN, Builder
-from aftertaste.recommenders.protocol import Task
 from aftertaste.reporting.methods import paragraph
 
 

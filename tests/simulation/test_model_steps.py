@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from aftertaste.papers.memory.series import Repeats
 from aftertaste.simulation import markov, mood, mood_kernels
 from aftertaste.simulation.tracks import NEW_USER, Score, Tracks
-from aftertaste.statistics.sequence.series import Repeats
 from tests.naive import models as naive
 
 USERS = 10_000

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from aftertaste.evaluation.metrics import Ranks, band, item_classes
-from aftertaste.evaluation.splits import Split
+from aftertaste.holdout.splits import Split
 from aftertaste.inference.differences import Contrasts, Question, contrasts, segment_answer
 from aftertaste.inference.estimates import UNIT, Estimate, Observations, first_of_each, table
 from aftertaste.inference.segments import FEWEST_USERS, NONE, Segments

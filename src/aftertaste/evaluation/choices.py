@@ -4,9 +4,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeAlias
 
+from aftertaste.holdout.tasks import Task
 from aftertaste.recommenders.methods import Method, MethodLike, resolve
 from aftertaste.recommenders.models.builtin import BUILT_IN
-from aftertaste.recommenders.protocol import Recommender, Task
+from aftertaste.recommenders.protocol import Recommender
 from aftertaste.runtime.errors import InputError
 
 Methods: TypeAlias = MethodLike | Iterable[MethodLike] | Mapping[str, MethodLike]

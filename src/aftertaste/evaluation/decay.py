@@ -12,8 +12,8 @@ import polars as pl
 from aftertaste.evaluation.by_segment import SegmentedRanks
 from aftertaste.evaluation.choices import read_pairs_only
 from aftertaste.evaluation.metrics import Ranks, band
-from aftertaste.evaluation.splits import Rule, split_at
 from aftertaste.evaluation.trial import Trial
+from aftertaste.holdout.splits import Rule, split_at
 from aftertaste.inference.estimates import UNIT, table
 from aftertaste.inference.statistic import Answer
 from aftertaste.inference.verdicts import verdicts

@@ -21,7 +21,7 @@ from aftertaste.evaluation.null_splits import SplitRewiring
 from aftertaste.evaluation.retraining import NullSplits, SplitSampler, paired_by_item, retrain
 from aftertaste.evaluation.sampling import Sampling
 from aftertaste.evaluation.scorecard import Scorecard
-from aftertaste.evaluation.splits import Rule, Split, hold_for_splits, split_log
+from aftertaste.holdout.splits import Rule, Split, hold_for_splits, split_log
 from aftertaste.inference.bins import by_degree, degree_bins
 from aftertaste.inference.decision import decided
 from aftertaste.inference.estimates import UNIT, table

@@ -22,7 +22,9 @@ from aftertaste.evaluation.decay import decay
 from aftertaste.evaluation.decision import decide_evaluation
 from aftertaste.evaluation.given_lists import read_systems
 from aftertaste.evaluation.given_test import GivenTest
-from aftertaste.evaluation.splits import (
+from aftertaste.evaluation.tie_leak import tie_leak
+from aftertaste.evaluation.trial import Trial
+from aftertaste.holdout.splits import (
     Rule,
     Split,
     given_split,
@@ -31,8 +33,6 @@ from aftertaste.evaluation.splits import (
     split_at,
     split_log,
 )
-from aftertaste.evaluation.tie_leak import tie_leak
-from aftertaste.evaluation.trial import Trial
 from aftertaste.holdout.targets import Target
 from aftertaste.holdout.tasks import SplitName
 from aftertaste.inference.decision import decided

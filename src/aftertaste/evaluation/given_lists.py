@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from aftertaste.evaluation.metrics import candidate_counts
-from aftertaste.evaluation.splits import Split
+from aftertaste.holdout.splits import Split
 from aftertaste.log.log import Log
 from aftertaste.log.names import rank
 from aftertaste.reading.alignment import align

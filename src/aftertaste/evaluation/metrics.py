@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import gammaln
 
-from aftertaste.evaluation.splits import Split
+from aftertaste.holdout.splits import Split
 from aftertaste.inference.estimates import Observations, first_of_each
 from aftertaste.inference.verdicts import RANKING_SCORE_BAND
 from aftertaste.log.links import Links

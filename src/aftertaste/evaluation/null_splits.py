@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from aftertaste.evaluation.splits import Split, log_of_links, rows_of
+from aftertaste.holdout.splits import Split, log_of_links, rows_of
 from aftertaste.log.links import Links, first_events
 from aftertaste.log.log import Log
 from aftertaste.nulls.rewire.events import Rewire, with_items

@@ -17,7 +17,7 @@ import numpy as np
 
 from aftertaste.evaluation.metrics import Ranks
 from aftertaste.evaluation.null_splits import SplitRewiring
-from aftertaste.evaluation.splits import Split
+from aftertaste.holdout.splits import Split
 from aftertaste.inference.estimates import Observations
 from aftertaste.inference.loop import draw_and_measure
 from aftertaste.log.links import Links

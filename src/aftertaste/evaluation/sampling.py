@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from aftertaste.evaluation.splits import Split
+from aftertaste.holdout.splits import Split
 from aftertaste.inference.estimates import Observations
 from aftertaste.log.sampling import sample_users
 from aftertaste.runtime.arrays import Bools

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from aftertaste.evaluation.metrics import ACCURACY, TOP_K, Lists, Ranks, band, item_classes
-from aftertaste.evaluation.splits import Split
+from aftertaste.holdout.splits import Split
 from aftertaste.inference.bins import by_degree, doubling_bins
 from aftertaste.inference.estimates import UNIT, Estimate, Observations, first_of_each, table
 from aftertaste.inference.verdicts import verdicts

@@ -6,14 +6,14 @@ import numpy as np
 import polars as pl
 
 from aftertaste.evaluation.metrics import Ranks, band
-from aftertaste.evaluation.splits import in_history_order
+from aftertaste.holdout.splits import in_history_order
 from aftertaste.inference.estimates import Observations, table
 from aftertaste.inference.verdicts import verdicts
 from aftertaste.log.histories import Ties
 from aftertaste.log.log import NO_TIME, Log
 from aftertaste.log.sampling import MOST_COMPARISON_EVENTS, sample_log
+from aftertaste.patterns.order.sorting import tied_order
 from aftertaste.recommenders.ranking.engine import UNLISTED
-from aftertaste.statistics.order.sorting import tied_order
 
 
 def tie_leak(log: Log, k: int, alpha: float, seed: int) -> pl.DataFrame | None:

@@ -12,7 +12,7 @@ from aftertaste.evaluation.given_lists import GivenLists
 from aftertaste.evaluation.metrics import Ranks, item_classes
 from aftertaste.evaluation.sampling import Sampling
 from aftertaste.evaluation.scorecard import Scorecard
-from aftertaste.evaluation.splits import Split, repeats_note
+from aftertaste.holdout.splits import Split, repeats_note
 from aftertaste.log.log import Log
 from aftertaste.recommenders.methods import Method
 from aftertaste.recommenders.ranking.engine import rank

@@ -10,8 +10,11 @@
 | `live`         | Before any event, at its time    | The visit it opens, or else it  |
 """
 
+from dataclasses import dataclass
 from typing import Literal
 
+from aftertaste.holdout.targets import Target
+from aftertaste.log.histories import Ties
 from aftertaste.log.log import Log
 
 TaskName = Literal["held-out", "next-item", "next-visit", "within-visit", "next-period", "live"]
@@ -24,6 +27,17 @@ TASK_OF_SPLIT: dict[str, TaskName] = {
     "leave-last-session-out": "next-visit",
     "global-time": "next-period",
 }
+
+
+@dataclass(frozen=True)
+class Task:
+    """What a model will be asked to do. One that has `set_task(task)` is told before `fit`."""
+
+    repeats: bool = False  # whether a user's own items are candidates
+    ties: Ties = "random"  # only under "file" does the order of events at one time mean anything
+    split: str | None = None  # how it will be evaluated; None when it is trained for use
+    k: int = 10  # the length of its lists
+    target: Target = None  # the conditions on the events that it is to predict
 
 
 def task_for(log: Log, split: str | None) -> TaskName:

@@ -14,8 +14,9 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from aftertaste.holdout.tasks import Task
 from aftertaste.recommenders.models.builtin import ADAPTED, BUILT_IN, Builder
-from aftertaste.recommenders.protocol import HistoryRecommender, Recommender, Task
+from aftertaste.recommenders.protocol import HistoryRecommender, Recommender
 from aftertaste.runtime.errors import InputError
 
 _CALL = re.compile(r"([^()]+?)\s*(?:\((.*)\))?")

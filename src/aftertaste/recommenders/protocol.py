@@ -7,8 +7,6 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from aftertaste.holdout.targets import Target
-from aftertaste.log.histories import Ties
 from aftertaste.log.log import Log
 from aftertaste.runtime.arrays import Float64s, Int32s
 from aftertaste.runtime.errors import InputError
@@ -44,17 +42,6 @@ class HistoryRecommender(Recommender, Protocol):
         `histories` numbers items as the training log did, and each user's events come earliest
         first. Its users are its own: the same number need not be the same user as in training.
         """
-
-
-@dataclass(frozen=True)
-class Task:
-    """What a model will be asked to do. One that has `set_task(task)` is told before `fit`."""
-
-    repeats: bool = False  # whether a user's own items are candidates
-    ties: Ties = "random"  # only under "file" does the order of events at one time mean anything
-    split: str | None = None  # how it will be evaluated; None when it is trained for use
-    k: int = 10  # the length of its lists
-    target: Target = None  # the conditions on the events that it is to predict
 
 
 @dataclass(frozen=True, eq=False)

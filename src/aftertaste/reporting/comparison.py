@@ -17,14 +17,14 @@ from aftertaste.inference.segments import Segments
 from aftertaste.inference.verdicts import ALPHA
 from aftertaste.log.histories import Ties
 from aftertaste.log.log import Log
+from aftertaste.papers.memory.analysis import memory
+from aftertaste.papers.network.analysis import structure
+from aftertaste.patterns.description import describe
+from aftertaste.patterns.order.decision import strongest
 from aftertaste.reporting.findings.order_words import predictors
 from aftertaste.reporting.sections import Logs, by_name, run_sections
 from aftertaste.results.result import Result
 from aftertaste.runtime.options import RunOptions, running
-from aftertaste.statistics.description import describe
-from aftertaste.statistics.network.analysis import structure
-from aftertaste.statistics.order.decision import strongest
-from aftertaste.statistics.sequence.analysis import memory
 
 _METHODS = ("popularity", "mass-diffusion", "hybrid")
 _SIZES = ("events", "users", "items", "links", "repeat_share", "tied_share")

@@ -23,6 +23,7 @@ from aftertaste.log.links import repeat_share
 from aftertaste.log.log import Log
 from aftertaste.log.sampling import MOST_TRAINING_EVENTS, Sample
 from aftertaste.log.source import Source
+from aftertaste.papers.memory.plan import Names
 from aftertaste.reading.read import LogLike
 from aftertaste.reading.scanning import EVENT_BYTES, opened
 from aftertaste.recommenders.diffusion.routes import largest_operator
@@ -39,7 +40,6 @@ from aftertaste.runtime.options import (
     require_memory,
     running,
 )
-from aftertaste.statistics.sequence.plan import Names
 
 _LEFT_OVER = 1.25  # not all that one analysis frees is used again by the next
 _RETRAININGS = 5  # on each null, of a recommender that the user names

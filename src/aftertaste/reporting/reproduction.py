@@ -9,14 +9,15 @@ import polars as pl
 from aftertaste.evaluation.dependence import dependence
 from aftertaste.log.histories import Ties
 from aftertaste.log.log import Log
-from aftertaste.reporting.claims import memory_paper, patterns_paper
-from aftertaste.reporting.claims.claim import Claim, Untested
+from aftertaste.papers.claim import Claim, Untested
+from aftertaste.papers.memory import claims as memory_paper
+from aftertaste.papers.memory.analysis import memory
+from aftertaste.papers.network import claims as patterns_paper
+from aftertaste.papers.network.analysis import structure
 from aftertaste.reporting.sections import Logs, by_name, run_sections
 from aftertaste.results.result import Result
 from aftertaste.runtime.options import RunOptions, running
 from aftertaste.simulation.comparison import compare_models
-from aftertaste.statistics.network.analysis import structure
-from aftertaste.statistics.sequence.analysis import memory
 
 _PAPERS = {"memory": memory_paper.CLAIMS, "patterns": patterns_paper.CLAIMS}
 _SUMMARY = dict.fromkeys(["log", "paper", "claim", "paper_value", "measured", "criterion"], str)

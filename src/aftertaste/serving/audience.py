@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from aftertaste.evaluation.splits import in_history_order
+from aftertaste.holdout.splits import in_history_order
 from aftertaste.log.columns import Columns
 from aftertaste.log.grouping import count, expand, group
 from aftertaste.log.ids import Index

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from aftertaste.holdout.tasks import Task
 from aftertaste.log.histories import Ties
-from aftertaste.recommenders.protocol import Task
 
 
 @dataclass(frozen=True)

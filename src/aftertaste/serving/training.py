@@ -7,7 +7,7 @@ from typing import Any, TypeGuard, Unpack, get_args
 
 import numpy as np
 
-from aftertaste.evaluation.splits import in_history_order
+from aftertaste.holdout.splits import in_history_order
 from aftertaste.holdout.targets import Target, target_events, target_items
 from aftertaste.holdout.tasks import SplitName
 from aftertaste.log.clock import clock_of

@@ -10,6 +10,10 @@ from aftertaste.inference.decision import Decisions, decided
 from aftertaste.inference.sums import ratio
 from aftertaste.inference.verdicts import MEMORY_BAND, overall
 from aftertaste.log.histories import Ties
+from aftertaste.papers.memory import biases
+from aftertaste.papers.memory.distributions import LONG_DURATION
+from aftertaste.papers.memory.series import Series
+from aftertaste.papers.memory.tables import frame
 from aftertaste.reading.read import LogLike, as_log
 from aftertaste.results.decision import Decision
 from aftertaste.results.result import Result
@@ -27,10 +31,6 @@ from aftertaste.simulation.tracks import (
     settings_of,
     survey_ratings,
 )
-from aftertaste.statistics.sequence import biases
-from aftertaste.statistics.sequence.distributions import LONG_DURATION
-from aftertaste.statistics.sequence.series import Series
-from aftertaste.statistics.sequence.tables import frame
 
 KS_BAND = 0.02
 

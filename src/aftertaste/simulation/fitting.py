@@ -10,6 +10,10 @@ from aftertaste.log.grouping import count
 from aftertaste.log.histories import Ties
 from aftertaste.log.log import Log
 from aftertaste.log.source import InMemory
+from aftertaste.papers.memory import biases
+from aftertaste.papers.memory.blocks import GlobalStats
+from aftertaste.papers.memory.passes import in_blocks, summarise
+from aftertaste.papers.memory.plan import MemoryPlan, eligible_users
 from aftertaste.reading.read import LogLike, as_log
 from aftertaste.runtime.errors import InputError, check_choice
 from aftertaste.runtime.options import RunOptions, require_memory, running
@@ -23,10 +27,6 @@ from aftertaste.simulation.tracks import (
     settings_of,
     survey_ratings,
 )
-from aftertaste.statistics.sequence import biases
-from aftertaste.statistics.sequence.blocks import GlobalStats
-from aftertaste.statistics.sequence.passes import in_blocks, summarise
-from aftertaste.statistics.sequence.plan import MemoryPlan, eligible_users
 
 _BYTES_A_SAMPLED_EVENT = 500
 

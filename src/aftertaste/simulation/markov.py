@@ -7,14 +7,14 @@ import numpy as np
 import polars as pl
 
 from aftertaste.log.log import Log
+from aftertaste.papers.memory import biases
+from aftertaste.papers.memory.blocks import GlobalStats
+from aftertaste.papers.memory.plan import MemoryPlan
 from aftertaste.runtime.arrays import Arrays, Float64s, Int32s, Int64s, Out, UInt64s
 from aftertaste.runtime.errors import Unsupported
 from aftertaste.runtime.jit import helper, kernel
 from aftertaste.runtime.streams import branch, draw_below, draw_normal, stream_key
 from aftertaste.simulation.tracks import NO_VARIATION
-from aftertaste.statistics.sequence import biases
-from aftertaste.statistics.sequence.blocks import GlobalStats
-from aftertaste.statistics.sequence.plan import MemoryPlan
 
 Sigmas = Sequence[float | Float64s]  # σ_SS and σ_RS, for all users or for each
 

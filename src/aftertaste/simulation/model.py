@@ -13,6 +13,8 @@ from aftertaste.log.grouping import count
 from aftertaste.log.histories import Histories
 from aftertaste.log.log import Log
 from aftertaste.log.source import ByUser
+from aftertaste.papers.memory.blocks import Block
+from aftertaste.papers.memory.passes import block_events
 from aftertaste.reading.read import LogLike, as_log
 from aftertaste.runtime.arrays import Float64s, Int32s, blocks_of
 from aftertaste.runtime.errors import InputError, check_between, check_choice, check_count
@@ -22,8 +24,6 @@ from aftertaste.runtime.tasks import for_each
 from aftertaste.simulation import markov, mood
 from aftertaste.simulation.population import BLOCK_EVENTS, Choices, Timelines, ranks_of
 from aftertaste.simulation.tracks import Tracks, plan_for, rating_totals, survey_ratings
-from aftertaste.statistics.sequence.blocks import Block
-from aftertaste.statistics.sequence.passes import block_events
 
 ModelName = Literal["markov", "mood"]
 

@@ -9,12 +9,12 @@ import numpy as np
 
 from aftertaste.inference.sums import ratio
 from aftertaste.log.grouping import expand
+from aftertaste.papers.memory.series import Series, in_place
 from aftertaste.runtime.arrays import Float64s, Int64s, UInt32s, starts_of
 from aftertaste.runtime.streams import stream_key
 from aftertaste.runtime.tasks import map_threads
 from aftertaste.simulation import mood_kernels
 from aftertaste.simulation.tracks import NEW_SESSION, SAME_SESSION, SERIES, Score, Tracks
-from aftertaste.statistics.sequence.series import Series, in_place
 
 Parameters = Mapping[str, float | None]
 

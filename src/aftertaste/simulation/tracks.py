@@ -12,13 +12,13 @@ from aftertaste.log.log import Log
 from aftertaste.log.sampling import sample_users
 from aftertaste.log.source import InMemory
 from aftertaste.log.summaries import padded
+from aftertaste.papers.memory.blocks import Block, GlobalStats
+from aftertaste.papers.memory.plan import MemoryPlan, eligible_users, make_plan
+from aftertaste.papers.memory.sampling import gather_block
+from aftertaste.papers.memory.series import Repeats, Series
 from aftertaste.runtime.arrays import Bools, Float64s, Int64s, UInt8s, UInt32s, UInt64s, starts_of
 from aftertaste.runtime.errors import Unsupported
 from aftertaste.runtime.streams import hash_ids
-from aftertaste.statistics.sequence.blocks import Block, GlobalStats
-from aftertaste.statistics.sequence.plan import MemoryPlan, eligible_users, make_plan
-from aftertaste.statistics.sequence.sampling import gather_block
-from aftertaste.statistics.sequence.series import Repeats, Series
 
 SERIES = ("quality", "rating")
 # The most events that a model is fitted to. They fix a share or a correlation to about 0.001.

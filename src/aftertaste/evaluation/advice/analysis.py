@@ -21,6 +21,7 @@ from aftertaste.log.histories import Ties
 from aftertaste.log.links import repeat_share
 from aftertaste.log.log import Log
 from aftertaste.log.sampling import MOST_COMPARISON_EVENTS, sample_log
+from aftertaste.patterns.taste.split import one_visit_each
 from aftertaste.reading.conditions import clauses
 from aftertaste.reading.read import LogLike
 from aftertaste.reading.recipes import command_words
@@ -37,7 +38,6 @@ from aftertaste.runtime.options import (
     require_memory,
     running,
 )
-from aftertaste.statistics.taste.split import one_visit_each
 
 _EVENT_BYTES, _LOG_BYTES = 180, 30  # for each event that is used, and for each of the log
 _ITEM_BYTES = 500  # for trends, by hour and weekday too

@@ -9,7 +9,7 @@ from aftertaste.holdout.targets import Target, target_events
 from aftertaste.holdout.tasks import TaskName
 from aftertaste.log.histories import Histories, Ties
 from aftertaste.log.log import Log
-from aftertaste.statistics.taste.split import one_visit_each
+from aftertaste.patterns.taste.split import one_visit_each
 
 HELD_SHARE = 0.2  # of the events
 FEWEST_USERS = 30  # behind a task's figures

@@ -26,7 +26,7 @@ from aftertaste.evaluation.attribution.windows import Windows, refined_windows
 from aftertaste.evaluation.choices import Methods, read_pairs_only, resolve_all
 from aftertaste.evaluation.decision import decide_attribution
 from aftertaste.evaluation.retraining import NullSplits, RanksByNull, rescore, retrain
-from aftertaste.evaluation.splits import Rule, hold_for_splits, repeats_note
+from aftertaste.holdout.splits import Rule, hold_for_splits, repeats_note
 from aftertaste.holdout.targets import Target
 from aftertaste.holdout.tasks import SplitName
 from aftertaste.inference.decision import decided

@@ -24,7 +24,7 @@ from aftertaste.evaluation.attribution.windows import Windows
 from aftertaste.evaluation.given_lists import GivenLists
 from aftertaste.evaluation.metrics import Ranks
 from aftertaste.evaluation.retraining import REAL, NullSplits, RanksByNull, SplitSampler
-from aftertaste.evaluation.splits import Split, log_of_links
+from aftertaste.holdout.splits import Split, log_of_links
 from aftertaste.log.log import Log
 from aftertaste.reading.read import read
 from aftertaste.reading.writing import write

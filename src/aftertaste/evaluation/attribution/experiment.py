@@ -14,7 +14,7 @@ from aftertaste.evaluation.attribution.windows import Windows
 from aftertaste.evaluation.null_splits import SplitRewiring
 from aftertaste.evaluation.retraining import NullSplits
 from aftertaste.evaluation.sampling import Sampling
-from aftertaste.evaluation.splits import Rule, split_log
+from aftertaste.holdout.splits import Rule, split_log
 from aftertaste.log.log import Log
 from aftertaste.nulls.rewire.events import Rewire
 from aftertaste.runtime.arrays import Bools

@@ -7,7 +7,7 @@ import numpy as np
 
 from aftertaste.holdout.requests import Requests
 from aftertaste.holdout.targets import known_target_events
-from aftertaste.holdout.tasks import TaskName, task_for
+from aftertaste.holdout.tasks import Task, TaskName, task_for
 from aftertaste.log.clock import coarse, time_span
 from aftertaste.log.histories import Histories
 from aftertaste.log.log import Log
@@ -24,7 +24,7 @@ from aftertaste.recommenders.auto.evidence import (
 from aftertaste.recommenders.auto.stages import Shortlist, Stages
 from aftertaste.recommenders.auto.validation import validation_holdout
 from aftertaste.recommenders.checks import check_array
-from aftertaste.recommenders.protocol import ACCURACY, NICHE_DEGREE, Reasons, Task
+from aftertaste.recommenders.protocol import ACCURACY, NICHE_DEGREE, Reasons
 from aftertaste.recommenders.ranking.batches import Batch, Layout, Scores
 from aftertaste.recommenders.ranking.scorers import BuiltIn
 from aftertaste.recommenders.ranking.tally import Tally

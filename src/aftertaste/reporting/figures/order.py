@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
+from aftertaste.patterns.order.decision import Row, strongest
 from aftertaste.reporting.figures.chart import GUIDE, OBSERVED, Chart
 from aftertaste.reporting.findings.order_words import (
     in_ratings,
@@ -12,7 +13,6 @@ from aftertaste.reporting.findings.order_words import (
     predictors,
 )
 from aftertaste.results.result import Result
-from aftertaste.statistics.order.decision import Row, strongest
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from aftertaste.patterns.taste.decision import TABLE
 from aftertaste.reporting.figures.chart import GUIDE, OBSERVED, Chart
 from aftertaste.reporting.findings.taste import CHART
 from aftertaste.results.result import Result
-from aftertaste.statistics.taste.decision import TABLE
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -3,6 +3,13 @@
 from collections.abc import Iterator
 
 from aftertaste.inference.decision import strongest as strongest_test
+from aftertaste.patterns.order.decision import (
+    FEW_USERS,
+    NOT_RECORDED,
+    TABLE,
+    Row,
+    strongest,
+)
 from aftertaste.reporting.finding import Finding, interval
 from aftertaste.reporting.findings.memory_words import GRAMS, present, stated, tests
 from aftertaste.reporting.findings.order_words import (
@@ -18,13 +25,6 @@ from aftertaste.results import references
 from aftertaste.results.decision import Decision
 from aftertaste.results.result import Result
 from aftertaste.results.wording import listed
-from aftertaste.statistics.order.decision import (
-    FEW_USERS,
-    NOT_RECORDED,
-    TABLE,
-    Row,
-    strongest,
-)
 
 QUESTION = "Does order matter, and on what time scale?"
 

@@ -1,8 +1,8 @@
 """Reading the table of the order test, for its sentences and its chart."""
 
+from aftertaste.patterns.order.decision import TABLE, Row, predictor_rows
 from aftertaste.reporting.findings.memory_words import noun
 from aftertaste.results.result import Result
-from aftertaste.statistics.order.decision import TABLE, Row, predictor_rows
 
 SCALES = {
     "within-session": "within sessions",

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
+from aftertaste.patterns.taste.decision import TABLE, Row, lasting_rows
+from aftertaste.patterns.taste.table import FEWEST_USERS
 from aftertaste.reporting.finding import Finding, interval, within_strata
 from aftertaste.results.decision import Decision
 from aftertaste.results.result import Result
 from aftertaste.results.wording import listed
-from aftertaste.statistics.taste.decision import TABLE, Row, lasting_rows
-from aftertaste.statistics.taste.table import FEWEST_USERS
 
 QUESTION = "Do users have a lasting taste?"
 CHART = "lasting-taste"

@@ -1,0 +1,145 @@
+"""Four-cycles of a sparse network, from paths of two links.
+
+Each cycle is found once, from its node of highest degree (Wang et al.'s vertex priority), so no
+path runs through a hub, whichever side the hubs are on.
+"""
+
+from functools import partial
+
+import numpy as np
+
+from aftertaste.log.links import Links
+from aftertaste.papers.network.ranking import by_falling_degree
+from aftertaste.runtime.arrays import Int32s, Int64s, Out
+from aftertaste.runtime.intrinsics import prefetch
+from aftertaste.runtime.jit import kernel
+from aftertaste.runtime.tasks import map_threads
+
+_STEP_SECONDS = 0.1
+_AHEAD = 8
+
+
+def seconds_by_wedges(user_degrees: Int64s, item_degrees: Int64s) -> float:
+    """A rough cost: each link leads to at most as many paths as its lesser end has links."""
+    links = max(int(user_degrees.sum()), 1)
+    of_users, of_items = (
+        np.cumsum(np.bincount(degrees, weights=degrees)[::-1])[::-1]
+        for degrees in (user_degrees, item_degrees)
+    )
+    both = min(len(of_users), len(of_items))
+    return float(1e-9 * (1.5 * (of_users[:both] * of_items[:both]).sum() / links + 40 * links))
+
+
+def cycles_by_wedges(links: Links) -> tuple[Int64s, Int64s]:
+    """The number of four-cycles through each user, and through each item."""
+    users, _ = by_falling_degree(links.user_degrees)
+    items, ranks = by_falling_degree(links.item_degrees)
+    starts, ranked = np.zeros(len(users) + 1, np.int64), np.empty(len(links), np.int32)
+    _relabel(links.starts, links.items, users, ranks, starts, ranked)
+    by_item = Links(starts, ranked[: starts[-1]], len(items)).transposed
+    del ranked
+    by_user = by_item.transposed
+    user_degrees, item_degrees = links.user_degrees[users], links.item_degrees[items]
+    steps = int(seconds_by_wedges(links.user_degrees, links.item_degrees) / _STEP_SECONDS) + 1
+    # Between equal degrees, the user comes first.
+    lesser_items = np.searchsorted(-item_degrees, -user_degrees, side="left")
+    lesser_users = np.searchsorted(-user_degrees, -item_degrees, side="right")
+    user_ends, item_middles = _from_side(by_user, by_item, lesser_items, steps)
+    item_ends, user_middles = _from_side(by_item, by_user, lesser_users, steps)
+    of_users, of_items = np.zeros(links.n_users, np.int64), np.zeros(links.n_items, np.int64)
+    of_users[users], of_items[items] = user_ends + user_middles, item_ends + item_middles
+    return of_users, of_items
+
+
+def _from_side(side: Links, other: Links, lesser: Int64s, steps: int) -> tuple[Int64s, Int64s]:
+    """Cycles whose first node is on this side, through the nodes of this side and of the other."""
+    ends, middles = np.zeros(side.n_users, np.int64), np.zeros(other.n_users, np.int64)
+    count = partial(_count, side, other, lesser, steps)
+    for end_sums, middle_sums in map_threads(count, range(steps)):
+        ends += end_sums
+        middles += middle_sums
+    return ends // 2, middles
+
+
+def _count(
+    side: Links, other: Links, lesser: Int64s, steps: int, step: int
+) -> tuple[Int64s, Int64s]:
+    ends, middles = np.zeros(2 * side.n_users, np.int64), np.zeros(other.n_users, np.int64)
+    spans = np.empty(2 * int(side.user_degrees.max(initial=0)), np.int64)
+    _count_wedges(
+        side.starts, side.items, other.starts, other.items, lesser, step, steps, spans, ends,
+        middles,
+    )  # fmt: skip
+    return ends[1::2], middles
+
+
+@kernel
+def _relabel(
+    starts: Int64s,
+    items: Int32s,
+    users: Int32s,
+    ranks: Int32s,
+    new_starts: Out[Int64s],
+    ranked: Out[Int32s],
+) -> None:
+    size = 0
+    for row in range(len(users)):
+        for link in range(starts[users[row]], starts[users[row] + 1]):
+            ranked[size] = rank = ranks[np.uint32(items[link])]
+            size += rank >= 0
+        new_starts[row + 1] = size
+
+
+@kernel
+def _count_wedges(
+    starts: Int64s,
+    middle_of: Int32s,
+    middle_starts: Int64s,
+    end_of: Int32s,
+    lesser: Int64s,
+    step: int,
+    steps: int,
+    spans: Out[Int64s],
+    ends: Out[Int64s],
+    middles: Out[Int64s],
+) -> None:
+    """Count cycles as pairs of paths first → middle → end (Wang et al., PVLDB 12, 2019).
+
+    Nodes are numbered by falling degree. Paths are counted up from a base that rises with the
+    first node, so nothing needs clearing.
+
+    Args:
+        starts: Where each first node's row starts in `middle_of`.
+        middle_of: The neighbours of each first node, in rising order.
+        middle_starts: Where each middle node's row starts in `end_of`.
+        end_of: The neighbours of each middle node, in rising order.
+        lesser: For each first node, the first middle node of lower priority.
+        step: The first of the first nodes to take.
+        steps: The stride between them.
+        spans: Scratch space for the part of each middle node's row that was walked.
+        ends: For each node of the first side, the paths that reach it and then twice its cycles.
+        middles: For each middle node, its cycles.
+    """
+    for first in range(step, len(starts) - 1, steps):
+        base, last, count = first << 32, starts[first + 1] - 1, 0
+        while last - count >= starts[first] and middle_of[last - count] >= lesser[first]:
+            if last - count >= 2 * _AHEAD:
+                prefetch(middle_starts, middle_of[last - count - 2 * _AHEAD] + 1)
+                prefetch(end_of, middle_starts[middle_of[last - count - _AHEAD] + 1] - 1)
+            link = middle_starts[middle_of[last - count] + 1] - 1
+            spans[2 * count + 1] = link + 1
+            while end_of[np.uint64(link)] > first:  # `first` itself stops this
+                end = np.uint64(2 * end_of[np.uint64(link)])
+                ends[end] = max(ends[end], base) + 1
+                link -= 1
+            spans[2 * count] = link + 1
+            count += 1
+        for index in range(count):
+            cycles = 0
+            for path in range(np.uint64(spans[2 * index]), np.uint64(spans[2 * index + 1])):
+                end = np.uint64(2 * end_of[path])
+                others = ends[end] - base - 1
+                ends[end + np.uint64(1)] += others
+                cycles += others
+            middles[middle_of[last - index]] += cycles
+            ends[2 * first + 1] += cycles

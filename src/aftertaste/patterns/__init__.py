@@ -1,0 +1,1 @@
+"""What any log is asked, beyond the papers: its description, order, lasting taste, and pairs."""

@@ -1,1 +1,0 @@
-"""What each paper claims, and how a log is held against it."""
