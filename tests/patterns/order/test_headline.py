@@ -85,6 +85,11 @@ def test_the_pair_that_a_verdict_would_rest_on_is_named_by_its_titles():
     assert "“Fuel” then “Fuel rebate”" in answer
 
 
+def test_a_small_sorted_export_passes_for_order_no_more_often_than_alpha():
+    logs = (MECHANISMS["sorted-by-department"].log(3000, seed) for seed in range(40))
+    assert np.mean([bool(found(order.result(log))) for log in logs]) <= 0.05
+
+
 def test_a_verdict_does_not_rest_on_a_farm_of_bots():
     frame = MECHANISMS["popularity"].frame(EVENTS, seed=8).drop("time", "rating")
     rows = np.arange(2400)  # eight bots go round one loop, each from its own start

@@ -1,7 +1,7 @@
 """Whether one ranking of the items explains the order of events, as it does after a sort.
 
-Users agree on the order of neighbours in a true chain too. But a sort also orders the items that
-lie further apart, and a ranking that is fitted on some users then predicts the others' order.
+Users agree on the order of neighbours in a true chain too. But a sort also orders unrelated items,
+and a ranking that is fitted on some users then predicts the others' order.
 The ranking is Bradley and Terry's (1952): P(j comes after i) = 1 / (1 + exp(rank(i) − rank(j))).
 
 `ranked_share` is a check of the test of order. `tied_order` asks the same of the rows that share a
@@ -29,12 +29,15 @@ from aftertaste.patterns.order.scales import (
     first_occurrences,
 )
 from aftertaste.results.decision import Verdict
-from aftertaste.runtime.arrays import Bools, Float64s, Int32s, Out, bin_sums, opens
+from aftertaste.runtime.arrays import Bools, Float64s, Int32s, Int64s, Out, bin_sums, opens
 from aftertaste.runtime.jit import kernel
 from aftertaste.runtime.streams import generator
 
 _FOLDS = 3  # of users, each judged by a ranking that is fitted on the others
-_EPOCHS = 2  # up to eight changed no verdict on simulated sorts
+# Two to eight passes over the pairs, for about so many updates. With two, a simulated sort of
+# 3,000 events is not learnt well enough, and passes for order.
+_UPDATES = 500_000
+_RELATED = 3  # a convention: times as common as the two items' popularity would make a step
 _MOST_EVENTS = 1_000_000  # past which `tied_order` takes a sample of users
 _UNSORTED_AGREEMENT = 0.6  # a convention: so near the ½ of chance, no leak matters
 
@@ -42,15 +45,27 @@ _UNSORTED_AGREEMENT = 0.6  # a convention: so near the ½ of chance, no leak mat
 def ranked_share(scale: Scale, rng: np.random.Generator) -> Estimate:
     """The share of steps that go the way of the ranking that explains most of them.
 
-    A ranking counts for the lower of two shares: of the pairs one unit apart, and two.
+    A ranking counts for the lower of two shares: of the steps between unrelated items, and of the
+    pairs two units apart. With all steps, small logs that are sorted by department pass for order.
     """
     earlier = {lag: np.flatnonzero(scale.at_lag[lag] >= 0) for lag in (1, 2)}
+    earlier[1] = earlier[1][_are_unrelated(scale, earlier[1])]
     found = []
     for rank in _rankings(scale, rng):
         shares = [_rising(scale.user[at], rank[at + lag] - rank[at]) for lag, at in earlier.items()]
         if shares[0].is_defined:
             found.append(min((each for each in shares if each.is_defined), key=attrgetter("low")))
     return max(found, key=attrgetter("low"), default=Estimate())
+
+
+def _are_unrelated(scale: Scale, earlier: Int64s) -> Bools:
+    """Whether the step from each of these units joins two items that few other steps join."""
+    item = scale.one_of_each(scale.histories.item)
+    first, second = item[earlier], item[earlier + 1]
+    _, pair, counts = np.unique(pair_codes(first, second), return_inverse=True, return_counts=True)
+    ends = bin_sums(np.append(first, second), None)
+    expected = ends[first] * ends[second] / max(2 * len(earlier), 1)
+    return (first != second) & (counts[pair] - 1 <= _RELATED * expected)
 
 
 def _rising(user: Int32s, rise: Float64s) -> Estimate:
@@ -73,13 +88,13 @@ def _rankings(scale: Scale, rng: np.random.Generator) -> Iterator[Float64s]:
     later = [units + lag for lag, units in enumerate(earlier, 1)]
     mixed = rng.permutation(sum(map(len, earlier)))
     first, second = np.concatenate(earlier)[mixed], np.concatenate(later)[mixed]
-    fold = scale.user % _FOLDS
+    fold, epochs = scale.user % _FOLDS, min(max(_UPDATES // max(len(first), 1), 2), 8)
     for labels in (scale.histories.item, *scale.covariates.labels.values()):
         label = scale.one_of_each(labels) + 1  # 0 is a missing one
         pairs, pair_fold = (label[first], label[second]), fold[first]
         ranks = np.zeros((_FOLDS, label.max() + 1))
         for held_out, rank in enumerate(ranks):
-            _fit_ranking(*pairs, pair_fold != held_out, _EPOCHS, np.ones(len(rank)), rank)
+            _fit_ranking(*pairs, pair_fold != held_out, epochs, np.ones(len(rank)), rank)
         yield np.where((ranks[fold, label] == 0) | (label == 0), np.nan, ranks[fold, label])
 
 
