@@ -97,3 +97,12 @@ def test_a_target_is_trained_for(events, shell):
     _, out, _ = shell("aftertaste advise log.csv --target kind=buy")
     assert shell(out.splitlines()[-1])[0] == 0
     assert at.load_model("advised.model").settings["target"] == ["kind=buy"]
+
+
+def test_options_in_a_generator_or_an_array_are_used_and_printed(events, shell):
+    from aftertaste.reading.recipes import command_words
+
+    events.write_csv("log.csv")
+    log = at.read("log.csv", where=iter(["kind=view"]), unrated=pl.Series([-1]).to_numpy())
+    assert len(log) == len(events.filter(kind="view"))
+    assert command_words(log) == ["log.csv", "--unrated", "-1", "--where", "kind=view"]

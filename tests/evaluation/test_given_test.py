@@ -118,3 +118,34 @@ def test_several_systems_stand_side_by_side(halves, lists, shell):
     alone = [*scored(halves, lists), *scored(halves, popular)]
     np.testing.assert_allclose([row["ndcg"] for row in rows], alone)
     assert scored(halves, {"ours": lists, "theirs": popular}) == alone
+
+
+def test_a_condition_on_users_attributes_holds_for_the_test(halves):
+    early, late = halves
+    even = pl.col("user").hash() % 2 == 0
+    users = early.select("user").unique().with_columns(even=even)
+    log = at.read(early, user_attributes=users, where="even=true")
+    found, expected = (at.evaluate(log, "popularity", test=x) for x in (late, late.filter(even)))
+    assert ndcg(found) == ndcg(expected)
+
+
+@pytest.mark.parametrize("times", ["dropped", "rounded"])
+def test_a_test_inside_a_log_with_repeats_is_refused_without_its_exact_times(halves, times):
+    early, _ = halves
+    log = pl.concat([early, early[::3].with_columns(pl.col("time").dt.offset_by("1d"))])
+    test = early[::7].with_columns(pl.col("time").dt.truncate("1d"))
+    with pytest.raises(at.InputError, match="are rows of the log"):
+        at.evaluate(log, "popularity", test=test.drop("time") if times == "dropped" else test)
+
+
+def test_a_test_without_users_is_refused(halves):
+    with pytest.raises(at.InputError, match="names no user"):
+        at.evaluate(halves[0], "popularity", test=halves[1].drop("user"))
+
+
+def test_an_items_own_rating_does_not_order_the_lists(halves, lists):
+    early, late = halves
+    columns = {"rating": pl.col("item").hash() % 5, "score": -pl.col("rank")}
+    rated = lists.summary.select("user", "item", **columns)
+    found, expected = (at.evaluate(early, test=late, lists=x) for x in (rated, lists))
+    assert ndcg(found) == ndcg(expected)

@@ -90,3 +90,14 @@ def test_a_position_that_starts_again_for_a_user_is_no_time_and_no_sort():
     rows = baskets("add_to_cart_order", size=20).with_columns(user=pl.col("order_id") // 3)
     log = at.read(rows)
     assert (log.order, log.origin.notes) == ("file", ())
+
+
+def test_a_condition_on_an_orders_status_holds_for_all_its_rows():
+    orders = {
+        "Name": ["#1", "#1", "#2", "#2", "#3"],
+        "customer": ["a", "a", "b", "b", "a"],
+        "status": ["paid", None, "voided", None, "paid"],
+        "sku": ["tea", "jam", "tea", "rug", "mug"],
+    }
+    log = at.read(orders, session="Name", where="status=paid")
+    assert log.item_ids.gather(log.item).to_list() == ["tea", "jam", "mug"]

@@ -233,3 +233,96 @@ def test_the_command_line_reads_its_files_as_python_does(events, shell):
         _, out, err = shell(f"aftertaste recommend {source} {files} --json")
         assert {row["item"] for row in json.loads(out)["summary"]} == {"10", "12"}
         assert "Candidates that the model lacks: 1." in err
+
+
+def worded(events):
+    return events.with_columns(user_id=pl.format("u{}", "user_id"))
+
+
+@pytest.mark.parametrize("text", ["2,77\n3,77\n", "2,77,2000000000,5\n3,77,2000000001,4\n"])
+def test_the_logs_positions_hold_for_a_file_of_another_width(events, tmp_path, text):
+    events.select("item_id", "user_id", "ts").write_csv(tmp_path / "log.csv", include_header=False)
+    log = at.read(tmp_path / "log.csv", user=2, item=1)
+    model = reloaded(at.train(log, "recency"), tmp_path)
+    assert listed(model, 77, histories=saved(tmp_path, text)) == listed(model, 77, histories=[2, 3])
+
+
+@pytest.mark.parametrize("layout", [None, "baskets"])
+def test_a_log_of_lines_has_new_events_in_lines(events, tmp_path, layout):
+    rows = events.group_by("user_id", maintain_order=True).agg("item_id").rows()
+    lines = ([user] * (layout is None) + items[: 3 + user % 4] for user, items in rows)
+    path = saved(tmp_path, "\n".join(" ".join(map(str, x)) for x in lines), "log.txt")
+    model = reloaded(at.train(at.read(path, layout=layout), "recency"), tmp_path)
+    meant = [1, 2, 3] if layout else {1: [2, 3]}  # a new basket is not the log's first
+    found = listed(model, None, histories=saved(tmp_path, "1 2 3\n"))
+    assert found == listed(model, None, histories=meant)
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "relation", "header", "kept", "dropped"),
+    [
+        ("event_type", "buy", "=buy", "event", "buy", "view"),
+        ("paid", True, "=true", "paid", "TRUE", "FALSE"),
+        ("store", 5, "=5", "store", "5.0", "6.0"),
+        ("data.shop", "a", "=a", "shop", "a", "b"),
+        ("day", "2024-01-31", "=2024-01-31", "day", "2025-01-31", None),
+        ("ts", 10**9, "<1500000000", "ts", "2000000000", None),
+    ],
+)
+def test_a_condition_holds_however_it_is_spelt_unless_it_picks_dates(
+    events, tmp_path, column, value, relation, header, kept, dropped
+):
+    table = events.with_columns(pl.lit(value).alias(column))
+    model = at.train(at.read(table, where=column + relation, time="ts"), "recency")
+    text = f"user_id,item_id,{header}\n77,2,{kept}\n" + f"77,3,{dropped}\n" * bool(dropped)
+    new = at.scan(saved(tmp_path, text), **({"time": "none"} if header == "day" else {}))
+    assert listed(model, 77, histories=new) == listed(model, 77, histories=[2])
+
+
+def test_new_events_may_be_records_a_series_or_lists_in_cells(model, tmp_path):
+    table = pd.DataFrame({"user_id": [1, 1, 2], "item_id": [2, 3, 4]})
+    expected = model.recommend(histories={1: [2, 3], 2: [4]})
+    for given in (
+        table.to_dict("records"),
+        table.set_index("user_id")["item_id"],
+        table.groupby("user_id")["item_id"].agg(list),
+        saved(tmp_path, 'user_id,items\n1,"2,3"\n2,4\n'),
+    ):
+        assert model.recommend(histories=given).equals(expected)
+    cart = saved(tmp_path, "item_id,quantity\n2,1\n3,-1\n")
+    assert model.recommend(histories=cart).equals(model.recommend(histories=[2]))
+    with pytest.raises(at.InputError, match="got a DataFrame"):
+        model.recommend(histories={1: table})
+    with pytest.raises(at.InputError, match="'user_id' is empty"):
+        model.recommend(histories=saved(tmp_path, "user_id,item_id\n,2\n"))
+
+
+def test_units_in_stock_are_not_taken_for_items(model, tmp_path):
+    for given in (
+        saved(tmp_path, "code,left\n900,3\n901,4\n902,5\n7,6\n", "a.csv"),
+        saved(tmp_path, "7,3\n900,4\n", "b.csv"),
+        pd.Series([3], pd.Index([7], name="item_id"), name="left"),
+    ):
+        assert listed(model, 99, candidates=given) == ["7"]
+
+
+@pytest.mark.parametrize("header", ["", "email,item_id\n"])
+def test_exclusions_find_their_users_under_any_name(events, tmp_path, header):
+    model = at.train(worded(events), "popularity")
+    path = saved(tmp_path, f"{header}u1,2\nu2,3\nnobody,4\n")
+    assert listed(model, "u1", exclude=path) == listed(model, "u1", exclude=[2])
+    notes = at.recommend(model, users="u1", exclude=path).notes
+    assert "Users with exclusions whom the model lacks: 1." in notes
+
+
+def test_a_refusal_says_where_its_option_goes(model, tmp_path):
+    path = saved(tmp_path, "item_id\n2\n", encoding="utf-16")
+    with pytest.raises(at.InputError, match=r"encoding.*at\.scan"):
+        model.recommend(candidates=path)
+    assert listed(model, 99, candidates=at.scan(path, encoding="utf-16")) == ["2"]
+
+
+def test_a_header_stays_one_beside_an_item_of_its_name(tmp_path):
+    model = at.train({"user": [1, 1, 2], "item": ["item", "book", "jam"]}, "popularity")
+    lists = model.recommend(1, histories=saved(tmp_path, "user,item\n2,book\n"))
+    assert lists["user", "item"].rows() == [(2, "item")]

@@ -33,7 +33,7 @@ from aftertaste.holdout.splits import (
     split_at,
     split_log,
 )
-from aftertaste.holdout.targets import Target
+from aftertaste.holdout.targets import Target, printable_target
 from aftertaste.holdout.tasks import SplitName
 from aftertaste.inference.decision import decided
 from aftertaste.inference.segments import WHOLE, By, by_setting
@@ -175,6 +175,7 @@ def evaluate(
         settings = {"methods": names, "own": own, **asdict(rule), "splits": len(trial.counts)}
         settings |= {"k": cutoffs[0], "cutoffs": cutoffs, "paper": paper, "exact": exact}
         settings |= {"alpha": alpha, "seed": seed, "test": None}
+        settings["target"] = printable_target(log if test is None else test, target)
         if test is not None:
             settings |= {"split": "given", "probe_share": None, "test": test.origin.name}
             settings["test_precedes_training"] = given_test.precedes_training

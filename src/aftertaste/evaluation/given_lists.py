@@ -9,6 +9,7 @@ import polars as pl
 
 from aftertaste.evaluation.metrics import candidate_counts
 from aftertaste.holdout.splits import Split
+from aftertaste.log.ids import Index
 from aftertaste.log.log import Log
 from aftertaste.log.names import rank
 from aftertaste.reading.alignment import align
@@ -48,7 +49,7 @@ class GivenLists:
     def read(cls, source: Any, log: Log) -> "GivenLists":
         """From a file or table with a row for each user and item, or a result of `recommend`."""
         table = source.summary if isinstance(source, Result) else source
-        entries = align(read_lists(SideInput.beside(log, table)), log)
+        entries = align(read_lists(SideInput(table, log, Index(log.item_ids))), log)
         if len(entries.links) < len(entries):
             raise InputError(
                 f"{entries.origin.name!r} lists an item twice for one user. Give one list a user, "

@@ -7,18 +7,20 @@ import polars as pl
 
 from aftertaste.holdout.tasks import SplitName
 from aftertaste.log.clock import time_span
+from aftertaste.log.ids import Index
 from aftertaste.log.links import repeat_share
 from aftertaste.log.log import NO_TIME, Log
 from aftertaste.reading.alignment import align
 from aftertaste.reading.events import keep
 from aftertaste.reading.read import LogLike
-from aftertaste.reading.side_inputs import SideInput
+from aftertaste.reading.side_events import read_side_events
 from aftertaste.recommenders.protocol import COMMON_REPEATS
-from aftertaste.runtime.arrays import Bools
+from aftertaste.runtime.arrays import Bools, Int64s
 from aftertaste.runtime.errors import InputError
 
 _ABOUT_ONE = 1.5  # test events a user
 _NEARLY_ALL = 0.9
+_BEYOND_CHANCE = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +32,14 @@ class GivenTest:
 
     @classmethod
     def read(cls, source: LogLike, log: Log) -> "GivenTest":
-        test = source if isinstance(source, Log) else SideInput.beside(log, source).events()
+        test = source
+        if not isinstance(source, Log):
+            test = read_side_events(source, log, Index(log.item_ids))
+            if len(test) and "user" not in test.origin.roles:
+                raise InputError(
+                    "--test names no user, so its events continue no history of the log. Give it "
+                    "a column of users, or leave out --test and name a --split."
+                )
         if not len(test):
             why = (f" Left out for {x}: {rows:,}." for x, rows in test.origin.left_out.items())
             raise InputError("--test has no event." + "".join(why))
@@ -69,20 +78,31 @@ class GivenTest:
         timed = test.time != NO_TIME
         if timed.any() and time_span(test.time)[0] >= time_span(log.time)[1]:
             return "global-time"
-        latest = np.full(log.n_users, NO_TIME)
-        # NumPy is twenty times slower without the view, if the array has been pickled.
-        np.maximum.at(latest, log.user, log.time.view(np.int64))
-        if np.mean(test.time >= latest[test.user]) < _NEARLY_ALL:
+        if np.mean(test.time >= _last_times(log)[test.user]) < _NEARLY_ALL:
             return "random"
         return "leave-last-out" if single else "leave-last-session-out"
 
 
+def _last_times(log: Log) -> Int64s:
+    assert log.time is not None
+    latest = np.full(log.n_users, NO_TIME)
+    # NumPy is twenty times slower without the view, if the array has been pickled.
+    np.maximum.at(latest, log.user, log.time.view(np.int64))
+    return latest
+
+
 def _rows_of_the_log(log: Log, test: Log) -> Bools:
-    """Without times, a pair that is in both can only be told from a repeat where those are rare."""
+    """Those with the same time, or all if they are more of the log's pairs than repeats explain.
+
+    The test's times may be missing, or have been cut to the minute or the day.
+    """
+    same, may_be_copy = np.zeros(len(test), bool), True
     if log.time is not None and test.time is not None and log.order == test.order:
-        return test.rows_in(log)
-    again = log.links.find(test.user, test.item) >= 0
-    return again & (again.all() and repeat_share(log) < COMMON_REPEATS)
+        same, may_be_copy = test.rows_in(log), (test.time <= _last_times(log)[test.user]).all()
+    if may_be_copy and (log.links.find(test.user, test.item) >= 0).all():
+        share = repeat_share(log)
+        return same | (share < COMMON_REPEATS or share ** len(test) < _BEYOND_CHANCE)
+    return same
 
 
 def _aligned(log: Log, test: Log) -> tuple[Log, Log]:

@@ -6,8 +6,12 @@ import numpy as np
 import polars as pl
 
 from aftertaste.log.log import Log
-from aftertaste.reading.conditions import Condition, conditions_of
+from aftertaste.log.names import find
+from aftertaste.log.recipe import HIDDEN, Clause
+from aftertaste.reading.conditions import Condition, clauses, conditions_of
 from aftertaste.reading.options import Where
+from aftertaste.reading.personal import may_name_a_user, names_a_user
+from aftertaste.reading.sources.table import SAMPLE_ROWS
 from aftertaste.runtime.arrays import Bools
 from aftertaste.runtime.errors import InputError
 
@@ -20,8 +24,27 @@ def target_events(log: Log, target: Target) -> Bools:
     for condition in _conditions(log, target):
         matches &= _holds(log, condition)
     if target is not None and not matches.any():
-        raise InputError(f"--target {target!r} matches no event. Check how the log spells it.")
+        shown = printable_target(log, target)
+        raise InputError(f"--target {shown!r} matches no event. Check how the log spells it.")
     return matches
+
+
+def printable_target(log: Log, target: Target) -> Target:
+    """As results and saved models record it: as given, unless a value names a user."""
+    given = list(clauses(target or ()))
+    shown = [(*x[:2], HIDDEN) if _names_a_user(log, x) else x for x in given]
+    return target if shown == given else list(dict.fromkeys(map("".join, shown)))
+
+
+def _names_a_user(log: Log, clause: Clause) -> bool:
+    if not may_name_a_user(clause):
+        return False
+    roles = _roles(log)
+    name = find(clause[0], _names(log)) or roles.get(clause[0])
+    if name is None or name not in log.columns:
+        return name == roles["user"]
+    rows = slice(None, None, 1 + len(log) // SAMPLE_ROWS)
+    return names_a_user((name, *clause[1:]), log.columns[name][rows], pl.Series(log.user[rows]))
 
 
 def known_target_events(log: Log, target: Target) -> Bools | None:
@@ -61,13 +84,16 @@ def _roles(log: Log) -> dict[str, str]:
     return roles if log.session_column is None else roles | {"session": log.session_column}
 
 
+def _names(log: Log) -> list[str]:
+    names = [*_roles(log).values(), *log.columns.columns, *log.item_attributes.columns]
+    return list(dict.fromkeys(names))
+
+
 def _conditions(log: Log, target: Target) -> tuple[Condition, ...]:
     if target is None:
         return ()
-    roles = _roles(log)
-    names = dict.fromkeys([*roles.values(), *log.columns.columns, *log.item_attributes.columns])
     try:
-        return conditions_of(target, list(names), roles, None)
+        return conditions_of(target, _names(log), _roles(log), None)
     except InputError as error:
         raise InputError(error.message.replace("--where", "--target")) from None
 

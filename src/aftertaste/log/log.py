@@ -49,6 +49,7 @@ class Origin:
     paths: Mapping[str, str] | None = None  # the "source" and its attributes' files, as named
     checksum: int | None = None  # of the events as read, which a log made from them no longer has
     attributes: pl.DataFrame | None = None  # of items, those without events too; ids come first
+    user_attributes: pl.DataFrame | None = None  # likewise
     files: tuple[Path, ...] = ()  # with their folder, if one was read
     field_types: Mapping[str, str] = field(default_factory=dict)  # by column, as RecBole declares
 

@@ -21,6 +21,7 @@ from aftertaste.runtime.errors import InputError
 from aftertaste.runtime.options import require_memory
 
 MOST_EVENTS = 2**31 - 1
+GUEST = "guest "  # before a session's id, where it stands in for a user's
 NO_TIME_TO_COMPARE = "no time to compare with the range"
 _SMALLER = "read less of it with --where, --since or --until"
 _NO_NUMBER = ["NA", "N/A", "#N/A", "NaN", "nan", "NULL", "null", "None", "<NA>", "\\N"]
@@ -152,7 +153,7 @@ class _Builder:
     def _users(self, cells: pl.DataFrame) -> pl.Series:
         users = as_ids(cells[self.columns["user"]])
         if guests := self.plan.roles.guests:
-            sessions = "guest " + as_ids(cells[self.columns["session"]])
+            sessions = GUEST + as_ids(cells[self.columns["session"]])
             users = users.zip_with(~users.fill_null("").is_in(guests), sessions)
         # Every spelling of a missing number sorts after the digits, or opens with a hash.
         if self.plan.numbered_users and not "0" <= str(users.min()) <= str(users.max()) < ":":

@@ -1,9 +1,9 @@
 """The options that say how a log is read. The command line imports this, so it stays light."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date
-from typing import Any, TypeAlias, TypedDict
+from typing import Any, TypeAlias, TypedDict, cast
 
 Column: TypeAlias = str | int  # a name, or a position counted from 1
 Moment: TypeAlias = str | float | date
@@ -44,6 +44,12 @@ class Scan:
     source: Any
     options: ReadOptions
     in_parts: bool = False  # even if it fits in memory
+
+
+def reusable(options: ReadOptions) -> ReadOptions:
+    """With a list for any generator, as options are gone through more than once."""
+    items = options.items()
+    return cast(ReadOptions, {x: list(y) if isinstance(y, Iterator) else y for x, y in items})
 
 
 def as_typed(name: str, value: Any) -> list[str]:

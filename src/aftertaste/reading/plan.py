@@ -13,7 +13,13 @@ from aftertaste.reading.columns.clock import UNITS, Clock, settle_clock
 from aftertaste.reading.columns.roles import Roles, fuller_user, offset_unit, settle_roles
 from aftertaste.reading.columns.sentinels import unrated_option
 from aftertaste.reading.columns.values import ROUNDED, ROUNDED_ID, BadValue, share_numeric, tidy
-from aftertaste.reading.conditions import Condition, bound_of, conditions_of, without_rounded
+from aftertaste.reading.conditions import (
+    Condition,
+    bound_of,
+    clauses,
+    conditions_of,
+    without_rounded,
+)
 from aftertaste.reading.options import ReadOptions
 from aftertaste.reading.sources.table import NoRows, Table
 from aftertaste.runtime.errors import InputError
@@ -59,7 +65,8 @@ def plan_reading(table: Table, options: ReadOptions, usual: Clock | None = None)
     sample = table.sample
     if sample.is_empty():
         raise NoRows
-    roles = settle_roles(sample, table.named, options)
+    filtered = [name for name, *_ in clauses(options.get("where") or ())]
+    roles = settle_roles(sample, table.named, options, filtered)
     for role, column in [*roles.columns.items(), *roles.time_parts.items()]:
         table.check_column(column, role)
     clock = _clock(table, roles, options, usual)

@@ -13,7 +13,7 @@ from aftertaste.reading.columns.choices import IsChoice
 from aftertaste.reading.columns.roles import NAME_THE_COLUMNS, fuller_user, looks_like_ratings
 from aftertaste.reading.columns.values import tidy
 from aftertaste.reading.events import read_events, with_origin
-from aftertaste.reading.options import Column, Moment, ReadOptions, Scan, Where
+from aftertaste.reading.options import Column, Moment, ReadOptions, Scan, Where, reusable
 from aftertaste.reading.plan import ReadingPlan, plan_reading
 from aftertaste.reading.recipes import paths_of
 from aftertaste.reading.row_order import judge_order
@@ -102,6 +102,7 @@ def read(
     """
     given = locals()
     options: ReadOptions = {name: given[name] for name in ReadOptions.__annotations__}  # type: ignore
+    options = reusable(options)
     check_filters(options)
     with running(**run), explained(source):
         located = locate(source, options)
@@ -171,6 +172,6 @@ def join_attributes(log: Log, plan: ReadingPlan) -> Log:
         note = f"{table.role.capitalize()}s that the table of attributes lacks: {lacking:,}."
         files = log.origin.files + table.files
         log = with_origin(table.joined(log), *[note] * bool(lacking), files=files)
-        if table.role == "item":
-            log = with_origin(log, attributes=table.ids.to_frame().hstack(table.values))
+        field = "attributes" if table.role == "item" else "user_attributes"
+        log = with_origin(log, **{field: table.ids.to_frame().hstack(table.values)})
     return log

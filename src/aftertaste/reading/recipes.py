@@ -1,16 +1,16 @@
 """Recording how a source was read, and spelling that as the words of a command."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
 
-import polars as pl
-
 from aftertaste.log.log import Log
-from aftertaste.log.names import find, rank
-from aftertaste.log.recipe import Recipe
+from aftertaste.log.names import find
+from aftertaste.log.recipe import Clause, Recipe
 from aftertaste.reading.conditions import clauses
 from aftertaste.reading.options import ReadOptions, as_typed
+from aftertaste.reading.personal import may_name_a_user, names_a_user, without_users
 from aftertaste.reading.plan import ReadingPlan
 from aftertaste.reading.sources.table import Table
 
@@ -30,14 +30,14 @@ def recipe_of(table: Table, plan: ReadingPlan, options: ReadOptions) -> Recipe:
         (find(name, header) or roles.get(name, name), relation, value)
         for name, relation, value in clauses(options.get("where") or ())
     )
-    equalities = {name for name, relation, _ in where if relation in ("=", "!=")}
+    personal = {x[0] for x in where if may_name_a_user(x) and _is_personal(x, table, plan)}
     # Times since 1970 show their own unit. Day-first dates and small numbers do not.
     clock = plan.clock
     is_needed = clock is not None and (clock.formats or clock.counts or "time_unit" in given)
     return Recipe(
         options=given,
         where=where,
-        personal=tuple(sorted(name for name in equalities if _is_personal(name, table, plan))),
+        personal=tuple(sorted(personal)),
         header=tuple(header),
         columns=dict(roles),
         clock=asdict(clock) if clock is not None and is_needed else None,
@@ -59,7 +59,8 @@ def command_words(log: Log) -> list[str] | None:
     origin = log.origin
     if origin.paths is None or origin.checksum not in (None, log.checksum()):
         return None
-    options = {**origin.recipe.options, **origin.paths, "where": origin.recipe.printable_where()}
+    options = {**origin.recipe.options, "where": origin.recipe.printable_where()}
+    options |= {x: without_users(y, origin.roles.get("user")) for x, y in origin.paths.items()}
     source = options.pop("source")
     words = [word for name, value in options.items() for word in as_typed(name, value)]
     return [f"./{source}" if source.startswith("-") else source, *words]
@@ -67,22 +68,21 @@ def command_words(log: Log) -> list[str] | None:
 
 def _plain(value: Any) -> Any:
     """As JSON can hold it."""
-    if isinstance(value, list | tuple | set):
-        return [str(each) for each in value]
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        return [str(each) for each in value] or "none"
     return value if type(value) in (bool, int, float) else str(value)
 
 
-def _is_personal(column: str, table: Table, plan: ReadingPlan) -> bool:
-    """Whether most rows have a value that only one user has, as with ids and addresses."""
-    sample, roles = table.sample, plan.roles.columns
-    if column not in sample:
-        of_users = (each.values for each in plan.attributes if each.role == "user")
-        columns = (values[x] for values in of_users if (x := find(column, values.columns)))
-        return any(2 * values.is_unique().sum() > values.count() for values in columns)
-    if column == roles["user"] or rank(column, "user") is not None:
-        return True
-    if column in (roles["item"], roles.get("rating")):
-        return False
-    rows = sample.select(column, roles["user"]).drop_nulls(column)
-    alone = rows.select(pl.nth(1).n_unique().over(pl.nth(0)) == 1).to_series()
-    return bool(2 * alone.sum() >= len(rows))
+def _is_personal(clause: Clause, table: Table, plan: ReadingPlan) -> bool:
+    column, sample, roles = clause[0], table.sample, plan.roles.columns
+    if column in sample:
+        if column == roles["user"]:
+            return True
+        about_items = column in (roles["item"], roles.get("rating"))
+        return not about_items and names_a_user(clause, sample[column], sample[roles["user"]])
+    of_users = (each for each in plan.attributes if each.role == "user")
+    return any(
+        names_a_user(clause, each.values[name], each.ids)
+        for each in of_users
+        if (name := find(column, each.values.columns))
+    )

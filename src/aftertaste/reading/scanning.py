@@ -16,7 +16,7 @@ from aftertaste.log.log import Log
 from aftertaste.log.names import listed, plain
 from aftertaste.log.source import InMemory, Source
 from aftertaste.reading.assembly import MOST_EVENTS
-from aftertaste.reading.options import ReadOptions, Scan
+from aftertaste.reading.options import ReadOptions, Scan, reusable
 from aftertaste.reading.plan import plan_reading
 from aftertaste.reading.read import LogLike, as_log, check_filters
 from aftertaste.reading.regrouping import ParquetInput, regroup
@@ -62,7 +62,7 @@ def scan(source: Any, *, in_parts: bool = False, **options: Unpack[ReadOptions])
     """
     if unknown := options.keys() - ReadOptions.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-    return Scan(source, options, in_parts)
+    return Scan(source, reusable(options), in_parts)
 
 
 @contextmanager

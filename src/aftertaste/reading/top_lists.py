@@ -9,7 +9,8 @@ from aftertaste.log.ids import as_text, encode
 from aftertaste.log.log import Log
 from aftertaste.log.names import is_key, listed, plain
 from aftertaste.reading.columns.values import reject, share_numeric, try_numbers
-from aftertaste.reading.side_inputs import SideInput, id_rows, is_row_number
+from aftertaste.reading.side_ids import id_rows
+from aftertaste.reading.side_inputs import SideInput, flat_columns, is_row_number
 from aftertaste.reading.sources.opening import explained
 from aftertaste.reading.sources.table import Table
 from aftertaste.runtime.errors import InputError
@@ -48,10 +49,11 @@ def _id_columns(lists: SideInput, table: Table) -> dict[str, str]:
 
 def _order_columns(table: Table, others: list[str]) -> list[str]:
     """Those that may say which item is best: by a plain name, a part of one, or their numbers."""
-    for words in _RANK, _SCORE:
-        if named := [name for name in others if re.fullmatch(words, plain(name))]:
+    for word in f"{_RANK}|{_SCORE}".split("|"):
+        # `rating` may be the item's own, so it does not overrule a column such as `model_score`.
+        if word != "rating" and (named := [name for name in others if plain(name) == word]):
             return named[:1]
-    flat = (name for name in others if not table.sample[name].dtype.is_nested())
+    flat = (name for name in flat_columns(table) if name in others)
     numbers = [name for name in flat if share_numeric(table.sample[name]) == 1]
     numbers = [x for x in numbers if not (table.named and (is_row_number(x) or is_key(x)))]
     return [name for name in numbers if _descending(name) is not None] or numbers

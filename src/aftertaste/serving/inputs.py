@@ -3,7 +3,9 @@
 Files and tables go through the log's reader. Lists and dictionaries of ids are taken as they are.
 """
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from os import PathLike, path
 from typing import Any, TypeAlias
@@ -15,7 +17,9 @@ from aftertaste.log.ids import Index
 from aftertaste.log.log import Log
 from aftertaste.log.names import rank
 from aftertaste.reading.columns.values import BadValue, as_ids
-from aftertaste.reading.options import Scan
+from aftertaste.reading.options import ReadOptions, Scan
+from aftertaste.reading.side_events import read_side_events
+from aftertaste.reading.side_ids import read_item_ids
 from aftertaste.reading.side_inputs import SideInput
 from aftertaste.runtime.errors import InputError
 
@@ -53,8 +57,10 @@ def events_of(given: Any, known: Log, items: Index, asked: pl.Series | None) -> 
     """
     if isinstance(given, Log):
         return given, True
+    given = _with_labels(given, known, by_user=True)
     if is_source(given, known) or isinstance(given, str):
-        events = SideInput(given, known, items).events()
+        with _options_in_a_scan(given):
+            events = read_side_events(given, known, items)
         if "user" in events.origin.roles or not events.n_users:
             return events, True
         return _with_users(events, asked), False
@@ -65,17 +71,24 @@ def events_of(given: Any, known: Log, items: Index, asked: pl.Series | None) -> 
     return _with_users(_from_lists(lists, texts_of(range(len(lists)), "--histories")), asked), False
 
 
-def items_of(given: Any, option: str, known: Log, items: Index) -> pl.DataFrame:
-    """The column `item` and, where they are given user by user, `user`."""
+def items_of(
+    given: Any, option: str, known: Log, items: Index, users: Index | None = None
+) -> pl.DataFrame:
+    """The column `item` and, where they are given user by user, `user`.
+
+    `users` are the model's, for an option that may name some.
+    """
+    given = _with_labels(given, known, by_user=False)
     if isinstance(given, Log):
         ids = given.user_ids.gather(given.user), given.item_ids.gather(given.item)
         return pl.DataFrame(ids, ["user", "item"])
     is_unknown_text = isinstance(given, str) and items.find(pl.Series([given]))[0] < 0
     if is_source(given, known) or (is_unknown_text and _may_be_path(given)):
-        return SideInput(given, known, items).item_ids()
+        with _options_in_a_scan(given):
+            return read_item_ids(SideInput(given, known, items), users)
     if isinstance(given, Mapping):
-        users = texts_of(list(given), option)
-        return items_of(_from_lists(list(given.values()), users, option), option, known, items)
+        keys = texts_of(list(given), option)
+        return items_of(_from_lists(list(given.values()), keys, option), option, known, items)
     return texts_of(given, option).to_frame("item")
 
 
@@ -100,6 +113,43 @@ def are_sessions(new: Log, known: Log) -> bool:
     return not mine and (theirs or (column is not None and column == new.origin.roles.get("user")))
 
 
+def _with_labels(given: Any, known: Log, by_user: bool) -> Any:
+    """Records, and a pandas series whose index means something, as a table or a dictionary.
+
+    Without `by_user`, an index of users is passed over.
+    """
+    if isinstance(given, list | tuple) and given and all(isinstance(x, Mapping) for x in given):
+        names = dict.fromkeys(name for record in given for name in record)
+        columns = {name: [record.get(name) for record in given] for name in names}
+        return columns if is_source(columns, known) else given
+    if not hasattr(given, "iloc") or is_table(given) or not len(given):
+        return given
+
+    def plays(name: Any, role: str) -> bool:
+        column = known.origin.recipe.columns.get(role)
+        return isinstance(name, str) and (name == column or rank(name, role) is not None)
+
+    if _is_several(given.iloc[0]) and given.index.is_unique:
+        return given.to_dict()
+    if plays(given.index.name, "item") and not plays(given.name, "item"):
+        return given.index
+    if by_user and plays(given.index.name, "user") and given.index.nunique() > 1:
+        return given.to_frame("item")
+    return given
+
+
+@contextmanager
+def _options_in_a_scan(given: Any) -> Iterator[None]:
+    """A refusal may offer an option of reading, which `recommend` itself does not take."""
+    try:
+        yield
+    except InputError as error:
+        options = {x.replace("-", "_") for x in re.findall(r"--([a-z-]+)", error.message)}
+        if isinstance(given, Scan) or options.isdisjoint(ReadOptions.__annotations__):
+            raise
+        raise InputError(f"{error.message} Such options go in at.scan(source, ...).") from error
+
+
 def _may_be_path(text: str) -> bool:
     return "*" in text or path.lexists(path.expanduser(text))  # noqa: PTH111
 
@@ -122,6 +172,8 @@ def _with_users(events: Log, asked: pl.Series | None) -> Log:
 
 
 def _values(ids: Ids, option: str) -> list[Any]:
+    if is_table(ids) or isinstance(ids, PathLike):
+        raise InputError(f"{option} takes a list of ids; got a {type(ids).__name__}.")
     as_list = getattr(ids, "to_pylist", None) or getattr(ids, "tolist", None)
     values = ids if as_list is None else as_list()
     values = list(values) if _is_several(values) else [values]

@@ -170,8 +170,7 @@ class Model:
         contents, records = self._contents, self._contents.records
         settings = records.settings
         audience = self._audience(users, histories, offer.barred)
-        if not (self.anonymous or self.sampled):
-            offer.check_users(records, audience)
+        notes = offer.check_users(records, audience, not (self.anonymous or self.sampled))
         length = min(k, records.events.n_items)
         require_memory(_BYTES_PER_ROW * length * len(audience.users), "Listing", "name fewer users")
         lister = Lister(audience, length, settings.repeats, offer.among, settings.seed)
@@ -194,7 +193,7 @@ class Model:
             while name in columns:
                 name = f"item_{name}"
             columns[name] = attribute.gather(lists.item)
-        return pl.DataFrame(columns), _notes(audience)
+        return pl.DataFrame(columns), [*_notes(audience), *notes]
 
     def _audience(self, users: Ids, histories: Any, exclude: pl.DataFrame | None) -> Audience:
         records, model = self._contents.records, self._contents.fitted.model

@@ -32,7 +32,7 @@ class Offer:
             allowed = _marked(named["item"], "--candidates", records, notes)
             among = allowed if among is None else among & allowed
         if exclude is not None:
-            named = items_of(exclude, "--exclude", records.events, records.items)
+            named = items_of(exclude, "--exclude", records.events, records.items, records.users)
             excluded = _marked(named["item"], "--exclude", records, notes)
             if "user" in named:
                 barred = named
@@ -45,17 +45,19 @@ class Offer:
                 among = ~excluded if among is None else among & ~excluded
         return cls(among, barred, tuple(notes))
 
-    def check_users(self, records: Records, audience: Audience) -> None:
-        """For a model that knows all its users. Those of the exclusions cannot all be new."""
+    def check_users(self, records: Records, audience: Audience, knows_all: bool) -> list[str]:
+        """Count the exclusions' unknown users. If the model `knows_all`, they cannot all be."""
         if self.barred is None or not len(self.barred):
-            return
+            return []
         users = self.barred["user"].unique(maintain_order=True)
-        indexes = records.users, Index(audience.histories.user_ids)
-        if not any((index.find(users) >= 0).any() for index in indexes):
+        asked = Index(audience.histories.user_ids)
+        unknown = np.count_nonzero((records.users.find(users) < 0) & (asked.find(users) < 0))
+        if knows_all and unknown == len(users):
             raise InputError(
                 f"The model knows none of the users of --exclude, such as {users[0]!r}. Its users "
                 f"have ids such as {records.events.user_ids[0]!r}."
             )
+        return [f"Users with exclusions whom the model lacks: {unknown:,}."] if unknown else []
 
 
 def _marked(ids: pl.Series, option: str, records: Records, notes: list[str]) -> Bools:

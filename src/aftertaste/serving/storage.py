@@ -155,7 +155,11 @@ def _log(index: Mapping[str, Any], archive: Archive) -> Log:
         session_column="session" if has_sessions else None,
         item_attributes=table("attributes") if has_attributes else pl.DataFrame(),
         origin=Origin(
-            about["name"], roles=about["roles"], no_order=about["no_order"], recipe=recipe
+            about["name"],
+            about["format"],
+            about["roles"],
+            no_order=about["no_order"],
+            recipe=recipe,
         ),
         id_types=dict(table("id_types").drop("text").schema),
     )

@@ -1,5 +1,6 @@
 """`train`, `load_model` and `recommend`."""
 
+from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any, TypeGuard, Unpack, get_args
 import numpy as np
 
 from aftertaste.holdout.splits import in_history_order
-from aftertaste.holdout.targets import Target, target_events, target_items
+from aftertaste.holdout.targets import Target, printable_target, target_events, target_items
 from aftertaste.holdout.tasks import SplitName
 from aftertaste.log.clock import clock_of
 from aftertaste.log.grouping import group
@@ -98,7 +99,8 @@ def train(
             counting = partial(_item_degrees, threshold)
             best_sellers = merge(source.map(counting, "Counting") if sample.note else ())
         hold_memory(_COPIES * log.nbytes, f"Training on {len(log):,} events")
-        events = with_origin(_user_after_user(in_history_order(log, ties, seed)), attributes=None)
+        events = _user_after_user(in_history_order(log, ties, seed))
+        events = with_origin(events, attributes=None, user_attributes=None)
         linking = events.rated_at_least(threshold)
         if not len(linking):
             raise Unsupported("No event makes a link. Use a larger log, or a lower --min-rating.")
@@ -111,8 +113,9 @@ def train(
             )
         wanted = None if target is None else list(map("".join, clauses(target)))
         offered = _offered(linking, wanted, chosen)
-        settings = Settings(chosen.name, bool(repeats), threshold, ties, split, paper, seed, wanted)
-        chosen = chosen.for_task(settings.task())
+        shown = wanted and list(map("".join, clauses(printable_target(linking, wanted) or ())))
+        settings = Settings(chosen.name, bool(repeats), threshold, ties, split, paper, seed, shown)
+        chosen = chosen.for_task(replace(settings.task(), target=wanted))
         last_time = clock_of(events)
         fitted, popularity = (Fitted.train(x, linking) for x in (chosen, resolve("popularity")))
         for model in (fitted.model, popularity.model) if best_sellers else ():

@@ -11,7 +11,7 @@ from aftertaste.evaluation.advice.decision import decide_advice
 from aftertaste.evaluation.advice.experiments import FEWEST_USERS, experiments_of
 from aftertaste.evaluation.advice.ladder import STEPS, Rung, by_kind_of_item, climb, worth_building
 from aftertaste.evaluation.advice.segments import questions, split_ladder
-from aftertaste.holdout.targets import Target, target_items
+from aftertaste.holdout.targets import Target, printable_target, target_items
 from aftertaste.inference.decision import decided
 from aftertaste.inference.differences import segment_answer
 from aftertaste.inference.estimates import UNIT, Estimate, table
@@ -124,9 +124,10 @@ def advise(
                 candidates=candidates,
                 seed=seed,
             )
+    shown = printable_target(log, target)
     settings = {
         "k": k,
-        "target": None if target is None else list(map("".join, clauses(target))),
+        "target": None if shown is None else list(map("".join, clauses(shown))),
         "repeats": repeats,
         "min_rating": min_rating,
         "ties": ties,

@@ -27,7 +27,7 @@ from aftertaste.evaluation.choices import Methods, read_pairs_only, resolve_all
 from aftertaste.evaluation.decision import decide_attribution
 from aftertaste.evaluation.retraining import NullSplits, RanksByNull, rescore, retrain
 from aftertaste.holdout.splits import Rule, hold_for_splits, repeats_note
-from aftertaste.holdout.targets import Target
+from aftertaste.holdout.targets import Target, printable_target
 from aftertaste.holdout.tasks import SplitName
 from aftertaste.inference.decision import decided
 from aftertaste.inference.verdicts import ALPHA
@@ -280,6 +280,7 @@ class _Call:
         experiment, schedule = self.experiment, self.experiment.schedule
         windowed = schedule.windowed and not settings.get("dry_run")
         settings |= {
+            "target": printable_target(experiment.log, experiment.rule.target),
             "replicates": schedule.replicates,
             "retrained": schedule.retrained,
             "windows": experiment.windows.count if windowed else None,

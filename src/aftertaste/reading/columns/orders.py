@@ -35,6 +35,14 @@ def stated_once(
     return (*found, *(each.name for each in marks if each.any() and not (each & ~heads).any()))
 
 
+def on_first_rows(sample: pl.DataFrame, order: str, names: Sequence[str]) -> tuple[str, ...]:
+    """Those that every order fills on its first row and on no other, such as its status."""
+    first = _texts(sample[order]).is_first_distinct()
+    if first.all() or not re.search(_ORDER, plain(order)):
+        return ()
+    return tuple(name for name in names if _is_filled(sample[name]).equals(first))
+
+
 def likely_order(
     sample: pl.DataFrame, user_and_time: Sequence[str], others: Sequence[str]
 ) -> tuple[str, str] | None:

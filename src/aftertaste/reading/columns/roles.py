@@ -1,6 +1,7 @@
 """Which column plays which part. What is not beyond doubt is refused, never guessed."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -20,7 +21,7 @@ from aftertaste.log.names import (
 from aftertaste.reading.columns import dates
 from aftertaste.reading.columns.choices import IsChoice, choice_tests, meaning_of
 from aftertaste.reading.columns.clock import looks_like_times
-from aftertaste.reading.columns.orders import likely_order, on_every_row, stated_once
+from aftertaste.reading.columns.orders import likely_order, on_every_row, on_first_rows, stated_once
 from aftertaste.reading.columns.values import mostly_match, share_numeric, tidy, try_numbers
 from aftertaste.reading.options import ReadOptions
 from aftertaste.runtime.errors import InputError
@@ -59,7 +60,10 @@ class Roles:
         return list(self.time_parts.values()) or [self.columns["time"]]
 
 
-def settle_roles(sample: pl.DataFrame, named: bool, options: ReadOptions) -> Roles:
+def settle_roles(
+    sample: pl.DataFrame, named: bool, options: ReadOptions, tested: Sequence[str] = ()
+) -> Roles:
+    """`tested` are the columns of `--where`, as it names them."""
     if sample.width < 2:
         raise InputError(
             "It has only one column, and a log needs two: user and item. If there are more, "
@@ -77,7 +81,7 @@ def settle_roles(sample: pl.DataFrame, named: bool, options: ReadOptions) -> Rol
     rest = [name for name in _free(sample, chosen) if named or "time" in off]
     unused = [name for name in rest if any(_could_play(sample[name], role) for role in off)]
     time_parts = _time_parts(sample, chosen)
-    per_order = () if "session" in off else _per_order(sample, chosen, time_parts)
+    per_order = () if "session" in off else _per_order(sample, chosen, time_parts, tested)
     if per_order:
         sample = sample.with_columns(on_every_row(sample, chosen["session"], per_order))
     return Roles(
@@ -250,14 +254,16 @@ def _guests(sample: pl.DataFrame, chosen: dict[str, str]) -> tuple[str, ...]:
 
 
 def _per_order(
-    sample: pl.DataFrame, chosen: dict[str, str], time_parts: dict[str, str]
+    sample: pl.DataFrame, chosen: dict[str, str], time_parts: dict[str, str], tested: Sequence[str]
 ) -> tuple[str, ...]:
     """Without a session, rows that would lose their order's user or time are refused."""
     named = [chosen["user"], chosen.get("time"), *time_parts.values()]
     user_and_time = [name for name in dict.fromkeys(named) if name is not None]
     others = [name for name in _free(sample, chosen) if name not in user_and_time]
     if (session := chosen.get("session")) is not None:
-        return stated_once(sample, session, [x for x in user_and_time if x != session], others)
+        tested = [name for name in others if name in {find(x, sample.columns) for x in tested}]
+        stated = stated_once(sample, session, [x for x in user_and_time if x != session], others)
+        return stated or on_first_rows(sample, session, tested)
     if found := likely_order(sample, user_and_time, others):
         order, column = found
         raise InputError(

@@ -16,6 +16,8 @@ from aftertaste.runtime.errors import InputError
 _ID = r"[^\s,;]+"
 _NUMBERED = re.compile(r"[A-Za-z_]*\d\w*")
 _QUOTED = r'"(?:[^"]|"")*"'
+_USERS, _BASKETS = "a line a user", "a line a basket"
+LAYOUT_OF_LINES = {_USERS: "lists", _BASKETS: "baskets"}  # by the table's format
 _TITLE_LINES = 5
 _FEW_LINES = 20  # so many baskets may all open with different items
 _NETFLIX_COLUMNS = ["user", "item", "rating", "date"]
@@ -74,8 +76,8 @@ def sequences_table(text: Text, options: ReadOptions, delimiter: str | None) -> 
             yield _batch(rows, names, skipped)
 
     sample = first_rows(batches(["user", "item"]), ["user", "item"])
-    form = "a line a user" if has_users else "a line a basket"
-    return Table(form, sample, batches, small=True, skipped={"title": titles})
+    form, skipped = _USERS if has_users else _BASKETS, {"title": titles}
+    return Table(form, sample, batches, small=True, rows_are_users=not has_users, skipped=skipped)
 
 
 def _are_numbered(lines: Sequence[str]) -> bool:

@@ -84,7 +84,8 @@ def _with_row_as_user(table: Table) -> Table:
             yield replace(batch, cells=batch.cells.with_columns(rows + first))
             first += len(batch.cells)
 
-    return replace(table, sample=table.sample.with_columns(rows + 1), batches=batches)
+    sample = table.sample.with_columns(rows + 1)
+    return replace(table, sample=sample, batches=batches, rows_are_users=True)
 
 
 def _is_meant_as_lists(values: pl.Series) -> bool:

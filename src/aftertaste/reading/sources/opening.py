@@ -13,6 +13,7 @@ from typing import Any
 
 from aftertaste.log.names import listed
 from aftertaste.reading.options import ReadOptions
+from aftertaste.reading.personal import without_users
 from aftertaste.reading.sources import datasets
 from aftertaste.reading.sources.benchmark_forms import is_netflix, netflix_table
 from aftertaste.reading.sources.delimited import delimited_table
@@ -54,7 +55,8 @@ def name_of(source: Any) -> str:
     """Only a file's own name: reports get passed around, and its folders are nobody's business."""
     if not isinstance(source, str | os.PathLike):
         return "table"
-    return Path(os.path.abspath(source)).name  # noqa: PTH100 (a link keeps its own name)
+    name = Path(os.path.abspath(source)).name  # noqa: PTH100 (a link keeps its own name)
+    return without_users(name)
 
 
 def explained(source: Any) -> AbstractContextManager[None]:

@@ -45,6 +45,7 @@ class Table:
     batches: Batches  # takes the names of the columns to read
     small: bool  # whether reading every column costs next to nothing
     named: bool = True  # False if the columns have only positions
+    rows_are_users: bool = False  # whether the column `user` only numbers the baskets
     rows: int | None = None  # if known without reading them
     padded: bool = False  # whether spaces round a value are layout, and not part of it
     skipped: Mapping[str, int] = field(default_factory=dict)  # lines above the first batch

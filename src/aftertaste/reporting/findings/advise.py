@@ -46,7 +46,7 @@ _TRAINING = {
     "ties": "random",
     "seed": 0,
 }  # options, and their defaults
-_PUT_BACK = f" The command names no user: put the ids of your --where in place of {HIDDEN}."
+_PUT_BACK = f" The command names no user: put your ids back in place of {HIDDEN}."
 
 
 def findings(result: Result) -> Iterator[Finding]:
