@@ -33,6 +33,14 @@ def test_a_column_that_few_fill_or_devices_share_is_personal(events, tmp_path, c
     assert command_words(log)[1:] == ["--where", f"{column}!=USER_ID", "--where", "user!="]
 
 
+@pytest.mark.parametrize(("column", "value"), [("member", "yes"), ("coupon", "none")])
+def test_an_anonymous_model_keeps_a_value_that_users_share(events, tmp_path, column, value):
+    log = at.read(events.with_columns(pl.lit(value).alias(column)), where={column: value})
+    model = at.load_model(at.train(log, "popularity").save(tmp_path / "a.model", anonymous=True))
+    notes = at.recommend(model, histories=events[:2].with_columns(pl.lit("no").alias(column))).notes
+    assert f"Rows left out of the new events: 2 (--where {column})." in notes
+
+
 def test_a_partition_of_one_user_is_not_named(events, tmp_path):
     events.write_parquet(tmp_path / "events", partition_by="user")
     log = at.read(tmp_path / "events" / "user=personu1*")

@@ -235,10 +235,6 @@ def test_the_command_line_reads_its_files_as_python_does(events, shell):
         assert "Candidates that the model lacks: 1." in err
 
 
-def worded(events):
-    return events.with_columns(user_id=pl.format("u{}", "user_id"))
-
-
 @pytest.mark.parametrize("text", ["2,77\n3,77\n", "2,77,2000000000,5\n3,77,2000000001,4\n"])
 def test_the_logs_positions_hold_for_a_file_of_another_width(events, tmp_path, text):
     events.select("item_id", "user_id", "ts").write_csv(tmp_path / "log.csv", include_header=False)
@@ -279,6 +275,16 @@ def test_a_condition_holds_however_it_is_spelt_unless_it_picks_dates(
     assert listed(model, 77, histories=new) == listed(model, 77, histories=[2])
 
 
+def test_a_condition_on_a_partition_holds_without_headers(events, tmp_path):
+    log, new = events.write_csv(include_header=False), "77,{},2000000000\n"
+    parts = {"log/shop=a": log, "new/shop=a": new.format(2), "new/shop=b": new.format(3)}
+    for name, text in parts.items():
+        (tmp_path / name).mkdir(parents=True)
+        saved(tmp_path / name, text)
+    model = at.train(at.read(tmp_path / "log", user=1, item=2, time=3, where="shop=a"), "recency")
+    assert listed(model, 77, histories=tmp_path / "new") == listed(model, 77, histories=[2])
+
+
 def test_new_events_may_be_records_a_series_or_lists_in_cells(model, tmp_path):
     table = pd.DataFrame({"user_id": [1, 1, 2], "item_id": [2, 3, 4]})
     expected = model.recommend(histories={1: [2, 3], 2: [4]})
@@ -308,7 +314,7 @@ def test_units_in_stock_are_not_taken_for_items(model, tmp_path):
 
 @pytest.mark.parametrize("header", ["", "email,item_id\n"])
 def test_exclusions_find_their_users_under_any_name(events, tmp_path, header):
-    model = at.train(worded(events), "popularity")
+    model = at.train(events.with_columns(user_id=pl.format("u{}", "user_id")), "popularity")
     path = saved(tmp_path, f"{header}u1,2\nu2,3\nnobody,4\n")
     assert listed(model, "u1", exclude=path) == listed(model, "u1", exclude=[2])
     notes = at.recommend(model, users="u1", exclude=path).notes

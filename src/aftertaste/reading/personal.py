@@ -9,6 +9,7 @@ from aftertaste.log.names import PLACEHOLDER, is_key, may_identify_people, plain
 from aftertaste.log.recipe import HIDDEN, Clause
 from aftertaste.reading.columns.values import ROUNDED
 
+_USERS_A_LABEL = 20  # on average, in a column of kinds and not of people
 _PARTITION = r"([^/\\=]+)=([^/\\]+)"
 
 
@@ -20,8 +21,12 @@ def may_name_a_user(clause: Clause) -> bool:
 def names_a_user(clause: Clause, values: pl.Series, users: pl.Series) -> bool:
     """By the column's name, as an address, or as most filled cells have a value of one user's."""
     column, _, value = clause
-    if _holds_people(column) or "@" in value:
+    # `member` and `client` may also hold "yes" or "web", which many users share.
+    is_shared = _USERS_A_LABEL * values.n_unique() <= users.n_unique()
+    if "@" in value or (_holds_people(column) and (is_key(column) or not is_shared)):
         return True
+    if re.search(PLACEHOLDER, value):
+        return False
     rows = pl.DataFrame({"value": as_text(values), "user": users})
     rows = rows.filter(pl.col("value") != "", ~pl.col("value").str.contains(PLACEHOLDER))
     alone = rows.select(pl.col("user").n_unique().over("value") == 1).to_series()

@@ -56,10 +56,13 @@ class SideInput:
 
     @cached_property
     def opened(self) -> tuple[Located, Table] | None:
-        readings, refusals = [], []
+        readings: list[tuple[Located, Table]] = []
+        refusals = []
         for options in self._forms():
             try:
-                located = locate(self._with_index(), options)
+                # Without a header, a folder `shop=a` is a column only if a condition names it.
+                tested = ReadOptions(where=self._fields_in_use["where"])
+                located = locate(self._with_index(), tested | options)
                 table = located.open()
                 if table.sample.is_empty():
                     raise NoRows
