@@ -8,8 +8,8 @@ from typer.testing import CliRunner
 
 import aftertaste as at
 from aftertaste.cli.commands import app
-from aftertaste.evaluation import trial
-from aftertaste.evaluation.choices import resolve_all
+from aftertaste.evaluation import evaluator
+from aftertaste.evaluation.named_methods import resolve_all
 from aftertaste.evaluation.sampling import Sampling
 from aftertaste.holdout.splits import Rule, in_history_order, split_log
 from benchmarks.mechanisms import MECHANISMS
@@ -218,7 +218,7 @@ def test_buy_again_wins_where_users_return():
 
 def test_a_sample_is_as_precise_as_stated_and_covers_the_exact_value(monkeypatch):
     log = at.planted(users=6000, items=300, events=40_000)
-    monkeypatch.setattr(trial, "_SAMPLING", Sampling(precision=0.012, affordable=0))
+    monkeypatch.setattr(evaluator, "_SAMPLING", Sampling(precision=0.012, affordable=0))
     covered = 0
     for seed in range(10):
         whole = at.evaluate(log, "popularity", seed=seed).summary

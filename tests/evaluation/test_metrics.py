@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import aftertaste as at
-from aftertaste.evaluation.metrics import Lists, Ranks, item_classes
+from aftertaste.evaluation.metrics import Ranks, TopLists, item_classes
 from aftertaste.inference.estimates import Estimate, Observations
 from aftertaste.inference.verdicts import verdicts
 from tests.naive import metrics as naive
@@ -43,10 +43,10 @@ def test_diversity_matches_its_twins(users, k, seed):
     train = at.planted(users=12, items=9, events=40).links
     random = np.random.default_rng(seed)
     tops = np.array([random.permutation(9)[:k] for _ in range(users)], np.int32)
-    lists = Lists(np.arange(users, dtype=np.int32), tops, train, np.ones(9, bool))
+    lists = TopLists(np.arange(users, dtype=np.int32), tops, train, np.ones(9, bool))
     assert lists.personalisation().mean() == pytest.approx(naive.personalisation(tops, k))
     assert lists.novelty().mean() == pytest.approx(naive.novelty(tops, train.item_degrees, 12))
-    part = Lists(lists.users, tops, train, np.arange(9) <= max(3, tops.min()))
+    part = TopLists(lists.users, tops, train, np.arange(9) <= max(3, tops.min()))
     for each in (lists, part):
         catalogue = np.flatnonzero(each.among)
         assert each.coverage() == pytest.approx(naive.coverage(tops, catalogue))

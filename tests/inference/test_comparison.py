@@ -58,8 +58,7 @@ def test_false_findings_stay_at_five_percent_over_many_tests(correction, replica
         (-0.1, 0.005, {}, "present"),
         (0.01, 0.001, {}, "negligible"),  # beyond the null, and too small to matter
         (0.0, 0.05, {}, "undecided"),
-        (0.0, 0.001, {"sampling_error": 0.05}, "undecided"),
-        (0.0, 0.001, {"blind": "Order is not recorded."}, "undecided"),
+        (0.0, 0.001, {"untestable": "Order is not recorded."}, "undecided"),
         (0.0, 0.0, {}, "negligible"),
         (np.nan, 0.001, {}, "undecided"),
     ],

@@ -80,10 +80,10 @@ def test_a_difference_has_the_error_of_resampling_users():
     value = random.normal(size=300)[user] + random.normal(size=1800) + 0.3 * segment
     found = contrasts(Observations(user, value), segment, 2)
     expected = naive.jackknifed_difference(user, value, segment, 1, 0)
-    difference = found[1].difference
+    difference = found.difference(1, found.testable)
     assert (difference.value, difference.standard_error) == pytest.approx(expected, rel=1e-3)
     own = Observations(user, value).where(segment == 1).estimate()
-    assert (found[1].estimate.low, found[1].estimate.high) == pytest.approx((own.low, own.high))
+    assert (found.estimate(1).low, found.estimate(1).high) == pytest.approx((own.low, own.high))
 
 
 def verdicts_of(found, band=0.0):

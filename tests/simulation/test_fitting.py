@@ -8,7 +8,7 @@ from hypothesis import given
 import aftertaste as at
 from aftertaste.reporting.findings.models import findings
 from aftertaste.simulation.comparison import _judged, compare_models
-from aftertaste.simulation.tracks import Score
+from aftertaste.simulation.rating_histories import MemorySummary
 from benchmarks.models import halves, measure, misses
 from tests.logs import make_log, small_logs
 
@@ -136,8 +136,8 @@ def test_the_sweeps_run_from_strong_to_weak_memory(compared):
 )  # fmt: skip
 def test_a_model_is_judged_by_its_miss_beyond_the_band_and_the_noise(shift, short, verdict):
     memories = np.tile([0.2, 0.4], 50)
-    observed = Score(memories, np.array([0, 5000, 5000]))
-    row = _judged(observed, Score(memories + shift, np.array([0, short, 10_000 - short])))
+    observed = MemorySummary(memories, np.array([0, 5000, 5000]))
+    row = _judged(observed, MemorySummary(memories + shift, np.array([0, short, 10_000 - short])))
     figures = row["miss"], row["miss_noise"], row["ks"], row["ks_noise"]
     assert figures == pytest.approx((shift, 1.96 * 0.1 / 10, short / 10_000 - 0.5, 1.36 / 100))
     assert row["verdict"] == verdict

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from aftertaste.papers.memory.series import Repeats
-from aftertaste.simulation import markov, mood, mood_kernels
-from aftertaste.simulation.tracks import NEW_USER, Score, Tracks
+from aftertaste.simulation import markov, mood
+from aftertaste.simulation.rating_histories import NEW_USER, MemorySummary, RatingHistories
 from tests.naive import models as naive
 
 USERS = 10_000
@@ -55,7 +55,7 @@ def test_items_of_equal_quality_are_equally_likely_and_unrated_ones_never_named(
 
 def test_the_noise_is_normal_and_independent():
     first, second = np.empty((2, 10 * USERS))
-    mood_kernels.draw_pairs(starts(10), HASHES, np.uint64(1), first, second)
+    mood.draw_normal_pairs(starts(10), HASHES, np.uint64(1), first, second)
     assert min(stats.kstest(each, "norm").pvalue for each in (first, second)) > 0.001
     assert np.abs(np.corrcoef([first, second, np.roll(first, 1)]) - np.eye(3)).max() < 0.02
 
@@ -66,9 +66,11 @@ def test_the_mood_model_orders_events_as_its_definition_does():
     quality, rating = random.normal(size=(2, len(steps)))
     traits = (0.8, 0.7, -0.4), (0.9, 0.3, 0.8)
     values = {"quality": np.tile(quality, USERS), "rating": np.tile(rating, USERS)}
-    tracks = Tracks(starts(11), HASHES, np.tile(steps, USERS), values, Repeats.ignored(USERS))
+    histories = RatingHistories(
+        starts(11), HASHES, np.tile(steps, USERS), values, Repeats.ignored(USERS)
+    )
     parameters = dict(zip(mood.RANGES, np.ravel(traits), strict=True))
-    mine = mood.Arrangement(tracks, np.uint64(0)).order(parameters).reshape(-1, 11) % 11
+    mine = mood.MoodOrdering(histories, np.uint64(0)).order(parameters).reshape(-1, 11) % 11
     literal = np.array(
         [
             naive.mood_order(quality, rating, *(naive.leanings(steps, *t, random) for t in traits))
@@ -82,7 +84,7 @@ def test_the_mood_model_orders_events_as_its_definition_does():
 
 @given(*[st.lists(st.integers(1, 30), min_size=1)] * 2)
 def test_the_distance_between_durations_is_kolmogorov_and_smirnovs(first, second):
-    one, other = (Score(np.empty(0), np.bincount(each)) for each in (first, second))
+    one, other = (MemorySummary(np.empty(0), np.bincount(each)) for each in (first, second))
     with np.errstate(all="ignore"):
         literal = stats.ks_2samp(first, second, method="asymp").statistic
     assert one.distance(other) == pytest.approx(literal)

@@ -10,13 +10,13 @@ import aftertaste as at
 from aftertaste.log.log import DAY, SECOND
 from aftertaste.simulation import population
 from aftertaste.simulation.model import without_events
-from aftertaste.simulation.population import Choices, Timelines
+from aftertaste.simulation.population import ChoiceTotals, Timelines
 
 pytestmark = pytest.mark.filterwarnings("error")
 
 
 def drawn(log, seed=0):
-    return Choices.of(log, 0).fill(Timelines.of(log, 0).draw(without_events(log), seed), seed)
+    return ChoiceTotals.of(log, 0).fill(Timelines.of(log, 0).draw(without_events(log), seed), seed)
 
 
 def gaps(log):

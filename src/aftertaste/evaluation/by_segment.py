@@ -24,7 +24,7 @@ _WITH_INTERVALS = ("ranking_score", "niche_ranking_score", "ndcg")
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
+class _SplitSegment:
     """One segment's share of one split."""
 
     ranks: Ranks
@@ -37,8 +37,9 @@ class SegmentedRanks:
 
     segments: Segments
     source: Log  # that holds the probe's events
-    owners: Int32s | None = None  # the segment of each user or item, where those stay whole
-    parts: dict[str, list[list[Part]]] = field(default_factory=dict)  # method, split, segment
+    node_segments: Int32s | None = None  # of each user or item, where those stay whole
+    # By method, then split, then segment.
+    parts: dict[str, list[list[_SplitSegment]]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, log: Log, test: Log | None, by: str | Segments) -> "SegmentedRanks":
@@ -46,21 +47,25 @@ class SegmentedRanks:
         if test is not None:
             with suppress(InputError):
                 if (segments := Segments.of(log, by)).level != "event":
-                    owners = _owners(segments, log)
+                    codes = _node_segments(segments, log)
                     if segments.by in test.columns:  # which may have users and items of its own
-                        owners = np.where(owners == NONE, _owners(segments, test), owners)
-                    return cls(segments, test, owners)
+                        codes = np.where(codes == NONE, _node_segments(segments, test), codes)
+                    return cls(segments, test, codes)
         source = log if test is None else test
         segments = Segments.of(source, by)
         return cls(
-            segments, source, None if segments.level == "event" else _owners(segments, source)
+            segments,
+            source,
+            None if segments.level == "event" else _node_segments(segments, source),
         )
 
     def item_groups(self) -> Int32s | None:
         """What the engine needs to rank each segment of items within itself."""
-        if self.owners is None or self.segments.level != "item":
+        if self.node_segments is None or self.segments.level != "item":
             return None
-        return np.where(self.owners == NONE, len(self.segments), self.owners).astype(np.int32)
+        return np.where(self.node_segments == NONE, len(self.segments), self.node_segments).astype(
+            np.int32
+        )
 
     def add(self, split: Split, rankings: dict[str, Ranking], listed: Collection[str]) -> None:
         """`listed` names the rankings that come from given lists."""
@@ -73,7 +78,10 @@ class SegmentedRanks:
                 greater, tied = ranking.in_group.T
                 ranks = replace(ranks, greater=greater, tied=tied, candidates=candidates)
             self.parts.setdefault(method, []).append(
-                [Part(ranks.where(members.items[a:b]), niche) for a, b in pairwise(members.starts)]
+                [
+                    _SplitSegment(ranks.where(members.items[a:b]), niche)
+                    for a, b in pairwise(members.starts)
+                ]
             )
 
     def metrics(self, cutoffs: Sequence[int], baseline: str | None) -> pl.DataFrame:
@@ -142,9 +150,11 @@ class SegmentedRanks:
     def _members(self, split: Split) -> Links:
         """A row a segment, holding its probe links. A pair that recurs may be in several."""
         probe, source = split.probe, self.source
-        if self.owners is not None:
+        if self.node_segments is not None:
             links = np.arange(len(probe), dtype=np.int32)
-            codes = self.owners[probe.users() if self.segments.level == "user" else probe.items]
+            codes = self.node_segments[
+                probe.users() if self.segments.level == "user" else probe.items
+            ]
         else:
             links = probe.find(source.user[split.held], source.item[split.held])
             codes = self.segments.codes(source)[split.held]
@@ -152,7 +162,7 @@ class SegmentedRanks:
         return Links.from_pairs(codes[kept], links[kept], len(self.segments), len(probe))
 
 
-def _owners(segments: Segments, log: Log) -> Int32s:
+def _node_segments(segments: Segments, log: Log) -> Int32s:
     return segments.of_users(log) if segments.level == "user" else segments.of_items(log)
 
 
@@ -168,7 +178,7 @@ def _candidates_in_group(split: Split, groups: Int32s) -> Int32s:
     return counts.astype(np.int32)
 
 
-def _accuracy(parts: Sequence[Part], cutoffs: Sequence[int]) -> dict[str, Observations]:
+def _accuracy(parts: Sequence[_SplitSegment], cutoffs: Sequence[int]) -> dict[str, Observations]:
     splits = []
     for part in parts:
         observed = part.ranks.accuracies(cutoffs)

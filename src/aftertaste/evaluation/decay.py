@@ -10,9 +10,9 @@ import numpy as np
 import polars as pl
 
 from aftertaste.evaluation.by_segment import SegmentedRanks
-from aftertaste.evaluation.choices import read_pairs_only
+from aftertaste.evaluation.evaluator import Evaluator
 from aftertaste.evaluation.metrics import Ranks, band
-from aftertaste.evaluation.trial import Trial
+from aftertaste.evaluation.named_methods import read_pairs_only
 from aftertaste.holdout.splits import Rule, split_at
 from aftertaste.inference.estimates import UNIT, table
 from aftertaste.inference.statistic import Answer
@@ -21,57 +21,58 @@ from aftertaste.log.log import Log
 from aftertaste.runtime.errors import Unsupported
 
 _FEWEST_PERIODS = 3  # one to train on, and two to compare
-_STUB = 0.25  # of the usual users: a period with fewer, such as a log's last hours, is left out
+# A period with less than this share of the median's users, such as a log's last hours, is left out.
+_LEAST_SHARE = 0.25
 
 
-def decay(trial: Trial, method: str, log: Log | None, rule: Rule, alpha: float) -> Answer:
-    """The tables `decay` and `retraining`, for a trial whose segments are periods.
+def decay(evaluator: Evaluator, method: str, log: Log | None, rule: Rule, alpha: float) -> Answer:
+    """The tables `decay` and `retraining`, for an evaluator whose segments are periods.
 
     `log` is what was split, and None under a given test. After such a test, or one cut in time,
-    the trial has the frozen model's ranks already.
+    the evaluator has the frozen model's ranks already.
     """
-    assert trial.segmented is not None
-    frozen, k = trial.segmented, trial.cutoffs[0]
-    trainable = any(each.name == method for each in trial.methods)
-    training = _Training(trial, method, log, rule) if trainable and log is not None else None
+    assert evaluator.segmented is not None
+    frozen, k = evaluator.segmented, evaluator.cutoffs[0]
+    trainable = any(each.name == method for each in evaluator.methods)
+    retrainer = _Retrainer(evaluator, method, log, rule) if trainable and log is not None else None
     try:
-        if log is not None and (rule.split != "global-time" or len(trial.counts) > 1):
-            if training is None:
+        if log is not None and (rule.split != "global-time" or len(evaluator.counts) > 1):
+            if retrainer is None:
                 raise Unsupported("Lists show it only for --test or --split global-time.")
             if len(frozen.segments) < _FEWEST_PERIODS:
                 raise Unsupported(f"It needs {_FEWEST_PERIODS} periods. Give --by a shorter one.")
-            frozen = training.before(len(frozen.segments) // 2)
+            frozen = retrainer.before(len(frozen.segments) // 2)
         curve, last = _curve(frozen, method, k, alpha)
     except Unsupported as reason:
         return Answer(skipped={"decay": reason.message})
     found = Answer(tables={"decay": curve})
-    if training is not None and curve["verdict"][-1] == "present" and curve["change"][-1] < 0:
+    if retrainer is not None and curve["verdict"][-1] == "present" and curve["change"][-1] < 0:
         stale, fresh = (
-            each.parts[method][0][last].ranks for each in (frozen, training.before(last))
+            each.parts[method][0][last].ranks for each in (frozen, retrainer.before(last))
         )
         found.tables["retraining"] = _regained(stale, fresh, k, alpha)
     return found
 
 
 @dataclass(frozen=True, eq=False)
-class _Training:
-    trial: Trial
+class _Retrainer:
+    evaluator: Evaluator
     method: str
     log: Log
     rule: Rule
 
     def before(self, period: int) -> SegmentedRanks:
         """Train on all that came before a period, and score it and those after it."""
-        trial, rule = self.trial, replace(self.rule, split="global-time")
-        assert trial.segmented is not None and trial.segmented.segments.starts is not None
-        periods, k = trial.segmented.segments, trial.cutoffs[0]
+        evaluator, rule = self.evaluator, replace(self.rule, split="global-time")
+        assert evaluator.segmented is not None and evaluator.segmented.segments.starts is not None
+        periods, k = evaluator.segmented.segments, evaluator.cutoffs[0]
         methods = [
-            each.for_task(rule.task(k)) for each in trial.methods if each.name == self.method
+            each.for_task(rule.task(k)) for each in evaluator.methods if each.name == self.method
         ]
-        moment, bare = int(trial.segmented.segments.starts[period]), read_pairs_only(methods)
+        moment, bare = int(evaluator.segmented.segments.starts[period]), read_pairs_only(methods)
         ranks = SegmentedRanks(periods, self.log)
-        split = split_at(self.log, rule, moment, seed=trial.seed, bare=bare)
-        Trial(methods, {}, [k], trial.exact, trial.seed, ranks).score(split)
+        split = split_at(self.log, rule, moment, seed=evaluator.seed, bare=bare)
+        Evaluator(methods, {}, [k], evaluator.exact, evaluator.seed, ranks).score(split)
         return ranks
 
 
@@ -79,7 +80,7 @@ def _curve(frozen: SegmentedRanks, method: str, k: int, alpha: float) -> tuple[p
     """A row a period, with its share of hits and the change from the first; and the last period."""
     found = frozen.contrasts(method, "hits", k)[1]
     usual = np.median(found.users[found.testable]) if found.testable.any() else 0
-    periods = np.flatnonzero(found.testable & (found.users >= _STUB * usual)).tolist()
+    periods = np.flatnonzero(found.testable & (found.users >= _LEAST_SHARE * usual)).tolist()
     if len(periods) < 2:
         raise Unsupported("Fewer than two periods after training have enough users to compare.")
     first = periods[0]

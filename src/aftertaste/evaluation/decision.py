@@ -4,7 +4,7 @@ from itertools import takewhile
 
 import polars as pl
 
-from aftertaste.evaluation.choices import BUY_AGAIN, POPULARITY, subjects
+from aftertaste.evaluation.named_methods import BUY_AGAIN, POPULARITY, subjects
 from aftertaste.evaluation.scorecard import leaders
 from aftertaste.inference.decision import Decisions
 from aftertaste.inference.verdicts import direction, one_sided, overall

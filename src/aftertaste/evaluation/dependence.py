@@ -14,9 +14,9 @@ from typing import Any, Unpack
 import numpy as np
 import polars as pl
 
-from aftertaste.evaluation.choices import PAPER_METHODS, Methods, read_pairs_only, resolve_all
 from aftertaste.evaluation.decision import decide_dependence
 from aftertaste.evaluation.metrics import Ranks, item_classes
+from aftertaste.evaluation.named_methods import PAPER_METHODS, Methods, read_pairs_only, resolve_all
 from aftertaste.evaluation.null_splits import SplitRewiring
 from aftertaste.evaluation.retraining import NullSplits, SplitSampler, paired_by_item, retrain
 from aftertaste.evaluation.sampling import Sampling

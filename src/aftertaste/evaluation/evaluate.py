@@ -9,7 +9,12 @@ import polars as pl
 
 from aftertaste.evaluation import scorecard
 from aftertaste.evaluation.by_segment import SegmentedRanks
-from aftertaste.evaluation.choices import (
+from aftertaste.evaluation.decay import decay
+from aftertaste.evaluation.decision import decide_evaluation
+from aftertaste.evaluation.evaluator import Evaluator
+from aftertaste.evaluation.given_lists import read_systems
+from aftertaste.evaluation.given_test import GivenTest
+from aftertaste.evaluation.named_methods import (
     PAPER_METHODS,
     Methods,
     baselines,
@@ -18,12 +23,7 @@ from aftertaste.evaluation.choices import (
     resolve_all,
     subjects,
 )
-from aftertaste.evaluation.decay import decay
-from aftertaste.evaluation.decision import decide_evaluation
-from aftertaste.evaluation.given_lists import read_systems
-from aftertaste.evaluation.given_test import GivenTest
 from aftertaste.evaluation.tie_leak import tie_leak
-from aftertaste.evaluation.trial import Trial
 from aftertaste.holdout.splits import (
     Rule,
     Split,
@@ -157,36 +157,36 @@ def evaluate(
 
         if twice := [method.name for method in compared if method.name in given]:
             raise InputError(f"A method and --lists are both called {twice[0]!r}. Rename one.")
-        trial = Trial(compared, given, cutoffs, exact, seed)
+        evaluator = Evaluator(compared, given, cutoffs, exact, seed)
         if by is not None:
-            trial.segmented = SegmentedRanks.of(log, test, by)
-            if given and trial.segmented.segments.level == "item":
+            evaluator.segmented = SegmentedRanks.of(log, test, by)
+            if given and evaluator.segmented.segments.level == "item":
                 raise InputError(
                     "Segments of items are ranked within themselves, which --lists cannot show. "
                     "Make lists for one segment, and name it with --target."
                 )
         for each in _draw_splits(log, test, rule, splits, seed, read_pairs_only(compared)):
-            trial.score(each)
+            evaluator.score(each)
         inputs += tuple(file for each in given.values() for file in each.entries.origin.files)
 
         names = [method.name for method in chosen] + listed
-        found = Answer(tables=trial.tables(log, alpha), notes=[*notes, *trial.remarks()])
+        found = Answer(tables=evaluator.tables(log, alpha), notes=[*notes, *evaluator.remarks()])
         summary = scorecard.summary_table(found.tables["intervals"], names)
-        settings = {"methods": names, "own": own, **asdict(rule), "splits": len(trial.counts)}
+        settings = {"methods": names, "own": own, **asdict(rule), "splits": len(evaluator.counts)}
         settings |= {"k": cutoffs[0], "cutoffs": cutoffs, "paper": paper, "exact": exact}
         settings |= {"alpha": alpha, "seed": seed, "test": None}
         settings["target"] = printable_target(log if test is None else test, target)
         if test is not None:
             settings |= {"split": "given", "probe_share": None, "test": test.origin.name}
             settings["test_precedes_training"] = given_test.precedes_training
-        if (segmented := trial.segmented) is not None:
+        if (segmented := evaluator.segmented) is not None:
             best, baseline = scorecard.leaders(found.tables["intervals"], subjects(names, own))
             found.add(segmented.answer(best, baseline, cutoffs[0], alpha))
             found.tables["by_segment"] = segmented.metrics(cutoffs, baseline)
             summary = _with_segments(summary, found.tables["by_segment"])
             settings |= by_setting(segmented.segments) | {"baseline": baseline}
             if segmented.segments.starts is not None:
-                found.add(decay(trial, best, log if test is None else None, rule, alpha))
+                found.add(decay(evaluator, best, log if test is None else None, rule, alpha))
         if (leak := tie_leak(as_read, cutoffs[0], alpha, seed)) is not None:
             found.tables["tie_leak"] = leak
         result = Result(

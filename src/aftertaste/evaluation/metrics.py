@@ -1,4 +1,12 @@
-"""Accuracy and diversity, from ranks and lists. Accuracy is its expected value over tied scores."""
+"""Accuracy and diversity, from ranks and lists. Accuracy is its expected value over tied scores.
+
+If a held-out item has g of its user's n candidates above it, and is one of t that tie, it is
+equally likely to stand at each position p from g + 1 to g + t. So
+
+    ranking score = (g + (t + 1)/2) / n          0.5 by chance; lower is better
+    hit           = P(p ≤ k)                     precision and recall add these for each user
+    DCG           = E[1 / log₂(p + 1) if p ≤ k]  NDCG is a user's sum, over the best possible
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -56,9 +64,9 @@ class Ranks:
 
     user: Int32s
     item: Int32s
-    greater: Int32s
-    tied: Int32s  # the link's own item included
-    candidates: Int32s
+    greater: Int32s  # g
+    tied: Int32s  # t, the link's own item included
+    candidates: Int32s  # n
     complete: bool = True  # false for given lists, which place only the first few items
 
     @classmethod
@@ -156,7 +164,7 @@ class Ranks:
 
 
 @dataclass(frozen=True, eq=False)
-class Lists:
+class TopLists:
     """Top-k lists, seen through a part of the catalogue."""
 
     users: Int32s

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from aftertaste.holdout.splits import Split, log_of_links, rows_of
+from aftertaste.holdout.splits import Split, log_of_links
 from aftertaste.log.links import Links, first_events
 from aftertaste.log.log import Log
 from aftertaste.nulls.rewire.events import Rewire, with_items
@@ -104,7 +104,7 @@ class SplitRewiring:
         """Rounds swap among 64 users at a time, where a sparse probe finds few partners."""
         if self.split.repeats:
             return self.split.probe, self._strata()[1]
-        links, kept = rows_of(joined, self.split.probe.user_degrees > 0)
+        links, kept = joined.only_users(self.split.probe.user_degrees > 0)
         strata = strata[kept]
         strata[strata % 2 == 0] = FIXED
         return links, strata

@@ -1,4 +1,8 @@
-"""How many users to score, where scoring them all would take long."""
+"""How many users to score, where scoring them all would take long.
+
+An interval narrows as 1/√users, so if all n users give the half-width h, then n (h / precision)² of
+them give `precision`.
+"""
 
 from dataclasses import dataclass
 
@@ -10,7 +14,7 @@ from aftertaste.log.sampling import sample_users
 from aftertaste.runtime.arrays import Bools
 from aftertaste.runtime.streams import hash_ids
 
-_FEWEST_USERS = 1000
+_FEWEST_USERS = 1000  # in a sample, whatever the precision asks for
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import polars as pl
 
-from aftertaste.evaluation.metrics import ACCURACY, TOP_K, Lists, Ranks, band, item_classes
+from aftertaste.evaluation.metrics import ACCURACY, TOP_K, Ranks, TopLists, band, item_classes
 from aftertaste.holdout.splits import Split
 from aftertaste.inference.bins import by_degree, doubling_bins
 from aftertaste.inference.estimates import UNIT, Estimate, Observations, first_of_each, table
@@ -17,7 +17,7 @@ from aftertaste.log.log import Log
 from aftertaste.recommenders.ranking.engine import Ranking
 
 _COMPARED = (*ACCURACY, "niche_ranking_score", "hot_ranking_score", "niche_ndcg")
-_LEADING = ("ranking_score", "niche_ranking_score", "ndcg")
+_LEADING = ("ranking_score", "niche_ranking_score", "ndcg")  # first in the summary, with intervals
 _DIVERSITY = ("personalisation", "novelty", "coverage", "gini")
 
 
@@ -40,7 +40,7 @@ class Scorecard:
         by_user: dict[str, Observations] = {}
         of_catalogue: dict[str, float] = {}
         for prefix, items in (("", offered), ("niche_", classes["niche"] & offered)):
-            lists = Lists(ranking.users, ranking.top_items[:, :k], train, items)
+            lists = TopLists(ranking.users, ranking.top_items[:, :k], train, items)
             observed = ranks.among(items).accuracies([k] if prefix else cutoffs)
             observed |= {"personalisation": lists.personalisation(), "novelty": lists.novelty()}
             by_user |= {prefix + metric: values for metric, values in observed.items()}

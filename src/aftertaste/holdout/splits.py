@@ -17,7 +17,7 @@ from aftertaste.log.columns import Columns
 from aftertaste.log.histories import Histories, Ties
 from aftertaste.log.links import Links, first_events
 from aftertaste.log.log import NO_TIME, Log
-from aftertaste.runtime.arrays import Bools, Int32s, starts_of
+from aftertaste.runtime.arrays import Bools, Int32s
 from aftertaste.runtime.errors import InputError, Unsupported, check_between, check_choice
 from aftertaste.runtime.options import hold_memory
 from aftertaste.runtime.streams import generator
@@ -60,7 +60,7 @@ class Split:
 
     def of_users(self, chosen: Bools) -> "Split":
         """The same training log, with the probe of some users only."""
-        probe, kept = rows_of(self.probe, chosen)
+        probe, kept = self.probe.only_users(chosen)
         return replace(self, probe=probe, sources=self.sources[kept])
 
 
@@ -145,12 +145,6 @@ def repeats_note(repeated: int, repeats: bool) -> Iterator[str]:
             f"{repeated:,} held-out events repeat a training link, and are not ranked. "
             "--repeats ranks them."
         )
-
-
-def rows_of(links: Links, chosen: Bools) -> tuple[Links, Bools]:
-    """The links of some users, and which those are."""
-    kept = np.repeat(chosen, links.user_degrees)
-    return Links(starts_of(links.user_degrees * chosen), links.items[kept], links.n_items), kept
 
 
 def log_of_links(like: Log, links: Links) -> Log:

@@ -1,4 +1,4 @@
-"""Bins of degree."""
+"""Bins of degree, for curves of a value against it."""
 
 from collections.abc import Iterator
 from itertools import pairwise
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from aftertaste.log.grouping import group
 from aftertaste.runtime.arrays import Float64s, Int32s, Int64s
 
-_A = 0.5 * np.log(5)
+_A = 0.5 * np.log(5)  # the a of Zhang and Zeng's (2012) bins
 
 
 def degree_bins(degrees: NDArray[Any]) -> Int64s:

@@ -24,7 +24,7 @@ TEST_COLUMNS = "statistic", "series", "null"  # which name a test, in a summary 
 ADDED_STATISTIC = "added-statistic"  # the reason of a headline that such a statistic has decided
 
 # A segment's difference from the rest, in half-widths of its interval.
-_CLARITY = (
+_HALF_WIDTHS = (
     pl.col("difference").abs() / (pl.col("difference_high") - pl.col("difference"))
 ).fill_nan(0)
 
@@ -108,7 +108,9 @@ def _decide_segments(result: Result) -> Decisions:
     if tested.is_empty():
         yield "segments", Decision(verdict, "untested")
     elif verdict == "present":
-        rows = tested.filter(verdict="present").sort(_CLARITY, descending=True, maintain_order=True)
+        rows = tested.filter(verdict="present").sort(
+            _HALF_WIDTHS, descending=True, maintain_order=True
+        )
         clearest = rows.row(0, named=True)
         about = clearest["measure"], *rows.filter(measure=clearest["measure"])["segment"]
         figures = (clearest[f"difference{end}"] for end in ("", "_low", "_high"))

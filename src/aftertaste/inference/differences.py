@@ -1,14 +1,18 @@
 """Whether segments differ, and which. Users are the independent units.
 
 A segment's measure is a function of sums over its users. The products of each user's sums give the
-covariance of all the measures, to first order, also where a user is in several segments. Each
-segment is then tested against the rest. Segments of items must also differ by more than random sets
-of as many items would.
+covariance of all the measures, to first order, also where a user is in several segments (the delta
+method). With x_us for user u's sums in segment s, and g_s for the measure's gradient there,
+
+    cov(s, t) = Σ_u (g_s · x_us)(g_t · x_ut), with each g_s scaled by √(n / (n − 1)) for n users.
+
+Each segment is then tested against the rest. Segments of items must also differ by more than random
+sets of as many items would.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, overload
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -31,17 +35,8 @@ _SCHEMA = (
 )
 
 
-@dataclass(frozen=True)
-class Contrast:
-    """One segment's measure, and that less the mean of the other segments'."""
-
-    estimate: Estimate
-    difference: Estimate
-    users: int
-
-
 @dataclass(frozen=True, eq=False)
-class Contrasts(Sequence[Contrast]):
+class Contrasts:
     """One measure in every segment. Those with too few users have no figures."""
 
     values: Float64s
@@ -55,16 +50,6 @@ class Contrasts(Sequence[Contrast]):
 
     def __len__(self) -> int:
         return len(self.values)
-
-    @overload
-    def __getitem__(self, segment: int) -> Contrast: ...
-    @overload
-    def __getitem__(self, segment: slice) -> list[Contrast]: ...
-    def __getitem__(self, segment: int | slice) -> Contrast | list[Contrast]:
-        if isinstance(segment, slice):
-            return list(self)[segment]
-        estimate = self.estimate(segment)
-        return Contrast(estimate, self.difference(segment, self.testable), int(self.users[segment]))
 
     @property
     def testable(self) -> Bools:
@@ -121,10 +106,12 @@ def contrasts_of_sums(
     """
     totals, users = sums["totals"], sums["users"]
     products = sums["products"].reshape(*totals.shape, *totals.shape)
-    slopes = np.array([_slopes(measure, row, products[s, :, s]) for s, row in enumerate(totals)])
-    slopes *= np.sqrt(users / (users - 1).clip(1))[:, None]
+    gradients = np.array(
+        [_gradient(measure, row, products[s, :, s]) for s, row in enumerate(totals)]
+    )
+    gradients *= np.sqrt(users / (users - 1).clip(1))[:, None]
     together = products.sum(axis=(0, 2))
-    whole = _slopes(measure, totals.sum(axis=0), together)
+    whole = _gradient(measure, totals.sum(axis=0), together)
     least = ratio(whole @ together @ whole * sums["distinct_users"][0], users)
     if item_cells is not None:
         over_items = contrasts_of_sums(segment_sums(item_cells, len(totals)), measure)
@@ -132,7 +119,8 @@ def contrasts_of_sums(
             [least, over_items.least_variances, over_items.covariance.diagonal()]
         )
     values = np.array([measure(row) for row in totals], float)
-    return Contrasts(values, np.einsum("si,sitj,tj->st", slopes, products, slopes), users, least)
+    covariance = np.einsum("si,sitj,tj->st", gradients, products, gradients)
+    return Contrasts(values, covariance, users, least)
 
 
 def contrasts(
@@ -229,7 +217,7 @@ def _rows(question: Question, tests: int, alpha: float) -> Iterator[dict[str, An
         if not beyond:
             break
         if len(differences) > 2:  # of two that differ, neither is the outlier
-            clearest = max(beyond, key=lambda s: _score(differences[s]))
+            clearest = max(beyond, key=lambda s: _t_statistic(differences[s]))
             beyond = {clearest: beyond[clearest]}
         outliers |= beyond
         reference[list(differences if len(differences) == 2 else beyond)] = False
@@ -245,11 +233,13 @@ def _rows(question: Question, tests: int, alpha: float) -> Iterator[dict[str, An
         }  # fmt: skip
 
 
-def _score(difference: Estimate) -> float:
+def _t_statistic(difference: Estimate) -> float:
     return abs(difference.value) / max(difference.standard_error, 1e-300)
 
 
-def _slopes(measure: Callable[[Float64s], float], totals: Float64s, products: Float64s) -> Float64s:
+def _gradient(
+    measure: Callable[[Float64s], float], totals: Float64s, products: Float64s
+) -> Float64s:
     """The measure's gradient, by central differences."""
     steps = np.diag(_STEP * np.sqrt(products.diagonal()))
     return np.array(

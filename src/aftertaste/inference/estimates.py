@@ -9,11 +9,10 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy.special import stdtr, stdtrit
 
-from aftertaste.runtime.arrays import Bools, Float64s, Int32s, Int64s
+from aftertaste.runtime.arrays import Bools, Float64s, Int32s, Int64s, opens
 
 CONFIDENCE = 0.95
-ANY = (-np.inf, np.inf)
-UNIT = (0.0, 1.0)
+ANY, UNIT = (-np.inf, np.inf), (0.0, 1.0)  # limits for `Estimate.columns`
 
 
 @dataclass(frozen=True)
@@ -160,7 +159,7 @@ class Observations:
 
 def first_of_each(user: Int32s) -> Int64s:
     """Where each user's entries begin."""
-    return np.flatnonzero(np.diff(user, prepend=-1))
+    return np.flatnonzero(opens(user))
 
 
 def table(rows: Iterable[Mapping[str, Any]]) -> pl.DataFrame:

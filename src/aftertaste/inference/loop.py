@@ -2,6 +2,10 @@
 
 `draw_and_measure` is the loop itself, for any kind of draw. `measure_statistics` runs statistics
 against nulls on it, and `measured` reads one statistic's part back out of what that returns.
+
+That is one flat dictionary of arrays, so that it can be stored, and added over blocks of users. A
+name is the array's own, then the statistic's, then the null's with "observed" or "drawn", as in
+`test.rating["memory"]["user", "drawn"]`. `test.*` holds the sums of one series, a row a replicate.
 """
 
 import json
@@ -15,7 +19,7 @@ import numpy as np
 
 from aftertaste.inference.estimates import table
 from aftertaste.inference.segments import Segments
-from aftertaste.inference.splitting import Cells, SplitTest, close_cells, split_tests
+from aftertaste.inference.splitting import Cells, SplitTest, split_tests, summarise_cells
 from aftertaste.inference.statistic import SEGMENT_DRAWS, Answer, Measure, Measured, Statistic
 from aftertaste.inference.sums import ratio
 from aftertaste.log.summaries import merge
@@ -31,7 +35,7 @@ _Drawn = TypeVar("_Drawn")
 _Drawn_co = TypeVar("_Drawn_co", covariant=True)
 
 _STACKED = ("draws", "test")  # kinds of array that keep a row for each replicate
-_FROZEN = 0.98  # a null that shares this much with the log has hardly been rewired
+_UNCHANGED_OVERLAP = 0.98  # a null that shares this much with the log has hardly been rewired
 
 
 class Drawable(Protocol[_Drawn_co]):
@@ -97,7 +101,7 @@ def measure_statistics(
     Returns arrays that `merge` adds over blocks of users, and the nulls as they were prepared.
     `purpose` names the analysis in the random streams. With `segments`, the sums are also split.
     """
-    tests = _Tests.of(data, statistics, nulls, segments)
+    tests = _PreparedStatistics.of(data, statistics, nulls, segments)
     used = list(tests.nulls.values())
     needed = replicate_bytes(data, statistics, used)
 
@@ -113,7 +117,7 @@ def measure_statistics(
         tests, draws, counts, label=label, task_bytes=needed, per_task=per_task
     )
     for name in draws if segments else ():
-        close_cells(observed[name], drawn[name], len(segments or ()))
+        summarise_cells(observed[name], drawn[name], len(segments or ()))
     sides = {"observed": observed, "drawn": drawn}
     return {
         f"{key}{_suffix(null, side)}": array
@@ -201,13 +205,13 @@ def mixings_of(totals: Arrays, draws: Mapping[str, Draws]) -> dict[str, Mixing]:
     }
 
 
-def why_frozen(mixing: Mixing | None) -> str | None:
-    frozen = mixing is not None and mixing.overlap >= _FROZEN
-    return "Hardly any link moved, so this null is the log itself." if frozen else None
+def why_unchanged(mixing: Mixing | None) -> str | None:
+    unchanged = mixing is not None and mixing.overlap >= _UNCHANGED_OVERLAP
+    return "Hardly any link moved, so this null is the log itself." if unchanged else None
 
 
 @dataclass(frozen=True, eq=False)
-class _Test:
+class _PreparedStatistic:
     """One statistic, prepared for one null."""
 
     statistic: Statistic[Any]
@@ -221,7 +225,7 @@ class _Test:
     @classmethod
     def of(
         cls, statistic: Statistic[Any], data: Data, null: Null, segments: Segments | None
-    ) -> "_Test | None":
+    ) -> "_PreparedStatistic | None":
         if (sums := statistic.prepare(data, null)) is None:
             return None
         cuts_users = segments is not None and segments.level != "user"
@@ -261,11 +265,11 @@ class _Test:
 
 
 @dataclass(frozen=True, eq=False)
-class _Tests:
+class _PreparedStatistics:
     """The measure of one draw: every statistic that is tested against its null."""
 
     nulls: dict[str, Null]
-    by_null: dict[str, list[_Test]]
+    by_null: dict[str, list[_PreparedStatistic]]
 
     @classmethod
     def of(
@@ -274,13 +278,13 @@ class _Tests:
         statistics: Sequence[Statistic[Any]],
         offered: Sequence[Null],
         segments: Segments | None,
-    ) -> "_Tests":
+    ) -> "_PreparedStatistics":
         tests = cls({}, {})
         for statistic in statistics:
             for null in statistic.nulls(offered):
                 if null not in offered and why_unsupported(null, data):
                     continue
-                if (test := _Test.of(statistic, data, null, segments)) is not None:
+                if (test := _PreparedStatistic.of(statistic, data, null, segments)) is not None:
                     tests.nulls.setdefault(null.name, null)
                     tests.by_null.setdefault(null.name, []).append(test)
         return tests

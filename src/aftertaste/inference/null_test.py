@@ -15,7 +15,7 @@ from aftertaste.inference.loop import (
     measure_statistics,
     mixings_of,
     split_all,
-    why_frozen,
+    why_unchanged,
 )
 from aftertaste.inference.relabelling import permuted_tests
 from aftertaste.inference.segments import By, Segments, by_setting
@@ -35,7 +35,7 @@ from aftertaste.runtime.options import RunOptions, running
 Function: TypeAlias = Callable[[Log], Any]
 
 _EVENTS_A_TASK = 20_000  # a tiny log's replicates are not worth a task each
-_ROUNDING = 1e-12
+_ROUNDING = 1e-12  # a relative difference that floating-point sums alone can make
 
 
 def null_test(
@@ -116,7 +116,8 @@ def null_test(
         if not found.comparisons:
             raise Unsupported(f"The statistic {tested.name!r} has no test under these nulls.")
         comparisons = [
-            _settled(each, why_frozen(mixings.get(each.null))) for each in found.comparisons
+            _without_rounding(each, why_unchanged(mixings.get(each.null)))
+            for each in found.comparisons
         ]
         correction: Correction = "max-t" if 1 / (replicates + 1) <= alpha else "t"
         summary = judge(comparisons, correction=correction, alpha=alpha)
@@ -208,11 +209,11 @@ def _as_statistic(statistic: object) -> Statistic[Data]:
     )
 
 
-def _settled(comparison: Comparison, frozen: str | None) -> Comparison:
+def _without_rounding(comparison: Comparison, unchanged: str | None) -> Comparison:
     """What the null keeps, but for rounding, is negligible even if every effect matters."""
     values = np.append(comparison.draws, comparison.observed)
     rounding = _ROUNDING * (np.abs(values).max() or 1)
     if np.isfinite(values).all() and np.ptp(values) <= rounding:
         same = np.full_like(comparison.draws, comparison.observed)
         comparison = replace(comparison, draws=same, band=comparison.band or rounding)
-    return replace(comparison, blind=comparison.blind or frozen)
+    return replace(comparison, untestable=comparison.untestable or unchanged)

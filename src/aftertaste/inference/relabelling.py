@@ -25,8 +25,8 @@ from aftertaste.runtime.streams import generator
 
 Values = Callable[[Log], Mapping[str, float]]
 
-PERMUTATIONS = 29
-_DRAWS = 9
+PERMUTATIONS = 29  # of the labels, from which the segments' covariance is estimated
+_DRAWS = 9  # of each null, at most, for its mean in each segment
 # A few hits decide what a set of items gives, and so few permutations often miss the extremes.
 _ITEM_WIDENING = 2  # of the variance
 _NEIGHBOURS = 16  # users of like activity, among whom patterns of labels are exchanged
@@ -60,11 +60,11 @@ def permuted_tests(
         covariance = np.atleast_2d(np.cov(by_chance.T)) * (1 + 1 / PERMUTATIONS)
         effects = _effects(own[0], own[1:].mean(axis=0), each.relative)
         least = covariance.diagonal() * (_ITEM_WIDENING if segments.level == "item" else 1)
-        sizes = by_chance.mean(axis=0)
+        size_effects = by_chance.mean(axis=0)
         against = draws[each.null].null.words()["noun"]
         question = Question(
             excess(each.statistic.replace("_", " "), against),
-            Contrasts(effects, covariance, users, least, sizes, PERMUTATIONS - 1),
+            Contrasts(effects, covariance, users, least, size_effects, PERMUTATIONS - 1),
             each.band,
             each.relative,
             {"statistic": each.statistic, "series": None, "null": each.null},
@@ -122,17 +122,17 @@ def _exchanged_patterns(log: Log, codes: Int32s, random: np.random.Generator) ->
     """
     rows = np.lexsort((log.user,) if log.time is None else (log.time, log.user))
     lengths = np.unique(log.user, return_counts=True)[1]
-    indptr, rising = starts_of(lengths), np.lexsort((random.random(len(lengths)), lengths))
+    starts, rising = starts_of(lengths), np.lexsort((random.random(len(lengths)), lengths))
     partner = np.empty_like(rising)
     partner[rising] = rising[
         np.argsort(np.arange(len(rising)) // _NEIGHBOURS + random.random(len(rising)))
     ]
-    user = expand(indptr)
+    user = expand(starts)
     other = partner[user]
-    stretched = (np.arange(len(log)) - indptr[user]) * lengths[other] // lengths[user]
+    stretched = (np.arange(len(log)) - starts[user]) * lengths[other] // lengths[user]
     turned = (stretched + random.integers(lengths[partner])[user]) % lengths[other]
     exchanged = np.empty_like(codes)
-    exchanged[rows] = codes[rows[indptr[other] + turned]]
+    exchanged[rows] = codes[rows[starts[other] + turned]]
     return exchanged
 
 
@@ -144,10 +144,10 @@ class _BySegment:
 
     def __call__(self, log: Log, labels: _Labelling) -> Float64s:
         """A row a name and a column a segment. A segment's log has its own users, and all items."""
-        indptr, rows = group(labels.of_events(log) + 1, len(self.segments) + 1)
+        starts, rows = group(labels.of_events(log) + 1, len(self.segments) + 1)
         found = np.full((len(self.names), len(self.segments)), np.nan)
         for segment in range(len(self.segments)):
-            part = log.take(rows[indptr[segment + 1] : indptr[segment + 2]])
+            part = log.take(rows[starts[segment + 1] : starts[segment + 2]])
             active = count(part.user, log.n_users) > 0
             if active.sum() > 1:
                 user = (np.cumsum(active, dtype=np.int32) - 1)[part.user]

@@ -24,7 +24,7 @@ WHOLE = "all"  # the segment of the rows that are about the whole log
 NONE = -1  # the code of what is in no segment
 FEWEST_USERS = 10  # a smaller segment could not be tested, and its label could name one person
 
-_MOST_LABELS, _MOST_PERIODS = 30, 120
+_MOST_LABELS, _MOST_PERIODS = 30, 120  # more segments than this are pooled
 _QUARTILES = (0.25, 0.5, 0.75)
 # Each period's length in Polars, and the form of its label.
 _PERIODS = {
@@ -71,11 +71,11 @@ class Segments:
 
     def of_users(self, log: Log) -> Int32s:
         """Each user's segment, where segments keep users whole; `NONE` without events."""
-        return _of_owners(log.user, log.n_users, self.codes(log))
+        return _codes_of_nodes(log.user, log.n_users, self.codes(log))
 
     def of_items(self, log: Log) -> Int32s:
         """The same for items."""
-        return _of_owners(log.item, log.n_items, self.codes(log))
+        return _codes_of_nodes(log.item, log.n_items, self.codes(log))
 
 
 By: TypeAlias = str | Segments | None
@@ -246,15 +246,16 @@ def _members(codes: Int32s, segments: int, nodes: Int32s, total: int) -> Links:
 
 
 def _level(log: Log, codes: Int32s) -> Level:
-    if np.array_equal(_of_owners(log.user, log.n_users, codes)[log.user], codes):
+    if np.array_equal(_codes_of_nodes(log.user, log.n_users, codes)[log.user], codes):
         return "user"
-    by_item = np.array_equal(_of_owners(log.item, log.n_items, codes)[log.item], codes)
+    by_item = np.array_equal(_codes_of_nodes(log.item, log.n_items, codes)[log.item], codes)
     return "item" if by_item else "event"
 
 
-def _of_owners(owner: Int32s, owners: int, codes: Int32s) -> Int32s:
-    found = np.full(owners, NONE, np.int32)
-    found[owner] = codes
+def _codes_of_nodes(node: Int32s, n_nodes: int, codes: Int32s) -> Int32s:
+    """For each user or item, the code of one of its events; `node` is each event's."""
+    found = np.full(n_nodes, NONE, np.int32)
+    found[node] = codes
     return found
 
 

@@ -60,7 +60,7 @@ class Cells:
         return arrays | {f"draws.segments.{series}": totals.T}
 
 
-def close_cells(observed: Arrays, drawn: Arrays, segments: int) -> None:
+def summarise_cells(observed: Arrays, drawn: Arrays, segments: int) -> None:
     """Once all the draws are in, set the null's mean beside the log's sums in each cell.
 
     A block holds whole users, so their cells give way to sums that add over blocks.

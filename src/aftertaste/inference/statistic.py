@@ -110,7 +110,7 @@ class Statistic(Generic[_Data]):
     def details(self, data: _Data, null: Null) -> Measure | None:
         """A second measure, for tables or contributors. Its arrays are added over the replicates.
 
-        Names say how blocks merge, as in `inference.sums`. Arrays named `draws.*` are not added
+        Names say how blocks merge, as in `log.summaries`. Arrays named `draws.*` are not added
         over the replicates, but get a row for each.
         """
         return None
@@ -127,7 +127,7 @@ class Statistic(Generic[_Data]):
         """The statistic, from one series' sums. By default they are a total and its weight."""
         return float(ratio(sums[0], sums[1]))
 
-    def why_blind(self, sums: Float64s, null: str, context: Any) -> str | None:
+    def why_untestable(self, sums: Float64s, null: str, context: Any) -> str | None:
         """Why the log cannot show this effect, if it cannot. The sums have a row a replicate."""
         return None
 
@@ -141,7 +141,7 @@ class Statistic(Generic[_Data]):
                 values = np.array([self.finish(row) for row in sums], float)
                 yield Comparison(
                     self.name, series or None, null, float(values[0]), values[1:], self.band,
-                    self.relative, blind=self.why_blind(sums, null, context),
+                    self.relative, untestable=self.why_untestable(sums, null, context),
                 )  # fmt: skip
 
     def words(self) -> dict[str, str | bool]:

@@ -12,7 +12,7 @@ answer which question is up to each analysis: see `decision.py`.
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -61,8 +61,7 @@ class Comparison:
     draws: Float64s
     band: float
     relative: bool = False  # whether the effect and its band are shares of the null's mean
-    sampling_error: float = 0.0  # of observed − null, beyond what the draws' spread shows
-    blind: str | None = None  # why the log cannot show this effect, if it cannot
+    untestable: str | None = None  # why the log cannot show this effect, if it cannot
 
     @property
     def is_defined(self) -> bool:
@@ -76,9 +75,7 @@ class Comparison:
     @property
     def difference(self) -> Estimate:
         """Observed less expected."""
-        expected = self.expected
-        error = float(np.hypot(expected.standard_error, self.sampling_error))
-        return Estimate(self.observed - expected.value, error, expected.degrees_of_freedom)
+        return replace(self.expected, value=self.observed - self.expected.value)
 
     @property
     def effect(self) -> Estimate:
@@ -122,10 +119,10 @@ def verdicts(
     check_between("alpha", alpha, 0, 1)
     corrected = iter(holm([each.p_value() for each in differences if each.is_defined]).tolist())
     p_values = [next(corrected) if each.is_defined else None for each in differences]
-    doubts = confounded or [False] * len(differences)
+    flags = confounded or [False] * len(differences)
     rows = [
-        (p_value, verdict(each, p_value, band, alpha, gain_only=gain_only, confounded=doubt))
-        for each, p_value, band, doubt in zip(differences, p_values, bands, doubts, strict=True)
+        (p_value, verdict(each, p_value, band, alpha, gain_only=gain_only, confounded=flag))
+        for each, p_value, band, flag in zip(differences, p_values, bands, flags, strict=True)
     ]
     return pl.DataFrame(rows, schema={"p_value": pl.Float64, "verdict": pl.String}, orient="row")
 
@@ -169,8 +166,8 @@ def judge(
 ) -> pl.DataFrame:
     """One test row for each comparison, with p-values corrected for their number."""
     check_between("alpha", alpha, 0, 1)
-    testable = [each for each in comparisons if each.is_defined and not each.blind]
-    correct = _max_t_of_moving if correction == "max-t" else _holm_t
+    testable = [each for each in comparisons if each.is_defined and not each.untestable]
+    correct = _max_t_of_varying if correction == "max-t" else _holm_t
     p_values = dict(zip(testable, correct(testable), strict=True)) if testable else {}
     rows = [_row(each, p_values.get(each), alpha) for each in comparisons]
     return pl.DataFrame(rows, schema=_SCHEMA).fill_nan(None)
@@ -205,18 +202,18 @@ def _row(comparison: Comparison, p_value: float | None, alpha: float) -> dict[st
         "band": comparison.band,
         "relative": comparison.relative,
         "replicates": len(comparison.draws),
-        "note": comparison.blind,
+        "note": comparison.untestable,
     }
     if not comparison.is_defined:
-        return row | {"note": comparison.blind or "The statistic is undefined on this log."}
+        return row | {"note": comparison.untestable or "The statistic is undefined on this log."}
     effect = comparison.effect
     row["verdict"] = verdict(effect, p_value, comparison.band, alpha)
     row |= comparison.expected.columns("null_mean", "null_")
     return row | effect.columns("effect", "effect_")
 
 
-def _max_t_of_moving(comparisons: Sequence[Comparison]) -> Float64s:
-    """Max-T, in which the tests that hardly ever move do not count against the others.
+def _max_t_of_varying(comparisons: Sequence[Comparison]) -> Float64s:
+    """Max-T, in which the tests that hardly ever vary do not count against the others.
 
     A statistic that is the same in all draws but one gives that draw the highest score possible,
     and two such would leave no test able to reach 0.025. If it also never leaves its band, it
@@ -224,13 +221,13 @@ def _max_t_of_moving(comparisons: Sequence[Comparison]) -> Float64s:
     of the draws, which keeps the test exact.
     """
     p_values = _max_t(comparisons)
-    moving = [index for index, each in enumerate(comparisons) if not _is_inert(each)]
-    if 0 < len(moving) < len(comparisons):
-        p_values[moving] = _max_t([comparisons[index] for index in moving])
+    varying = [index for index, each in enumerate(comparisons) if not _is_nearly_constant(each)]
+    if 0 < len(varying) < len(comparisons):
+        p_values[varying] = _max_t([comparisons[index] for index in varying])
     return p_values
 
 
-def _is_inert(comparison: Comparison) -> bool:
+def _is_nearly_constant(comparison: Comparison) -> bool:
     values = np.append(comparison.draws, comparison.observed)
     values = values[np.isfinite(values)]
     commonest = np.unique(values.round(12), return_counts=True)[1].max()

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from aftertaste.log.grouping import count, expand, group
 from aftertaste.log.log import NO_TIME, Log
-from aftertaste.runtime.arrays import Int32s, Int64s, Out, frozen, ranges, starts_of
+from aftertaste.runtime.arrays import Bools, Int32s, Int64s, Out, frozen, ranges, starts_of
 from aftertaste.runtime.jit import helper, kernel
 
 if TYPE_CHECKING:
@@ -67,6 +67,11 @@ class Links:
         lengths = self.starts[1:][users] - firsts
         positions = ranges(firsts, lengths)
         return Links(starts_of(lengths), self.items[positions], self.n_items), positions
+
+    def only_users(self, chosen: Bools) -> tuple["Links", Bools]:
+        """The links of these users, who keep their numbers, and which links those are."""
+        kept = np.repeat(chosen, self.user_degrees)
+        return Links(starts_of(self.user_degrees * chosen), self.items[kept], self.n_items), kept
 
     def find(self, user: Int32s, item: Int32s) -> Int32s:
         """The position of each pair among the links, or -1 if it is not one."""

@@ -1,1 +1,1 @@
-"""Logs with one kind of behaviour destroyed, and the comparison that gives a verdict."""
+"""Null models: logs with one kind of behaviour destroyed. Start at `null.py`."""

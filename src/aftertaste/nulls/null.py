@@ -25,7 +25,7 @@ Stream: TypeAlias = Callable[[int | str], np.uint64]
 _Value = TypeVar("_Value")
 
 
-class _Sharing:
+class _Memoising:
     _found: dict[Hashable, Any]
 
     def once(self, function: Callable[..., _Value], *arguments: Hashable) -> _Value:
@@ -38,7 +38,7 @@ class _Sharing:
 
 
 @dataclass(eq=False)
-class Data(_Sharing):
+class Data(_Memoising):
     """A log, with the options that all the nulls of one analysis share."""
 
     log: Log
@@ -129,7 +129,7 @@ class Draws:
         return Replicate(self.data, self, index, self.stream(index))
 
     def on(self, data: Data) -> "Draws":
-        """The same for a log drawn from this one. What a trial run found still holds."""
+        """These draws, made ready for a null log of this one. A rewiring keeps its `Mixing`."""
         return self.null.prepare(data, self.stream)
 
     def log(self, replicate: "Replicate") -> Log:
@@ -147,7 +147,7 @@ class Draws:
         raise TypeError(f"The {self.null.name} null gives no order: set `reads_order`.")
 
 
-class Replicate(_Sharing):
+class Replicate(_Memoising):
     """One draw of a null or, without `draws`, the log itself. Statistics treat both alike."""
 
     def __init__(
@@ -206,11 +206,11 @@ class Composed(Null):
             step.prepare(data, partial(stream_key, int(stream("steps")), number))
             for number, step in enumerate(self.steps)
         ]
-        return _InTurn(self, data, stream, steps)
+        return _ComposedDraws(self, data, stream, steps)
 
 
 @dataclass(frozen=True, eq=False)
-class _InTurn(Draws):
+class _ComposedDraws(Draws):
     steps: list[Draws]
 
     def on(self, data: Data) -> Draws:

@@ -17,7 +17,7 @@ ORDER_NULLS: list[Null] = [
     Shuffle("session"),
     Shuffle("session-order"),
 ]
-# `structure` does against these, each stricter than the one before.
+# `structure` tests against these, each stricter than the one before.
 TASTE_NULLS: list[Null] = [
     Rewire(),
     Rewire(WINDOWS),

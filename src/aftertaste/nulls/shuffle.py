@@ -34,7 +34,7 @@ NO_SESSIONS = (
     "The log shows no sessions. Give it real times with --time, or a column of session ids "
     "with --session."
 )
-_BLOCK_EVENTS = 250_000
+_BLOCK_EVENTS = 250_000  # that a thread takes at a time
 # What a sentence calls each null's logs, what they keep, and what they destroy.
 _WORDS = {
     "user": (
@@ -193,10 +193,11 @@ def _shuffled(data: Data, null: Shuffle, key: np.uint64) -> Log:
 class Shuffler:
     """Draws one null's orders of the histories of some users, laid end to end.
 
-    What moves is a unit: an event, or a whole session. Units change places within a cell.
+    What moves is a unit: an event, or a whole session. Units change places within a cell: a user
+    or a session, divided by any strata.
     """
 
-    names: UInt64s  # each place's name in random streams, which comes from its user's alone
+    place_hashes: UInt64s  # from the user's hash alone, so that blocks of users change no draw
     firsts: UInt32s  # the first place of each place's cell
     places: Int64s | None  # the units, cell by cell, if strata take them out of order
     unit_starts: Int64s | None = None  # where each unit's events start, if units are sessions
@@ -221,14 +222,14 @@ class Shuffler:
         if strata is not None:
             places = np.lexsort((strata, expand(cells)))
             cells = distinct(np.append(cells, np.flatnonzero(np.diff(strata[places])) + 1))
-        names = np.empty(starts[-1], np.uint64)
-        _name_places(starts, user_hashes, names)
-        return cls(names, np.repeat(cells[:-1].astype(np.uint32), np.diff(cells)), places)
+        place_hashes = np.empty(starts[-1], np.uint64)
+        _hash_places(starts, user_hashes, place_hashes)
+        return cls(place_hashes, np.repeat(cells[:-1].astype(np.uint32), np.diff(cells)), places)
 
     def draw_units(self, key: np.uint64) -> UInt32s:
         """For each unit's position, the unit that comes to stand there."""
-        order = np.empty(len(self.names), np.uint32)
-        _shuffle_cells(self.names, self.firsts, key, order)
+        order = np.empty(len(self.place_hashes), np.uint32)
+        _shuffle_cells(self.place_hashes, self.firsts, key, order)
         if self.places is not None:
             order[self.places] = self.places[order]
         return order
@@ -272,23 +273,29 @@ def _moved(log: Log, source: Int32s, time: Int64s | None, within: str) -> Log:
 
 
 @kernel
-def _name_places(starts: Int64s, user_hashes: UInt64s, names: Out[UInt64s]) -> None:
+def _hash_places(starts: Int64s, user_hashes: UInt64s, place_hashes: Out[UInt64s]) -> None:
+    """Fill `place_hashes`, each user's (from `starts`) with a stream that their hash seeds."""
     for user in range(len(user_hashes)):
         state = user_hashes[user]
         for place in range(starts[user], starts[user + 1]):
-            state, names[place] = draw_bits(state)
+            state, place_hashes[place] = draw_bits(state)
 
 
 @kernel
-def _shuffle_cells(names: UInt64s, firsts: UInt32s, key: np.uint64, order: Out[UInt32s]) -> None:
+def _shuffle_cells(
+    place_hashes: UInt64s, firsts: UInt32s, key: np.uint64, order: Out[UInt32s]
+) -> None:
     """Fisher and Yates, inside out. Drawing every partner first lets that loop use vectors.
 
-    A partner is chosen with 32 bits, so its chance is off by at most cell size / 2**32 of itself.
+    `order` gets a permutation within each cell; the other arrays are the fields of `Shuffler`, and
+    `key` picks the draw. A partner is chosen with 32 bits, so its chance is off by at most
+    cell size / 2**32 of itself.
     """
     half = np.uint64(32)
     for place in range(len(order)):
         choices = np.uint64(np.uint32(place + 1 - firsts[place]))
-        order[place] = firsts[place] + ((scramble(key ^ names[place]) >> half) * choices >> half)
+        bits = scramble(key ^ place_hashes[place]) >> half
+        order[place] = firsts[place] + (bits * choices >> half)
     for place in range(len(order)):
         partner = order[place]
         order[place] = order[partner]
@@ -297,6 +304,7 @@ def _shuffle_cells(names: UInt64s, firsts: UInt32s, key: np.uint64, order: Out[U
 
 @kernel
 def _unpack_units(order: UInt32s, unit_starts: Int64s, moved: Out[UInt32s]) -> None:
+    """Fill `moved` with the events of the units in `order`, which start at `unit_starts`."""
     filled = 0
     for place in range(len(order)):
         for event in range(unit_starts[order[place]], unit_starts[order[place] + 1]):

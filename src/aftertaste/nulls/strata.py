@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from aftertaste.log.links import first_events
 from aftertaste.log.log import NO_TIME, Log
-from aftertaste.runtime.arrays import Int32s, Int64s
+from aftertaste.runtime.arrays import Int32s, Int64s, slices
 from aftertaste.runtime.errors import InputError, Unsupported, check_count
 
 # A column's name, a whole number for each event, a function that gives those, or several of these.
@@ -16,7 +16,7 @@ Strata: TypeAlias = str | NDArray[Any] | Callable[[Log], NDArray[Any]] | tuple["
 
 WINDOWS = 20  # of the `windowed` null
 FIXED = -1  # the stratum of links that stay as they are, and that no other link may repeat
-_BLOCK = 1 << 20
+_BLOCK = 1 << 20  # events at a time, which bounds the temporary arrays
 
 
 def event_strata(log: Log, strata: Strata) -> Int32s | None:
@@ -85,8 +85,7 @@ def time_windows(log: Log, events: Int32s, windows: int) -> Int32s:
     openings = window_openings(times[np.searchsorted(times, NO_TIME, side="right") :], windows)
     del times
     window = np.empty(len(events), np.int32)
-    for start in range(0, len(events), _BLOCK):
-        block = slice(start, start + _BLOCK)
+    for block in slices(len(events), _BLOCK):
         window[block] = np.searchsorted(openings, log.time[events[block]], side="right")
     return window
 

@@ -12,7 +12,7 @@ from typing import Any, Unpack
 import polars as pl
 
 from aftertaste.evaluation.advice.analysis import advice_bytes
-from aftertaste.evaluation.choices import PAPER_METHODS, is_own
+from aftertaste.evaluation.named_methods import PAPER_METHODS, is_own
 from aftertaste.holdout.targets import Target
 from aftertaste.holdout.tasks import SplitName
 from aftertaste.inference.decision import decide_report, decided

@@ -22,25 +22,26 @@ from aftertaste.runtime.options import RunOptions, running
 from aftertaste.runtime.streams import stream_key
 from aftertaste.runtime.tasks import map_threads
 from aftertaste.simulation import markov, mood
-from aftertaste.simulation.tracks import (
+from aftertaste.simulation.rating_histories import (
     SERIES,
-    Score,
-    Tracks,
+    MemorySummary,
+    RatingHistories,
     plan_for,
     sample_block,
     settings_of,
     survey_ratings,
 )
 
-KS_BAND = 0.02
+KS_BAND = 0.02  # a smaller Kolmogorov–Smirnov distance between durations does not matter
 
 # For ratings from 1 to 5. On another scale they grow with its span.
 _SWEPT_SIGMAS = {"quality": (0.1, 0.25, 0.5, 1, 4), "rating": (0.1, 0.5, 1, 2, 4)}
-_HELD_SIGMA_SS = 0.5
-_PAPER_SPAN = 4
+_HELD_SIGMA_SS = 0.5  # while σ_RS is swept
+_PAPER_SPAN = 4  # of that scale
 
-_SAMPLE, _SIMULATED, _SWEPT = 300_000, 200_000, 100_000  # events
-_NORMAL_95, _KOLMOGOROV_95 = 1.96, 1.36
+# The events that the models are fitted to, that a comparison simulates, and that a sweep does.
+_SAMPLED_EVENTS, _SIMULATED_EVENTS, _SWEPT_EVENTS = 300_000, 200_000, 100_000
+_NORMAL_95, _KOLMOGOROV_95 = 1.96, 1.36  # critical values at the 5% level
 
 
 def compare_models(
@@ -80,46 +81,46 @@ def compare_models(
         log = as_log(log)
         plan = plan_for(log, min_events, ties, paper, seed)
         global_stats = survey_ratings(log)
-        block, eligible = sample_block(log, plan, global_stats, _SAMPLE)
-        tracks, scale = Tracks.of(block).cut(_SAMPLE), markov.scale_of(log)
+        block, eligible = sample_block(log, plan, global_stats, _SAMPLED_EVENTS)
+        histories, scale = RatingHistories.of(block).cut(_SAMPLED_EVENTS), markov.scale_of(log)
         totals = biases.summarise_block(block)
         sigmas = markov.fitted_sigmas(totals, plan, global_stats)
-        copies = tracks.multiplied(_SIMULATED)
+        copies = histories.replicated(_SIMULATED_EVENTS)
         moods = mood.calibrate(copies, seed)
-        order = mood.Arrangement(copies, stream_key(seed, "mood")).order(moods)
-        observed = {name: Score.of(tracks.series[name]) for name in SERIES}
+        order = mood.MoodOrdering(copies, stream_key(seed, "mood")).order(moods)
+        observed = {name: MemorySummary.of(histories.series[name]) for name in SERIES}
         simulated = {
-            "markov": _markov_scores(copies, tuple(sigmas.values()), scale, seed),
-            "mood": {name: Score.of(copies.series[name], order) for name in SERIES},
+            "markov": _markov_summaries(copies, tuple(sigmas.values()), scale, seed),
+            "mood": {name: MemorySummary.of(copies.series[name], order) for name in SERIES},
         }
         own = (
             np.resize(np.nan_to_num(totals[f"each.{name}"], nan=sigma), len(copies.user_hashes))
             for name, sigma in sigmas.items()
         )
-        per_user = _markov_scores(copies, tuple(own), scale, seed)
-        sweeps = _sweeps(tracks.multiplied(_SWEPT), scale, seed)
+        per_user = _markov_summaries(copies, tuple(own), scale, seed)
+        sweeps = _sweeps(histories.replicated(_SWEPT_EVENTS), scale, seed)
     parameters = [
         {"model": model, "parameter": name, "value": value}
         for model, values in (("markov", sigmas), ("mood", moods))
         for name, value in values.items()
     ]
     durations = [
-        _durations(score, source=source, series=name)
-        for source, scores in {"log": observed, **simulated}.items()
-        for name, score in scores.items()
+        _durations(summary, source=source, series=name)
+        for source, summaries in {"log": observed, **simulated}.items()
+        for name, summary in summaries.items()
     ]
     result = Result(
         kind="models",
-        summary=_against(observed, simulated),
+        summary=_fit_table(observed, simulated),
         tables={
             "parameters": pl.DataFrame(parameters),
             "durations": pl.concat(durations),
-            "per_user": _against(observed, {"markov": per_user}),
+            "per_user": _fit_table(observed, {"markov": per_user}),
             **sweeps,
         },
         settings=settings_of(plan) | {"users": block.n_users},
         log=log.outline(),
-        notes=tuple(_notes(tracks, eligible, len(block))),
+        notes=tuple(_notes(histories, eligible, len(block))),
         inputs=log.origin.files,
     )
     return decided(result, decide_models)
@@ -134,26 +135,28 @@ def decide_models(result: Result) -> Decisions:
         yield f"misfit/{model}", Decision(verdict, reasons[verdict], (model,))
 
 
-def _markov_scores(
-    tracks: Tracks, sigmas: markov.Sigmas, scale: Float64s, seed: int
-) -> dict[str, Score]:
+def _markov_summaries(
+    histories: RatingHistories, sigmas: markov.Sigmas, scale: Float64s, seed: int
+) -> dict[str, MemorySummary]:
     """The chain's own series, as in the paper, before any item is named for them."""
-    series = markov.simulate_series(tracks.starts, tracks.user_hashes, sigmas, scale, seed)
-    return {name: Score.of(Series(tracks.starts, values)) for name, values in series.items()}
+    series = markov.simulate_series(histories.starts, histories.user_hashes, sigmas, scale, seed)
+    return {
+        name: MemorySummary.of(Series(histories.starts, values)) for name, values in series.items()
+    }
 
 
-def _against(
-    observed: Mapping[str, Score], simulated: Mapping[str, Mapping[str, Score]]
+def _fit_table(
+    observed: Mapping[str, MemorySummary], simulated: Mapping[str, Mapping[str, MemorySummary]]
 ) -> pl.DataFrame:
     rows = [
-        {"model": model, "series": name, **_judged(observed[name], score)}
-        for model, scores in simulated.items()
-        for name, score in scores.items()
+        {"model": model, "series": name, **_judged(observed[name], summary)}
+        for model, summaries in simulated.items()
+        for name, summary in summaries.items()
     ]
     return pl.DataFrame(rows).fill_nan(None)
 
 
-def _judged(observed: Score, simulated: Score) -> dict[str, Any]:
+def _judged(observed: MemorySummary, simulated: MemorySummary) -> dict[str, Any]:
     miss, ks = simulated.memory - observed.memory, observed.distance(simulated)
     # How far a log of this size would fall from the model, if the model had made it.
     spread = simulated.memories.std() if len(simulated.memories) else np.nan
@@ -175,35 +178,35 @@ def _judged(observed: Score, simulated: Score) -> dict[str, Any]:
     }
 
 
-def _sweeps(tracks: Tracks, scale: Float64s, seed: int) -> dict[str, pl.DataFrame]:
+def _sweeps(histories: RatingHistories, scale: Float64s, seed: int) -> dict[str, pl.DataFrame]:
     unit = float(np.ptp(scale)) / _PAPER_SPAN
     points = [(name, sigma * unit) for name in SERIES for sigma in _SWEPT_SIGMAS[name]]
 
-    def simulate(point: tuple[str, float]) -> Score:
+    def simulate(point: tuple[str, float]) -> MemorySummary:
         name, sigma = point
         sigmas = (sigma, 0.0) if name == "quality" else (_HELD_SIGMA_SS * unit, sigma)
-        return _markov_scores(tracks, sigmas, scale, seed)[name]
+        return _markov_summaries(histories, sigmas, scale, seed)[name]
 
     rows, durations = [], []
-    for (name, sigma), score in zip(points, map_threads(simulate, points), strict=True):
+    for (name, sigma), summary in zip(points, map_threads(simulate, points), strict=True):
         labels = {"series": name, "sigma": sigma}
-        long_share = 1 - score.cumulative(LONG_DURATION + 1)[-1]
-        rows.append(labels | {"memory": score.memory, "long_share": long_share})
-        durations.append(_durations(score, **labels))
+        long_share = 1 - summary.cumulative(LONG_DURATION + 1)[-1]
+        rows.append(labels | {"memory": summary.memory, "long_share": long_share})
+        durations.append(_durations(summary, **labels))
     return {"sweep": pl.DataFrame(rows).fill_nan(None), "sweep_durations": pl.concat(durations)}
 
 
-def _durations(score: Score, **labels: object) -> pl.DataFrame:
-    seen = np.flatnonzero(score.durations)
-    counts = score.durations[seen]
+def _durations(summary: MemorySummary, **labels: object) -> pl.DataFrame:
+    seen = np.flatnonzero(summary.durations)
+    counts = summary.durations[seen]
     return frame(**labels, duration=seen, count=counts, share=ratio(counts, counts.sum()))
 
 
-def _notes(tracks: Tracks, eligible: int, events: int) -> Iterator[str]:
-    if (users := len(tracks.user_hashes)) < eligible:
+def _notes(histories: RatingHistories, eligible: int, events: int) -> Iterator[str]:
+    if (users := len(histories.user_hashes)) < eligible:
         yield (
             f"The models are fitted to, and compared with, a seeded sample of {users:,} of the "
             f"{eligible:,} users whose histories are long enough."
         )
-    if len(tracks) < events:
-        yield f"Only the first {_SAMPLE:,} events of a history are used."
+    if len(histories) < events:
+        yield f"Only the first {_SAMPLED_EVENTS:,} events of a history are used."

@@ -19,9 +19,9 @@ from aftertaste.runtime.errors import InputError, check_choice
 from aftertaste.runtime.options import RunOptions, require_memory, running
 from aftertaste.simulation import markov, mood
 from aftertaste.simulation.model import SIGMAS, ModelName, PreferenceModel, model_for
-from aftertaste.simulation.tracks import (
+from aftertaste.simulation.rating_histories import (
     MOST_FITTING_EVENTS,
-    Tracks,
+    RatingHistories,
     plan_for,
     sample_block,
     settings_of,
@@ -86,8 +86,10 @@ def fit(
         if model == "markov":
             return _fit_markov(log, plan, global_stats, per_user)
         block, _ = sample_block(log, plan, global_stats, MOST_FITTING_EVENTS)
-        tracks = Tracks.of(block).cut(MOST_FITTING_EVENTS).multiplied(MOST_FITTING_EVENTS // 2)
-        parameters = mood.calibrate(tracks, seed)
+        histories = (
+            RatingHistories.of(block).cut(MOST_FITTING_EVENTS).replicated(MOST_FITTING_EVENTS // 2)
+        )
+        parameters = mood.calibrate(histories, seed)
         return model_for(log, model, parameters, settings_of(plan) | {"users": block.n_users})
 
 

@@ -1,4 +1,10 @@
-"""The paper's preference model: quality takes Gaussian steps, and ratings scatter round it."""
+"""The preference model of Hou et al. (2014), their equations 2 and 3.
+
+    quality   q_t ~ N(q_(t−1), σ_SS²), from the middle of the scale
+    rating    r_t ~ N(q_t, σ_RS²), rounded to the nearest rating that the log has
+
+A value outside the scale is drawn again.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,7 +20,7 @@ from aftertaste.runtime.arrays import Arrays, Float64s, Int32s, Int64s, Out, UIn
 from aftertaste.runtime.errors import Unsupported
 from aftertaste.runtime.jit import helper, kernel
 from aftertaste.runtime.streams import branch, draw_below, draw_normal, stream_key
-from aftertaste.simulation.tracks import NO_VARIATION
+from aftertaste.simulation.rating_histories import NO_VARIATION
 
 Sigmas = Sequence[float | Float64s]  # σ_SS and σ_RS, for all users or for each
 
@@ -46,7 +52,7 @@ def simulate_series(
     scale: Float64s,
     seed: int,
 ) -> dict[str, Float64s]:
-    """Equations 2 and 3. `scale` holds the possible ratings, rising."""
+    """The series `quality` and `rating`. `scale` holds the possible ratings, rising."""
     sigma_ss, sigma_rs = (np.full(len(user_hashes), sigma, float) for sigma in sigmas)
     quality, rating = np.empty((2, starts[-1]))
     key = stream_key(seed, "markov")
@@ -103,7 +109,11 @@ def _walk(
     qualities: Out[Float64s],
     ratings: Out[Float64s],
 ) -> None:
-    """Fill in each user's qualities and ratings, which stay from `low` to `high`."""
+    """Fill in `qualities` and `ratings`, which stay from `low` to `high`.
+
+    Each user has the events from their entry of `starts`, their own σ, and a random stream from
+    `key` and their hash.
+    """
     for user in range(len(user_hashes)):
         state, quality = branch(key, user_hashes[user]), (low + high) / 2
         for place in range(starts[user], starts[user + 1]):
@@ -124,8 +134,11 @@ def _pick(
 ) -> None:
     """Give each event a place in the order of quality, as near as can be to the one it wants.
 
-    `nearest` is each event's distinct quality, whose items start at `firsts`. `owners` is scratch,
-    one a place, which starts as −1: the last user to have taken it.
+    Args:
+        starts, user_hashes, key: As for `_walk`.
+        nearest: Each event's distinct quality, whose items start at `firsts`.
+        owners: Scratch, one a place, which starts as −1: the last user to have taken it.
+        places: The result, for each event.
     """
     for user in range(len(user_hashes)):
         state = branch(key, user_hashes[user])

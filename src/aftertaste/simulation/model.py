@@ -22,8 +22,13 @@ from aftertaste.runtime.options import RunOptions, require_memory, running
 from aftertaste.runtime.streams import stream_key
 from aftertaste.runtime.tasks import for_each
 from aftertaste.simulation import markov, mood
-from aftertaste.simulation.population import BLOCK_EVENTS, Choices, Timelines, ranks_of
-from aftertaste.simulation.tracks import Tracks, plan_for, rating_totals, survey_ratings
+from aftertaste.simulation.population import BLOCK_EVENTS, ChoiceTotals, Timelines, ranks_of
+from aftertaste.simulation.rating_histories import (
+    RatingHistories,
+    plan_for,
+    rating_totals,
+    survey_ratings,
+)
 
 ModelName = Literal["markov", "mood"]
 
@@ -45,7 +50,7 @@ class PreferenceModel:
     settings: Mapping[str, Any]
     blank: Log  # the fitted log's name, items and kind of order, without its users and events
     timelines: Timelines
-    choices: Choices | None  # the mood model's; the Markov model makes its own
+    choices: ChoiceTotals | None  # the mood model's; the Markov model makes its own
     tables: Mapping[str, pl.DataFrame] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -153,8 +158,8 @@ class PreferenceModel:
         def fill(users: tuple[int, int]) -> None:
             block = Block(by_user.take(users), plan, global_stats)
             rows = by_user.rows[by_user.starts[users[0]] :][block.histories.rows]
-            arrangement = mood.Arrangement(Tracks.of(block), stream_key(seed, "mood"))
-            source[rows] = rows[arrangement.order(self.parameters)]
+            ordering = mood.MoodOrdering(RatingHistories.of(block), stream_key(seed, "mood"))
+            source[rows] = rows[ordering.order(self.parameters)]
 
         for_each(fill, by_user.blocks(block_events(log.n_items)), "Simulating")
         return log.item[source], log.rating[source]
@@ -164,11 +169,11 @@ def model_for(
     log: Log, name: ModelName, parameters: Mapping[str, float | None], settings: Mapping[str, Any]
 ) -> PreferenceModel:
     """A model that keeps what it needs of the log, and no more."""
-    plan_for(log, 1, "file", False, 0)
+    plan_for(log, 1, "file", False, 0)  # refuses a log without ratings or order
     scale, seed = markov.scale_of(log), settings.get("seed", 0)
     totals = without_events(log), Timelines.of(log, seed)
     if name == "mood":
-        return PreferenceModel(name, parameters, settings, *totals, Choices.of(log, seed))
+        return PreferenceModel(name, parameters, settings, *totals, ChoiceTotals.of(log, seed))
     quality = pl.Series(ratio(*rating_totals(log)), nan_to_null=True)
     tables = {
         "items": pl.DataFrame({"item": log.items_of(), "quality": quality}),

@@ -29,11 +29,11 @@ from aftertaste.runtime.files import replacing
 from aftertaste.runtime.paths import expand_home
 from aftertaste.runtime.version import VERSION
 from aftertaste.simulation.model import PreferenceModel, without_events
-from aftertaste.simulation.population import QUANTILES, Choices, Timelines
+from aftertaste.simulation.population import QUANTILES, ChoiceTotals, Timelines
 
 FORMAT_VERSION = 2
 
-_Totals = TypeVar("_Totals", Timelines, Choices)
+_Totals = TypeVar("_Totals", Timelines, ChoiceTotals)
 
 
 def save_model(model: PreferenceModel, path: str | Path) -> Path:
@@ -90,7 +90,7 @@ def _model(record: Mapping[str, Any], origin: Origin) -> PreferenceModel:
         origin=origin,
         id_types={} if ids.dtype == pl.String else {"item": ids.dtype},
     )
-    choices = _totals(Choices, record["choices"]) if record["model"] == "mood" else None
+    choices = _totals(ChoiceTotals, record["choices"]) if record["model"] == "mood" else None
     tables = {name: _unpacked(text) for name, text in record["tables"].items()}
     return _checked(record, blank, _totals(Timelines, record["timelines"]), choices, tables)
 
@@ -99,7 +99,7 @@ def _checked(
     record: Mapping[str, Any],
     blank: Log,
     timelines: Timelines,
-    choices: Choices | None,
+    choices: ChoiceTotals | None,
     tables: Mapping[str, pl.DataFrame],
 ) -> PreferenceModel:
     """Compiled code trusts its indices and ranges, so all that it will be given is checked."""
@@ -124,7 +124,7 @@ def _checked(
     return PreferenceModel(record["model"], parameters, settings, blank, timelines, choices, tables)
 
 
-def _record_of(totals: Timelines | Choices) -> dict[str, object]:
+def _record_of(totals: Timelines | ChoiceTotals) -> dict[str, object]:
     return {
         name: _packed(pl.DataFrame({name: value})) if isinstance(value, np.ndarray) else value
         for name, value in vars(totals).items()
@@ -181,7 +181,7 @@ def _from_format_1(record: Mapping[str, Any], origin: Origin) -> PreferenceModel
     if "users" in tables:
         lengths = pl.Series("events", np.bincount(log.user, minlength=log.n_users), pl.Int64)
         tables["users"] = tables["users"].hstack([lengths])
-    choices = Choices.of(log, 0) if is_mood else None
+    choices = ChoiceTotals.of(log, 0) if is_mood else None
     return _checked(record, without_events(log), Timelines.of(log, 0), choices, tables)
 
 

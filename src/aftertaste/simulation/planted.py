@@ -1,4 +1,13 @@
-"""Simulated logs whose patterns are known, because each one is planted on request."""
+"""Simulated logs whose patterns are known, because each one is planted on request.
+
+Each event draws an item by popularity from a pool: the catalogue, the user's group (taste), the
+era's fashion (trends) or the previous item's cluster (order). Its rating, rounded into 1 to 5, is
+
+    mean_rating + user's bias + 0.8 z + 0.5 (q + anchoring × previous q) + drift × (time − ½)
+
+where q is the item's quality, z carries memory and mood, both are standard normal, and time runs
+from 0 to 1.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -6,6 +15,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from aftertaste.log.grouping import expand
 from aftertaste.log.log import DAY, SECOND, Log, Origin
 from aftertaste.runtime.arrays import Float64s, Int32s, Int64s, blocks_of, starts_of
 from aftertaste.runtime.errors import InputError, check_between, check_count, check_finite
@@ -15,12 +25,10 @@ from aftertaste.runtime.tasks import for_each
 from aftertaste.simulation import planting
 
 _FIRST_DAY = 18_262 * DAY  # 2020-01-01
-_BLOCK_EVENTS = 250_000
+_BLOCK_EVENTS = 250_000  # that a thread takes at a time; each block has its own random stream
 _BYTES_AN_EVENT = 24
-_CLUSTER_SIZE = 20
-_QUALITY_SPREAD = 0.5
-_NOISE_SPREAD = 0.8
-_USER_BIAS_SPREAD = 0.3
+_CLUSTER_SIZE = 20  # items, among which `order` keeps the next choice
+_QUALITY_SPREAD, _NOISE_SPREAD, _USER_BIAS_SPREAD = 0.5, 0.8, 0.3  # standard deviations, in stars
 _SHARES = ("taste", "trends", "order", "repeats", "memory", "mood", "persistence")
 
 
@@ -109,8 +117,8 @@ def planted(*, seed: int = 0, **dials: Any) -> Log:
         block_random = generator(seed, "planted", first)
         seconds, opens = _timeline(design, bounds, block_random)
         time[events] = _FIRST_DAY + seconds // design.resolution * design.resolution * SECOND
-        leaning = _hidden_states(design, bounds, opens, block_random)
-        chosen = _choices(design, pools, quality, bounds, seconds, leaning, block_random)
+        states = _hidden_states(design, bounds, opens, block_random)
+        chosen = _choices(design, pools, quality, bounds, seconds, states, block_random)
         replays = block_random.random(len(chosen)) < design.repeats
         returns = block_random.random(len(chosen)) < design.returns
         key = stream_key(seed, "repeats", first)
@@ -125,7 +133,7 @@ def planted(*, seed: int = 0, **dials: Any) -> Log:
     for_each(plant, blocks_of(starts, _BLOCK_EVENTS), "Simulating")
     _cover_catalogue(item, design.items, random)
     return Log(
-        user=np.repeat(np.arange(design.users, dtype=np.int32), np.diff(starts)),
+        user=expand(starts),
         item=item,
         user_ids=numbered_ids("u", design.users),
         item_ids=numbered_ids("i", design.items),
@@ -190,6 +198,7 @@ def _timeline(
     opens = random.random(bounds[-1]) < 1 / design.session_length
     opens[bounds[:-1]] = True
     seconds = np.empty(bounds[-1], np.int64)
+    # About half a minute, and always under the half hour that would end a session.
     pauses = np.minimum(random.lognormal(3.5, 1.2, bounds[-1]) + 1, 1500)
     planting.lay_out_times(bounds, opens, pauses, random.lognormal(0, 1.5, bounds[-1]), seconds)
     return seconds, opens
@@ -214,11 +223,11 @@ def _choices(
     quality: Float64s,
     bounds: Int64s,
     seconds: Int64s,
-    leaning: Float64s,
+    states: Float64s,
     random: np.random.Generator,
 ) -> Int32s:
     lengths, size = np.diff(bounds), bounds[-1]
-    user = np.repeat(np.arange(len(lengths)), lengths)
+    user = expand(bounds)
     own_group = pools.first_group + random.integers(design.groups, size=len(lengths))[user]
     era = np.minimum(seconds * planting.ERAS // planting.SPAN, planting.ERAS - 1)
     in_fashion = random.random(size) < design.trends
@@ -233,7 +242,7 @@ def _choices(
         # The same items, in the order that makes their quality follow the hidden state.
         free = np.flatnonzero(~in_fashion)
         by_quality = free[np.lexsort((quality[chosen[free]], user[free]))]
-        chosen[free[np.lexsort((leaning[free], user[free]))]] = chosen[by_quality]
+        chosen[free[np.lexsort((states[free], user[free]))]] = chosen[by_quality]
     if design.order:
         follows = random.random(size) < design.order
         owner = np.full(design.items, -1, np.int64)

@@ -8,8 +8,8 @@ from aftertaste.runtime.streams import draw_below, draw_uniform, shuffle_range
 
 SPAN = 730 * 86_400  # seconds from the first day to the last
 ERAS = 10  # stretches of that span, each with its own items in fashion
-_SHORTEST_BREAK = 3600
-_TRIES = 30
+_SHORTEST_BREAK = 3600  # seconds: well over the gap that ends a session
+_TRIES = 30  # draws from a pool, before it counts as used up for that user
 
 
 @kernel
@@ -42,7 +42,16 @@ def carry_over(
     persistence: float,
     states: Out[Float64s],
 ) -> None:
-    """Turn independent normal values into a mood for each session plus a walk within it."""
+    """Turn independent normal values into a mood for each session plus a walk within it.
+
+    Args:
+        opens: Whether each event opens a session.
+        moods: Standard normal shocks of the mood, read where a session opens.
+        memory: The walk's correlation from one event to the next.
+        mood_share: The mood's share of the variance.
+        persistence: The mood's correlation from one session to the next.
+        states: The walk's shocks, which the result replaces.
+    """
     mood = walk = 0.0
     for user in range(len(bounds) - 1):
         for event in range(bounds[user], bounds[user + 1]):
@@ -121,7 +130,11 @@ def follow_items(
 def repeat_events(
     bounds: Int64s, replays: Bools, returns: Bools, state: np.uint64, source: Out[Int64s]
 ) -> None:
-    """Point each marked event at the earlier one that it repeats."""
+    """Point each marked event's `source`, at first itself, at the earlier event that it repeats.
+
+    `replays` marks those that repeat the previous one, and `returns` those that repeat any, drawn
+    from the stream `state`.
+    """
     for user in range(len(bounds) - 1):
         for event in range(bounds[user] + 1, bounds[user + 1]):
             if replays[event]:

@@ -27,7 +27,7 @@ from aftertaste.runtime.streams import generator
 from aftertaste.runtime.tasks import for_each
 from aftertaste.simulation import planting
 from aftertaste.simulation.planted import numbered_ids
-from aftertaste.simulation.tracks import (
+from aftertaste.simulation.rating_histories import (
     MOST_FITTING_EVENTS,
     NEW_SESSION,
     NEW_USER,
@@ -37,11 +37,11 @@ from aftertaste.simulation.tracks import (
     steps_of,
 )
 
-BLOCK_EVENTS = 250_000
+BLOCK_EVENTS = 250_000  # that a thread takes at a time; each block has its own random stream
 
-QUANTILES = (np.arange(200) + 0.5) / 200
+QUANTILES = (np.arange(200) + 0.5) / 200  # the levels at which a distribution is kept
 _PRIOR_RATINGS = 3  # at the overall mean, which an item's own ratings must outweigh
-_WEIGHT_ROUNDS = 20
+_WEIGHT_ROUNDS = 20  # of the alternating scaling in `ChoiceTotals._weights`
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,7 +137,7 @@ class Timelines:
 
 
 @dataclass(frozen=True, eq=False)
-class Choices:
+class ChoiceTotals:
     """What users choose, which is by popularity alone, and how they rate it."""
 
     user_degrees: Int64s  # each user's distinct items, beside `Timelines.lengths`
@@ -150,7 +150,7 @@ class Choices:
     unrated_share: float
 
     @classmethod
-    def of(cls, log: Log, seed: int) -> "Choices":
+    def of(cls, log: Log, seed: int) -> "ChoiceTotals":
         lengths, links = count(log.user, log.n_users), log.links
         by_length = np.lexsort((links.user_degrees, lengths))[np.count_nonzero(lengths == 0) :]
         totals, raters = rating_totals(log)

@@ -9,7 +9,13 @@ import polars as pl
 
 from aftertaste.evaluation.advice.decision import decide_advice
 from aftertaste.evaluation.advice.experiments import FEWEST_USERS, experiments_of
-from aftertaste.evaluation.advice.ladder import STEPS, Rung, by_kind_of_item, climb, worth_building
+from aftertaste.evaluation.advice.ladder import (
+    STEPS,
+    ScoredStep,
+    by_kind_of_item,
+    score_steps,
+    worth_building,
+)
 from aftertaste.evaluation.advice.segments import questions, split_ladder
 from aftertaste.holdout.targets import Target, printable_target, target_items
 from aftertaste.inference.decision import decided
@@ -116,7 +122,7 @@ def advise(
             )
         spare = int((memory_limit() - needed) // block_bytes(log.n_items, QUICK))
         with running(jobs=min(current_run().jobs, 1 + spare)):
-            ladders = climb(
+            ladders = score_steps(
                 experiments,
                 k=k,
                 repeats=repeats,
@@ -136,7 +142,7 @@ def advise(
     result = Result(
         "advise",
         _summary(ladders, alpha),
-        {"items": table(row for rungs in ladders for row in by_kind_of_item(rungs, repeats))},
+        {"items": table(row for steps in ladders for row in by_kind_of_item(steps, repeats))},
         settings | {"exact": exact, "alpha": alpha, "seed": seed, "source": source},
         log.outline(),
         tuple(notes),
@@ -158,7 +164,7 @@ def advice_bytes(events: int, items: int, exact: bool = False) -> float:
 
 
 def _with_segments(
-    result: Result, ladders: list[list[Rung]], segments: Segments, log: Log, alpha: float
+    result: Result, ladders: list[list[ScoredStep]], segments: Segments, log: Log, alpha: float
 ) -> Result:
     split = [split_ladder(ladder, segments, log) for ladder in ladders]
     asked = [q for each in zip(ladders, split, strict=True) for q in questions(*each, segments)]
@@ -169,9 +175,9 @@ def _with_segments(
     if not segments.by:
         return result
     summary = result.summary.with_columns(segment=pl.lit(WHOLE))
-    if parts := [(segments.labels[code], rungs) for each in split for code, rungs in each.items()]:
-        labels = pl.Series("segment", [label for label, rungs in parts for _ in rungs])
-        rows = _summary([rungs for _, rungs in parts], alpha).with_columns(labels)
+    if parts := [(segments.labels[code], steps) for each in split for code, steps in each.items()]:
+        labels = pl.Series("segment", [label for label, steps in parts for _ in steps])
+        rows = _summary([steps for _, steps in parts], alpha).with_columns(labels)
         summary = pl.concat([summary, rows], how="vertical_relaxed")
         result = replace(result, tables={**result.tables, "paying": _paying(rows)})
     return replace(result, summary=summary).noting(**by_setting(segments))
@@ -195,23 +201,23 @@ def _affordable(log: Log, seed: int) -> tuple[Log, list[str]]:
     return sample, [note]
 
 
-def _summary(ladders: list[list[Rung]], alpha: float) -> pl.DataFrame:
-    rungs = [rung for ladder in ladders for rung in ladder]
-    gains = [Estimate() if rung.below is None else rung.gain.estimate() for rung in rungs]
+def _summary(ladders: list[list[ScoredStep]], alpha: float) -> pl.DataFrame:
+    steps = [step for ladder in ladders for step in ladder]
+    gains = [Estimate() if step.baseline is None else step.gain.estimate() for step in steps]
     bands = [worth_building(each) for each in ladders for _ in each]
-    rows = table(_row(*each) for each in zip(rungs, gains, bands, strict=True))
+    rows = table(_row(*each) for each in zip(steps, gains, bands, strict=True))
     judged = rows.hstack(verdicts(gains, bands, alpha, gain_only=True))
     baseline = pl.when(step="popularity").then(pl.lit("baseline")).otherwise("verdict")
     first = "task", "step", "value", "gain", "gain_low", "gain_high", "verdict"
     return judged.with_columns(verdict=baseline).select(*first, pl.exclude(first))
 
 
-def _row(rung: Rung, gain: Estimate, band: float) -> dict[str, Any]:
-    ndcg = rung.metric("ndcg")
+def _row(step: ScoredStep, gain: Estimate, band: float) -> dict[str, Any]:
+    ndcg = step.metric("ndcg")
     return (
-        {"task": rung.experiment.task, "step": rung.step}
+        {"task": step.experiment.task, "step": step.name}
         | ndcg.estimate().columns("value", "value_", UNIT)
         | gain.columns("gain", "gain_")
-        | {"band": band, "hit_rate": rung.metric("hit_rate").mean()}
+        | {"band": band, "hit_rate": step.metric("hit_rate").mean()}
         | {"requests": len(ndcg), "users": len(np.unique(ndcg.user))}
     )

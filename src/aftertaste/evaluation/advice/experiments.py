@@ -13,9 +13,9 @@ from aftertaste.patterns.taste.split import one_visit_each
 
 HELD_SHARE = 0.2  # of the events
 FEWEST_USERS = 30  # behind a task's figures
-_EVENTS_A_REQUEST = 30
+_EVENTS_A_REQUEST = 30  # of the log, for each request of the validation
 _VALIDATION_REQUESTS = 1000, 2000  # the fewest and the most that are asked for
-_TESTS_A_VALIDATION = 1.5  # requests
+_TESTS_A_VALIDATION = 1.5  # requests of the test, for each of the validation
 _FEWEST_IN_VISITS = 0.05  # the share of events that must continue a visit
 
 
@@ -27,7 +27,7 @@ class TaskHoldouts:
 
     @property
     def shows_taste(self) -> bool:
-        """Not where each history is one visit."""
+        """Whether any history has two visits, without which taste cannot be told from the visit."""
         histories = self.test.requests.histories
         if histories.visit is None:
             return True

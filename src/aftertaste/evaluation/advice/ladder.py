@@ -1,4 +1,7 @@
-"""The gain ladder: one learner is given one more kind of behaviour at a time."""
+"""The gain ladder: one learner is given one more kind of behaviour at a time.
+
+A step's gain is its NDCG@k less that of the best earlier step, on the same requests.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -20,19 +23,19 @@ _WORTH_BUILDING = 0.05  # a gain, as a share of the last step's value
 
 
 @dataclass(frozen=True, eq=False)
-class Rung:
-    """The model that has this step's signals and those of all steps before it."""
+class ScoredStep:
+    """How the model with this step's signals, and all earlier steps', ranks the test's targets."""
 
     experiment: TaskHoldouts
-    step: str
+    name: str
     ranks: Ranks  # its `user` numbers the test's requests
     within: Ranks | None  # the same, with each item ranked among those of its segment
     k: int
-    below: "Rung | None"  # the best model without this step
+    baseline: "ScoredStep | None"  # the best model without this step
 
     @property
-    def without(self) -> "Rung":
-        return self.below or self
+    def baseline_or_self(self) -> "ScoredStep":
+        return self.baseline or self
 
     def metric(self, name: str) -> Observations:
         """One value a request."""
@@ -40,9 +43,9 @@ class Rung:
 
     @property
     def gain(self) -> Observations:
-        return self.metric("ndcg") - self.without.metric("ndcg")
+        return self.metric("ndcg") - self.baseline_or_self.metric("ndcg")
 
-    def found(self, links: Bools) -> Observations:
+    def hits(self, links: Bools) -> Observations:
         """For some of the test's links, the chance that each is on its request's list."""
         hits = Observations(self.ranks.user, self.ranks.hits(self.k))
         return self._of_users(hits.where(links))
@@ -55,12 +58,12 @@ class Rung:
         )
 
 
-def worth_building(ladder: list[Rung]) -> float:
+def worth_building(ladder: list[ScoredStep]) -> float:
     """The least gain that matters."""
     return _WORTH_BUILDING * ladder[-1].metric("ndcg").mean()
 
 
-def climb(
+def score_steps(
     experiments: list[TaskHoldouts],
     *,
     k: int,
@@ -68,8 +71,8 @@ def climb(
     item_groups: Int32s | None,
     candidates: Bools | None,
     seed: int,
-) -> list[list[Rung]]:
-    """Each task's ladder. A step whose signals have nothing to read on it gets no rung.
+) -> list[list[ScoredStep]]:
+    """Each task's ladder. A step whose signals have nothing to read on it is left out.
 
     Targets are ranked among the `candidates`, or else also within their `item_groups`.
     """
@@ -79,30 +82,31 @@ def climb(
     holdouts = [(experiment.validation, experiment.test) for experiment in experiments]
     ranked = rank_subsets(holdouts, subsets, k=k, repeats=repeats, groups=item_groups, seed=seed)
     return [
-        _rungs(experiment, rankings, k, item_groups is not None, candidates is not None)
+        _scored_steps(experiment, rankings, k, item_groups is not None, candidates is not None)
         for experiment, rankings in zip(experiments, ranked, strict=True)
     ]
 
 
-def _rungs(
+def _scored_steps(
     experiment: TaskHoldouts, rankings: list[Ranking], k: int, grouped: bool, among_candidates: bool
-) -> list[Rung]:
-    rungs: list[Rung] = []
-    for step, ranking, before in zip(STEPS, rankings, [None, *rankings], strict=False):
-        if ranking is not before and (step != "taste" or experiment.shows_taste):
-            best = max(rungs, key=lambda rung: rung.metric("ndcg").mean(), default=None)
+) -> list[ScoredStep]:
+    steps: list[ScoredStep] = []
+    for name, ranking, before in zip(STEPS, rankings, [None, *rankings], strict=False):
+        # `rank_subsets` gives the same object again where a step adds no signal.
+        if ranking is not before and (name != "taste" or experiment.shows_taste):
+            best = max(steps, key=lambda step: step.metric("ndcg").mean(), default=None)
             ranks, within = Ranks.of(ranking, experiment.test.targets), None
             if grouped and ranking.in_group is not None:
                 within = replace(ranks, greater=ranking.in_group[:, 0], tied=ranking.in_group[:, 1])
             if among_candidates and within is not None:
                 ranks, within = within, None
-            rungs.append(Rung(experiment, step, ranks, within, k, best))
-    return rungs
+            steps.append(ScoredStep(experiment, name, ranks, within, k, best))
+    return steps
 
 
-def by_kind_of_item(rungs: list[Rung], repeats: bool) -> Iterator[dict[str, Any]]:
-    """For repeated, new, niche and hot items: the share that each rung's lists hold."""
-    test = rungs[0].experiment.test
+def by_kind_of_item(steps: list[ScoredStep], repeats: bool) -> Iterator[dict[str, Any]]:
+    """For repeated, new, niche and hot items: the share that each step's lists hold."""
+    test = steps[0].experiment.test
     targets = test.targets
     classes = item_classes(test.training.links.item_degrees)
     kinds = {name: classes[name][targets.items] for name in ("niche", "hot")}
@@ -110,15 +114,15 @@ def by_kind_of_item(rungs: list[Rung], repeats: bool) -> Iterator[dict[str, Any]
         again = test.requests.own().find(targets.users(), targets.items) >= 0
         kinds = {"repeated": again, "new": ~again} | kinds
     for kind, links in kinds.items():
-        for rung in rungs if links.sum() >= _FEWEST_LINKS else ():
-            found = rung.found(links)
+        for step in steps if links.sum() >= _FEWEST_LINKS else ():
+            hits = step.hits(links)
             row = {
-                "task": rung.experiment.task,
+                "task": step.experiment.task,
                 "items": kind,
                 "share": links.mean(),
-                "step": rung.step,
+                "step": step.name,
             }
-            row |= found.estimate().columns("recall", "recall_", UNIT)
-            if rung.below is not None:
-                row |= (found - rung.below.found(links)).estimate().columns("gain", "gain_")
+            row |= hits.estimate().columns("recall", "recall_", UNIT)
+            if step.baseline is not None:
+                row |= (hits - step.baseline.hits(links)).estimate().columns("gain", "gain_")
             yield row

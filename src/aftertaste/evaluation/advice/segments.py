@@ -5,14 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from aftertaste.evaluation.advice.ladder import Rung, worth_building
+from aftertaste.evaluation.advice.ladder import ScoredStep, worth_building
 from aftertaste.inference.differences import Question, contrasts
 from aftertaste.inference.estimates import Observations
 from aftertaste.inference.segments import FEWEST_USERS, Segments
 from aftertaste.log.log import Log
 
 
-def split_ladder(ladder: list[Rung], segments: Segments, log: Log) -> dict[int, list[Rung]]:
+def split_ladder(
+    ladder: list[ScoredStep], segments: Segments, log: Log
+) -> dict[int, list[ScoredStep]]:
     """The ladder of each segment that has enough users among the task's targets."""
     experiment = ladder[0].experiment
     of_links = segments.codes(log)[experiment.test.rows]
@@ -21,25 +23,27 @@ def split_ladder(ladder: list[Rung], segments: Segments, log: Log) -> dict[int, 
     for segment in range(len(segments)):
         inside = of_links == segment
         if len(np.unique(users[inside])) >= FEWEST_USERS:
-            rungs: dict[Rung | None, Rung] = {}
-            for rung in ladder:
-                ranks = (rung.ranks if rung.within is None else rung.within).where(inside)
-                rungs[rung] = replace(rung, ranks=ranks, below=rungs.get(rung.below))
-            found[segment] = list(rungs.values())
+            steps: dict[ScoredStep | None, ScoredStep] = {}
+            for step in ladder:
+                ranks = (step.ranks if step.within is None else step.within).where(inside)
+                steps[step] = replace(step, ranks=ranks, baseline=steps.get(step.baseline))
+            found[segment] = list(steps.values())
     return found
 
 
 def questions(
-    ladder: list[Rung], by_segment: dict[int, list[Rung]], segments: Segments
+    ladder: list[ScoredStep], by_segment: dict[int, list[ScoredStep]], segments: Segments
 ) -> Iterator[Question]:
     """Whether each step's gain differs between the segments, the largest gain first."""
     if not by_segment:
         return
     experiment = ladder[0].experiment
-    band = float(np.mean([worth_building(rungs) for rungs in by_segment.values()]))
-    for place, rung in sorted(enumerate(ladder[1:], 1), key=lambda each: -each[1].gain.mean()):
-        parts = [rungs[place] for rungs in by_segment.values()]
-        gains = [part.ranks.ndcg(part.k) - part.without.ranks.ndcg(part.k) for part in parts]
+    band = float(np.mean([worth_building(steps) for steps in by_segment.values()]))
+    for place, step in sorted(enumerate(ladder[1:], 1), key=lambda each: -each[1].gain.mean()):
+        parts = [steps[place] for steps in by_segment.values()]
+        gains = [
+            part.ranks.ndcg(part.k) - part.baseline_or_self.ranks.ndcg(part.k) for part in parts
+        ]
         pooled = Observations(
             experiment.test.users[np.concatenate([gain.user for gain in gains])],
             np.concatenate([gain.value for gain in gains]),
@@ -48,8 +52,8 @@ def questions(
         segment = np.repeat(np.fromiter(by_segment, np.int32), [len(gain) for gain in gains])
         items = np.concatenate([part.ranks.item for part in parts])
         yield Question(
-            f"the gain in NDCG@{rung.k} from {rung.step} ({experiment.task})",
+            f"the gain in NDCG@{step.k} from {step.name} ({experiment.task})",
             contrasts(pooled, segment, len(segments), items if segments.level == "item" else None),
             band,
-            names={"task": experiment.task, "step": rung.step},
+            names={"task": experiment.task, "step": step.name},
         )

@@ -23,8 +23,8 @@ from aftertaste.evaluation.attribution.experiment import MAIN, NEXT_SESSION, Exp
 from aftertaste.evaluation.attribution.rungs import METRICS, AttributionTables
 from aftertaste.evaluation.attribution.schedule import Schedule
 from aftertaste.evaluation.attribution.windows import Windows, refined_windows
-from aftertaste.evaluation.choices import Methods, read_pairs_only, resolve_all
 from aftertaste.evaluation.decision import decide_attribution
+from aftertaste.evaluation.named_methods import Methods, read_pairs_only, resolve_all
 from aftertaste.evaluation.retraining import NullSplits, RanksByNull, rescore, retrain
 from aftertaste.holdout.splits import Rule, hold_for_splits, repeats_note
 from aftertaste.holdout.targets import Target, printable_target

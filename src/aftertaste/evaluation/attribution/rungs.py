@@ -23,8 +23,8 @@ import numpy as np
 import polars as pl
 
 from aftertaste.evaluation.attribution.experiment import MAIN, NEXT_SESSION, REWIRED, WINDOWED
-from aftertaste.evaluation.choices import baselines, resolve_all
 from aftertaste.evaluation.metrics import Ranks, band
+from aftertaste.evaluation.named_methods import baselines, resolve_all
 from aftertaste.evaluation.retraining import REAL, NullSplits, RanksByNull, paired_by_item, shuffled
 from aftertaste.inference.bins import by_degree, doubling_bins
 from aftertaste.inference.estimates import UNIT, Estimate, Observations, table, weighted_sum

@@ -257,10 +257,10 @@ def _ratings_of_items(
     )
     link = links.find(log.user, log.item)
     events = np.lexsort((log.rating, link) if log.time is None else (log.rating, log.time, link))
-    link, indptr = link[events], starts_of(count(link, len(links)))
-    repeat = (np.arange(len(log)) - indptr[link]) % np.diff(indptr)[source[link]]
+    link, starts = link[events], starts_of(count(link, len(links)))
+    repeat = (np.arange(len(log)) - starts[link]) % np.diff(starts)[source[link]]
     rating = np.empty(len(log))
-    rating[events] = log.rating[events[indptr[source[link]] + repeat]]
+    rating[events] = log.rating[events[starts[source[link]] + repeat]]
     return rating
 
 
@@ -275,6 +275,16 @@ def _follow_links(
     becomes: Out[Int32s],
     moved: Out[Int32s],
 ) -> None:
+    """Give each event the new item of its link.
+
+    Args:
+        event_starts, events: Each user's events.
+        item: Each event's item.
+        link_starts: Where each user's links start in `before` and `after`.
+        before, after: Each link's item, in the log and rewired.
+        becomes: Scratch: what each of the current user's items has become.
+        moved: The result, for each event.
+    """
     for user in range(len(link_starts) - 1):
         for link in range(link_starts[user], link_starts[user + 1]):
             becomes[before[link]] = after[link]

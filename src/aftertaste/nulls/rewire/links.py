@@ -6,8 +6,8 @@ from typing import Literal
 import numpy as np
 
 from aftertaste.log.links import Links
+from aftertaste.nulls.rewire.group_swaps import GroupSwapChain
 from aftertaste.nulls.rewire.swaps import SwapChain
-from aftertaste.nulls.rewire.trades import TradeChain
 from aftertaste.runtime.arrays import Int32s, Int64s, Out
 from aftertaste.runtime.errors import check_between
 from aftertaste.runtime.jit import kernel
@@ -18,12 +18,13 @@ PAPER_SWAPS_PER_LINK = 3.0
 # A plateau: the second half of a run moved no more than this share of what the whole run moved.
 _PLATEAU = 0.005
 _PLATEAU_OF_BUSIEST = 0.15  # the most active users mix last, and are too few to show in the whole
-_CHECKS = (2, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128)  # attempts a link
+# The attempts a link at which a trial run measures. From 8 on, the half of each is listed too.
+_CHECKS = (2, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128)
 _FEWEST_ATTEMPTS = 100_000  # on small networks, chance alone can look like a plateau
 
-Route = Literal["trades", "swaps"]
-_CHAINS: dict[Route, type[TradeChain] | type[SwapChain]] = {
-    "trades": TradeChain,
+Route = Literal["group-swaps", "swaps"]
+_CHAINS: dict[Route, type[GroupSwapChain] | type[SwapChain]] = {
+    "group-swaps": GroupSwapChain,
     "swaps": SwapChain,
 }
 
@@ -36,7 +37,7 @@ class Mixing:
     overlap: float
     mixed: bool | None = None  # whether a trial run reached a plateau; None without one
     curve: tuple[tuple[float, float], ...] = ()  # that run's (attempts a link, overlap)
-    route: Route = "trades"
+    route: Route = "group-swaps"
 
     def __str__(self) -> str:
         in_place = f"{self.overlap:.1%} of links are also in the original"
@@ -90,15 +91,16 @@ def planned_mixing(
 def measure_mixing(links: Links, *, strata: Int32s | None = None, key: np.uint64) -> Mixing:
     """Rewire until the overlap reaches its plateau, for all users and for the most active.
 
-    Trades are tried first. A user who dwarfs any 63 others needs swaps over the whole network.
+    Swaps within groups are tried first. A user who dwarfs any 63 others needs them over the whole
+    network.
     """
-    trades = _trial("trades", _CHECKS, links, strata, key)
-    return trades if trades.mixed else measure_swaps(links, strata=strata, key=key)
+    grouped = _trial_run("group-swaps", _CHECKS, links, strata, key)
+    return grouped if grouped.mixed else measure_swaps(links, strata=strata, key=key)
 
 
 def measure_swaps(links: Links, *, strata: Int32s | None = None, key: np.uint64) -> Mixing:
     """The same trial, by single swaps alone."""
-    return _trial("swaps", (*_CHECKS, 192, 256), links, strata, key)
+    return _trial_run("swaps", (*_CHECKS, 192, 256), links, strata, key)
 
 
 def overlap(links: Links, items: Int32s) -> float:
@@ -113,11 +115,11 @@ def sorted_links(links: Links, items: Int32s) -> Links:
 
 def rewiring_bytes(links: Links, swaps_per_link: float | None) -> int:
     """The working memory of one call of `rewire_links`."""
-    chain = TradeChain if swaps_per_link is None else SwapChain
+    chain = GroupSwapChain if swaps_per_link is None else SwapChain
     return chain.bytes_for(links)
 
 
-def _trial(
+def _trial_run(
     route: Route, checks: tuple[int, ...], links: Links, strata: Int32s | None, key: np.uint64
 ) -> Mixing:
     chain = _CHAINS[route](links, strata=strata, key=key)
@@ -132,14 +134,14 @@ def _trial(
         of_busiest[attempts] = _share(in_place[busiest], degrees[busiest])
         if mixed := (
             attempts >= shortest
-            and _is_level(of_all, attempts, _PLATEAU)
-            and _is_level(of_busiest, attempts, _PLATEAU_OF_BUSIEST)
+            and _is_plateau(of_all, attempts, _PLATEAU)
+            and _is_plateau(of_busiest, attempts, _PLATEAU_OF_BUSIEST)
         ):
             break
     return Mixing(attempts, of_all[attempts], bool(mixed), tuple(of_all.items()), route)
 
 
-def _is_level(overlaps: dict[int, float], attempts: int, tolerance: float) -> bool:
+def _is_plateau(overlaps: dict[int, float], attempts: int, tolerance: float) -> bool:
     return overlaps[attempts // 2] - overlaps[attempts] <= tolerance * (1 - overlaps[attempts])
 
 
@@ -155,12 +157,16 @@ def _links_in_place(links: Links, items: Int32s) -> Int64s:
 
 @kernel
 def _count_shared(
-    starts: Int64s, before: Int32s, after: Int32s, holder: Out[Int32s], in_place: Out[Int64s]
+    starts: Int64s, before: Int32s, after: Int32s, last_user: Out[Int32s], in_place: Out[Int64s]
 ) -> None:
+    """Fill `in_place` with how many items each user has both `before` and `after` rewiring.
+
+    Both hold rows that begin at `starts`. `last_user` is scratch, one an item, which starts as −1.
+    """
     for user in range(len(starts) - 1):
         shared = 0
         for link in range(starts[user], starts[user + 1]):
-            holder[np.uint32(before[link])] = user
+            last_user[np.uint32(before[link])] = user
         for link in range(starts[user], starts[user + 1]):
-            shared += holder[np.uint32(after[link])] == user
+            shared += last_user[np.uint32(after[link])] == user
         in_place[user] = shared

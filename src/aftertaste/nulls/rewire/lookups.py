@@ -1,7 +1,9 @@
 """Two ways to know at once whether a user has an item, and the swaps made with each.
 
 `ends` holds each link's user and item side by side, and `drawn` the two links of each attempt,
-followed by `PADDING` zeros. Cache misses are the whole cost, so memory is asked for ahead of use.
+followed by `PADDING` zeros. In `matrix`, bit user × `width` + item says whether that is a link. In
+`slots`, a user's hash table has the buckets from `firsts[user]` up to `firsts[user + 1]`. Cache
+misses are the whole cost, so memory is prefetched.
 """
 
 import numpy as np
@@ -11,10 +13,10 @@ from aftertaste.runtime.arrays import Int32s, Int64s, Out, UInt64s, aligned_zero
 from aftertaste.runtime.intrinsics import LINE, lowest_bit, matches, prefetch
 from aftertaste.runtime.jit import helper, kernel
 
-_AHEAD = 12
-PADDING = 6 * _AHEAD
+_AHEAD = 12  # attempts by which memory is prefetched
+PADDING = 6 * _AHEAD  # so that prefetching never reads past the end of `drawn`
 _LOAD = 6  # items a bucket, on average
-_PASSED = LINE - 1  # a bucket's last slot counts the items that found it full
+_OVERFLOW = LINE - 1  # a bucket's last slot counts the items that found it full
 _ONE = np.uint64(1)
 
 
@@ -92,21 +94,25 @@ def _swap_in_matrix(drawn: Int32s, width: int, ends: Out[Int32s], matrix: Out[UI
 @helper
 def _bucket(low: int, high: int, item: int, step: int) -> int:
     """The first slot of the bucket to try at this step, of a table's buckets `low` to `high`."""
+    # A multiplicative hash: the constant is a prime near 2**32 over the golden ratio.
     bucket = low + (((item * 0x9E3779B1) & 0xFFFFFFFF) * (high - low) >> 32) + step
     return LINE * (bucket if bucket < high else bucket - high + low)
 
 
 @helper
-def _holding(slots: Int32s, bucket: int, value: int) -> np.uint64:
-    return matches(slots, bucket, value) & np.uint64((1 << _PASSED) - 1)
+def _slots_holding(slots: Int32s, bucket: int, value: int) -> np.uint64:
+    return matches(slots, bucket, value) & np.uint64((1 << _OVERFLOW) - 1)
 
 
 @helper
 def _has(slots: Int32s, low: int, high: int, item: int) -> bool:
-    step, found, passed = 0, False, True
-    while passed & (step < high - low) & (not found):
+    step, found, overflowed = 0, False, True
+    while overflowed & (step < high - low) & (not found):
         bucket = _bucket(low, high, item, step)
-        found, passed = _holding(slots, bucket, item + 1) != 0, slots[bucket + _PASSED] != 0
+        found, overflowed = (
+            _slots_holding(slots, bucket, item + 1) != 0,
+            slots[bucket + _OVERFLOW] != 0,
+        )
         step += 1
     return found
 
@@ -115,11 +121,11 @@ def _has(slots: Int32s, low: int, high: int, item: int) -> bool:
 def _claim(slots: Int32s, low: int, high: int, item: int, value: int) -> int:
     """The slot with this value on the item's path: 0 to enter the item, item + 1 to remove it."""
     step, bucket = 0, _bucket(low, high, item, 0)
-    while not _holding(slots, bucket, value):
-        slots[bucket + _PASSED] += -1 if value else 1
+    while not _slots_holding(slots, bucket, value):
+        slots[bucket + _OVERFLOW] += -1 if value else 1
         step += 1
         bucket = _bucket(low, high, item, step)
-    return bucket + lowest_bit(_holding(slots, bucket, value))
+    return bucket + lowest_bit(_slots_holding(slots, bucket, value))
 
 
 @kernel

@@ -10,7 +10,7 @@ from aftertaste.runtime.jit import kernel
 from aftertaste.runtime.streams import draw_below
 from aftertaste.runtime.tasks import for_each
 
-_BATCH = 1 << 16
+_BATCH = 1 << 16  # attempts, between which a run can be cancelled
 
 
 class SwapChain:
@@ -70,6 +70,13 @@ def _draw(
     """Pairs of links: any that may move, then any of the same stratum.
 
     Each lookup has a loop of its own, so that cache misses overlap.
+
+    Args:
+        attempts: The number of pairs.
+        strata: Each link's stratum; empty if there are none, as `members` then is.
+        bounds, members: The links, grouped by stratum + 1. The fixed ones come first.
+        states: The random streams of the first links and of the second.
+        drawn: The result: the two links of each pair, side by side.
     """
     for side in range(2):
         state = states[side]

@@ -244,7 +244,9 @@ def _arranged(comparisons: list[Comparison], context: Context) -> list[Compariso
     """By statistic and series, and marked where the log does not record what a null destroys."""
     firsts = list(dict.fromkeys((each.statistic, each.series) for each in comparisons))
     return [
-        replace(each, blind=tied_times.why_blind(context.totals, each.null) or each.blind)
+        replace(
+            each, untestable=tied_times.why_untestable(context.totals, each.null) or each.untestable
+        )
         for each in sorted(comparisons, key=lambda c: firsts.index((c.statistic, c.series)))
     ]
 

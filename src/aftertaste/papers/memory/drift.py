@@ -65,7 +65,7 @@ class Drift(SequenceStatistic):
         # The test of memory across sessions counts the users that both tests rest on.
         memory = measured_part(context.totals, "memory", "session-order").sums
         found.comparisons = [
-            replace(each, blind=why_too_few(memory[str(each.series)][:, 1].max(), context))
+            replace(each, untestable=why_too_few(memory[str(each.series)][:, 1].max(), context))
             for each in found.comparisons
         ]
         opening = pl.Series([None, *edges.tolist()], dtype=pl.Datetime("ns", "UTC"))

@@ -40,7 +40,7 @@ class Memory(SequenceStatistic):
     def by_event(self, data: Block, null: Null) -> Measure | None:
         return None if drift.moves_sessions(null) else partial(_by_step, data)
 
-    def why_blind(self, sums: Float64s, null: str, context: Context) -> str | None:
+    def why_untestable(self, sums: Float64s, null: str, context: Context) -> str | None:
         return drift.why_too_few(sums[:, 1].max(), context) if null == "session-order" else None
 
 

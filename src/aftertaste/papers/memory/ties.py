@@ -48,7 +48,7 @@ def _reordered(block: Block, ties: Ties) -> UInt32s:
     return position[Histories.of(block.log, ties=ties, seed=block.plan.seed).rows]
 
 
-def why_blind(totals: Arrays, null: str) -> str | None:
+def why_untestable(totals: Arrays, null: str) -> str | None:
     """Why the log cannot show what this null destroys, if it cannot."""
     steps, tied, inside, tied_inside = totals["steps"]
     if null == "session" and not inside:

@@ -45,7 +45,7 @@ class RepeatedGrams(SequenceStatistic):
         # One match is added to all, so that a null without any can still be compared with.
         return float(ratio(1e6 * (sums[0] + 1), sums[1]))
 
-    def why_blind(self, sums: Float64s, null: str, context: Context) -> str | None:
+    def why_untestable(self, sums: Float64s, null: str, context: Context) -> str | None:
         if sums[:, 0].max() < _FEWEST_MATCHES:
             return "Different users hardly ever take the same steps: too few matches to test."
         return None

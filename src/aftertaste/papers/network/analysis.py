@@ -13,7 +13,7 @@ from aftertaste.inference.loop import (
     mixings_of,
     replicate_bytes,
     split_all,
-    why_frozen,
+    why_unchanged,
     why_unsupported,
 )
 from aftertaste.inference.segments import By, Segments, by_setting
@@ -25,7 +25,7 @@ from aftertaste.nulls.registry import TASTE_NULLS, as_null
 from aftertaste.nulls.rewire.links import Mixing, resolve_swaps
 from aftertaste.papers.network import tables
 from aftertaste.papers.network.decision import decide_structure
-from aftertaste.papers.network.nodes import Network
+from aftertaste.papers.network.nodes import NetworkData
 from aftertaste.papers.network.registry import PAPER_STATISTICS, STATISTICS
 from aftertaste.papers.network.sampling import PRECISION, sample_sizes
 from aftertaste.patterns.taste.analysis import TasteAnswer, lasting_taste
@@ -35,8 +35,8 @@ from aftertaste.results.result import Result
 from aftertaste.runtime.errors import Unsupported, check_between, check_count
 from aftertaste.runtime.options import RunOptions, hold_memory, require_memory, running
 
-_LARGE = 10_000_000  # links
-_MUCH = 0.2  # of a statistic's excess over the rewired null
+_MANY_LINKS = 10_000_000  # links, from which fewer null networks are drawn
+_TREND_SHARE = 0.2  # of an excess: if trends explain more, finer windows are tried
 _NOTHING_SHARED = "No two users share an item, so there is nothing to compare them by."
 
 
@@ -100,12 +100,12 @@ def structure(
         linked = log.rated_at_least(threshold)
         links = linked.links
         if replicates is None:
-            replicates = 5 if len(links) >= _LARGE else 19
+            replicates = 5 if len(links) >= _MANY_LINKS else 19
         check_count("--replicates", replicates, least=2)
         if not len(links):
             cure = "Lower --min-rating." if len(log) else "Check the file and any filters."
             raise Unsupported(f"The log has no links, so there is no network to analyse. {cure}")
-        network = Network(linked, int(seed), strata=strata, swaps_per_link=swaps)
+        network = NetworkData(linked, int(seed), strata=strata, swaps_per_link=swaps)
         needed = replicate_bytes(network, STATISTICS, TASTE_NULLS)
         require_memory(needed + 8 * len(links), "The network analysis")
         settings = {
@@ -124,7 +124,7 @@ def structure(
 
 
 def _analyse(
-    network: Network, taste: TasteAnswer, segments: Segments | None, settings: Mapping[str, Any]
+    network: NetworkData, taste: TasteAnswer, segments: Segments | None, settings: Mapping[str, Any]
 ) -> Result:
     replicates, alpha = settings["replicates"], settings["alpha"]
     reasons = {null.name: why_unsupported(null, network) for null in TASTE_NULLS}
@@ -132,10 +132,10 @@ def _analyse(
     if not settings["exact"]:
         links, networks = network.log.links, replicates * len(nulls)
         network.sample = sample_sizes(links, *network.similarity(), networks)
-    found, mixings, split = _tested(network, STATISTICS, nulls, replicates, segments)
+    found, mixings, split = _run_tests(network, STATISTICS, nulls, replicates, segments)
     summary, finer = judge(found.comparisons, correction="t", alpha=alpha), Answer()
     if _may_be_faster_trends(summary):
-        finer, more, _ = _tested(
+        finer, more, _ = _run_tests(
             network, PAPER_STATISTICS, [as_null("finely-windowed")], replicates
         )
         mixings |= more
@@ -158,8 +158,8 @@ def _analyse(
     )  # fmt: skip
 
 
-def _tested(
-    network: Network,
+def _run_tests(
+    network: NetworkData,
     statistics: Sequence[Statistic[Any]],
     nulls: Sequence[Null],
     replicates: int,
@@ -172,7 +172,7 @@ def _tested(
     found, mixings = answer_all(totals, statistics, nulls, network), mixings_of(totals, draws)
     unshared = _NOTHING_SHARED if network.log.links.item_degrees.max() < 2 else None
     found.comparisons = [
-        replace(each, blind=unshared or why_frozen(mixings.get(null)) or each.blind)
+        replace(each, untestable=unshared or why_unchanged(mixings.get(null)) or each.untestable)
         for null in draws
         for each in found.comparisons
         if each.null == null
@@ -181,16 +181,17 @@ def _tested(
 
 
 def _may_be_faster_trends(summary: pl.DataFrame) -> bool:
-    """Whether every sign of taste is what remains after the windows have explained much.
+    """Whether every sign of taste is what remains after trends have explained a good part.
 
-    A fashion that changes inside a window escapes it, and looks like taste.
+    That part is (windowed − rewired) / (observed − rewired). A fashion that changes inside a window
+    escapes it, and looks like taste.
     """
     beyond = summary.filter(pl.col("effect") > 0, verdict="present")
     both = beyond.filter(null="windowed").join(beyond.filter(null="rewired"), on="statistic")
     explained = (both["null_mean"] - both["null_mean_right"]) / (
         both["observed"] - both["null_mean_right"]
     )
-    return len(both) > 0 and bool((explained > _MUCH).all())
+    return len(both) > 0 and bool((explained > _TREND_SHARE).all())
 
 
 def _notes(mixings: Mapping[str, Mixing], sample: tuple[int, int] | None) -> Iterator[str]:

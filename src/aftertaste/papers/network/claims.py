@@ -1,4 +1,4 @@
-"""The claims of Zhang and Zeng (2012)."""
+"""The claims of Zhang and Zeng (2012), each with the rule that checks it on a result."""
 
 from functools import partial
 

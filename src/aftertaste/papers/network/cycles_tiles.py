@@ -9,8 +9,8 @@ from functools import partial
 import numpy as np
 
 from aftertaste.log.links import Links
+from aftertaste.papers.network.cycles_wedges import by_falling_degree
 from aftertaste.papers.network.lanes import LANES, add_to_rows, sum_of_rows
-from aftertaste.papers.network.ranking import by_falling_degree
 from aftertaste.runtime.arrays import (
     Int32s,
     Int64s,
@@ -25,17 +25,17 @@ from aftertaste.runtime.intrinsics import lowest_bit, prefetch
 from aftertaste.runtime.jit import helper, kernel
 from aftertaste.runtime.tasks import map_threads
 
-_AHEAD = 8
-_STEP_ROWS = 2e8
+_AHEAD = 8  # users by which memory is prefetched
+_STEP_ROWS = 2e8  # the most additions to a row that a thread takes at a time
 _ONE = np.uint64(1)
 
 
 def seconds_by_tiles(user_degrees: Int64s, item_degrees: Int64s) -> float:
-    """A rough cost, for choosing a route."""
+    """A rough cost, at 1.5 ns an addition to a row, 1 ns an entry scanned and 10 ns a link."""
     degrees = np.sort(item_degrees[item_degrees > 1])[::-1]
     rows = min(_rows_by_tile(degrees).sum(), np.square(user_degrees, dtype=float).sum() / 2)
-    looks = len(degrees) ** 2 / 4 + len(user_degrees) * len(degrees) / LANES
-    return float(1e-9 * (1.5 * rows + looks + 10 * degrees.sum()))
+    scanned = len(degrees) ** 2 / 4 + len(user_degrees) * len(degrees) / LANES
+    return float(1e-9 * (1.5 * rows + scanned + 10 * degrees.sum()))
 
 
 def cycles_by_tiles(links: Links) -> tuple[Int64s, Int64s]:
@@ -66,11 +66,13 @@ def _count(
     n_users, n_rows = len(starts) - 1, n_items + LANES
     table = aligned_zeros(n_rows * LANES, np.int32)
     user_sums, item_sums = np.zeros(n_users, np.int64), np.zeros(n_rows, np.int64)
-    cursors, upcoming, visitors, begins = (np.zeros(n_users + _AHEAD, np.int32) for _ in range(4))
-    _seek(starts, items, tiles[0] * LANES, cursors, upcoming)
+    cursors, next_items, tile_users, begins = (
+        np.zeros(n_users + _AHEAD, np.int32) for _ in range(4)
+    )
+    _seek(starts, items, tiles[0] * LANES, cursors, next_items)
     masks = np.empty(n_users, np.uint32)
     _count_tiles(
-        starts, items, n_items, *tiles, cursors, upcoming, visitors, begins, masks, table,
+        starts, items, n_items, *tiles, cursors, next_items, tile_users, begins, masks, table,
         user_sums, item_sums,
     )  # fmt: skip
     return user_sums, item_sums
@@ -85,7 +87,11 @@ def _rank_rows(
     new_starts: Out[Int64s],
     ranked: Out[Int32s],
 ) -> None:
-    """Each user's items by rank, sorted through a set of bits. Word 0 takes the unranked."""
+    """Copy the rows (`starts`, `items`) to (`new_starts`, `ranked`), as `ranks` in rising order.
+
+    A row is sorted by setting its bits in `words`, which is zero before. Word 0 takes the items of
+    rank −1, which are dropped.
+    """
     size = 0
     for user in range(len(starts) - 1):
         for link in range(starts[user], starts[user + 1]):
@@ -102,21 +108,27 @@ def _rank_rows(
 
 @kernel
 def _seek(
-    starts: Int64s, items: Int32s, first: int, cursors: Out[Int32s], upcoming: Out[Int32s]
+    starts: Int64s, items: Int32s, first: int, cursors: Out[Int32s], next_items: Out[Int32s]
 ) -> None:
-    """Each user's first link to an item from `first` on, and that item (−1 if there is none)."""
+    """Find each user's first link to an item from `first` on, in the rows (`starts`, `items`).
+
+    Its position goes to `cursors`, and its item to `next_items` (−1 if there is none).
+    """
     for user in range(len(starts) - 1):
         low, high = starts[user], starts[user + 1]
         while low < high:
             middle = (low + high) >> 1
             low, high = (middle + 1, high) if items[middle] < first else (low, middle)
         cursors[user] = low
-        upcoming[user] = items[low] if low < starts[user + 1] else -1
+        next_items[user] = items[low] if low < starts[user + 1] else -1
 
 
 @helper
-def _drain(table: Int32s, first: int, n_items: int, item_sums: Int64s) -> None:
-    """Two items with c common neighbours share c(c − 1)/2 cycles."""
+def _collect_cycles(table: Int32s, first: int, n_items: int, item_sums: Int64s) -> None:
+    """Add the cycles of the tile that starts at item `first` to `item_sums`, and clear `table`.
+
+    Two items with c common neighbours share c(c − 1)/2 cycles.
+    """
     for item in range(np.uint64(first), np.uint64(n_items)):
         total = 0
         for lane in range(np.uint64(LANES)):
@@ -135,8 +147,8 @@ def _count_tiles(
     first_tile: int,
     last_tile: int,
     cursors: Out[Int32s],
-    upcoming: Out[Int32s],
-    visitors: Out[Int32s],
+    next_items: Out[Int32s],
+    tile_users: Out[Int32s],
     begins: Out[Int32s],
     masks: Out[UInt32s],
     table: Out[Int32s],
@@ -152,8 +164,8 @@ def _count_tiles(
         first_tile: The first tile to count.
         last_tile: The tile after the last.
         cursors: Each user's first link that no tile has passed, as `_seek` sets it.
-        upcoming: That link's item, or −1.
-        visitors: Scratch space for the users who have an item of the tile.
+        next_items: That link's item, or −1.
+        tile_users: Scratch space for the users who have an item of the tile.
         begins: For each of those, their first link in the tile.
         masks: For each of those, a bit for each item of the tile that they have.
         table: Common neighbours: a row an item, and a lane for each of the tile's. Left as zeros.
@@ -161,26 +173,26 @@ def _count_tiles(
         item_sums: For each ranked item, its cycles.
     """
     for first in range(first_tile * LANES, last_tile * LANES, LANES):
-        visits = 0
+        n_tile_users = 0
         for user in range(len(starts) - 1):
-            visitors[visits] = user
-            visits += np.uint32(upcoming[user]) < first + LANES
-        for visit in range(visits):
-            prefetch(items, cursors[visitors[visit + _AHEAD]])
-            user = visitors[visit]
+            tile_users[n_tile_users] = user
+            n_tile_users += np.uint32(next_items[user]) < first + LANES
+        for index in range(n_tile_users):
+            prefetch(items, cursors[tile_users[index + _AHEAD]])
+            user = tile_users[index]
             link, stop, mask = np.int64(cursors[user]), starts[user + 1], 0
             while link < stop and items[link] < first + LANES:
                 mask |= 1 << (items[link] - first)
                 link += 1
-            masks[visit], upcoming[user] = mask, items[link] if link < stop else -1
-            begins[visit], cursors[user] = cursors[user], link
-            add_to_rows(table, items, begins[visit], stop, masks[visit])
+            masks[index], next_items[user] = mask, items[link] if link < stop else -1
+            begins[index], cursors[user] = cursors[user], link
+            add_to_rows(table, items, begins[index], stop, masks[index])
         for row in range(first, first + LANES):  # pairs within the tile count once
             for lane in range(row - first, LANES):
                 table[row * LANES + lane] = 0
-        for visit in range(visits):
-            prefetch(items, begins[visit + _AHEAD])
-            user = visitors[visit]
+        for index in range(n_tile_users):
+            prefetch(items, begins[index + _AHEAD])
+            user = tile_users[index]
             stop = starts[user + 1]
-            user_sums[user] += sum_of_rows(table, items, begins[visit], stop, masks[visit])
-        _drain(table, first, n_items, item_sums)
+            user_sums[user] += sum_of_rows(table, items, begins[index], stop, masks[index])
+        _collect_cycles(table, first, n_items, item_sums)

@@ -1,4 +1,4 @@
-"""Four-cycles of a sparse network, from paths of two links.
+"""Four-cycles of a sparse network, from wedges: paths of two links.
 
 Each cycle is found once, from its node of highest degree (Wang et al.'s vertex priority), so no
 path runs through a hub, whichever side the hubs are on.
@@ -8,19 +8,22 @@ from functools import partial
 
 import numpy as np
 
+from aftertaste.log.grouping import group
 from aftertaste.log.links import Links
-from aftertaste.papers.network.ranking import by_falling_degree
 from aftertaste.runtime.arrays import Int32s, Int64s, Out
 from aftertaste.runtime.intrinsics import prefetch
 from aftertaste.runtime.jit import kernel
 from aftertaste.runtime.tasks import map_threads
 
-_STEP_SECONDS = 0.1
-_AHEAD = 8
+_STEP_SECONDS = 0.1  # of work that a thread takes at a time
+_AHEAD = 8  # links by which memory is prefetched
 
 
 def seconds_by_wedges(user_degrees: Int64s, item_degrees: Int64s) -> float:
-    """A rough cost: each link leads to at most as many paths as its lesser end has links."""
+    """A rough cost, at 1.5 ns a path and 40 ns a link.
+
+    Each link leads to at most as many paths as its end of lower degree has links.
+    """
     links = max(int(user_degrees.sum()), 1)
     of_users, of_items = (
         np.cumsum(np.bincount(degrees, weights=degrees)[::-1])[::-1]
@@ -49,6 +52,19 @@ def cycles_by_wedges(links: Links) -> tuple[Int64s, Int64s]:
     of_users, of_items = np.zeros(links.n_users, np.int64), np.zeros(links.n_items, np.int64)
     of_users[users], of_items[items] = user_ends + user_middles, item_ends + item_middles
     return of_users, of_items
+
+
+def by_falling_degree(degrees: Int64s) -> tuple[Int32s, Int32s]:
+    """The nodes of degree 2 or more, largest first, and each node's place among them or −1.
+
+    The others lie on no cycle.
+    """
+    largest = int(degrees.max(initial=0))
+    order = group((largest - degrees).astype(np.int32), largest + 1)[1]
+    order = order[: np.count_nonzero(degrees > 1)]
+    ranks = np.full(len(degrees), -1, np.int32)
+    ranks[order] = np.arange(len(order), dtype=np.int32)
+    return order, ranks
 
 
 def _from_side(side: Links, other: Links, lesser: Int64s, steps: int) -> tuple[Int64s, Int64s]:
@@ -82,6 +98,10 @@ def _relabel(
     new_starts: Out[Int64s],
     ranked: Out[Int32s],
 ) -> None:
+    """Copy the rows (`starts`, `items`) of `users`, in that order, to (`new_starts`, `ranked`).
+
+    Each item becomes its entry of `ranks`, and is dropped if that is −1.
+    """
     size = 0
     for row in range(len(users)):
         for link in range(starts[users[row]], starts[users[row] + 1]):

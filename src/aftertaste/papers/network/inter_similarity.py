@@ -1,4 +1,11 @@
-"""How many neighbours two of a node's neighbours share (Zhang and Zeng 2012)."""
+"""How many neighbours two of a node's neighbours share (Zhang and Zeng 2012).
+
+For a node v with the k ≥ 2 neighbours N(v),
+
+    S(v) = Σ |N(a) ∩ N(b)| / (k(k − 1)/2), over the pairs {a, b} in N(v).
+
+The two statistics are the mean of S over users, and over items. `similarity.py` computes it.
+"""
 
 from collections.abc import Mapping
 

@@ -1,4 +1,4 @@
-"""Loops over rows of 32 counters, in vectors that LLVM fits to any CPU's registers."""
+"""SIMD loops over rows of 32 counters, in vectors that LLVM fits to any CPU's registers."""
 
 from typing import Any
 

@@ -17,13 +17,13 @@ from aftertaste.runtime.jit import kernel
 from aftertaste.runtime.streams import hash_ids
 from aftertaste.runtime.tasks import for_each
 
-_FEWEST_PATHS = 2e8  # of two links, that may be walked in one network
-_PATHS_A_SECOND = 1e9  # of the time that counting all its cycles takes
-_STEP_USERS = 4096
+_FREE_PATHS = 2e8  # paths of two links that any network may cost, before users are sampled
+_PATHS_A_SECOND = 1e9  # turns the time of `inter_similarity` into a larger allowance of paths
+_STEP_USERS = 4096  # that a thread takes at a time
 
 
 def link_cycles(replicate: Replicate) -> Float64s:
-    """For each of `replicate.links`; NaN for the users outside `counted_users`."""
+    """The cycles through each of `replicate.links`; NaN for the users outside `counted_users`."""
     links, users = replicate.links, replicate.data.once(counted_users)
     cycles = np.full(len(links), np.nan)
     steps = np.array_split(users, len(users) // _STEP_USERS + 1)
@@ -58,7 +58,7 @@ def counted_users(data: Data) -> Int64s:
     """All of them, or a seeded sample that costs about as much as the whole network's count."""
     links = data.log.links
     paths = bin_sums(links.users(), links.item_degrees[links.items], links.n_users)
-    affordable = max(_FEWEST_PATHS, _PATHS_A_SECOND * exact_seconds(links))
+    affordable = max(_FREE_PATHS, _PATHS_A_SECOND * exact_seconds(links))
     return np.flatnonzero(sample_users(hash_ids(data.log.user_ids), affordable, data.seed, paths))
 
 
@@ -69,29 +69,33 @@ def _count(links: Links, by_item: Links, cycles: Float64s, users: Int64s) -> Non
 
 @kernel
 def _cycles(
-    indptr: Int64s,
+    starts: Int64s,
     items: Int32s,
-    item_indptr: Int64s,
-    choosers: Int32s,
+    item_starts: Int64s,
+    item_users: Int32s,
     users: Int64s,
     shared: Out[Int64s],
     cycles: Out[Float64s],
 ) -> None:
-    """A link lies on a cycle for each further item that its user shares with another chooser.
+    """A link lies on a cycle for each further item that its user shares with a user of its item.
 
-    The first four arrays are the network's rows by user and by item. `shared` counts the items
-    that each user has in common with the current one, up from a base that rises with `users`, so
-    that it needs no clearing.
+    Args:
+        starts, items: The network's rows by user.
+        item_starts, item_users: Its rows by item.
+        users: Those whose links are counted.
+        shared: Scratch: the items that each user has in common with the current one, counted up
+            from a base that rises with `users`, so that it needs no clearing.
+        cycles: The result, for each link.
     """
     for index in range(len(users)):
         user, base = users[index], index << 32
-        for link in range(indptr[user], indptr[user + 1]):
-            for path in range(item_indptr[items[link]], item_indptr[items[link] + 1]):
-                other = np.uint32(choosers[np.uint64(path)])
+        for link in range(starts[user], starts[user + 1]):
+            for path in range(item_starts[items[link]], item_starts[items[link] + 1]):
+                other = np.uint32(item_users[np.uint64(path)])
                 shared[other] = max(shared[other], base) + 1
         shared[user] = base + 1
-        for link in range(indptr[user], indptr[user + 1]):
+        for link in range(starts[user], starts[user + 1]):
             total = 0
-            for path in range(item_indptr[items[link]], item_indptr[items[link] + 1]):
-                total += shared[np.uint32(choosers[np.uint64(path)])] - base - 1
+            for path in range(item_starts[items[link]], item_starts[items[link] + 1]):
+                total += shared[np.uint32(item_users[np.uint64(path)])] - base - 1
             cycles[link] = total

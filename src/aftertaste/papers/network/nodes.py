@@ -1,4 +1,4 @@
-"""The values of a network's nodes, which its statistics share."""
+"""Each node's inter-similarity and mean item degree, which statistics and tables share."""
 
 from dataclasses import dataclass
 
@@ -14,7 +14,7 @@ from aftertaste.runtime.streams import generator
 
 
 @dataclass(eq=False)
-class Network(Data):
+class NetworkData(Data):
     """What `structure` gives its statistics: the events that make links."""
 
     sample: tuple[int, int] | None = None  # of each null network's users and items; None for all
@@ -29,14 +29,14 @@ def similarity(replicate: Replicate) -> tuple[Float64s, Float64s]:
     data, draws = replicate.data, replicate.draws
     if draws is None:
         return data.once(_own_similarity)
-    if not isinstance(data, Network) or data.sample is None:
+    if not isinstance(data, NetworkData) or data.sample is None:
         return inter_similarity(replicate.links)
     random = generator(data.seed, "structure", draws.null.name, replicate.index, "nodes")
     return sampled_similarity(replicate.links, data.sample, random)
 
 
 def mean_item_degrees(links: Links) -> Float64s:
-    """Each user's d; NaN for one without links."""
+    """The mean degree d of each user's items; NaN for one without links."""
     means = np.empty(links.n_users)
     _mean_item_degrees(links.starts, links.items, links.item_degrees, means)
     return means
@@ -50,6 +50,7 @@ def _own_similarity(data: Data) -> tuple[Float64s, Float64s]:
 def _mean_item_degrees(
     starts: Int64s, items: Int32s, degrees: Int64s, means: Out[Float64s]
 ) -> None:
+    """Fill `means`, one a user, from the rows (`starts`, `items`) and the items' `degrees`."""
     for user in range(len(means)):
         total = 0
         for link in range(starts[user], starts[user + 1]):

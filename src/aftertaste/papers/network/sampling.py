@@ -14,9 +14,9 @@ from aftertaste.runtime.jit import kernel
 from aftertaste.runtime.tasks import map_threads
 
 PRECISION = 0.01  # of one replicate's mean, at 95% confidence
-AFFORDABLE_SECONDS = 60.0
-_FEWEST_NODES = 1000
-_STEP_NODES = 256
+AFFORDABLE_SECONDS = 60.0  # for all null networks: up to this, every node is counted
+_FEWEST_NODES = 1000  # in a sample, whatever the precision asks for
+_STEP_NODES = 256  # that a thread takes at a time
 
 
 def sample_sizes(
@@ -28,7 +28,7 @@ def sample_sizes(
         return None
     users, user_paths = _size_and_paths(of_users, links.item_degrees)
     items, item_paths = _size_and_paths(of_items, links.user_degrees)
-    sampled = 1e-9 * (1.5 * (user_paths + item_paths) + 15 * len(links))
+    sampled = 1e-9 * (1.5 * (user_paths + item_paths) + 15 * len(links))  # ns a path, and a link
     return (users, items) if sampled < exact / 2 else None
 
 
@@ -48,7 +48,7 @@ def _size_and_paths(values: Float64s, other_degrees: Int64s) -> tuple[int, float
     if not len(defined):
         return 0, 0.0
     unlimited = (1.96 * defined.std() / defined.mean() / PRECISION) ** 2
-    needed = int(np.ceil(unlimited / (1 + unlimited / len(defined))))
+    needed = int(np.ceil(unlimited / (1 + unlimited / len(defined))))  # in a finite population
     size = min(max(needed, _FEWEST_NODES), len(defined))
     return size, size / len(defined) * np.square(other_degrees, dtype=float).sum()
 
@@ -78,9 +78,15 @@ def _count_cycles(
     paths: Out[Int64s],
     cycles: Out[Int64s],
 ) -> None:
-    """Each path to another node closes a cycle with every earlier one.
+    """Each path node → middle → end closes a cycle with every earlier path to that end.
 
-    Paths are counted up from a base that rises with the node, so nothing needs clearing.
+    Args:
+        starts, middle_of: The rows of the nodes' side.
+        middle_starts, end_of: The rows of the other side.
+        nodes: Those to count.
+        paths: Scratch: the paths to each end, counted up from a base that rises with `nodes`, so
+            that it needs no clearing.
+        cycles: The result, for each of `nodes`.
     """
     for index in range(len(nodes)):
         node, base, total = nodes[index], index << 32, 0

@@ -25,7 +25,7 @@ def exact_seconds(links: Links) -> float:
 
 
 def similarity_bytes(links: Links) -> int:
-    """Its working memory. No route holds a matrix of pairs."""
+    """The working memory of `inter_similarity`. No route holds a matrix of pairs."""
     copies = 1 if np.argmin(_costs(links)) == 0 else 2
     return 4 * copies * len(links) + 150 * (links.n_users + links.n_items)
 
@@ -35,6 +35,7 @@ def from_cycles(cycles: Int64s, degrees: Int64s) -> Float64s:
 
 
 def _costs(links: Links) -> tuple[float, float, float]:
+    """The seconds by tiles of items, by tiles of users and by wedges."""
     users, items = links.user_degrees, links.item_degrees
     return (
         seconds_by_tiles(users, items),

@@ -8,10 +8,10 @@ from aftertaste.inference.estimates import Estimate, table
 from aftertaste.inference.statistic import Measured
 from aftertaste.log.summaries import padded
 from aftertaste.nulls.rewire.links import Mixing
-from aftertaste.papers.network.nodes import Network, mean_item_degrees
+from aftertaste.papers.network.nodes import NetworkData, mean_item_degrees
 
 
-def node_tables(network: Network) -> dict[str, pl.DataFrame]:
+def node_tables(network: NetworkData) -> dict[str, pl.DataFrame]:
     log, links, (of_users, of_items) = network.log, network.log.links, network.similarity()
     size = {"users": links.n_users, "items": links.n_items, "links": len(links)}
     users = {

@@ -1,4 +1,7 @@
-"""How much users differ in the popularity of what they choose (Zhang and Zeng 2012)."""
+"""How much users differ in the popularity of what they choose (Zhang and Zeng 2012).
+
+A user's d is the mean degree of their items, and the statistic is the standard deviation of d.
+"""
 
 from collections.abc import Mapping
 from functools import partial
@@ -14,7 +17,7 @@ from aftertaste.papers.network.nodes import mean_item_degrees
 from aftertaste.papers.network.tables import curves
 from aftertaste.runtime.arrays import Arrays, Float64s
 
-_BINS = 30
+_BINS = 30  # of P(d), up to the log's largest d
 
 
 class TasteDiversity(Statistic[Data]):

@@ -25,7 +25,7 @@ from aftertaste.runtime.arrays import bin_sums
 from aftertaste.runtime.errors import InputError, Unsupported, check_choice, check_count
 from aftertaste.runtime.options import RunOptions, running
 
-REJECTION_LEVEL = 0.1
+REJECTION_LEVEL = 0.1  # of the bootstrap's p-value, as Clauset, Shalizi and Newman set it
 _RIVAL_LEVEL = 0.05
 _CURVE_POINTS = 60
 _RATIOS = pl.Schema(

@@ -9,7 +9,7 @@ from aftertaste.runtime.jit import helper, kernel
 
 # B(2j) / (2j)!, for the Euler–Maclaurin formula.
 _BERNOULLI = np.array([1 / 12, -1 / 720, 1 / 30240, -1 / 1209600, 1 / 47900160])
-_FIRST_PASS_STRIDE = 32
+_FIRST_PASS_STRIDE = 32  # between the candidates of one pass of `scan`
 
 
 @helper
@@ -29,27 +29,27 @@ def _sums(alpha: float, start: float) -> tuple[float, float, float]:
         weight = math.exp(-alpha * t)
     if weight <= 1e-30:
         return total, first, second
-    # The rest of the sum, and its first two derivatives by −α.
+    # The rest of the sum by Euler–Maclaurin; d1 and d2 are first and second derivatives by −α.
     x, inverse = start + steps, 1 / (alpha - 1)
-    rest, slope, bend = (
+    rest, d1, d2 = (
         x * inverse + 0.5,
         x * inverse * inverse,
         2 * x * inverse * inverse * inverse,
     )
-    term, term_slope, term_bend = alpha / x, -1 / x, 0.0
+    term, term_d1, term_d2 = alpha / x, -1 / x, 0.0
     for order in range(len(_BERNOULLI)):
         rest += _BERNOULLI[order] * term
-        slope += _BERNOULLI[order] * term_slope
-        bend += _BERNOULLI[order] * term_bend
+        d1 += _BERNOULLI[order] * term_d1
+        d2 += _BERNOULLI[order] * term_d2
         factor = (alpha + 2 * order + 1) * (alpha + 2 * order + 2) / (x * x)
-        factor_slope = -(2 * alpha + 4 * order + 3) / (x * x)
-        term_bend = term_bend * factor + 2 * term_slope * factor_slope + 2 * term / (x * x)
-        term_slope = term_slope * factor + term * factor_slope
+        factor_d1 = -(2 * alpha + 4 * order + 3) / (x * x)
+        term_d2 = term_d2 * factor + 2 * term_d1 * factor_d1 + 2 * term / (x * x)
+        term_d1 = term_d1 * factor + term * factor_d1
         term *= factor
     return (
         total + weight * rest,
-        first + weight * (t * rest + slope),
-        second + weight * (t * t * rest + 2 * t * slope + bend),
+        first + weight * (t * rest + d1),
+        second + weight * (t * t * rest + 2 * t * d1 + d2),
     )
 
 
@@ -82,8 +82,9 @@ def _distance(
 ) -> tuple[float, int]:
     """The Kolmogorov–Smirnov distance and where it lies, or any distance of at least `enough`.
 
-    Both curves fall, so the ends of a stretch bound the distance inside it, and most stretches
-    can be stepped over. `hint` is a likely place for the largest.
+    The law starts at `edges[first]`; `edges` and `above` are those of `scan`. Both curves fall, so
+    the ends of a stretch bound the distance inside it, and most stretches can be stepped over.
+    `hint` is a likely place for the largest.
     """
     total = _sums(alpha, edges[first])[0]
     worst, largest = hint, 0.0
@@ -106,15 +107,20 @@ def _distance(
 
 @kernel
 def scan(
-    edges: Float64s, above: Float64s, mean_logs: Float64s, candidates: Int64s, bar: float
+    edges: Float64s, above: Float64s, mean_logs: Float64s, candidates: Int64s, threshold: float
 ) -> tuple[int, float, float, float]:
-    """The candidate edge whose fit is closest, with its α, information and distance.
+    """The candidate edge whose fit is closest (or −1), with its α, information and distance.
 
-    This is the scan for x_min of Clauset, Shalizi and Newman (2009). `above` counts the values at
-    or beyond each edge, and `mean_logs` is their mean of ln(x / edge). Given a finite `bar`, the
-    scan stops at the first candidate that is closer than it. The edge is −1 if there is none.
+    This is the scan for x_min of Clauset, Shalizi and Newman (2009).
+
+    Args:
+        edges: The lowest value of each bin, rising.
+        above: How many values lie at or beyond each edge.
+        mean_logs: Their mean of ln(x / edge).
+        candidates: The positions in `edges` to try as x_min.
+        threshold: If finite, the scan stops at the first candidate that is closer than this.
     """
-    best, best_alpha, best_information, least = -1, 0.0, 0.0, bar
+    best, best_alpha, best_information, least = -1, 0.0, 0.0, threshold
     hint = np.int64(0)
     # A coarse pass finds a good fit early, which lets most of the others be dropped at a glance.
     for offset in range(_FIRST_PASS_STRIDE):
@@ -124,12 +130,13 @@ def scan(
             distance, hint = _distance(edges, above, first, alpha, hint, least)
             if distance < least:
                 best, best_alpha, best_information, least = first, alpha, information, distance
-                if bar < math.inf:
+                if threshold < math.inf:
                     return best, best_alpha, best_information, least
     return best, best_alpha, best_information, least
 
 
 @kernel
 def masses_from(alpha: float, x_min: float, points: Float64s, masses: Out[Float64s]) -> None:
+    """Fill `masses` with Σ (k / x_min)^−α over k ≥ x, for each x of `points`."""
     for index in range(len(points)):
         masses[index] = _mass_from(alpha, x_min, points[index])

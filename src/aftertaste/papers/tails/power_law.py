@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from aftertaste.papers.tails import kernels as tail_kernels
+from aftertaste.papers.tails import kernels
 from aftertaste.runtime.arrays import Float64s, Int64s, bin_sums
 from aftertaste.runtime.streams import generator
 from aftertaste.runtime.tasks import map_threads
@@ -15,8 +15,8 @@ FEWEST_DISTINCT = 3
 
 # A bin of the bootstrap holds about this share of what the fitted law puts at or beyond it.
 BIN_SHARE = 0.005
-_BINS_BELOW_X_MIN = 1000
-_REPLICATES_A_STEP = 25
+_BINS_BELOW_X_MIN = 1000  # at most, so that a replicate's cost is bounded
+_REPLICATES_A_STEP = 25  # that a thread takes at a time
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class PowerLaw:
     x_min: float
     alpha: float
     alpha_error: float  # the standard error, given x_min
-    ks: float
+    ks: float  # the Kolmogorov–Smirnov distance from the tail
 
     def log_pmf(self, values: Float64s) -> Float64s:
         total = self._masses_from(np.array([self.x_min]))
@@ -53,7 +53,7 @@ class PowerLaw:
 
     def _masses_from(self, values: Float64s) -> Float64s:
         masses = np.empty(len(values))
-        tail_kernels.masses_from(self.alpha, self.x_min, values, masses)
+        kernels.masses_from(self.alpha, self.x_min, values, masses)
         return masses
 
 
@@ -77,9 +77,9 @@ def bootstrap(
     total = histogram.counts.sum()
     edges = _bootstrap_edges(histogram, law)
     counts = histogram.binned(edges)
-    inside = np.append(np.log(np.maximum(edges[1:] - 1, edges[:-1]) / edges[:-1]) / 2, 0)
+    in_bin_logs = np.append(np.log(np.maximum(edges[1:] - 1, edges[:-1]) / edges[:-1]) / 2, 0)
     x_min = None if scanned else law.x_min
-    observed = _closest_law(edges, counts, inside, x_min) or law
+    observed = _closest_law(edges, counts, in_bin_logs, x_min) or law
 
     shares, in_tail = counts / total, edges >= law.x_min
     shares[in_tail] = shares[in_tail].sum() * -np.diff(law.survival(edges[in_tail]), append=0)
@@ -90,9 +90,10 @@ def bootstrap(
             generator(seed, "tail", replicate).multinomial(int(total), shares / shares.sum())
             for replicate in range(first, min(first + _REPLICATES_A_STEP, replicates))
         )
-        bar = observed.ks * (1 - 1e-9)  # an equal distance is no better
+        threshold = observed.ks * (1 - 1e-9)  # an equal distance is no better
         return sum(
-            _closest_law(edges, each.astype(float), inside, x_min, bar) is None for each in draws
+            _closest_law(edges, each.astype(float), in_bin_logs, x_min, threshold) is None
+            for each in draws
         )
 
     steps = range(0, replicates, _REPLICATES_A_STEP)
@@ -100,16 +101,20 @@ def bootstrap(
 
 
 def _closest_law(
-    edges: Float64s, counts: Float64s, inside: Float64s, x_min: float | None, bar: float = np.inf
+    edges: Float64s,
+    counts: Float64s,
+    in_bin_logs: Float64s,
+    x_min: float | None,
+    threshold: float = np.inf,
 ) -> PowerLaw | None:
-    """`inside` is each bin's mean of ln(x / edge). None if no fit is closer than `bar`."""
+    """None if no fit is closer than `threshold`. `in_bin_logs` are bins' means of ln(x / edge)."""
     above = sums_from(counts)
     # Summed step by step, since differences of large sums would lose the short tails.
     steps = np.append(above[1:] * np.log1p(np.diff(edges) / edges[:-1]), 0)
-    mean_logs = sums_from(steps + counts * inside) / np.maximum(above, 1)
+    mean_logs = sums_from(steps + counts * in_bin_logs) / np.maximum(above, 1)
     candidates = _candidates(counts, above) if x_min is None else np.flatnonzero(edges == x_min)
     candidates = candidates[mean_logs[candidates] > 0]
-    first, alpha, information, ks = tail_kernels.scan(edges, above, mean_logs, candidates, bar)
+    first, alpha, information, ks = kernels.scan(edges, above, mean_logs, candidates, threshold)
     if first < 0:
         return None
     return PowerLaw(float(edges[first]), alpha, float(above[first] * information) ** -0.5, ks)

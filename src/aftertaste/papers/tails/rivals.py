@@ -10,9 +10,9 @@ from scipy.special import chdtrc, erfcx, expit, log_expit, log_ndtr, ndtr
 from aftertaste.papers.tails.power_law import Histogram, PowerLaw
 from aftertaste.runtime.arrays import Float64s, bin_sums
 
-_SEARCH_BINS = 256
-_TERMS_SUMMED = 256
-_QUADRATURE_STEP = 0.25
+_SEARCH_BINS = 256  # a tail with more distinct values is coarsened for the search
+_TERMS_SUMMED = 256  # of the truncated law's total, before an integral takes over
+_QUADRATURE_STEP = 0.25  # of that integral, in ln x
 
 
 @dataclass(frozen=True)
@@ -146,6 +146,7 @@ def _maximise(
     starts: Sequence[Sequence[float]],
     bounds: Sequence[tuple[float, float]],
 ) -> Float64s:
+    """The `point` of most likelihood under `log_pmf(point, values)`, from any of the `starts`."""
     from scipy.optimize import minimize  # slow to import
 
     coarse = _coarsened(tail)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from aftertaste.evaluation import given_lists
-from aftertaste.evaluation.choices import POPULARITY
+from aftertaste.evaluation.named_methods import POPULARITY
 from aftertaste.reporting.figures.chart import GUIDE, MARKERS, PALETTE
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from aftertaste.evaluation import given_lists
-from aftertaste.evaluation.choices import POPULARITY
+from aftertaste.evaluation.named_methods import POPULARITY
 from aftertaste.reporting.finding import interval
 from aftertaste.results.result import Row
 

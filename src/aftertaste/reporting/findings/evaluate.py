@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from aftertaste.evaluation.choices import POPULARITY, subjects
 from aftertaste.evaluation.decision import improvement, paired_difference
+from aftertaste.evaluation.named_methods import POPULARITY, subjects
 from aftertaste.recommenders.models.builtin import methods_sentences
 from aftertaste.recommenders.protocol import NICHE_DEGREE
 from aftertaste.reporting.finding import Finding, Label

@@ -21,11 +21,13 @@ _SAMPLING = Sampling(precision=0.005, affordable=1e10)
 
 
 @dataclass(eq=False)
-class Trial:
+class Evaluator:
+    """Give `score` one split at a time. `tables` and `remarks` report on all so far."""
+
     methods: list[Method]
-    lists: dict[str, GivenLists]
+    lists: dict[str, GivenLists]  # other systems' top-k lists, by name
     cutoffs: list[int]  # the lengths of lists
-    exact: bool
+    exact: bool  # whether every user is scored, however long it takes
     seed: int
     segmented: SegmentedRanks | None = None
     cards: dict[str, list[Scorecard]] = field(default_factory=dict)  # by method, one a split
@@ -51,7 +53,7 @@ class Trial:
         if self.segmented is not None:
             self.segmented.add(split, rankings, listed)
         if not self.counts:
-            self._notes, self._repeats = list(self._on_the_split(whole, split)), split.repeats
+            self._notes, self._repeats = list(self._split_notes(whole, split)), split.repeats
         self.counts.append({"split": len(self.counts) + 1} | self._counts(whole, split))
 
     def tables(self, log: Log, alpha: float) -> dict[str, pl.DataFrame]:
@@ -68,7 +70,7 @@ class Trial:
             )
         yield from repeats_note(total["held_out_repeats"], self._repeats)
 
-    def _on_the_split(self, whole: Split, scored: Split) -> Iterator[str]:
+    def _split_notes(self, whole: Split, scored: Split) -> Iterator[str]:
         if scored is not whole:
             yield f"{_SAMPLING.note(scored, whole)} Coverage and Gini describe the sample's lists."
         if self.lists:

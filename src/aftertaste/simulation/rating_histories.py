@@ -1,4 +1,4 @@
-"""The two series of some users, as the preference models see them, and how series are scored."""
+"""What preference models are fitted to and judged by: users' series of quality and rating."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,7 +16,16 @@ from aftertaste.papers.memory.blocks import Block, GlobalStats
 from aftertaste.papers.memory.plan import MemoryPlan, eligible_users, make_plan
 from aftertaste.papers.memory.sampling import gather_block
 from aftertaste.papers.memory.series import Repeats, Series
-from aftertaste.runtime.arrays import Bools, Float64s, Int64s, UInt8s, UInt32s, UInt64s, starts_of
+from aftertaste.runtime.arrays import (
+    Bools,
+    Float64s,
+    Int64s,
+    UInt8s,
+    UInt32s,
+    UInt64s,
+    slices,
+    starts_of,
+)
 from aftertaste.runtime.errors import Unsupported
 from aftertaste.runtime.streams import hash_ids
 
@@ -34,22 +43,22 @@ NO_VARIATION = {
     "Quality is the mean of other users' ratings: use a log whose users share items.",
 }
 
-_CHUNK = 1_000_000
-_MOST_COPIES = 200
+_CHUNK = 1_000_000  # events at a time, which bounds the temporary arrays
+_MOST_COPIES = 200  # of a tiny log
 
 
 @dataclass(frozen=True, eq=False)
-class Tracks:
-    """Histories laid end to end."""
+class RatingHistories:
+    """The two series of some users, laid end to end."""
 
     starts: Int64s
     user_hashes: UInt64s
-    steps: UInt8s
+    steps: UInt8s  # how each event follows the one before, as `steps_of` gives it
     values: dict[str, Float64s]  # by series
     repeats: Repeats
 
     @classmethod
-    def of(cls, block: Block) -> "Tracks":
+    def of(cls, block: Block) -> "RatingHistories":
         histories = block.histories
         steps = steps_of(histories.starts, histories.moment, histories.opens_visit)
         values = {name: block.series[name].values for name in SERIES}
@@ -62,14 +71,14 @@ class Tracks:
     def series(self) -> dict[str, Series]:
         return {name: Series(self.starts, each, self.repeats) for name, each in self.values.items()}
 
-    def cut(self, longest: int) -> "Tracks":
+    def cut(self, longest: int) -> "RatingHistories":
         """Only the start of any history that is too long for a sample."""
         lengths = np.diff(self.starts)
         if lengths.max() <= longest:
             return self
         kept = np.arange(len(self)) - np.repeat(self.starts[:-1], lengths) < longest
         items = self.repeats.first_items[kept[: len(self.repeats.first_items)].nonzero()]
-        return Tracks(
+        return RatingHistories(
             starts_of(np.minimum(lengths, longest)),
             self.user_hashes,
             self.steps[kept],
@@ -77,11 +86,11 @@ class Tracks:
             Repeats(items, items, self.repeats.possible),
         )
 
-    def multiplied(self, events: int) -> "Tracks":
+    def replicated(self, events: int) -> "RatingHistories":
         """Copies up to about so many events, so that a simulation's own noise averages out."""
         copies = int(np.clip(round(events / len(self)), 1, _MOST_COPIES))
         items = np.tile(self.repeats.first_items, copies)
-        return Tracks(
+        return RatingHistories(
             starts_of(np.tile(np.diff(self.starts), copies)),
             (self.user_hashes + np.arange(copies, dtype=np.uint64)[:, None]).ravel(),
             np.tile(self.steps, copies),
@@ -91,14 +100,14 @@ class Tracks:
 
 
 @dataclass(frozen=True, eq=False)
-class Score:
-    """What a model is judged by, in one series."""
+class MemorySummary:
+    """What a model is judged by, in one series: users' memory M, and the durations of runs."""
 
     memories: Float64s  # of the users for whom M is defined
     durations: Int64s  # how many have each length, from 0 up
 
     @classmethod
-    def of(cls, series: Series, order: UInt32s | None = None) -> "Score":
+    def of(cls, series: Series, order: UInt32s | None = None) -> "MemorySummary":
         memories = series.memory(order)
         return cls(memories[~np.isnan(memories)], series.durations(order))
 
@@ -111,7 +120,7 @@ class Score:
         counts = padded(self.durations, max(length, len(self.durations)))
         return ratio(np.cumsum(counts[:length]), counts.sum())
 
-    def distance(self, other: "Score") -> float:
+    def distance(self, other: "MemorySummary") -> float:
         """The Kolmogorov–Smirnov distance between the two sets of durations."""
         length = max(len(self.durations), len(other.durations))
         return float(np.abs(self.cumulative(length) - other.cumulative(length)).max())
@@ -134,9 +143,10 @@ def plan_for(log: Log, min_events: int | None, ties: Ties, paper: bool, seed: in
             "The preference models are models of ratings, and this log has none. If it should "
             "have, name their column with --rating."
         )
-    return make_plan(log, series=SERIES, min_events=min_events, ties=ties, paper=paper, seed=seed)[
-        0
-    ]
+    plan, _ = make_plan(
+        log, series=SERIES, min_events=min_events, ties=ties, paper=paper, seed=seed
+    )
+    return plan
 
 
 def settings_of(plan: MemoryPlan) -> dict[str, Any]:
@@ -147,16 +157,15 @@ def rating_totals(log: Log) -> Float64s:
     """Two rows: the sum of each item's ratings, and their number."""
     assert log.rating is not None
     totals = np.zeros((2, log.n_items))
-    size = max(_CHUNK, log.n_items)
-    for first in range(0, len(log), size):
-        item, rating = log.item[first : first + size], log.rating[first : first + size]
+    for chunk in slices(len(log), max(_CHUNK, log.n_items)):
+        item, rating = log.item[chunk], log.rating[chunk]
         totals[0] += np.bincount(item, np.where(np.isnan(rating), 0, rating), log.n_items)
         totals[1] += np.bincount(item, ~np.isnan(rating), log.n_items)
     return totals
 
 
 def survey_ratings(log: Log) -> GlobalStats:
-    """As much of the first pass as item quality needs, at a fraction of the cost of the whole."""
+    """Only those totals of `memory`'s first pass that items' quality needs, which cost little."""
     sums = np.vstack([np.zeros(log.n_items), rating_totals(log)])
     return GlobalStats(items=sums)
 

@@ -1,4 +1,4 @@
-"""The methods that a call names."""
+"""The methods that a call names, and which of them are baselines or the caller's own."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
