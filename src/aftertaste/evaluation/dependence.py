@@ -146,7 +146,7 @@ def _null_splits(split: Split, paper: bool, one_step: bool, seed: int) -> NullSp
     whole_way = SplitRewiring(split, Rewire(swaps_per_link=resolve_swaps(None, paper)))
     if not paper:
         whole_way = whole_way.with_mixing(stream_key(seed, "dependence", "trial"))
-    if one_step:  # a round of trades needs far less memory and time than single swaps
+    if one_step:  # swaps within groups need far less memory and time than single ones
         part_way = [SplitRewiring(split, mixing=Mixing(1, np.nan))]
     else:
         part_way = [SplitRewiring(split, Rewire(swaps_per_link=each)) for each in _PART_WAY]

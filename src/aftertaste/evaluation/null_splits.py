@@ -28,7 +28,7 @@ class SplitRewiring:
     null: Rewire = field(default_factory=Rewire)
     strata: NDArray[Any] | None = None  # of the training links, and then of the probe's
     mixing: Mixing | None = None  # how long to rewire; without it, each draw makes its own trial
-    # In small strata a round of trades among 64 users finds few partners, so swaps are quicker.
+    # In small strata a link in a group of 64 users finds few partners, so swaps are quicker.
     small_strata: bool = False
 
     @classmethod
