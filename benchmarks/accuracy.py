@@ -13,8 +13,8 @@ import numpy as np
 
 import aftertaste as at
 from aftertaste.recommenders.models.builtin import BUILT_IN
-from aftertaste.recommenders.signals.shared import closeness
-from aftertaste.recommenders.signals.shared.family import Features
+from aftertaste.recommenders.signals import closeness
+from aftertaste.recommenders.signals.family import Features
 from benchmarks.tables import header, row
 
 _LAST = {"split": "leave-last-out"}

@@ -13,9 +13,10 @@ from aftertaste.evaluation.metrics import Ranks
 from aftertaste.holdout.holdout import Holdout, HoldoutPlan
 from aftertaste.holdout.tasks import Task
 from aftertaste.log.histories import Histories
-from aftertaste.recommenders.auto import ladder, logit, ranker, stages
-from aftertaste.recommenders.auto.blend import SAMPLED
+from aftertaste.recommenders.auto import learning, logit, ranker
+from aftertaste.recommenders.auto.examples import SAMPLED, RankerExamples
 from aftertaste.recommenders.auto.model import Auto
+from aftertaste.recommenders.auto.subsets import rank_subsets
 from aftertaste.runtime.errors import InputError
 from benchmarks.mechanisms import MECHANISMS
 from tests.logs import small_logs
@@ -58,19 +59,21 @@ def test_the_weights_minimise_each_loss():
         assert logit.minimise(terms, loss, prior, 100.0) == pytest.approx(best.x, abs=0.01)
 
 
-def lessons_from(table, chosen):
+def examples_from(table, chosen):
     draws = np.random.default_rng(0).random((len(chosen), SAMPLED + 1))
-    return ranker.Lessons.draw(table, np.ones(chosen.shape, bool), chosen.astype("f4"), draws, 1)
+    return RankerExamples.draw(
+        table.values, np.ones(chosen.shape, bool), chosen.astype("f4"), draws, 1
+    )
 
 
 def test_the_ranker_finds_planted_weights_that_vary():
     random = np.random.default_rng(0)
-    values = random.normal(size=(2500, 5, 64)).astype("f4")  # a strength, its share, two facts
+    values = random.normal(size=(2500, 5, 64)).astype("f4")  # a score, its share, two covariates
     strength = squash(values[:, 0] * 2 / np.abs(values[:, 0]).mean())
     truth = strength * (1 + 0.7 * values[:, 2]) - 0.5 * values[:, 3]
     chosen = np.eye(64)[(truth + random.gumbel(size=truth.shape)).argmax(axis=1)]
-    table = ranker.Table(values, 1)
-    found = ranker.fit(lessons_from(table, chosen), 1, stages.discounts(10))
+    table = ranker.FeatureTable(values, 1)
+    found = ranker.fit(examples_from(table, chosen), 1, learning.discounts(10))
     found = ranker.scores(found, table, np.ones(chosen.shape, bool))
     errors = found - truth
     assert (errors - errors.mean(axis=1, keepdims=True)).std() < 0.2 * truth.std()
@@ -82,7 +85,9 @@ def test_a_single_signal_replaces_a_ranker_that_makes_worse_lists():
     values = random.normal(size=(1500, 5, 64)).astype("f4")
     target, rows = random.integers(64, size=1500), np.arange(1500)
     values[rows, 0, target] = np.where(rows % 6, -1.2, 4)
-    found = ranker.fit(lessons_from(ranker.Table(values, 1), np.eye(64)[target]), 1, np.ones(3))
+    found = ranker.fit(
+        examples_from(ranker.FeatureTable(values, 1), np.eye(64)[target]), 1, np.ones(3)
+    )
     assert found["linear"][:4].tolist() == [1, 0, 0, 0]
 
 
@@ -127,9 +132,9 @@ def test_a_subset_ranks_alike_alone_and_on_the_ladder(chain):
     test = Holdout.cut(events, "within-visit", plan)
     learn = Holdout.cut(test.training, "within-visit", plan)
     subsets = [["popularity"], ["popularity", "repeats"], ["visit"], ["visit", "order"]]
-    plain, void, visit, order = ladder.rank_subsets([(learn, test)], subsets)[0]
+    plain, void, visit, order = rank_subsets([(learn, test)], subsets)[0]
     assert void is plain
-    [[alone]] = ladder.rank_subsets([(learn, test)], [["visit"]])
+    [[alone]] = rank_subsets([(learn, test)], [["visit"]])
     assert np.array_equal(visit.greater, alone.greater)
     values = [Ranks.of(each, test.targets).ndcg(10).value.mean() for each in (plain, visit, order)]
     assert values[0] + 0.05 < values[1] < values[2] - 0.05

@@ -13,9 +13,9 @@ from aftertaste.log.clock import time_span
 from aftertaste.log.histories import Histories
 from aftertaste.log.log import DAY, HOUR, NO_TIME, SECOND
 from aftertaste.recommenders.auto import validation
-from aftertaste.recommenders.auto.evidence import Evidence, FittingPlan, fit_families
+from aftertaste.recommenders.auto.families import FittingPlan, Signals, fit_families
 from aftertaste.recommenders.auto.model import Auto
-from aftertaste.recommenders.signals.shared.family import Effort
+from aftertaste.recommenders.budget import Budget
 from tests.logs import make_log, with_values
 from tests.naive import signals as naive
 
@@ -140,9 +140,9 @@ def test_folded_trends_count_other_users_events_by_the_hour():
     events, users = Histories.of_every_event(news()), np.arange(20, dtype=np.int32)
     last = int(events.time.max())
     requests = Requests.after_all(events, users, "live", last + 1, False)
-    families = fit_families(FittingPlan(["trends"], True, False, Effort(), 0), events, requests)
+    families = fit_families(FittingPlan(["trends"], True, False, Budget(), 0), events, requests)
     items = np.tile(np.arange(events.n_items, dtype=np.int32), (len(users), 1))
-    found = Evidence(families, requests, True).features(["trends"], items).strengths
+    found = Signals(families, requests, True).features(["trends"], items).scores
     hourly = with_values(events, time=events.time // HOUR * HOUR)
     clock = last // HOUR * HOUR
     assert not np.isin(users, events.user[events.time >= clock]).any()

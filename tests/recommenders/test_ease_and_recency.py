@@ -22,10 +22,18 @@ def test_ease_is_a_ridge_regression_for_each_item(log, parameters):
     np.testing.assert_allclose(scores(f"ease{parameters}", train), expected, atol=1e-5)
 
 
+@pytest.mark.parametrize("ridge", [2, 0.01], ids=["single precision", "double precision"])
 @pytest.mark.parametrize("users", [30, 120])
-def test_ease_over_several_tiles_with_few_users_or_many(users):
+def test_ease_over_several_tiles_with_few_users_or_many(users, ridge):
     log = at.planted(users=users, items=70, events=700)
-    np.testing.assert_allclose(scores("ease(2)", log), naive.ease(log, 2, 0.25, 0.25), atol=1e-5)
+    expected = naive.ease(log, ridge, 0.25, 0.25)
+    np.testing.assert_allclose(scores(f"ease({ridge})", log), expected, atol=1e-5)
+
+
+def test_ease_with_next_to_no_ridge_on_fewer_users_than_items():
+    log = at.planted(users=50, items=70, events=700)
+    expected = naive.ease(log, 1e-6, 0.25, 0.25)
+    np.testing.assert_allclose(scores("ease(1e-6)", log), expected, atol=1e-3)
 
 
 def test_ease_refuses_a_catalogue_that_cannot_fit():

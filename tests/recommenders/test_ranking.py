@@ -14,9 +14,9 @@ from aftertaste.log.links import Links
 from aftertaste.recommenders.diffusion import hubs, lanes, routes
 from aftertaste.recommenders.diffusion.hubs import Hubs
 from aftertaste.recommenders.diffusion.routes import choose_hubs
-from aftertaste.recommenders.diffusion.vectors import padded
 from aftertaste.recommenders.methods import resolve
-from aftertaste.recommenders.ranking import tally
+from aftertaste.recommenders.operators.simd import padded
+from aftertaste.recommenders.ranking import collector
 from aftertaste.recommenders.ranking.batches import rows_within
 from aftertaste.recommenders.ranking.engine import Fitted, rank
 from aftertaste.runtime.options import running
@@ -239,7 +239,7 @@ def test_a_user_with_many_probe_links_is_ranked_alike(method, repeats):
     random = np.random.default_rng(0)
     log = make_log(random.integers(0, 3, 1500), random.integers(0, 1500, 1500))
     train, probe = split(log, repeats)
-    assert probe.user_degrees.min() > tally._MOST_COUNTED
+    assert probe.user_degrees.min() > collector._MOST_COUNTED
     if method == "fixed":
         scores = random.choice([-np.inf, 0, 1, 2, np.inf], (3, log.n_items))
         check_ranks(Fixed(scores), scores, train, probe, repeats)

@@ -7,9 +7,9 @@ import pytest
 
 from aftertaste.holdout.requests import Requests
 from aftertaste.log.histories import Histories
-from aftertaste.recommenders.auto.evidence import Evidence, FittingPlan, fit_families
+from aftertaste.recommenders.auto.families import FittingPlan, Signals, fit_families
+from aftertaste.recommenders.budget import Budget
 from aftertaste.recommenders.signals import FAMILIES
-from aftertaste.recommenders.signals.shared.family import Effort
 from tests.logs import make_log
 from tests.naive.signals import whole
 
@@ -34,14 +34,14 @@ def signals(family, events, now, *, in_visit=False, ratings=None, ordered=True):
     stop, time = log.starts[1:2], np.array([round(3600 * now) * 10**9])
     opened = log.visit_starts(stop - 1) if in_visit else stop
     requests = Requests(log, np.zeros(1, np.int32), stop, opened, time)
-    fitted = fit_families(FittingPlan([family], True, True, Effort(), 0), log, requests)
+    fitted = fit_families(FittingPlan([family], True, True, Budget(), 0), log, requests)
     catalogue = np.arange(log.n_items, dtype=np.int32)[None]
-    evidence = Evidence(fitted, requests, True)
-    found = evidence.features([family], catalogue)
-    rows = FAMILIES[family].rows(fitted[family], evidence.context)
+    block = Signals(fitted, requests, True)
+    found = block.features([family], catalogue)
+    rows = FAMILIES[family].rows(fitted[family], block.recent)
     return {"search": {name: whole(each, log.n_items)[0] for name, each in rows.items()}} | {
         name.removeprefix(f"{family}.").removeprefix("at."): values[0].astype(float)
-        for name, values in (found.strengths | found.facts).items()
+        for name, values in (found.scores | found.covariates).items()
     }
 
 
@@ -121,14 +121,14 @@ def test_repeats_fade_by_visits_and_know_each_items_rhythm():
     ):
         assert found[f"{unit} since"] == near(np.log(since))
         assert found[f"{unit} between"] == near(np.log1p(between))
-        assert found[f"{unit} off the beat"] == near(abs(np.log(since) - np.log1p(between)))
+        assert found[f"{unit} from due"] == near(abs(np.log(since) - np.log1p(between)))
 
 
 @pytest.mark.parametrize(("in_visit", "expected"), [(False, [0, 0, 0]), (True, [0, 1, 1])])
 def test_repeats_know_what_the_open_visit_holds(in_visit, expected):
     found = signals("repeats", [(0, "ab", 0), (0, "bcc", DAY)], DAY + 0.1, in_visit=in_visit)
     assert found["in this visit"] == near(expected)
-    assert found["visits off the beat"][0] == 0  # one event sets no beat
+    assert found["visits from due"][0] == 0  # one event sets no usual gap
 
 
 # The first user chose a yesterday and has x in an open visit. Others took a with b, and x with y.

@@ -9,13 +9,14 @@ from hypothesis import given, settings
 import aftertaste as at
 from aftertaste.holdout.requests import Requests
 from aftertaste.log.histories import Histories
-from aftertaste.recommenders.auto import blend
-from aftertaste.recommenders.auto.evidence import Evidence, FittingPlan, fit_families
+from aftertaste.recommenders.auto import candidates
+from aftertaste.recommenders.auto.families import FittingPlan, Signals, fit_families
+from aftertaste.recommenders.budget import Budget
 from aftertaste.recommenders.models.ease import Ease
-from aftertaste.recommenders.signals import FAMILIES, order
-from aftertaste.recommenders.signals.shared import dense
-from aftertaste.recommenders.signals.shared.family import Effort
-from aftertaste.recommenders.signals.shared.sparse import History, count_pairs
+from aftertaste.recommenders.operators import ridge
+from aftertaste.recommenders.operators.rows import Profiles
+from aftertaste.recommenders.operators.sparse import count_pairs
+from aftertaste.recommenders.signals import FAMILIES
 from aftertaste.runtime.arrays import starts_of
 from tests.logs import make_log, small_logs, with_values
 from tests.naive import signals as naive
@@ -33,18 +34,18 @@ def asked(events, held=None):
     return Requests(events, events.user[stop], stop, events.visit_starts(stop), events.time[stop])
 
 
-def evidence_of(frozen, requests, repeats=True):
-    plan = FittingPlan(list(FAMILIES), repeats, True, Effort(), 0)
-    return Evidence(fit_families(plan, frozen, requests), requests, repeats)
+def signals_of(frozen, requests, repeats=True):
+    plan = FittingPlan(list(FAMILIES), repeats, True, Budget(), 0)
+    return Signals(fit_families(plan, frozen, requests), requests, repeats)
 
 
-def catalogue(evidence):
-    return np.tile(np.arange(evidence.n_items, dtype=np.int32), (len(evidence), 1))
+def catalogue(signals):
+    return np.tile(np.arange(signals.n_items, dtype=np.int32), (len(signals), 1))
 
 
-def everything(evidence, names=FAMILIES):
-    features = evidence.features(list(names), catalogue(evidence))
-    return features.strengths | features.facts
+def everything(signals, names=FAMILIES):
+    features = signals.features(list(names), catalogue(signals))
+    return features.scores | features.covariates
 
 
 @pytest.fixture(scope="module")
@@ -62,7 +63,7 @@ def events():
 def test_pairs_and_their_products(log):
     events, random, n_items = Histories.of_every_event(log), np.random.default_rng(0), log.n_items
     by_offset, by_sequence = (random.uniform(0.5, 2, (n, 2)).astype("f4") for n in (5, log.n_users))
-    arguments = events.starts, events.item, by_offset, by_sequence, np.ones(n_items, "f4"), Effort()
+    arguments = events.starts, events.item, by_offset, by_sequence, np.ones(n_items, "f4"), Budget()
     for apart in (events.visit, None):
         pairs, visits = (
             count_pairs(*arguments, apart),
@@ -78,9 +79,9 @@ def test_pairs_and_their_products(log):
     np.add.at(chosen, (events.user, events.item), weights)
     expected = np.einsum("ubw,bac->uwca", chosen, counts)
     items = np.tile(np.arange(n_items, dtype=np.int32), (log.n_users, 1))
-    found = pairs.at(History(events.starts, events.item, weights), items)
+    found = pairs.at(Profiles(events.starts, events.item, weights), items)
     np.testing.assert_allclose(found, expected.reshape(found.shape), rtol=1e-4)
-    history = History(events.starts, events.item, weights[:, 0].copy())
+    history = Profiles(events.starts, events.item, weights[:, 0].copy())
     rows = pairs.rows(history, 1, n_items)
     np.testing.assert_allclose(naive.whole(rows, n_items), expected[:, 0, 1], rtol=1e-4)
     twice = np.hstack([items, items])
@@ -88,9 +89,9 @@ def test_pairs_and_their_products(log):
 
     for user, sources in enumerate(pairs.sources(history, 1, items)):
         own = events.user == user
-        gifts = weights[own, :1] * counts[events.item[own], :, 1]
+        added = weights[own, :1] * counts[events.item[own], :, 1]
         assert np.array_equal(
-            sources, np.where(gifts.any(0), events.item[own][gifts.argmax(0)], -1)
+            sources, np.where(added.any(0), events.item[own][added.argmax(0)], -1)
         )
 
 
@@ -98,7 +99,7 @@ def test_a_cut_row_keeps_its_strongest_items():
     partners = np.repeat(np.arange(1, 9), 2 ** np.array([3, 0, 7, 1, 6, 2, 5, 4]))
     items = np.stack([0 * partners, partners], axis=1).astype(np.int32).reshape(-1)
     ones = np.ones((3, 1), "f4"), np.ones((len(partners), 1), "f4"), np.ones(9, "f4")
-    pairs = count_pairs(starts_of(np.full(len(partners), 2)), items, *ones, Effort(neighbours=3))
+    pairs = count_pairs(starts_of(np.full(len(partners), 2)), items, *ones, Budget(neighbours=3))
     assert pairs.items[: pairs.indptr[1]].tolist() == [3, 5, 7]
 
 
@@ -109,37 +110,28 @@ def test_the_moments_of_the_next_item_regression(log):
         Histories.of_every_event(log),
         np.zeros((2, log.n_items, log.n_items), "f4"),
     )
-    order._add_moments(events.starts, events.item, 0.7, gram, moments)
+    ridge._add_moments(events.starts, events.item, 0.7, gram, moments)
     expected = naive.next_item_moments(sequences(events), log.n_items, 0.7)
-    np.testing.assert_allclose([dense.symmetrised(gram), moments], expected, atol=2e-3)
+    np.testing.assert_allclose([ridge._add_transpose(gram), moments], expected, atol=2e-3)
 
 
 def test_ease_is_the_method_of_that_name(events):
     log = replace(make_log(events.user, events.item), order="none")
     events, users = Histories.of_every_event(log), np.arange(log.n_users, dtype=np.int32)
-    evidence = evidence_of(events, Requests.after(events, users, events.starts[1:], False))
-    rows = FAMILIES["taste"].rows(evidence.families["taste"], evidence.context)["ease 3"]
+    signals = signals_of(events, Requests.after(events, users, events.starts[1:], False))
+    rows = FAMILIES["taste"].rows(signals.families["taste"], signals.recent)["ease 3"]
     model = Ease(3, 0.25, 0.25)
     model.fit(log)
     expected = model.score(users) * log.links.user_degrees[:, None] ** 0.25
     np.testing.assert_allclose(naive.whole(rows, log.n_items), expected, atol=1e-4)
 
 
-def test_singular_vectors():
-    from scipy.sparse import csr_array
-
-    random = np.random.default_rng(0)
-    matrix = random.normal(size=(80, 6)) @ random.normal(size=(6, 50)) + random.random((80, 50)) / 9
-    found = dense.singular_vectors(csr_array(matrix.astype("f4")), 6, random)["vectors"]
-    np.testing.assert_allclose(abs(np.linalg.svd(matrix)[2][:6] @ found), np.eye(6), atol=1e-2)
-
-
 def test_trends_count_other_users_earlier_events(events):
     held = events.time > np.median(events.time)
     requests = asked(events, held)[::17]
-    evidence = evidence_of(events.take(~held), requests)
-    found = everything(evidence, ["trends"])["trends.at.counts"]
-    for life, rate in enumerate(evidence.families["trends"]["rates"]):
+    signals = signals_of(events.take(~held), requests)
+    found = everything(signals, ["trends"])["trends.at.counts"]
+    for life, rate in enumerate(signals.families["trends"]["rates"]):
         pairs = zip(requests.user, requests.time, strict=True)
         expected = [naive.trend(events, user, now, rate) for user, now in pairs]
         np.testing.assert_allclose(found[:, life], expected, rtol=1e-3, atol=1e-3)
@@ -149,7 +141,7 @@ def test_repeats_count_the_users_own_events():
     log = make_log([0] * 5, "abaca", seconds=np.array([0, 0, 2, 6, 6]) * 3600)
     events, stop = Histories.of_every_event(log), np.array([5])
     requests = Requests(events, np.zeros(1, np.int32), stop, stop, events.time[-1:] + 3600 * 10**9)
-    found = {name: each[0] for name, each in everything(evidence_of(events, requests)).items()}
+    found = {name: each[0] for name, each in everything(signals_of(events, requests)).items()}
     assert found["repeats.at.count"].tolist() == [3, 1, 1]
     assert found["repeats.at.count at 0.5"].tolist() == [1.75, 0.25, 1]
     assert found["repeats.at.share of visits"] == pytest.approx([1, 1 / 3, 1 / 3])
@@ -160,25 +152,25 @@ def test_repeats_count_the_users_own_events():
 
 @pytest.mark.parametrize("repeats", [False, True])
 def test_the_first_stage(events, repeats):
-    evidence = evidence_of(events, asked(events)[::23], repeats)
-    names, items = list(evidence.families), catalogue(evidence)
-    hidden = evidence.hidden.matrix().toarray() > 0
+    signals = signals_of(events, asked(events)[::23], repeats)
+    names, items = list(signals.families), catalogue(signals)
+    hidden = signals.hidden.matrix().toarray() > 0
     assert hidden.any() != repeats
-    for key, rows in evidence.rows(names).items():
+    for key, rows in signals.rows(names).items():
         name, _, signal = key.partition(".")
-        raw = FAMILIES[name].rows(evidence.families[name], evidence.context)[signal]
+        raw = FAMILIES[name].rows(signals.families[name], signals.recent)[signal]
         expected = naive.standardised(naive.whole(raw, events.n_items), hidden)
         np.testing.assert_allclose(rows.at(items, events.n_items), expected, atol=1e-4)
 
-    weights = np.random.default_rng(0).normal(size=(1 + len(evidence.rows(names)), 4))
-    grid = blend.scores(evidence, names, weights)
+    weights = np.random.default_rng(0).normal(size=(1 + len(signals.rows(names)), 4))
+    grid = candidates.scores(signals, names, weights)
     np.testing.assert_allclose(
-        blend.by_family(evidence, names, weights, items).sum(0), grid, atol=1e-3
+        candidates.by_family(signals, names, weights, items).sum(0), grid, atol=1e-3
     )
     for tied in (weights, weights * (np.arange(len(weights)) == 0)[:, None]):
-        grid = blend.scores(evidence, names, tied)
+        grid = candidates.scores(signals, names, tied)
         for size in (3, 20, 100):
-            best, found, filled = blend.shortlist(evidence, names, tied, size)
+            best, found, filled = candidates.shortlist(signals, names, tied, size)
             for row, items in enumerate(best):
                 assert items[filled[row]].tolist() == naive.shortlist(grid[row], hidden[row], size)
                 assert np.array_equal(found[row, filled[row]], grid[row, items[filled[row]]])
@@ -186,21 +178,21 @@ def test_the_first_stage(events, repeats):
 
 @pytest.mark.parametrize("repeats", [False, True])
 def test_a_wide_catalogue_is_narrowed_without_changing_a_shortlist(repeats, monkeypatch):
-    monkeypatch.setattr("aftertaste.recommenders.auto.search._CROWD", 300)
+    monkeypatch.setattr("aftertaste.recommenders.auto.search_space._LARGE_GROUP", 300)
     events = Histories.of_every_event(
         at.planted(users=500, items=6000, events=9000, popularity=0.7, taste=0.5)
     )
     requests = asked(events)[::200]
-    effort = Effort(steps=60, neighbours=40, dense_items=0, vector_items=100, sources=900)
-    families = fit_families(FittingPlan(list(FAMILIES), repeats, True, effort, 0), events, requests)
-    evidence, names = Evidence(families, requests, repeats), list(families)
-    assert evidence.search.crowds > 1
-    assert evidence.search.items.shape[1] < events.n_items / 2
-    hidden, random = evidence.hidden.matrix().toarray() > 0, np.random.default_rng(0)
+    budget = Budget(reads=60, neighbours=40, dense_items=0, embedded_items=100, sparse_items=900)
+    families = fit_families(FittingPlan(list(FAMILIES), repeats, True, budget, 0), events, requests)
+    signals, names = Signals(families, requests, repeats), list(families)
+    assert signals.search_space.representatives > 1
+    assert signals.search_space.items.shape[1] < events.n_items / 2
+    hidden, random = signals.hidden.matrix().toarray() > 0, np.random.default_rng(0)
     for _ in range(6):
-        weights = random.normal(size=(1 + len(evidence.rows(names)), 4))
-        grid = blend.scores(evidence, names, weights)
-        best, _, filled = blend.shortlist(evidence, names, weights, 40)
+        weights = random.normal(size=(1 + len(signals.rows(names)), 4))
+        grid = candidates.scores(signals, names, weights)
+        best, _, filled = candidates.shortlist(signals, names, weights, 40)
         for row in range(0, len(grid), 4):
             assert best[row, filled[row]].tolist() == naive.shortlist(grid[row], hidden[row], 40)
 
@@ -215,7 +207,7 @@ def test_no_signal_sees_the_future(events):
         rating=np.where(later, 1.0, events.rating),
     )
     one, other = (
-        everything(evidence_of(each.take(each.time < cut), replace(requests, histories=each)))
+        everything(signals_of(each.take(each.time < cut), replace(requests, histories=each)))
         for each in (events, changed)
     )
     assert [name for name in one if not np.array_equal(one[name], other[name])] == []
@@ -226,7 +218,7 @@ def test_only_order_and_repeats_know_the_order_within_a_visit(events):
     turned = np.arange(len(events)).reshape(-1, 5)[:, [3, 2, 1, 0, 4]].reshape(-1)
     changed = with_values(events, item=events.item[turned], rating=events.rating[turned])
     one, other = (
-        everything(evidence_of(each, asked(each)[stop], False), ["taste", "visit", "order"])
+        everything(signals_of(each, asked(each)[stop], False), ["taste", "visit", "order"])
         for each in (events, changed)
     )
     moved = {
@@ -239,8 +231,8 @@ def test_taste_does_not_relate_items_that_only_share_visits():
     items = "ab" * 3 + "cd" * 3
     users, days = np.tile(np.repeat(range(3), 2), 2), np.repeat([0, 1], 6)
     events = Histories.of_every_event(make_log(users, items, seconds=days * 86400 + np.arange(12)))
-    evidence = evidence_of(events, asked(events)[1:2])  # in a first visit, after "a"
-    found = everything(evidence)
+    signals = signals_of(events, asked(events)[1:2])  # in a first visit, after "a"
+    found = everything(signals)
     assert (found["taste.across visits"][0] > 0).tolist() == [False, False, True, True]
     assert (found["visit.diffusion"][0] > 0).tolist() == [False, True, False, False]
     assert not found["taste.diffusion"].any()
@@ -248,7 +240,7 @@ def test_taste_does_not_relate_items_that_only_share_visits():
 
 def test_order_tells_what_follows_from_what_precedes():
     events = Histories.of_every_event(make_log([0] * 4, "abcd", seconds=range(4)))
-    found = everything(evidence_of(events, asked(events)[2:3]), ["order"])  # after "a" and "b"
+    found = everything(signals_of(events, asked(events)[2:3]), ["order"])  # after "a" and "b"
     _, after, next_one, soon, previous = found["order.at.pairs"][0, :5].tolist()
     assert after == pytest.approx([0, 0, 1, 2**-0.8])
     assert (next_one, soon, previous) == ([0, 0, 1, 0], [0, 0, 0, 1], [1, 0, 0, 0])

@@ -8,8 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from aftertaste.recommenders.diffusion.vectors import LANES, padded
-
 
 def require(holds: bool | np.bool_, what: str) -> None:
     if not holds:
@@ -42,8 +40,3 @@ def check_starts(starts: NDArray[Any], rows: int, entries: int, dtype: type = np
     check_array(starts, dtype, rows + 1, least=0)
     require(starts[0] == 0 and starts[-1] == entries, "rows that cover the entries")
     require(np.all(np.diff(starts) >= 0), "rows that follow each other")
-
-
-def check_tiles(tiles: NDArray[Any], rows: int, columns: int) -> None:
-    """Require a dense matrix in the layout that `gather` reads."""
-    check_array(tiles, np.float32, padded(columns) // LANES, rows * LANES)

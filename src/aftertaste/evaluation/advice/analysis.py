@@ -32,8 +32,8 @@ from aftertaste.reading.conditions import clauses
 from aftertaste.reading.read import LogLike
 from aftertaste.reading.recipes import command_words
 from aftertaste.reading.scanning import opened
-from aftertaste.recommenders.auto.evidence import block_bytes
-from aftertaste.recommenders.auto.ladder import QUICK
+from aftertaste.recommenders.auto.families import block_bytes
+from aftertaste.recommenders.budget import QUICK
 from aftertaste.recommenders.protocol import COMMON_REPEATS
 from aftertaste.results.result import Result
 from aftertaste.runtime.errors import Unsupported, check_count

@@ -12,7 +12,7 @@ import numpy as np
 from aftertaste.evaluation.advice.experiments import TaskHoldouts
 from aftertaste.evaluation.metrics import Ranks, item_classes
 from aftertaste.inference.estimates import UNIT, Observations
-from aftertaste.recommenders.auto.ladder import rank_subsets
+from aftertaste.recommenders.auto.subsets import rank_subsets
 from aftertaste.recommenders.ranking.engine import Ranking
 from aftertaste.recommenders.signals import FAMILIES
 from aftertaste.runtime.arrays import Bools, Int32s

@@ -1,4 +1,9 @@
-"""Logit models of choice: linear scores for slates of items, fitted by SciPy's L-BFGS."""
+"""Conditional logit models (McFadden's choice model), fitted by SciPy's L-BFGS.
+
+An example is a set of items, each with a row of *terms* and the score terms · w. The fit minimises
+
+    loss(scores) + ½ Σ ridge (w - prior)²
+"""
 
 from collections.abc import Callable
 from typing import TypeAlias
@@ -8,14 +13,14 @@ import numpy as np
 from aftertaste.runtime.arrays import Float32s, Float64s
 from aftertaste.runtime.blas import serial_blas
 
-# From slates × items scores to the loss, its gradient, and a function that multiplies the terms
-# of some slates by its Hessian.
+# Multiplies the terms of some examples by the loss's Hessian with respect to their scores.
 Curvature: TypeAlias = Callable[[Float32s, slice], Float32s]
+# From examples × items scores to the loss, its gradient and its curvature.
 Loss: TypeAlias = Callable[[Float32s], tuple[float, Float32s, Curvature]]
 
 _MOST_STEPS = 60
 _SETTLED = 0.15  # standard errors from the optimum, in every direction
-_SLATES_A_TERM = 4  # from which the Hessian is estimated
+_EXAMPLES_A_TERM = 4  # from which the Hessian is estimated
 
 
 def minimise(
@@ -25,7 +30,7 @@ def minimise(
     ridge: Float64s | float,
     start: Float64s | None = None,
 ) -> Float64s:
-    """Weights on slates × items × terms, drawn towards `prior` by a ridge.
+    """Weights on examples × items × terms, drawn towards `prior` by a ridge.
 
     Signals are nearly collinear, so the search runs where the Hessian at its start is the identity.
     """
@@ -39,30 +44,31 @@ def minimise(
 
     def objective(step: Float64s) -> tuple[float, Float64s]:
         weights = start + axes @ step
-        value, slopes, _ = at(weights)
-        pull = ridge * (weights - prior)
-        return value + pull @ (weights - prior) / 2, (slopes.reshape(-1) @ table + pull) @ axes
+        value, gradient, _ = at(weights)
+        penalty_gradient = ridge * (weights - prior)
+        value += penalty_gradient @ (weights - prior) / 2
+        return value, (gradient.reshape(-1) @ table + penalty_gradient) @ axes
 
     with serial_blas():
-        stride = max(len(terms) // max(_SLATES_A_TERM * count, 200), 1)
+        stride = max(len(terms) // max(_EXAMPLES_A_TERM * count, 200), 1)
         some = slice(None, None, stride)
         sample = np.ascontiguousarray(terms[some])
         hessian = sample.reshape(-1, count).T @ at(start)[2](sample, some).reshape(-1, count)
-        bends, axes = np.linalg.eigh(stride * hessian + ridge * np.eye(count))
-        axes /= np.sqrt(bends.clip(np.min(ridge)))
+        curvatures, axes = np.linalg.eigh(stride * hessian + ridge * np.eye(count))
+        axes /= np.sqrt(curvatures.clip(np.min(ridge)))
         options = {"maxiter": _MOST_STEPS, "gtol": _SETTLED, "ftol": 1e-6, "maxcor": 30}
         found = minimize(objective, np.zeros(count), jac=True, method="L-BFGS-B", options=options)
         return start + axes @ found.x
 
 
-def softmax_loss(chosen: Float32s, stands_for: Float32s) -> Loss:
-    """Minus the log-likelihood of choices among a slate.
+def softmax_loss(labels: Float32s, stands_for: Float32s) -> Loss:
+    """Minus the log-likelihood of choices under a softmax over each example's items.
 
     Args:
-        chosen: The weight of each item as a choice; 0 if it is none.
-        stands_for: How many items each stands for, if the slate is a sample; 0 for an empty place.
+        labels: The weight of each item as a choice; 0 if it is none.
+        stands_for: How many items each stands for, if they are a sample; 0 for an empty place.
     """
-    totals = chosen.sum(axis=1, keepdims=True)
+    totals = labels.sum(axis=1, keepdims=True)
     offsets = np.log(stands_for, out=np.full_like(stands_for, -1e30), where=stands_for > 0)
 
     def loss(scores: Float32s) -> tuple[float, Float32s, Curvature]:
@@ -72,37 +78,38 @@ def softmax_loss(chosen: Float32s, stands_for: Float32s) -> Loss:
         chances /= sums
         expected = totals * chances
 
-        def curvature(terms: Float32s, slates: slice) -> Float32s:
-            return (terms - chances[slates, None] @ terms) * expected[slates, :, None]
+        def curvature(terms: Float32s, examples: slice) -> Float32s:
+            return (terms - chances[examples, None] @ terms) * expected[examples, :, None]
 
-        value = (chosen * (np.log(sums) - scores)).sum(dtype=np.float64)
-        return float(value), expected - chosen, curvature
+        value = (labels * (np.log(sums) - scores)).sum(dtype=np.float64)
+        return float(value), expected - labels, curvature
 
     return loss
 
 
 def pairwise_loss(pairs: Float32s) -> Loss:
-    """The logistic loss of each of a slate's first items against each of the rest.
+    """The logistic loss of each of an example's first items against each of the rest.
 
     Args:
-        pairs: The weight of each contest: slates × first items × other items.
+        pairs: The weight of each pair: examples × first items × other items.
     """
     first = pairs.shape[1]
 
     def loss(scores: Float32s) -> tuple[float, Float32s, Curvature]:
         margins = scores[:, :first, None] - scores[:, None, first:]
         wrong = (1 - np.tanh(margins / 2)) / 2
-        pulls = pairs * wrong
+        slopes = pairs * wrong
 
-        def curvature(terms: Float32s, slates: slice) -> Float32s:
-            bends = pulls[slates] * (1 - wrong[slates])
-            winners, rivals = terms[:, :first], terms[:, first:]
-            on_winners = bends.sum(axis=2)[:, :, None] * winners - bends @ rivals
-            on_rivals = bends.sum(axis=1)[:, :, None] * rivals - bends.transpose(0, 2, 1) @ winners
-            return np.concatenate([on_winners, on_rivals], axis=1)
+        def curvature(terms: Float32s, examples: slice) -> Float32s:
+            curvatures = slopes[examples] * (1 - wrong[examples])
+            positives, negatives = terms[:, :first], terms[:, first:]
+            on_positives = curvatures.sum(axis=2)[:, :, None] * positives - curvatures @ negatives
+            on_negatives = curvatures.sum(axis=1)[:, :, None] * negatives
+            on_negatives -= curvatures.transpose(0, 2, 1) @ positives
+            return np.concatenate([on_positives, on_negatives], axis=1)
 
         losses = np.maximum(-margins, 0) + np.log1p(np.exp(-np.abs(margins)))
-        slopes = np.hstack([-pulls.sum(axis=2), pulls.sum(axis=1)])
-        return float((pairs * losses).sum(dtype=np.float64)), slopes, curvature
+        gradient = np.hstack([-slopes.sum(axis=2), slopes.sum(axis=1)])
+        return float((pairs * losses).sum(dtype=np.float64)), gradient, curvature
 
     return loss

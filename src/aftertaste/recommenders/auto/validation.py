@@ -1,4 +1,8 @@
-"""The holdout on which `auto` learns its weights: its own task, cut from the training events."""
+"""The holdout on which `auto` learns its weights: its own task, cut from the training events.
+
+About a tenth of the events are held out. Tasks with a clock cut at one moment, and the others user
+by user.
+"""
 
 import numpy as np
 
@@ -38,5 +42,6 @@ def validation_holdout(
         seed=seed,
     )
     found = Holdout.cut_to_learn(histories, task, plan)
+    # Requests with many targets each, as baskets have, are thinned to as few as a quarter.
     enough = most * _TARGETS_A_REQUEST * len(found) / max(len(found.targets), 1)
     return found[np.sort(random.permutation(len(found))[: int(max(enough, most / 4))])]

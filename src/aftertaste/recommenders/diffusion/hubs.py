@@ -1,6 +1,8 @@
 """The route for many users: the most popular items' rows of S are stored, and the rest pushed.
 
-On a dense log every item is such a hub, and on a sparse one none.
+Those items are the *hubs*. On a dense log every item is one, and on a sparse one none. Columns hold
+the items by falling degree, so the hubs come first. A user without a hub, who reaches few items,
+gets a row that lists them. The others get whole rows.
 """
 
 from collections.abc import Iterator
@@ -9,24 +11,23 @@ import numpy as np
 
 from aftertaste.log.grouping import expand
 from aftertaste.log.links import Links
-from aftertaste.recommenders.diffusion.products import gather, gather_scaled
 from aftertaste.recommenders.diffusion.pushing import Pusher
-from aftertaste.recommenders.diffusion.vectors import LANES, add, load, padded, store, zero
 from aftertaste.recommenders.diffusion.walks import Walk
+from aftertaste.recommenders.operators.simd import LANES, padded
+from aftertaste.recommenders.operators.tiles import cooccurrence_tiles, gather, gather_scaled
 from aftertaste.recommenders.ranking.batches import (
     SLICE_BYTES,
-    Batch,
-    Layout,
-    Scores,
+    ItemOrder,
+    ScoreRows,
+    UserBatch,
     rows_within,
 )
-from aftertaste.recommenders.ranking.tally import Request
+from aftertaste.recommenders.ranking.collector import RankSpec
 from aftertaste.runtime.arrays import (
     Bools,
     Float32s,
     Int32s,
     Int64s,
-    Out,
     aligned_zeros,
     bin_sums,
     blocks_of,
@@ -34,16 +35,13 @@ from aftertaste.runtime.arrays import (
     slices,
     starts_of,
 )
-from aftertaste.runtime.jit import kernel
 from aftertaste.runtime.options import require_memory
-from aftertaste.runtime.tasks import for_each
 
 BLOCK_BYTES = 2**27  # the more users share a tile, the less often it is fetched from memory
 LISTED_SHARE = 1 / 12  # of the catalogue, up to which listing what is reached beats a whole row
 _LISTED_BYTES = 24  # for each listed score
 _LINK_BYTES = 16  # to relabel the network
-_TASK_STEPS = 2e8
-_TILES_A_TASK = 8
+_TASK_STEPS = 2e8  # additions, as `_steps` counts them
 _LINKS_TO_SCALE = 4  # to each hub, from which it pays to weight the tiles and not the links
 _USER_STEPS = 2000  # so that a task has a bounded number of users
 
@@ -63,10 +61,10 @@ class Hubs:
         require_memory(
             4 * hubs * self.width + _LINK_BYTES * len(links) + self.task_bytes, "Scoring"
         )
-        self.layout = Layout.by(-links.item_degrees)
+        self.layout = ItemOrder.by(-links.item_degrees)
         columns = self.layout.column[links.items]
         links = Links.from_pairs(links.users(), columns, links.n_users, links.n_items)
-        self.operator = build_operator(links, user_weights, hubs)
+        self.operator = cooccurrence_tiles(links, user_weights, hubs)
         self.pusher = Pusher(links, user_weights) if links.item_degrees[hubs:].any() else None
 
     def blocks(self, histories: Links, users: Int32s) -> list[slice]:
@@ -75,7 +73,7 @@ class Hubs:
         steps = self._steps(self.pusher, self._relabelled(histories.rows(users)[0]))
         return [slice(*each) for each in blocks_of(starts_of(steps), _TASK_STEPS)]
 
-    def scores(self, batch: Batch, walk: Walk, request: Request) -> Iterator[Scores]:
+    def scores(self, batch: UserBatch, walk: Walk, spec: RankSpec) -> Iterator[ScoreRows]:
         listed = np.zeros(len(batch), bool)
         if self.pusher is not None:
             own = self._relabelled(batch.own)
@@ -83,15 +81,16 @@ class Hubs:
             with_hub = np.bincount(own.users()[own.items < self.hubs], minlength=len(batch)) > 0
             listed = (paths <= LISTED_SHARE * own.n_items) & ~with_hub
             rows = np.flatnonzero(listed)
-            sizes = starts_of((paths + own.user_degrees + request.k + 1).astype(np.int64)[rows])
+            sizes = starts_of((paths + own.user_degrees + spec.k + 1).astype(np.int64)[rows])
             for first, last in blocks_of(sizes, self.listed_size):
-                yield self._listed(self.pusher, batch[rows[first:last]], walk, request)
+                yield self._listed(self.pusher, batch[rows[first:last]], walk, spec)
         rows = np.flatnonzero(~listed)
         buffer = aligned_zeros(min(self.whole_rows, len(rows)) * self.width).reshape(-1, self.width)
         for block in slices(len(rows), self.whole_rows):
             yield from self._whole(batch[rows[block]], walk, buffer)
 
-    def _whole(self, batch: Batch, walk: Walk, buffer: Float32s) -> Iterator[Scores]:
+    def _whole(self, batch: UserBatch, walk: Walk, buffer: Float32s) -> Iterator[ScoreRows]:
+        """Whole rows, made in `buffer`, and handed on in slices that stay in cache."""
         if self.hubs:
             self._from_hubs(batch, walk, buffer.reshape(-1))
         for rows in slices(len(batch), self.slice_rows):
@@ -102,9 +101,10 @@ class Hubs:
                 self.pusher.push_whole(*self._sources(some, walk, hubs=False), values)
             values[:, : len(walk.target)] *= walk.target
             values[:, len(walk.target) :] = np.nan
-            yield Scores.whole(some, values, self.layout)
+            yield ScoreRows.whole(some, values, self.layout)
 
-    def _from_hubs(self, batch: Batch, walk: Walk, out: Float32s) -> None:
+    def _from_hubs(self, batch: UserBatch, walk: Walk, out: Float32s) -> None:
+        """Overwrite `out` with what the batch's links to hubs give."""
         own, resource = self._sources(batch, walk, hubs=True)
         # Each row's columns are sorted, since a tile is read faster from front to back.
         keys = own.users() * np.int32(self.hubs) + own.items
@@ -117,23 +117,23 @@ class Hubs:
             rising = np.argsort(keys)
             gather(own.starts, own.items[rising], resource[rising], self.operator, False, out)
 
-    def _listed(self, pusher: Pusher, batch: Batch, walk: Walk, request: Request) -> Scores:
+    def _listed(self, pusher: Pusher, batch: UserBatch, walk: Walk, spec: RankSpec) -> ScoreRows:
         """Rows list their own and probe items too, and enough others to fill a list."""
         own, probe = self._relabelled(batch.own), self._relabelled(batch.probe)
-        spare = np.minimum(own.user_degrees + request.k, len(request.tie_order))
-        spares = self.layout.column[request.tie_order[ranges(np.zeros_like(spare), spare)]]
-        seeds = Links.from_pairs(
+        spare = np.minimum(own.user_degrees + spec.k, len(spec.tie_order))
+        spares = self.layout.column[spec.tie_order[ranges(np.zeros_like(spare), spare)]]
+        required = Links.from_pairs(
             np.concatenate([own.users(), probe.users(), expand(starts_of(spare))]),
             np.concatenate([own.items, probe.items, spares]),
             len(batch),
             own.n_items,
         )
-        indptr, columns, values = pusher.push_listed(own, walk.resource(batch), seeds)
+        indptr, columns, values = pusher.push_listed(own, walk.resource(batch), required)
         values *= walk.target[columns]
-        places = _offsets(seeds, own), _offsets(seeds, probe)
-        return Scores(batch, values, indptr, self.layout.order, *places, columns)
+        places = _offsets(required, own), _offsets(required, probe)
+        return ScoreRows(batch, values, indptr, self.layout.order, *places, columns)
 
-    def _sources(self, batch: Batch, walk: Walk, *, hubs: bool) -> tuple[Links, Float32s]:
+    def _sources(self, batch: UserBatch, walk: Walk, *, hubs: bool) -> tuple[Links, Float32s]:
         """The batch's own links to hubs, or to other items, and their resource."""
         own, resource = self._relabelled(batch.own), walk.resource(batch)
         if self.pusher is None:
@@ -153,60 +153,7 @@ class Hubs:
         return (steps + np.minimum(4 * steps, self.width) + _USER_STEPS).astype(np.int64)
 
 
-def _offsets(seeds: Links, links: Links) -> Int32s:
-    """Where each link lies within its row of the seeds."""
+def _offsets(required: Links, links: Links) -> Int32s:
+    """Where each link lies within its row of `required`."""
     rows = links.users()
-    return (seeds.find(rows, links.items) - seeds.starts[rows]).astype(np.int32)
-
-
-def build_operator(links: Links, user_weights: Float32s, hubs: int) -> Float32s:
-    """Tile t holds S(β, α) for the first `hubs` items β and for α from 32t to 32t + 31.
-
-    S is symmetric, so each tile is worked out from its own items onwards, and mirrored. That is
-    cheapest with the most popular items first.
-    """
-    width = padded(links.n_items)
-    operator = aligned_zeros(width * hubs).reshape(width // LANES, hubs, LANES)
-
-    def fill(tiles: slice) -> None:
-        cursors = links.starts[:-1].copy()
-        column, marks = aligned_zeros(width * LANES), aligned_zeros(LANES)
-        for tile in range(tiles.start, tiles.stop):
-            first = tile * LANES
-            _add_tile(links.starts, links.items, user_weights, first, cursors, marks, column)
-            onwards = column.reshape(width, LANES)[first:]
-            operator[tile, first:] = onwards[: hubs - first]
-            later = onwards.reshape(-1, LANES, LANES)[1:]
-            operator[tile + 1 :, first : first + LANES] = later.transpose(0, 2, 1)
-            onwards[:] = 0
-
-    for_each(fill, slices(hubs // LANES, _TILES_A_TASK), "Relating items")
-    return operator.reshape(len(operator), -1)
-
-
-@kernel
-def _add_tile(
-    indptr: Int64s,
-    items: Int32s,
-    user_weights: Float32s,
-    first: int,
-    cursors: Out[Int64s],
-    marks: Out[Float32s],
-    column: Out[Float32s],
-) -> None:
-    """Each user's cursor moves on past the tile's items, and marks those that the user has."""
-    for user in range(len(cursors)):
-        link, end = cursors[user], indptr[user + 1]
-        while link < end and items[link] < first:
-            link += 1
-        start = link
-        while link < end and items[link] < first + LANES:
-            marks[items[link] - first] = user_weights[user]
-            link += 1
-        cursors[user] = link
-        if link > start:
-            vector = load(marks, 0)
-            store(marks, 0, zero())
-            for later in range(np.uint64(start), np.uint64(end)):
-                place = items[later] * LANES
-                store(column, place, add(load(column, place), vector))
+    return (required.find(rows, links.items) - required.starts[rows]).astype(np.int32)

@@ -1,15 +1,20 @@
-"""The route for few users: 32 of them cross the whole network at once, one in each lane."""
+"""The route for few users: 32 of them cross the whole network at once.
+
+Each takes one lane of a SIMD vector, so that following a link is one vector addition for them all.
+The cost is two passes over the training links for every 32 users, with nothing to build first but
+the links by item.
+"""
 
 from collections.abc import Iterator
 
 import numpy as np
 
 from aftertaste.log.links import Links
-from aftertaste.recommenders.diffusion.products import UNWEIGHTED, gather
-from aftertaste.recommenders.diffusion.vectors import LANES
 from aftertaste.recommenders.diffusion.walks import Walk
-from aftertaste.recommenders.ranking.batches import Batch, Layout, Scores
-from aftertaste.recommenders.ranking.tally import Request
+from aftertaste.recommenders.operators.simd import LANES
+from aftertaste.recommenders.operators.tiles import UNWEIGHTED, gather
+from aftertaste.recommenders.ranking.batches import ItemOrder, ScoreRows, UserBatch
+from aftertaste.recommenders.ranking.collector import RankSpec
 from aftertaste.runtime.arrays import Float32s, Grid, Int32s, Out, aligned_zeros, blocks_of, slices
 from aftertaste.runtime.jit import kernel
 from aftertaste.runtime.tasks import map_threads
@@ -25,7 +30,7 @@ class Lanes:
     def __init__(self, links: Links, user_weights: Float32s) -> None:
         self.links = links
         self.user_weights = user_weights
-        self.layout = Layout.plain(links.n_items)
+        self.layout = ItemOrder.plain(links.n_items)
         # Each part costs a pass over the catalogue, so it must hold many more links than that.
         size = max(_PART_USERS * len(links) / max(links.n_users, 1), 16 * links.n_items, 1)
         self.bounds = blocks_of(links.starts, size)
@@ -37,15 +42,15 @@ class Lanes:
         crossings = _TASK_LINKS // (len(self.links) + LANES * self.links.n_items + 1)
         return slices(len(users), LANES * int(np.clip(crossings, 1, 32)))
 
-    def scores(self, batch: Batch, walk: Walk, request: Request) -> Iterator[Scores]:
+    def scores(self, batch: UserBatch, walk: Walk, spec: RankSpec) -> Iterator[ScoreRows]:
         for rows in slices(len(batch), LANES):
             some = batch[rows]
             values = np.empty((len(some), self.links.n_items), np.float32)
             _by_user(self._cross(some, walk.resource(some)), walk.target, values)
-            yield Scores.whole(some, values, self.layout)
+            yield ScoreRows.whole(some, values, self.layout)
 
-    def _cross(self, batch: Batch, resource: Float32s) -> Float32s:
-        """Items × lanes."""
+    def _cross(self, batch: UserBatch, resource: Float32s) -> Float32s:
+        """What arrives at each item after both steps: items × lanes."""
         links = self.links
         initial, arrived = aligned_zeros(2 * links.n_items * LANES).reshape(2, 1, -1)
         initial.reshape(-1, LANES)[batch.own.items, batch.own.users()] = resource
@@ -64,7 +69,7 @@ class Lanes:
 
 @kernel
 def _by_user(arrived: Grid[Float32s], weights: Float32s, values: Out[Grid[Float32s]]) -> None:
-    """Turn items × lanes into users × items, with a weight on each item."""
+    """Transpose `arrived`, items × lanes, into `values`, users × items, times items' `weights`."""
     for first in range(0, len(weights), _TURNED_ITEMS):
         last = min(first + _TURNED_ITEMS, len(weights))
         for lane in range(len(values)):

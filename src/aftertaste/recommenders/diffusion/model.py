@@ -22,10 +22,10 @@ from aftertaste.recommenders.checks import check_array, check_starts, require
 from aftertaste.recommenders.diffusion import routes
 from aftertaste.recommenders.diffusion.hubs import Hubs
 from aftertaste.recommenders.diffusion.lanes import Lanes
-from aftertaste.recommenders.diffusion.products import sum_rows
 from aftertaste.recommenders.diffusion.reasons import strongest_sources
 from aftertaste.recommenders.diffusion.stored import StoredOperator
-from aftertaste.recommenders.diffusion.walks import Route, Walk, Walker
+from aftertaste.recommenders.diffusion.walks import DiffusionScorer, Route, Walk
+from aftertaste.recommenders.operators.degrees import power, sum_rows
 from aftertaste.recommenders.protocol import Reasons
 from aftertaste.recommenders.ranking.scorers import BuiltIn
 from aftertaste.runtime.arrays import Arrays, Float32s, Float64s, Int32s, Int64s
@@ -46,17 +46,17 @@ class Diffusion(BuiltIn):
 
     def fit(self, log: Log) -> None:
         super().fit(log)
-        self._use(Network(log.links, self.user, self.preference), log.links.item_degrees)
+        self._use(LinkOperator(log.links, self.user, self.preference), log.links.item_degrees)
 
-    def scorer(self, users: Int32s, histories: Log) -> Walker:
-        return walkers([self], users, histories)[0]
+    def scorer(self, users: Int32s, histories: Log) -> DiffusionScorer:
+        return shared_route_scorers([self], users, histories)[0]
 
     def reasons(self, histories: Log, user: Int32s, item: Int32s) -> Reasons:
         own = histories.links
         resource = self.on_source[own.items].astype(np.float64)
         if (shares := self.shares(np.unique(user), histories)) is not None:
             resource *= shares
-        because, share = self.network.strongest_sources(own, resource, user, item)
+        because, share = self.operator.strongest_sources(own, resource, user, item)
         return Reasons(np.full(len(item), self.reason), because, share)
 
     def shares(self, users: Int32s, histories: Log) -> Float32s | None:
@@ -64,11 +64,11 @@ class Diffusion(BuiltIn):
         return None
 
     def state(self, anonymous: bool) -> Arrays:
-        """The network is its users' histories, so an anonymous model keeps the operator instead."""
-        network = self.network
-        if anonymous and isinstance(network, Network):
-            network = StoredOperator.of(network.links, network.user_weights)
-        return network.arrays() | {"degrees": self.degrees}
+        """The links are the users' histories, so an anonymous model keeps S itself."""
+        operator = self.operator
+        if anonymous and isinstance(operator, LinkOperator):
+            operator = StoredOperator.of(operator.links, operator.user_weights)
+        return operator.arrays() | {"degrees": self.degrees}
 
     def check(self, state: Arrays, trained_on: Log, n_users: int) -> None:
         check_array(state["degrees"], np.int64, trained_on.n_items, least=0, below=n_users + 1)
@@ -90,17 +90,17 @@ class Diffusion(BuiltIn):
             self._use(StoredOperator.from_arrays(state, len(degrees)), degrees)
         else:
             links = Links(state["indptr"], state["indices"], len(degrees))
-            self._use(Network(links, self.user, self.preference), degrees)
+            self._use(LinkOperator(links, self.user, self.preference), degrees)
 
-    def _use(self, network: "Network | StoredOperator", degrees: Int64s) -> None:
-        self.network, self.degrees = network, degrees
+    def _use(self, operator: "LinkOperator | StoredOperator", degrees: Int64s) -> None:
+        self.operator, self.degrees = operator, degrees
         self.on_source = power(degrees, -self.source).astype(np.float32)
         self.on_target = power(degrees, -self.target).astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)
-class Network:
-    """The training links, and the weight that the second step puts on each of their users."""
+class LinkOperator:
+    """The operator S, kept as the training links and the weight of each of their users."""
 
     links: Links
     user: float
@@ -108,13 +108,13 @@ class Network:
 
     @cached_property
     def user_weights(self) -> Float32s:
-        pulls: Int64s | Float64s = self.links.user_degrees
+        totals: Int64s | Float64s = self.links.user_degrees
         if self.preference:
-            pulls = sum_rows(self.links, power(self.links.item_degrees, self.preference))
-        return power(pulls, -self.user).astype(np.float32)
+            totals = sum_rows(self.links, power(self.links.item_degrees, self.preference))
+        return power(totals, -self.user).astype(np.float32)
 
     def route(self, histories: Links, users: Int32s, walks: int) -> Route:
-        """The cheapest way to take each of `users` on so many walks."""
+        """The cheapest way to score `users` for so many methods, which each take one walk."""
         hubs = routes.choose_hubs(self.links, histories, users, walks)
         if hubs is None:
             return Lanes(self.links, self.user_weights)
@@ -134,16 +134,13 @@ class Network:
         return Hubs(self.links, self.user_weights, 0)
 
 
-def walkers(models: Sequence[Diffusion], users: Int32s, histories: Log) -> list[Walker]:
+def shared_route_scorers(
+    models: Sequence[Diffusion], users: Int32s, histories: Log
+) -> list[DiffusionScorer]:
     """Scorers on one shared route, for models of one log that agree in `user` and `preference`."""
-    route = models[0].network.route(histories.links, users, len(models))
+    route = models[0].operator.route(histories.links, users, len(models))
     walks = (
         Walk(model.on_source, model.on_target[route.layout.order], model.shares(users, histories))
         for model in models
     )
-    return [Walker(route, walk, histories.links) for walk in walks]
-
-
-def power(degrees: Int64s | Float64s, exponent: float) -> Float64s:
-    """Zero where the degree is zero, so that nothing is favoured for having no link."""
-    return np.power(degrees, float(exponent), out=np.zeros(len(degrees)), where=degrees > 0)
+    return [DiffusionScorer(route, walk, histories.links) for walk in walks]

@@ -1,9 +1,12 @@
-"""Pushing one user's resource along the links that it reaches, and no others."""
+"""Pushing one user's resource along the links that it reaches, and no others.
+
+The cost is the number of paths item → user → item from the user's items, whatever the log's size.
+"""
 
 import numpy as np
 
 from aftertaste.log.links import Links
-from aftertaste.recommenders.diffusion.products import sum_rows
+from aftertaste.recommenders.operators.degrees import sum_rows
 from aftertaste.runtime.arrays import Float32s, Float64s, Grid, Int32s, Int64s, Out
 from aftertaste.runtime.jit import helper, kernel
 
@@ -24,15 +27,15 @@ class Pusher:
         _push_whole(*self._arguments(sources, resource), rows)
 
     def push_listed(
-        self, sources: Links, resource: Float32s, seeds: Links
+        self, sources: Links, resource: Float32s, required: Links
     ) -> tuple[Int64s, Int32s, Float32s]:
-        """Compressed rows that list their `seeds`, and then what is reached."""
-        room = int(self.paths(sources).sum()) + len(seeds)
+        """Compressed rows that list their `required` items, and then what is reached."""
+        room = int(self.paths(sources).sum()) + len(required)
         indptr = np.zeros(sources.n_users + 1, np.int64)
         columns, values = np.empty(room, np.int32), np.zeros(room, np.float32)
         slots = np.zeros(self.links.n_items, np.int32)
         arguments = self._arguments(sources, resource)
-        _push_listed(*arguments, seeds.starts, seeds.items, slots, indptr, columns, values)
+        _push_listed(*arguments, required.starts, required.items, slots, indptr, columns, values)
         return indptr, columns[: indptr[-1]], values[: indptr[-1]]
 
     def _arguments(
@@ -59,7 +62,11 @@ def _reach_users(
     held: Float32s,
     reached: Int32s,
 ) -> int:
-    """The first step. Every resource is positive, so a user who holds nothing is new."""
+    """The first step, from `sources[first:last]`. Returns how many users it wrote to `reached`.
+
+    The arguments are those of `_push_whole`. Every resource is positive, so a user who holds
+    nothing is new.
+    """
     count = 0
     for source in range(first, last):
         item = sources[source]
@@ -90,6 +97,7 @@ def _push_whole(
     Args:
         source_indptr, sources, resource: Each row's items, and what they start with.
         item_indptr, users: The training links by item. `indptr` and `items` are those by user.
+        user_weights: The second step's, one a training user.
         held: Zeros, one a training user, which are left as zeros.
         reached: Room for the users whom a row reaches.
         rows: The scores, which are added to.
@@ -118,25 +126,28 @@ def _push_listed(
     user_weights: Float32s,
     held: Out[Float32s],
     reached: Out[Int32s],
-    seed_indptr: Int64s,
-    seeds: Int32s,
+    required_indptr: Int64s,
+    required: Int32s,
     slots: Out[Int32s],
     row_indptr: Out[Int64s],
     columns: Out[Int32s],
     values: Out[Float32s],
 ) -> None:
-    """`_push_whole`, into rows that list their columns: first the row's `seeds`, then the reached.
+    """`_push_whole`, whose first ten arguments it shares, into rows that list their columns.
 
-    The rows are `row_indptr`, `columns` and `values`. An item's entry in `slots` is one past where
-    it was last listed, so no row needs clearing.
+    Args:
+        required_indptr, required: The items that each row lists first, reached or not.
+        slots: Zeros, one an item. Each becomes one past where its item was last listed, so no row
+            needs clearing.
+        row_indptr, columns, values: The result, as compressed rows.
     """
     size = 0
     for row in range(len(row_indptr) - 1):
         start = size
-        for seed in range(seed_indptr[row], seed_indptr[row + 1]):
-            columns[size] = seeds[seed]
+        for entry in range(required_indptr[row], required_indptr[row + 1]):
+            columns[size] = required[entry]
             size += 1
-            slots[seeds[seed]] = size
+            slots[required[entry]] = size
         first, last = source_indptr[row], source_indptr[row + 1]
         count = _reach_users(first, last, sources, resource, item_indptr, users, held, reached)
         for index in range(count):

@@ -1,9 +1,13 @@
-"""Which of a user's own items gives a recommended item most of its score."""
+"""Which of a user's own items gives a recommended item most of its score.
+
+The score of α is a sum over own items β of resource(β) · S(β, α). S is not stored, so the entries
+that are needed are worked out from the links. An item's *holders* are its training users.
+"""
 
 import numpy as np
 
 from aftertaste.log.links import Links
-from aftertaste.recommenders.diffusion.products import sum_rows
+from aftertaste.recommenders.operators.degrees import sum_rows
 from aftertaste.runtime.arrays import (
     Bools,
     Float32s,
@@ -83,6 +87,7 @@ def _strongest(
         pair_indptr, pairs, user_of: The positions of each α's pairs, and each pair's user.
         own_indptr, own_items, resource: The histories, and what each of their links starts with.
         indptr, items, holder_indptr, holders: The training links, by user and by item.
+        user_weights: Those of S, one a training user.
         marked, row: Zeros, one a training user and one an item, which are left as zeros.
         because, share: The results, one a pair.
     """

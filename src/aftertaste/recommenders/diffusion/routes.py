@@ -11,8 +11,8 @@ import numpy as np
 
 from aftertaste.log.links import Links
 from aftertaste.recommenders.diffusion.hubs import BLOCK_BYTES, LISTED_SHARE
-from aftertaste.recommenders.diffusion.vectors import LANES, padded
-from aftertaste.recommenders.ranking.batches import Batch, rows_within
+from aftertaste.recommenders.operators.simd import LANES, padded
+from aftertaste.recommenders.ranking.batches import UserBatch, rows_within
 from aftertaste.runtime.arrays import Int32s
 
 _OPERATOR_BYTES = 5e8, 1.5e9  # the bound for a small network, and for the largest
@@ -20,9 +20,9 @@ _OPERATOR_BYTES_A_LINK = 50
 _SAMPLED_USERS = 256
 _FEW_WALKS = 4  # which are pushed sooner than the costs could be estimated
 
-_VECTOR_ADD = 1.3
-_SCALAR_ADD = 1.5
-_LISTED_ADD = 6.0
+_VECTOR_ADD = 1.3  # of 32 floats
+_SCALAR_ADD = 1.5  # to a whole row
+_LISTED_ADD = 6.0  # to a row that lists its columns
 _PAIR = 0.27  # of a user's items, in building the operator
 _FLOAT = 0.4  # to stream one through memory
 _TRANSPOSE = 8.0  # one link
@@ -55,7 +55,7 @@ class _Estimate:
 
     def __init__(self, links: Links, histories: Links, users: Int32s, walks: int) -> None:
         self.links, self.users, self.walks = links, len(users), walks
-        self.sample = Batch.of(users[:: len(users) // _SAMPLED_USERS + 1], histories).own
+        self.sample = UserBatch.of(users[:: len(users) // _SAMPLED_USERS + 1], histories).own
         self.degrees = np.sort(links.item_degrees)[::-1]
         # Users in classes of like degree: how many links each class has, and its mean degree.
         degrees = links.user_degrees[links.user_degrees > 0]
@@ -66,12 +66,14 @@ class _Estimate:
         self.fan_out = float(np.square(links.user_degrees).sum()) / max(len(links), 1)
 
     def lanes(self) -> float:
+        """To transpose the links once, and to pass over them twice for every 32 users."""
         links = self.links
         vectors = 2 * len(links) + 8 * links.n_users + 40 * links.n_items
         crossings = -(-self.users // LANES) * self.walks
         return _TRANSPOSE * len(links) + crossings * vectors * _VECTOR_ADD
 
     def hubs(self, count: int) -> float:
+        """To build so many rows of S, fetch them for each block of users, and score each user."""
         links, width = self.links, padded(self.links.n_items)
         pairs = self.degrees[:count].sum() * self.fan_out * (2 - count / max(width, 1))
         build = _PAIR * pairs + 3 * _FLOAT * count * width + 4 * count / LANES * links.n_users
@@ -80,6 +82,7 @@ class _Estimate:
         return 3 * _TRANSPOSE * len(links) + 100 * links.n_items + build + self.walks * walk
 
     def _one_user(self, count: int) -> float:
+        """The mean cost of a user's links to so many hubs, and of pushing from the others."""
         sample, n_items = self.sample, self.links.n_items
         degrees = self.links.item_degrees[sample.items]
         hub = degrees > (self.degrees[count] if count < n_items else 0)

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from aftertaste.log.links import Links
-from aftertaste.recommenders.diffusion.products import sum_rows
 from aftertaste.recommenders.diffusion.walks import Walk
-from aftertaste.recommenders.ranking.batches import Batch, Scores
+from aftertaste.recommenders.operators.degrees import sum_rows
+from aftertaste.recommenders.ranking.batches import ScoreRows, UserBatch
+from aftertaste.recommenders.ranking.collector import RankSpec
 from aftertaste.recommenders.ranking.reasons import largest_terms
-from aftertaste.recommenders.ranking.scorers import WholeRows
-from aftertaste.recommenders.ranking.tally import Request
+from aftertaste.recommenders.ranking.scorers import DenseScorer
 from aftertaste.runtime.arrays import Arrays, Float32s, Float64s, Int32s
 from aftertaste.runtime.options import require_memory
 
@@ -22,10 +22,10 @@ _ENTRY_BYTES = 16
 
 
 class StoredOperator:
-    """It stands in for the network, and is its own one route."""
+    """It takes the place of a `LinkOperator`, and is its own one route."""
 
     def __init__(self, operator: "csr_array") -> None:
-        self.operator, self.rows = operator, WholeRows(operator.shape[0])
+        self.operator, self.rows = operator, DenseScorer(operator.shape[0])
         self.layout, self.task_bytes = self.rows.layout, self.rows.task_bytes
 
     @classmethod
@@ -57,10 +57,12 @@ class StoredOperator:
     def blocks(self, histories: Links, users: Int32s) -> list[slice]:
         return self.rows.blocks(users)
 
-    def scores(self, batch: Batch, walk: Walk, request: Request) -> Iterator[Scores]:
+    def scores(self, batch: UserBatch, walk: Walk, spec: RankSpec) -> Iterator[ScoreRows]:
         resource = batch.own.matrix()
         resource.data = walk.resource(batch)
-        yield Scores.whole(batch, (resource @ self.operator).toarray() * walk.target, self.layout)
+        yield ScoreRows.whole(
+            batch, (resource @ self.operator).toarray() * walk.target, self.layout
+        )
 
     def strongest_sources(
         self, histories: Links, resource: Float64s, user: Int32s, item: Int32s

@@ -9,7 +9,7 @@ from aftertaste.log.log import Log
 from aftertaste.recommenders.checks import check_array
 from aftertaste.recommenders.models.popularity import Popularity
 from aftertaste.recommenders.protocol import Reasons
-from aftertaste.recommenders.ranking.shared_row import SharedRow
+from aftertaste.recommenders.ranking.shared_row import SharedRowScorer
 from aftertaste.runtime.arrays import Arrays, Int32s
 
 
@@ -20,7 +20,7 @@ class BuyAgain(Popularity):
         super().fit(log)
         self.unit = log.n_users + 1  # so that popularity adds less than one choice does
 
-    def scorer(self, users: Int32s, histories: Log) -> SharedRow:
+    def scorer(self, users: Int32s, histories: Log) -> SharedRowScorer:
         links = histories.links
         choices = count(links.find(histories.user, histories.item), len(links))
         return replace(super().scorer(users, histories), bonus=choices * self.unit, unit=self.unit)

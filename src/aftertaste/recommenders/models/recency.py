@@ -59,7 +59,7 @@ def _add_weights(
     events: Int32s,
     times: Int64s,
     chosen: Int32s,
-    rows: Int64s,
+    link_indptr: Int64s,
     items: Int32s,
     decay: float,
     least: float,
@@ -68,10 +68,11 @@ def _add_weights(
     """Events at one time get the mean of their weights, so the file's order cannot leak in.
 
     Args:
-        indptr, events: Each user's events, earliest first.
+        indptr, events: Each user's events, as rows of the log, earliest first.
         times, chosen: Each event's time and item.
-        rows, items: The users' links, as compressed rows. `shares` lies beside `items`.
+        link_indptr, items: The users' links, as compressed rows.
         decay, least: The factor from one event to the one before, and the weight at which to stop.
+        shares: Beside `items`. The weights are added to it.
     """
     for user in range(len(indptr) - 1):
         weight, end = 1.0, indptr[user + 1]
@@ -82,6 +83,7 @@ def _add_weights(
                 weight *= decay
                 first -= 1
             for position in range(first, end):
-                link = find_in_row(items, rows[user], rows[user + 1], chosen[events[position]])
+                item = chosen[events[position]]
+                link = find_in_row(items, link_indptr[user], link_indptr[user + 1], item)
                 shares[link] += total / (end - first)
             end = first

@@ -1,4 +1,4 @@
-"""Some users on their way through the engine, and the scores that a route gives them."""
+"""A batch of users on its way through the engine, and the scores that a model gives it."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -13,8 +13,11 @@ SLICE_BYTES = 2**23  # scores that stay in the last cache between being made and
 
 
 @dataclass(frozen=True, eq=False)
-class Batch:
-    """Row r of `own` and of `probe` belongs to `users[r]`."""
+class UserBatch:
+    """Row r of `own` and of `probe` belongs to `users[r]`.
+
+    A scorer may cut a batch into smaller ones. The places say where their results then belong.
+    """
 
     users: Int32s
     own: Links
@@ -24,7 +27,7 @@ class Batch:
     probe_places: Int64s  # each probe link's
 
     @classmethod
-    def of(cls, users: Int32s, histories: Links, probe: Links | None = None) -> "Batch":
+    def of(cls, users: Int32s, histories: Links, probe: Links | None = None) -> "UserBatch":
         own, own_places = histories.rows(users)
         if probe is None:
             probe = Links(np.zeros(len(users) + 1, np.int64), own.items[:0], own.n_items)
@@ -35,30 +38,30 @@ class Batch:
     def __len__(self) -> int:
         return len(self.users)
 
-    def __getitem__(self, rows: slice | Int64s) -> "Batch":
+    def __getitem__(self, rows: slice | Int64s) -> "UserBatch":
         own, own_kept = self.own.rows(rows)
         probe, probe_kept = self.probe.rows(rows)
         places = self.own_places[own_kept], self.places[rows], self.probe_places[probe_kept]
-        return Batch(self.users[rows], own, probe, *places)
+        return UserBatch(self.users[rows], own, probe, *places)
 
 
 @dataclass(frozen=True, eq=False)
-class Scores:
+class ScoreRows:
     """One row for each user of a batch, laid end to end. Ranking them overwrites some.
 
     A row either holds the whole catalogue or lists its columns, and then the rest score zero.
     """
 
-    batch: Batch
+    batch: UserBatch
     values: NDArray[Any]
     indptr: Int64s
     order: Int32s  # the item of each column
     own: Int32s  # where in its row each of the batch's own links lies
     probe: Int32s  # and each probe link
-    columns: Int32s | None = None  # beside `values`
+    columns: Int32s | None = None  # beside `values`, if the rows list their columns
 
     @classmethod
-    def whole(cls, batch: Batch, values: NDArray[Any], layout: "Layout") -> "Scores":
+    def whole(cls, batch: UserBatch, values: NDArray[Any], layout: "ItemOrder") -> "ScoreRows":
         """From a users × columns array, which may be padded on the right with NaN."""
         indptr = np.arange(len(batch) + 1) * values.shape[1]
         own, probe = layout.column[batch.own.items], layout.column[batch.probe.items]
@@ -74,19 +77,19 @@ class Scores:
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
-    """The order in which a route keeps the catalogue."""
+class ItemOrder:
+    """A permutation of the catalogue, such as the order of a scorer's columns."""
 
     order: Int32s  # the item of each column
     column: Int32s  # the column of each item
 
     @classmethod
-    def plain(cls, n_items: int) -> "Layout":
+    def plain(cls, n_items: int) -> "ItemOrder":
         items = np.arange(n_items, dtype=np.int32)
         return cls(items, items)
 
     @classmethod
-    def by(cls, keys: NDArray[Any]) -> "Layout":
+    def by(cls, keys: NDArray[Any]) -> "ItemOrder":
         """Lowest key first."""
         order = np.argsort(keys, kind="stable").astype(np.int32)
         column = np.empty_like(order)

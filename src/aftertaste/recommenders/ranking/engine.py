@@ -1,4 +1,7 @@
-"""The engine: fit methods, score users in blocks, and keep only ranks and lists."""
+"""The engine: fit methods, score users in batches, and keep only ranks and lists.
+
+Every rank and list, in evaluation and in serving, comes from `_Job.run`.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -12,12 +15,12 @@ import numpy as np
 
 from aftertaste.log.links import Links
 from aftertaste.log.log import Log
-from aftertaste.recommenders.diffusion.model import Diffusion, walkers
+from aftertaste.recommenders.diffusion.model import Diffusion, shared_route_scorers
 from aftertaste.recommenders.methods import Method
 from aftertaste.recommenders.protocol import HistoryRecommender, Recommender
-from aftertaste.recommenders.ranking.batches import Batch, Layout
-from aftertaste.recommenders.ranking.scorers import BuiltIn, ExternalRows, Scorer, one_at_a_time
-from aftertaste.recommenders.ranking.tally import Request, Tally
+from aftertaste.recommenders.ranking.batches import ItemOrder, UserBatch
+from aftertaste.recommenders.ranking.collector import Collector, RankSpec
+from aftertaste.recommenders.ranking.scorers import BuiltIn, ExternalScorer, Scorer, one_at_a_time
 from aftertaste.runtime.arrays import (
     Arrays,
     Bools,
@@ -73,7 +76,7 @@ class Fitted:
     name: str
     model: Recommender
     log: Log  # whose users are scored, unless other histories are given
-    _tie_orders: dict[int, Layout] = field(default_factory=dict, repr=False)  # by seed
+    _tie_orders: dict[int, ItemOrder] = field(default_factory=dict, repr=False)  # by seed
 
     @classmethod
     def train(cls, method: Method, log: Log) -> "Fitted":
@@ -104,7 +107,7 @@ class Fitted:
                 "or give it the method score_histories(histories, users)."
             )
         with running(jobs=1):  # so that it is called on the thread that made it
-            return job.run([ExternalRows(self.name, score, scored.n_items)])[0]
+            return job.run([ExternalScorer(self.name, score, scored.n_items)])[0]
 
 
 def rank(
@@ -112,37 +115,39 @@ def rank(
 ) -> list[Ranking]:
     """Fit each method on `train`, and rank every candidate for the users with a probe link."""
     rankings: dict[int, Ranking] = {}
-    tie_orders: dict[int, Layout] = {}
-    families: dict[tuple[float, float], dict[int, Diffusion]] = defaultdict(dict)
+    tie_orders: dict[int, ItemOrder] = {}
+    diffusions: dict[tuple[float, float], dict[int, Diffusion]] = defaultdict(dict)
     for place, method in enumerate(methods):
         fitted = replace(Fitted.train(method, train), _tie_orders=tie_orders)
         if isinstance(model := fitted.model, Diffusion):  # those that can share a route do so
-            families[model.user, model.preference][place] = model
+            diffusions[model.user, model.preference][place] = model
         else:
             rankings[place] = fitted.rank(probe, **options)
         del fitted, model  # so that two large models are never held at once
     job = _Job.of(train, probe, tie_orders, **options)
-    while families:
-        _, family = families.popitem()
-        scorers = walkers([*family.values()], job.users, train)
-        rankings.update(zip(family, job.run(scorers), strict=True))
+    while diffusions:
+        _, alike = diffusions.popitem()
+        scorers = shared_route_scorers([*alike.values()], job.users, train)
+        rankings.update(zip(alike, job.run(scorers), strict=True))
         del scorers
     return [rankings[place] for place in range(len(methods))]
 
 
 @dataclass(frozen=True, eq=False)
 class _Job:
+    """Some users to score, and what to keep of their scores."""
+
     histories: Links
     probe: Links | None
     users: Int32s
-    request: Request
+    spec: RankSpec
 
     @classmethod
     def of(
         cls,
         histories: Log,
         probe: Links | None,
-        tie_orders: dict[int, Layout],
+        tie_orders: dict[int, ItemOrder],
         *,
         k: int = 0,
         repeats: bool = False,
@@ -157,24 +162,24 @@ class _Job:
             users = np.flatnonzero(wanted).astype(np.int32)
         if k and seed not in tie_orders:
             tie_orders[seed] = _tie_order(histories, seed)
-        ties = tie_orders[seed] if k else Layout.plain(0)
-        request = Request(k, repeats, totals, ties, among, groups)
-        return cls(histories.links, probe, np.array(users, np.int32), request)
+        ties = tie_orders[seed] if k else ItemOrder.plain(0)
+        spec = RankSpec(k, repeats, totals, ties, among, groups)
+        return cls(histories.links, probe, np.array(users, np.int32), spec)
 
     def run(self, scorers: Sequence[Scorer]) -> list[Ranking]:
         """The scorers have one route, or whatever else is large, in common."""
         blocks = scorers[0].blocks(self.users)
-        specs = [(index, each.start, each.stop) for index in range(len(scorers)) for each in blocks]
+        tasks = [(index, each.start, each.stop) for index in range(len(scorers)) for each in blocks]
         results = map_tasks(
-            _tally, (self, scorers), specs, label="Scoring", task_bytes=scorers[0].task_bytes
+            _score_batch, (self, scorers), tasks, label="Scoring", task_bytes=scorers[0].task_bytes
         )
         rankings = [self._merged(islice(results, len(blocks))) for _ in scorers]
         next(results, None)  # the map ends, and takes its progress bar with it
         return rankings
 
     def _merged(self, results: Iterable[Arrays]) -> Ranking:
-        request, users = self.request, self.users
-        nobody = Tally(Batch.of(users[:0], self.histories), request).arrays()
+        spec, users = self.spec, self.users
+        nobody = Collector(UserBatch.of(users[:0], self.histories), spec).arrays()
         total = nobody.pop("total_scores")
         parts = {name: [empty] for name, empty in nobody.items()}
         for arrays in results:
@@ -187,38 +192,40 @@ class _Job:
             joined["greater"],
             joined["tied"],
             self._candidates().astype(np.int32),
-            joined["top_items"] if request.k else None,
-            joined["top_scores"] if request.k else None,
-            total if request.totals else None,
-            None if request.groups is None else joined["in_group"],
+            joined["top_items"] if spec.k else None,
+            joined["top_scores"] if spec.k else None,
+            total if spec.totals else None,
+            None if spec.groups is None else joined["in_group"],
         )
 
     def _candidates(self) -> Int64s:
         """How many each user has."""
-        among, own = self.request.among, self.histories
+        among, own = self.spec.among, self.histories
         if among is None:
             offered, hidden = own.n_items, own.user_degrees
         else:
             offered, hidden = int(among.sum()), np.diff(starts_of(among[own.items])[own.starts])
-        return offered - hidden[self.users] * (not self.request.repeats)
+        return offered - hidden[self.users] * (not self.spec.repeats)
 
 
-def _tally(shared: tuple[_Job, Sequence[Scorer]], spec: tuple[int, int, int]) -> Arrays:
-    (job, scorers), (index, first, last) = shared, spec
-    batch = Batch.of(job.users[first:last], job.histories, job.probe)
-    tally = Tally(batch, job.request)
-    scorers[index].fill(tally, batch)
-    return tally.arrays()
+def _score_batch(shared: tuple[_Job, Sequence[Scorer]], task: tuple[int, int, int]) -> Arrays:
+    """`task` is a scorer's index, and the bounds of its users among the job's."""
+    (job, scorers), (index, first, last) = shared, task
+    batch = UserBatch.of(job.users[first:last], job.histories, job.probe)
+    collector = Collector(batch, job.spec)
+    scorers[index].fill(collector, batch)
+    return collector.arrays()
 
 
-def _tie_order(log: Log, seed: int) -> Layout:
+def _tie_order(log: Log, seed: int) -> ItemOrder:
     """By a hash of each id, since ids themselves often follow age or popularity."""
     hashes = hash_ids(log.item_ids)
     _rekey(stream_key(seed, "list ties"), hashes)
-    return Layout.by(hashes)
+    return ItemOrder.by(hashes)
 
 
 @kernel
 def _rekey(key: np.uint64, hashes: Out[UInt64s]) -> None:
+    """Mix the seed's `key` into each hash, in place."""
     for item in range(len(hashes)):
         hashes[item] = branch(key, hashes[item])

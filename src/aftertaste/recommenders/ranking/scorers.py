@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from aftertaste.log.log import Log
 from aftertaste.recommenders.protocol import Reasons, checked_scores
-from aftertaste.recommenders.ranking.batches import Batch, Layout, Scores, rows_within
-from aftertaste.recommenders.ranking.tally import Tally
+from aftertaste.recommenders.ranking.batches import ItemOrder, ScoreRows, UserBatch, rows_within
+from aftertaste.recommenders.ranking.collector import Collector
 from aftertaste.runtime.arrays import Arrays, Int32s, slices
 from aftertaste.runtime.options import running
 
@@ -28,10 +28,10 @@ class Scorer(Protocol):
     def blocks(self, users: Int32s) -> list[slice]:
         """How to share out these users among tasks."""
 
-    def fill(self, tally: Tally, batch: Batch) -> None:
-        """Give the tally everything that it asks about the batch."""
+    def fill(self, collector: Collector, batch: UserBatch) -> None:
+        """Give the collector everything that it asks about the batch."""
 
-    def grid(self, batch: Batch) -> NDArray[Any]:
+    def grid(self, batch: UserBatch) -> NDArray[Any]:
         """Users × items, in an array that the caller may change."""
 
 
@@ -54,13 +54,13 @@ class BuiltIn:
         return self.score_histories(self.log, users)
 
     def score_histories(self, histories: Log, users: Int32s) -> NDArray[Any]:
-        return self.scorer(users, histories).grid(Batch.of(users, histories.links))
+        return self.scorer(users, histories).grid(UserBatch.of(users, histories.links))
 
     def scorer(self, users: Int32s, histories: Log) -> Scorer:
         """Get ready to score these users of `histories`, which may be the training log."""
         if type(self).score_histories is BuiltIn.score_histories:
             raise NotImplementedError(f"{type(self).__name__} needs score_histories or scorer")
-        return _BuiltInRows(self, histories)
+        return _BuiltInScorer(self, histories)
 
     def reasons(self, histories: Log, user: Int32s, item: Int32s) -> Reasons:
         """Why each item scores as it does for the user beside it."""
@@ -89,44 +89,44 @@ class BuiltIn:
             setattr(self, name, value if value.ndim else value.item())
 
 
-class WholeRows:
+class DenseScorer:
     """A scorer that gives every item a number."""
 
-    tolerance = 0.0  # see `Tally.add`
+    tolerance = 0.0  # see `Collector.add`
 
     def __init__(self, n_items: int) -> None:
-        self.layout = Layout.plain(n_items)
+        self.layout = ItemOrder.plain(n_items)
         self.rows = min(_MOST_USERS, rows_within(_BLOCK_BYTES, 8 * n_items))
         self.task_bytes = 24.0 * n_items * self.rows
 
     def blocks(self, users: Int32s) -> list[slice]:
         return slices(len(users), self.rows)
 
-    def fill(self, tally: Tally, batch: Batch) -> None:
-        tally.add(Scores.whole(batch, self.grid(batch), self.layout), self.tolerance)
+    def fill(self, collector: Collector, batch: UserBatch) -> None:
+        collector.add(ScoreRows.whole(batch, self.grid(batch), self.layout), self.tolerance)
 
-    def grid(self, batch: Batch) -> NDArray[Any]:
+    def grid(self, batch: UserBatch) -> NDArray[Any]:
         raise NotImplementedError
 
 
-class _BuiltInRows(WholeRows):
+class _BuiltInScorer(DenseScorer):
     def __init__(self, model: BuiltIn, histories: Log) -> None:
         super().__init__(histories.n_items)
         self.model, self.histories = model, histories
 
-    def grid(self, batch: Batch) -> NDArray[Any]:
+    def grid(self, batch: UserBatch) -> NDArray[Any]:
         scores = self.model.score_histories(self.histories, batch.users)
         return checked_scores(type(self.model).__name__, scores, (len(batch), batch.own.n_items))
 
 
-class ExternalRows(WholeRows):
+class ExternalScorer(DenseScorer):
     """An external model: one from outside this package. Its answers are checked."""
 
     def __init__(self, name: str, score: Callable[[Int32s], ArrayLike], n_items: int) -> None:
         super().__init__(n_items)
         self.name, self.score = name, score
 
-    def grid(self, batch: Batch) -> NDArray[Any]:
+    def grid(self, batch: UserBatch) -> NDArray[Any]:
         shape = len(batch), batch.own.n_items
         with one_at_a_time():
             return checked_scores(self.name, self.score(batch.users.copy()), shape)

@@ -9,8 +9,8 @@ import numpy as np
 
 from aftertaste.log.grouping import count
 from aftertaste.log.links import Links, find_in_row
-from aftertaste.recommenders.ranking.batches import Batch
-from aftertaste.recommenders.ranking.tally import Request, Tally, count_above
+from aftertaste.recommenders.ranking.batches import UserBatch
+from aftertaste.recommenders.ranking.collector import Collector, RankSpec, count_above
 from aftertaste.runtime.arrays import (
     Float64s,
     Grid,
@@ -27,8 +27,8 @@ _USER_LINKS = 16  # what a user costs
 
 
 @dataclass(frozen=True, eq=False)
-class SharedRow:
-    """A score is a whole number, its level, divided by `unit`."""
+class SharedRowScorer:
+    """A score is a whole number, its *level*, divided by `unit`, so ranks come from a histogram."""
 
     histories: Links
     levels: Int64s  # one an item, none negative
@@ -40,74 +40,73 @@ class SharedRow:
         costs = starts_of(self.histories.user_degrees[users] + _USER_LINKS)
         return [slice(*bounds) for bounds in blocks_of(costs, _TASK_LINKS)]
 
-    def grid(self, batch: Batch) -> Float64s:
+    def grid(self, batch: UserBatch) -> Float64s:
         levels = np.tile(self.levels, (len(batch), 1))
         levels[batch.own.users(), batch.own.items] = self._own_levels(batch)
         return levels / self.unit
 
-    def fill(self, tally: Tally, batch: Batch) -> None:
-        request = tally.request
+    def fill(self, collector: Collector, batch: UserBatch) -> None:
+        spec = collector.spec
         if len(batch.probe):
-            tally.greater[:], tally.tied[:] = self._ranks(batch, request)
-        if request.groups is not None:
-            of_links = request.groups[batch.probe.items]
+            collector.greater[:], collector.tied[:] = self._ranks(batch, spec)
+        if spec.groups is not None:
+            of_links = spec.groups[batch.probe.items]
             for group in np.unique(of_links):
-                among = (request.groups == group) & (
-                    True if request.among is None else request.among
-                )
-                ranks = np.stack(self._ranks(batch, replace(request, among=among)), axis=1)
-                tally.in_group[of_links == group] = ranks[of_links == group]
-        if request.k:
-            rows, places, items, levels = self._lists(batch, request)
-            tally.top_items[rows, places] = items
-            tally.top_scores[rows, places] = levels / self.unit
-        if request.totals:
-            tally.total_scores[:] = (len(batch) - batch.own.item_degrees) * self.levels / self.unit
+                among = spec.groups == group
+                if spec.among is not None:
+                    among &= spec.among
+                ranks = np.stack(self._ranks(batch, replace(spec, among=among)), axis=1)
+                collector.in_group[of_links == group] = ranks[of_links == group]
+        if spec.k:
+            rows, places, items, levels = self._lists(batch, spec)
+            collector.top_items[rows, places] = items
+            collector.top_scores[rows, places] = levels / self.unit
+        if spec.totals:
+            collector.total_scores[:] = (
+                (len(batch) - batch.own.item_degrees) * self.levels / self.unit
+            )
 
-    def _own_levels(self, batch: Batch) -> Int64s:
+    def _own_levels(self, batch: UserBatch) -> Int64s:
         levels = self.levels[batch.own.items]
         return levels if self.bonus is None else levels + self.bonus[batch.own_places]
 
-    def _ranks(self, batch: Batch, request: Request) -> tuple[Int64s, Int64s]:
+    def _ranks(self, batch: UserBatch, spec: RankSpec) -> tuple[Int64s, Int64s]:
         """Count in the whole catalogue, take own items out, and perhaps put them back."""
         own, probe, own_levels = batch.own, batch.probe, self._own_levels(batch)
-        wanted = self.levels[probe.items]
-        if request.repeats:
+        probe_levels = self.levels[probe.items]
+        if spec.repeats:
             found = own.find(probe.users(), probe.items)
-            wanted[found >= 0] = own_levels[found[found >= 0]]
-        catalogue = self.levels if request.among is None else self.levels[request.among]
+            probe_levels[found >= 0] = own_levels[found[found >= 0]]
+        catalogue = self.levels if spec.among is None else self.levels[spec.among]
         at_least = len(catalogue) - starts_of(np.bincount(catalogue))
-        counts = at_least.take([wanted + 1, wanted], mode="clip")
+        counts = at_least.take([probe_levels + 1, probe_levels], mode="clip")
         indptr, levels = own.starts, self.levels[own.items]
-        if request.among is not None:
-            offered = request.among[own.items]
-            indptr, levels, own_levels = (
-                starts_of(offered)[indptr],
-                levels[offered],
-                own_levels[offered],
-            )
-        counts -= _count_own(indptr, levels, probe, wanted)
-        if request.repeats:
-            counts += _count_own(indptr, own_levels, probe, wanted)
+        if spec.among is not None:
+            offered = spec.among[own.items]
+            indptr = starts_of(offered)[indptr]
+            levels, own_levels = levels[offered], own_levels[offered]
+        counts -= _count_own(indptr, levels, probe, probe_levels)
+        if spec.repeats:
+            counts += _count_own(indptr, own_levels, probe, probe_levels)
         return counts[0], counts[1] - counts[0]
 
-    def _lists(self, batch: Batch, request: Request) -> tuple[Int32s, Int64s, Int32s, Int64s]:
+    def _lists(self, batch: UserBatch, spec: RankSpec) -> tuple[Int32s, Int64s, Int32s, Int64s]:
         """The row, place, item and level of every entry."""
         own = batch.own
-        best = self._best(request.tie_order, int(own.user_degrees.max(initial=0)) + request.k)
-        new = np.full((len(batch), request.k), -1, np.int32)
+        best = self._best(spec.tie_order, int(own.user_degrees.max(initial=0)) + spec.k)
+        new = np.full((len(batch), spec.k), -1, np.int32)
         _first_new(best, own.starts, own.items, new)
         rows, items = np.nonzero(new >= 0)[0].astype(np.int32), new[new >= 0]
         levels = self.levels[items]
-        if request.repeats:
-            offered = slice(None) if request.among is None else request.among[own.items]
+        if spec.repeats:
+            offered = slice(None) if spec.among is None else spec.among[own.items]
             rows = np.append(rows, own.users()[offered])
             items = np.append(items, own.items[offered])
             levels = np.append(levels, self._own_levels(batch)[offered])
-            ranked = np.lexsort((request.ties.column[items], -levels, rows))
+            ranked = np.lexsort((spec.ties.column[items], -levels, rows))
             rows, items, levels = rows[ranked], items[ranked], levels[ranked]
         places = np.arange(len(rows)) - starts_of(count(rows, len(batch)))[rows]
-        kept = places < request.k
+        kept = places < spec.k
         return rows[kept], places[kept], items[kept], levels[kept]
 
     def _best(self, items: Int32s, needed: int) -> Int32s:
@@ -119,16 +118,19 @@ class SharedRow:
         return items[np.argsort(-levels, kind="stable")]
 
 
-def _count_own(indptr: Int64s, levels: Int64s, probe: Links, wanted: Int64s) -> Int32s:
-    """How many of its row's levels lie above each wanted one, and how many are at least as high."""
-    exact = np.float32 if max(levels.max(initial=0), wanted.max()) <= 2**24 else np.float64
-    bounds = wanted.astype(exact)
+def _count_own(indptr: Int64s, levels: Int64s, probe: Links, probe_levels: Int64s) -> Int32s:
+    """How many of its row's levels exceed each probe link's, and how many reach it."""
+    exact = np.float32 if max(levels.max(initial=0), probe_levels.max()) <= 2**24 else np.float64
+    bounds = probe_levels.astype(exact)
     return count_above(levels.astype(exact), indptr, probe.starts, bounds, bounds)
 
 
 @kernel
 def _first_new(best: Int32s, indptr: Int64s, own: Int32s, found: Out[Grid[Int32s]]) -> None:
-    """Fill each user's row with the first of the `best` items that are not among their `own`."""
+    """Fill each user's row of `found` with the first of the `best` items that are not their own.
+
+    `indptr` and `own` are the users' items, as compressed rows.
+    """
     for user in range(len(found)):
         place = 0
         for item in best:

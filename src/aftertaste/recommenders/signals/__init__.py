@@ -2,10 +2,13 @@
 
 A family is a module with the functions of `Family`. The list runs from the least effort to build
 to the most, and each family leaves to the later ones what is theirs.
+
+The other modules serve the families: `recent_events.py` is what they may read of a request, and
+`cooccurrence.py` and `closeness.py` are signals that several of them have.
 """
 
 from aftertaste.recommenders.signals import order, popularity, repeats, taste, trends, visit
-from aftertaste.recommenders.signals.shared.family import Family
+from aftertaste.recommenders.signals.family import Family
 
 FAMILIES: dict[str, Family] = {
     "popularity": popularity,

@@ -1,101 +1,116 @@
-"""Order: what follows, and what precedes, the user's latest items."""
+"""Order: what follows, and what precedes, the user's latest items.
+
+The sparse operator counts how often α comes d steps after β, for d from -20 to 20, and divides by
+cβ^0.6 cα^0.4, where c counts an item's events. Its channels weight the steps:
+
+    0 near    |d|^-0.8, and half that backwards      3    d = 2 or 3
+    1 after   d^-0.8, forwards only                  4    d = -1
+    2         d = 1                                  5    every d alike
+    6, 7      log(1 + 3 · the undivided counts of 0 and 1), after PCTM
+
+Beside it stand embeddings of channels 0 and 6, and the ridge regression to the next item. Each is
+applied to the last 32 events, under several weightings by how many steps ago they were.
+"""
 
 from dataclasses import replace
 
 import numpy as np
 
 from aftertaste.log.grouping import count
-from aftertaste.log.histories import Histories
-from aftertaste.recommenders.checks import check_tiles
-from aftertaste.recommenders.diffusion.model import power
-from aftertaste.recommenders.signals.shared import closeness, dense
-from aftertaste.recommenders.signals.shared.context import Context
-from aftertaste.recommenders.signals.shared.family import Features, Training, part, prefixed
-from aftertaste.recommenders.signals.shared.rows import Rows
-from aftertaste.recommenders.signals.shared.sparse import History, Operator, count_pairs, row_widths
-from aftertaste.runtime.arrays import Arrays, Float32s, Grid, Int32s, Int64s, Out, ranges, starts_of
-from aftertaste.runtime.blas import serial_blas
-from aftertaste.runtime.jit import kernel
+from aftertaste.recommenders.operators import embeddings
+from aftertaste.recommenders.operators.degrees import power
+from aftertaste.recommenders.operators.head import Head
+from aftertaste.recommenders.operators.ridge import next_item_weights
+from aftertaste.recommenders.operators.rows import Profiles, SignalRows
+from aftertaste.recommenders.operators.sparse import SparseOperator, count_pairs, row_widths
+from aftertaste.recommenders.operators.tiles import check_tiles
+from aftertaste.recommenders.signals import closeness
+from aftertaste.recommenders.signals.family import Features, Training, prefixed, unprefixed
+from aftertaste.recommenders.signals.recent_events import RecentEvents
+from aftertaste.runtime.arrays import Arrays, Int32s, Int64s, ranges, starts_of
 from aftertaste.runtime.streams import generator
 
-_WINDOW = 20  # steps between the two events of a pair
-_STEPS = np.arange(32)  # back from the request
-# The weightings of a history: its last item, the one before, and a fast and a slow decay.
-_WEIGHTS = np.stack([_STEPS == 0, _STEPS == 1, 0.6**_STEPS, 0.88**_STEPS], 1).astype(np.float32)
-_LAST, _FAST, _SLOW = 0, 2, 3
-_NEAR, _AFTER, _LOG_NEAR = 0, 1, 6  # channels
+_WINDOW = 20  # the most steps between the two events of a pair
 _CHANNELS = 8
-_SEARCHED = 256  # entries of a row
-_RIDGE = 1.0
-_EVENTS_A_VECTOR = 2500
+_NEAR, _AFTER, _LOG_NEAR = 0, 1, 6
+_AGO = np.arange(32)
+# Steps ago × weightings: the last item, the one before, and a fast and a slow decay.
+_WEIGHTS = np.stack([_AGO == 0, _AGO == 1, 0.6**_AGO, 0.88**_AGO], axis=1).astype(np.float32)
+_LAST, _FAST, _SLOW = 0, 2, 3
+_SEARCHED = 256  # entries of a row that generate candidates
+_EMBEDDINGS = "vectors", "log vectors"
+_EVENTS_A_DIMENSION = 2500
 
 
 def fit(training: Training) -> Arrays:
-    return training.once(_operators) if training.events.ordered else {}
+    return training.once(_operators) if training.histories.ordered else {}
 
 
-def _operators(training: Training) -> Arrays:
-    events = training.events
-    counts = count(events.item, events.n_items)
-    pairs = _transitions(events, counts, training)
-    fitted = prefixed("pairs", pairs.arrays()) | prefixed("levels", closeness.levels(events))
-    fitted |= _vectors(pairs, counts, training)
-    if training.effort.dense_items:
-        head = dense.most_popular(counts, training.effort.dense_items)
-        fitted |= prefixed("ridge", head | {"weights": _regression(events, head)})
-    return fitted
-
-
-def rows(fitted: Arrays, context: Context) -> dict[str, Rows]:
-    pairs = Operator(**part("pairs", fitted))
-    last, fast, slow = (_latest(context, each) for each in (_LAST, _FAST, _SLOW))
+def rows(fitted: Arrays, recent: RecentEvents) -> dict[str, SignalRows]:
+    pairs = _pairs(fitted)
+    last, fast, slow = (_profiles(recent, each) for each in (_LAST, _FAST, _SLOW))
     found = {
         "after the last": pairs.rows(last, _AFTER, _SEARCHED),
         "after": pairs.rows(fast, _AFTER, _SEARCHED),
         "near": pairs.rows(slow, _NEAR, _SEARCHED),
         "two hops": pairs.two_hops(fast, _NEAR),
-        "vectors": dense.vector_rows(part("vectors", fitted), fast),
+        "vectors": embeddings.rows(unprefixed("vectors", fitted), fast),
     }
-    if ridge := part("ridge", fitted):
-        for name, history in {"fast": fast, "slow": slow}.items():
-            found[f"ridge {name}"] = dense.ridge_rows(ridge, ridge["weights"], history)
+    if ridge := unprefixed("ridge", fitted):
+        head = Head.from_arrays(ridge)
+        found["ridge fast"] = head.rows(fast, ridge["weights"])
+        found["ridge slow"] = head.rows(slow, ridge["weights"])
     return found
 
 
-def features(fitted: Arrays, context: Context, candidates: Int32s) -> Features:
-    histories = [_latest(context, each) for each in (_LAST, _FAST, _SLOW)]
-    strengths = {
-        "pairs": Operator(**part("pairs", fitted)).at(_latest(context, slice(None)), candidates),
-        "vectors": dense.vector_features(part("vectors", fitted), histories, candidates),
-        "log vectors": dense.vector_features(part("log vectors", fitted), histories, candidates),
-    }
-    near = closeness.features(part("levels", fitted), histories[1], candidates)
-    return Features(strengths) | near
+def features(fitted: Arrays, recent: RecentEvents, candidates: Int32s) -> Features:
+    last, fast, slow = (_profiles(recent, each) for each in (_LAST, _FAST, _SLOW))
+    scores = {"pairs": _pairs(fitted).at(_profiles(recent, slice(None)), candidates)}
+    for name in _EMBEDDINGS:
+        scores[name] = embeddings.features(unprefixed(name, fitted), [last, fast, slow], candidates)
+    return Features(scores) | closeness.features(unprefixed("levels", fitted), fast, candidates)
 
 
-def sources(fitted: Arrays, context: Context, candidates: Int32s) -> Int32s:
-    return Operator(**part("pairs", fitted)).sources(_latest(context, _FAST), _NEAR, candidates)
+def sources(fitted: Arrays, recent: RecentEvents, candidates: Int32s) -> Int32s:
+    return _pairs(fitted).sources(_profiles(recent, _FAST), _NEAR, candidates)
 
 
 def check(fitted: Arrays, n_items: int) -> None:
-    Operator(**part("pairs", fitted)).check(n_items, _CHANNELS)
-    closeness.check(part("levels", fitted), n_items)
-    for name in ("vectors", "log vectors"):
-        dense.check_vectors(part(name, fitted), n_items)
-    if ridge := part("ridge", fitted):
-        side = dense.check_head(ridge, n_items)
-        check_tiles(ridge["weights"], side, side)
+    _pairs(fitted).check(n_items, _CHANNELS)
+    closeness.check(unprefixed("levels", fitted), n_items)
+    for name in _EMBEDDINGS:
+        embeddings.check(unprefixed(name, fitted), n_items)
+    if ridge := unprefixed("ridge", fitted):
+        head = Head.from_arrays(ridge)
+        head.check(n_items)
+        check_tiles(ridge["weights"], len(head), len(head))
 
 
-def _latest(context: Context, weighting: int | slice) -> History:
-    kept = context.steps_ago < len(_STEPS)
-    weights = _WEIGHTS[context.steps_ago[kept], weighting]
-    return History(starts_of(kept)[context.indptr], context.item[kept], weights)
+def _pairs(fitted: Arrays) -> SparseOperator:
+    return SparseOperator.from_arrays(unprefixed("pairs", fitted))
 
 
-def _transitions(events: Histories, counts: Int64s, training: Training) -> Operator:
-    """Counts of pairs, over powers of both items' counts or, as in PCTM, as logarithms."""
-    offsets = np.arange(-_WINDOW, _WINDOW + 1)
+def _profiles(recent: RecentEvents, weighting: int | slice) -> Profiles:
+    kept = recent.steps_ago < len(_AGO)
+    weights = _WEIGHTS[recent.steps_ago[kept], weighting]
+    return Profiles(starts_of(kept)[recent.indptr], recent.item[kept], weights)
+
+
+def _operators(training: Training) -> Arrays:
+    histories = training.histories
+    counts = count(histories.item, histories.n_items)
+    pairs = _transitions(training, counts)
+    fitted = prefixed("pairs", pairs.arrays()) | prefixed("levels", closeness.levels(histories))
+    fitted |= _embeddings(training, counts, pairs)
+    if training.budget.dense_items:
+        head = Head.most_popular(counts, training.budget.dense_items)
+        weights = next_item_weights(histories.starts, head.column[histories.item], len(head))
+        fitted |= prefixed("ridge", head.arrays() | {"weights": weights})
+    return fitted
+
+
+def _transitions(training: Training, counts: Int64s) -> SparseOperator:
+    histories, offsets = training.histories, np.arange(-_WINDOW, _WINDOW + 1)
     fading = np.abs(offsets).clip(1) ** -0.8
     channels = [
         fading * np.where(offsets > 0, 1, 0.5),
@@ -105,21 +120,26 @@ def _transitions(events: Histories, counts: Int64s, training: Training) -> Opera
         offsets == -1,
         np.ones(len(offsets)),
     ]
-    by_offset = np.stack(channels, axis=1).astype(np.float32)
     source, target = (power(counts, exponent).astype(np.float32) for exponent in (-0.6, -0.4))
-    alike = np.ones((events.n_users, len(channels)), np.float32)
-    pairs = count_pairs(events.starts, events.item, by_offset, alike, target, training.effort)
-    both = np.repeat(source, np.diff(pairs.indptr)) * target[pairs.items]
-    values = np.hstack([pairs.values * both[:, None], np.log1p(3 * pairs.values[:, :2])])
-    return replace(pairs, values=values)
+    sums = count_pairs(
+        histories.starts,
+        histories.item,
+        by_offset=np.stack(channels, axis=1).astype(np.float32),
+        by_sequence=np.ones((histories.n_users, len(channels)), np.float32),
+        priority=target,
+        budget=training.budget,
+    )
+    both = np.repeat(source, np.diff(sums.indptr)) * target[sums.items]
+    values = np.hstack([sums.values * both[:, None], np.log1p(3 * sums.values[:, :2])])
+    return replace(sums, values=values)
 
 
-def _vectors(pairs: Operator, counts: Int64s, training: Training) -> Arrays:
-    """Singular vectors of two channels. They relate items that no history has had together."""
+def _embeddings(training: Training, counts: Int64s, pairs: SparseOperator) -> Arrays:
+    """There are two, so each gets half the budget's entries and dimensions."""
     from scipy.sparse import csr_array
 
-    head = dense.most_popular(counts, training.effort.vector_items)
-    widths = row_widths(np.diff(pairs.indptr), training.effort.entries / 2)
+    budget = training.budget
+    widths = row_widths(np.diff(pairs.indptr), budget.entries / 2)
     kept, shape = ranges(pairs.indptr[:-1], widths), (len(counts), len(counts))
     near, after, logs = (
         csr_array((pairs.values[kept, channel], pairs.items[kept], starts_of(widths)), shape)
@@ -127,49 +147,10 @@ def _vectors(pairs: Operator, counts: Int64s, training: Training) -> Arrays:
     )
     damping = power(logs.sum(axis=0) + logs.sum(axis=1), -0.5).astype(np.float32)
     logs.data *= np.repeat(damping, widths) * damping[logs.indices]
-    rank = int(np.clip(counts.sum() // _EVENTS_A_VECTOR, 32, training.effort.rank // 2))
+    head = Head.most_popular(counts, budget.embedded_items)
+    dimensions = int(np.clip(counts.sum() // _EVENTS_A_DIMENSION, 32, budget.dimensions // 2))
     random = generator(training.seed, "vectors")
     fitted: Arrays = {}
-    for name, matrix in {"vectors": near, "log vectors": logs}.items():
-        vectors = head | dense.singular_vectors(matrix[:, head["items"]], rank, random)
-        fitted |= prefixed(name, vectors | dense.onward(vectors, after))
+    for name, matrix in zip(_EMBEDDINGS, (near, logs), strict=True):
+        fitted |= prefixed(name, embeddings.fit(matrix, head, dimensions, random, after))
     return fitted
-
-
-def _regression(events: Histories, head: Arrays) -> Float32s:
-    """Ridge regression from the decayed history to the next item, after TALE (Park et al. 2025)."""
-    side = len(head["items"])
-    gram, moments = np.zeros((2, side, side), np.float32)
-    _add_moments(events.starts, head["column"][events.item], 0.7, gram, moments)
-    dense.symmetrised(gram)
-    diagonal = gram.diagonal()
-    inverse = dense.inverse(gram, _RIDGE * (diagonal + 3 * diagonal.mean()) + 1e-3)
-    with serial_blas():
-        weights = inverse @ moments
-    weights *= (diagonal + 1) ** -0.3
-    return dense.tiled(weights)
-
-
-@kernel
-def _add_moments(
-    indptr: Int64s,
-    columns: Int32s,
-    decay: float,
-    gram: Out[Grid[Float32s]],
-    moments: Out[Grid[Float32s]],
-) -> None:
-    """With a row of H for the decayed history before each event, and a row of Y for its item:
-    `moments` is HᵀY, and `gram` plus its transpose is HᵀH. A column of -1 is left out."""
-    powers = decay ** np.arange(len(_STEPS) + 1)
-    for user in range(len(indptr) - 1):
-        end = indptr[user + 1]
-        for early in range(indptr[user], end):
-            source = columns[early]
-            for late in range(early, min(end, early + len(_STEPS)) if source >= 0 else early):
-                if columns[late] >= 0:
-                    # The two share the history of every event after the later one.
-                    fade = powers[min(end - 1 - late, len(_STEPS))]
-                    shared = powers[late - early] * (1 - fade * fade) / (1 - decay * decay)
-                    gram[source, columns[late]] += shared if late > early else shared / 2
-                    if late > early:
-                        moments[source, columns[late]] += powers[late - early - 1]

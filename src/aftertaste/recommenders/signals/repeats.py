@@ -1,81 +1,79 @@
-"""Repeats: how often and how lately the user chose the candidate itself."""
+"""Repeats: how often and how lately the user chose the candidate itself.
+
+The scores are sums over the user's own events with the item, of decay^(visits ago), some also
+divided by the size of the event's visit or by its root. The covariates compare the time since the
+item's last event with its usual gap, in visits, steps and hours. An item's *return rate* is the
+share of its users who chose it more than once, shrunk towards the log's.
+"""
 
 import numpy as np
 
 from aftertaste.log.grouping import count
 from aftertaste.log.log import HOUR
 from aftertaste.recommenders.checks import check_array
-from aftertaste.recommenders.signals.shared.context import Context
-from aftertaste.recommenders.signals.shared.family import Features, Training
-from aftertaste.recommenders.signals.shared.rows import Rows
+from aftertaste.recommenders.operators.rows import SignalRows
+from aftertaste.recommenders.signals.family import Features, Training
+from aftertaste.recommenders.signals.recent_events import RecentEvents
 from aftertaste.runtime.arrays import Arrays, Float64s, Int32s, bin_sums
 
-_DECAYS = (0.5, 0.8, 0.93, 0.98)  # a visit
+_DECAYS = (0.5, 0.8, 0.93, 0.98)  # from one visit to the one before
 _PRIOR_USERS = 5  # who return as often as everybody, added to an item's own
 
 
 def fit(training: Training) -> Arrays:
     if not training.repeats:
         return {}
-    events, links = training.events, training.events.links
-    again = count(links.find(events.user, events.item), len(links)) > 1
+    histories, links = training.histories, training.histories.links
+    again = count(links.find(histories.user, histories.item), len(links)) > 1
     returned = bin_sums(links.items, again, links.n_items) + _PRIOR_USERS * again.mean()
     return {
         "return rate": (returned / (links.item_degrees + _PRIOR_USERS)).astype(np.float32),
-        "ordered": np.array([events.ordered]),
-        "timed": np.array([events.time is not None]),
+        "ordered": np.array([histories.ordered]),
+        "timed": np.array([histories.time is not None]),
     }
 
 
-def rows(fitted: Arrays, context: Context) -> dict[str, Rows]:
-    bag = context.everything
+def rows(fitted: Arrays, recent: RecentEvents) -> dict[str, SignalRows]:
+    own_items = recent.everything
     found = {
-        "count": _own(context, _sums(context, np.ones(len(context.item)))),
-        "return rate": _own(context, fitted["return rate"][bag.item]),
+        "count": _as_rows(recent, _item_sums(recent, np.ones(len(recent.item)))),
+        "return rate": _as_rows(recent, fitted["return rate"][own_items.item]),
     }
     if fitted["ordered"]:
-        found["lately"] = _own(context, _sums(context, 0.9**context.visits_ago))
+        found["lately"] = _as_rows(recent, _item_sums(recent, 0.9**recent.visits_ago))
     return found
 
 
-def features(fitted: Arrays, context: Context, candidates: Int32s) -> Features:
-    bag = context.everything
-    counts = _sums(context, np.ones(len(context.item)))
-    lengths, distinct = np.diff(context.indptr), np.diff(bag.indptr)
-    strengths, facts = {"count": counts}, {"own": np.ones(len(counts))}
+def features(fitted: Arrays, recent: RecentEvents, candidates: Int32s) -> Features:
+    own_items = recent.everything
+    counts = _item_sums(recent, np.ones(len(recent.item)))
+    lengths, distinct = np.diff(recent.indptr), np.diff(own_items.indptr)
+    scores, covariates = {"count": counts}, {"own": np.ones(len(counts))}
     if fitted["ordered"]:
-        for decay in _DECAYS:
-            strengths[f"count at {decay}"] = _sums(context, decay**context.visits_ago)
-        # What is chosen in small visits is a large part of them.
-        visit = np.cumsum(np.diff(context.visits_ago, prepend=0) != 0) + context.request
-        sizes = np.bincount(visit)[visit]
-        for decay in _DECAYS[1:]:
-            strengths[f"part at {decay}"] = _sums(
-                context, decay**context.visits_ago / np.sqrt(sizes)
-            )
-        strengths["whole visits"] = _sums(context, _DECAYS[-1] ** context.visits_ago / sizes)
-        visits = context.visits_ago[context.indptr[bag.request]] + 1
-        strengths["share of visits"] = counts / visits
-        facts["in this visit"] = _sums(context, context.in_visit.astype(np.float64)).clip(0, 1)
-        facts |= _rhythm(context, "visits", context.visits_ago + 1.0, counts)
-        facts |= _rhythm(context, "steps", context.steps_ago + 1.0, counts)
+        scores |= _decayed_counts(recent)
+        visits = recent.visits_ago[recent.indptr[own_items.request]] + 1
+        scores["share of visits"] = counts / visits
+        in_visit = _item_sums(recent, recent.in_visit.astype(np.float64))
+        covariates["in this visit"] = in_visit.clip(0, 1)
+        covariates |= _intervals(recent, "visits", recent.visits_ago + 1.0, counts)
+        covariates |= _intervals(recent, "steps", recent.steps_ago + 1.0, counts)
     if fitted["timed"]:
-        hours = np.ones(len(context.item))
-        if context.time is not None and context.now is not None:
-            hours += np.maximum(context.now[context.request] - context.time, 0) / HOUR
-        facts |= _rhythm(context, "hours", hours, counts)
+        hours = np.ones(len(recent.item))
+        if recent.time is not None and recent.now is not None:
+            hours += np.maximum(recent.now[recent.request] - recent.time, 0) / HOUR
+        covariates |= _intervals(recent, "hours", hours, counts)
     found = Features()
-    for own, listed in ((strengths, found.strengths), (facts, found.facts)):
-        for name, values in own.items():
-            listed[name] = _own(context, values).at(candidates, context.n_items)
-    rates = found.facts["return rate"] = fitted["return rate"][candidates]
-    found.strengths["count by return rate"] = found.strengths["count"] * rates
-    found.facts["user's return rate"] = ((lengths - distinct) / (lengths + 1))[:, None]
+    for of_own, of_candidates in ((scores, found.scores), (covariates, found.covariates)):
+        for name, values in of_own.items():
+            of_candidates[name] = _as_rows(recent, values).at(candidates, recent.n_items)
+    rates = found.covariates["return rate"] = fitted["return rate"][candidates]
+    found.scores["count by return rate"] = found.scores["count"] * rates
+    found.covariates["user's return rate"] = ((lengths - distinct) / (lengths + 1))[:, None]
     return found
 
 
-def sources(fitted: Arrays, context: Context, candidates: Int32s) -> Int32s:
-    own = _own(context, np.ones(len(context.everything.item))).at(candidates, context.n_items)
+def sources(fitted: Arrays, recent: RecentEvents, candidates: Int32s) -> Int32s:
+    own = _as_rows(recent, np.ones(len(recent.everything.item))).at(candidates, recent.n_items)
     return np.where(own > 0, candidates, -1)
 
 
@@ -85,19 +83,32 @@ def check(fitted: Arrays, n_items: int) -> None:
         check_array(fitted[flag], np.bool_, 1)
 
 
-def _rhythm(context: Context, unit: str, ages: Float64s, counts: Float64s) -> dict[str, Float64s]:
-    """The age of an item's last event, its usual gap, and how far the one is from the other."""
+def _decayed_counts(recent: RecentEvents) -> dict[str, Float64s]:
+    """Plain, and with more weight on small visits, of which each item is a large part."""
+    visit = np.cumsum(np.diff(recent.visits_ago, prepend=0) != 0) + recent.request
+    sizes, ago = np.bincount(visit)[visit], recent.visits_ago
+    weights = {f"count at {decay}": decay**ago for decay in _DECAYS}
+    weights |= {f"part at {decay}": decay**ago / np.sqrt(sizes) for decay in _DECAYS[1:]}
+    weights["whole visits"] = _DECAYS[-1] ** ago / sizes
+    return {name: _item_sums(recent, of_event) for name, of_event in weights.items()}
+
+
+def _intervals(
+    recent: RecentEvents, unit: str, ages: Float64s, counts: Float64s
+) -> dict[str, Float64s]:
+    """The log age of an item's last event, its log mean gap, and the distance between them."""
     newest, oldest = np.full(len(counts), np.inf), np.zeros(len(counts))
-    np.minimum.at(newest, context.everything.place, ages)
-    np.maximum.at(oldest, context.everything.place, ages)
+    np.minimum.at(newest, recent.everything.place, ages)
+    np.maximum.at(oldest, recent.everything.place, ages)
     since, gap = np.log(newest), np.log1p((oldest - newest) / np.maximum(counts - 1, 1))
-    overdue = np.abs(since - gap) * (counts > 1)
-    return {f"{unit} since": since, f"{unit} between": gap, f"{unit} off the beat": overdue}
+    distance = np.abs(since - gap) * (counts > 1)
+    return {f"{unit} since": since, f"{unit} between": gap, f"{unit} from due": distance}
 
 
-def _sums(context: Context, of_event: Float64s) -> Float64s:
-    return bin_sums(context.everything.place, of_event, len(context.everything.item))
+def _item_sums(recent: RecentEvents, of_event: Float64s) -> Float64s:
+    """One for each of the requests' own items."""
+    return bin_sums(recent.everything.place, of_event, len(recent.everything.item))
 
 
-def _own(context: Context, values: Float64s) -> Rows:
-    return Rows(context.everything.indptr, context.everything.item, values.astype(np.float32))
+def _as_rows(recent: RecentEvents, values: Float64s) -> SignalRows:
+    return SignalRows(recent.everything.indptr, recent.everything.item, values.astype(np.float32))

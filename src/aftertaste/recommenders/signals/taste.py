@@ -1,61 +1,63 @@
 """Taste: what goes with the items of the user's earlier visits, in any order.
 
-The current visit's items count too, but only through pairs that users chose on different visits.
-What goes together within a visit is left to the family `visit`.
+These are the signals of `cooccurrence.py`, with each user as one basket. The current visit's items
+count too, but only through a second operator, of pairs that users chose on different visits. What
+goes together within a visit is left to the family `visit`.
 """
 
 import numpy as np
 
 from aftertaste.log.links import Links
 from aftertaste.recommenders.checks import check_array
-from aftertaste.recommenders.signals.shared import closeness, network
-from aftertaste.recommenders.signals.shared.context import Context
-from aftertaste.recommenders.signals.shared.family import Features, Training, part, prefixed
-from aftertaste.recommenders.signals.shared.rows import Rows
-from aftertaste.recommenders.signals.shared.sparse import Operator
+from aftertaste.recommenders.operators.rows import SignalRows
+from aftertaste.recommenders.operators.sparse import SparseOperator
+from aftertaste.recommenders.signals import closeness, cooccurrence
+from aftertaste.recommenders.signals.family import Features, Training, prefixed, unprefixed
+from aftertaste.recommenders.signals.recent_events import RecentEvents
 from aftertaste.runtime.arrays import Arrays, Int32s
 
-_SEARCHED = 512  # entries of a row
+_SEARCHED = 512  # entries of a row that generate candidates
 
 
 def fit(training: Training) -> Arrays:
-    events = training.events
+    histories = training.histories
     fitted = training.once(_operators)
-    if events.rating is not None:
+    if histories.rating is not None:
         fitted["rated"] = np.ones(1, bool)
-    if training.within_visits and events.visit is not None:
-        choices = Links(events.starts, events.item, events.n_items)  # with repeats, unsorted
-        across = network.together(choices, training, apart=events.visit)
+    if training.within_visits and histories.visit is not None:
+        # Unlike the user's links, these keep repeats and their order, and so lie beside `visit`.
+        choices = Links(histories.starts, histories.item, histories.n_items)
+        across = cooccurrence.count(choices, training, apart=histories.visit)
         fitted |= prefixed("across", across.arrays())
     return fitted
 
 
 def _operators(training: Training) -> Arrays:
-    events = training.events
-    return network.fit(events.links, training) | prefixed("levels", closeness.levels(events))
+    levels = closeness.levels(training.histories)
+    return cooccurrence.fit(training.histories.links, training) | prefixed("levels", levels)
 
 
-def rows(fitted: Arrays, context: Context) -> dict[str, Rows]:
-    found = network.rows(fitted, context.earlier)
-    if across := part("across", fitted):
-        history = network.alike(context.current)
-        found["across visits"] = Operator(**across).rows(history, 1, _SEARCHED)
+def rows(fitted: Arrays, recent: RecentEvents) -> dict[str, SignalRows]:
+    found = cooccurrence.rows(fitted, recent.earlier)
+    if across := unprefixed("across", fitted):
+        pairs, current = SparseOperator.from_arrays(across), recent.current.profiles()
+        found["across visits"] = pairs.rows(current, cooccurrence.COSINE, _SEARCHED)
     return found
 
 
-def features(fitted: Arrays, context: Context, candidates: Int32s) -> Features:
-    near = closeness.features(part("levels", fitted), network.alike(context.earlier), candidates)
-    return network.features(fitted, context.earlier, candidates) | near
+def features(fitted: Arrays, recent: RecentEvents, candidates: Int32s) -> Features:
+    near = closeness.features(unprefixed("levels", fitted), recent.earlier.profiles(), candidates)
+    return cooccurrence.features(fitted, recent.earlier, candidates) | near
 
 
-def sources(fitted: Arrays, context: Context, candidates: Int32s) -> Int32s:
-    return network.sources(fitted, context.everything, candidates)
+def sources(fitted: Arrays, recent: RecentEvents, candidates: Int32s) -> Int32s:
+    return cooccurrence.sources(fitted, recent.everything, candidates)
 
 
 def check(fitted: Arrays, n_items: int) -> None:
-    network.check(fitted, n_items)
-    closeness.check(part("levels", fitted), n_items)
+    cooccurrence.check(fitted, n_items)
+    closeness.check(unprefixed("levels", fitted), n_items)
     if "rated" in fitted:
         check_array(fitted["rated"], np.bool_, 1)
-    if across := part("across", fitted):
-        Operator(**across).check(n_items, network.CHANNELS)
+    if across := unprefixed("across", fitted):
+        SparseOperator.from_arrays(across).check(n_items, cooccurrence.CHANNELS)

@@ -1,4 +1,21 @@
-"""Trends: what other users chose just before the request, and at its hour and weekday."""
+"""Trends: what other users chose just before the request, and at its hour and weekday.
+
+For a request at time t, and each of four half-lives h:
+
+    count(item) = Σ 2^(-(t - tₑ) / h), over other users' events e with the item, where tₑ < t
+
+An item's counts are stored as *entries*, each a time and the four counts at that time. The first
+folds all events before the earliest request, and each later event adds one. A request decays the
+item's last entry before t. The fitted arrays are:
+
+    rates                        ln 2 / h
+    indptr, times, counts        each item's entries, as compressed rows
+    end, grain                   the time at which decay stops, and the unit of the folded times
+    leaders                      the items with the highest folded counts
+    stream times, stream items   the later events, in order
+    lags                         how many events back from a request that stream is sampled
+    hour, weekday                slots × items: the logarithm of each item's lift
+"""
 
 import numpy as np
 
@@ -6,9 +23,9 @@ from aftertaste.log.clock import GRAIN, coarse, time_span
 from aftertaste.log.grouping import count, group
 from aftertaste.log.log import DAY, HOUR
 from aftertaste.recommenders.checks import check_array, check_starts, require
-from aftertaste.recommenders.signals.shared.context import Context
-from aftertaste.recommenders.signals.shared.family import Features, Training
-from aftertaste.recommenders.signals.shared.rows import Rows
+from aftertaste.recommenders.operators.rows import SignalRows
+from aftertaste.recommenders.signals.family import Features, Training
+from aftertaste.recommenders.signals.recent_events import RecentEvents
 from aftertaste.runtime.arrays import (
     Arrays,
     Float32s,
@@ -27,34 +44,37 @@ _PRIOR_EVENTS = 20  # spread like everybody's, added to an item's own over a cyc
 
 
 def fit(training: Training) -> Arrays:
-    """Events before the first request are folded into one count for each item.
-
-    The later ones are kept one by one, as a stream. If there are none, as in a model that can be
-    saved anonymously, times are first rounded down to the `GRAIN`: a rare item's counts would give
-    its events' times away.
+    """Without later events, as in a model that can be saved anonymously, times are first rounded
+    down to the `GRAIN`: a rare item's counts would give its events' times away.
     """
-    frozen, events, since = training.events, training.timeline, training.since
-    if frozen.time is None or events.time is None:
+    histories, timeline, since = training.histories, training.timeline, training.since
+    if histories.time is None or timeline.time is None:
         return {}
-    last = time_span(events.time)[1]
+    last = time_span(timeline.time)[1]
     grain = GRAIN if since > last else 1
     end = coarse(last, grain) + 1
     since = min(since, end)
-    rates = np.log(2) / (_duration(frozen.time, grain) * _HALF_LIVES)
-    dated = coarse(events.time, grain)
+    rates = np.log(2) / (_duration(histories.time, grain) * _HALF_LIVES)
+    dated = coarse(timeline.time, grain)
     past = dated < since
     ages = since - 1.0 - dated[past]
     folded = np.stack(
-        [np.bincount(events.item[past], np.exp(-rate * ages), events.n_items) for rate in rates], 1
+        [
+            np.bincount(timeline.item[past], np.exp(-rate * ages), timeline.n_items)
+            for rate in rates
+        ],
+        1,
     )
+
     later = np.flatnonzero(~past & (dated < end))
-    later = later[np.argsort(events.time[later], kind="stable")]
-    times = np.append(np.full(events.n_items, since - 1), events.time[later])
-    items = np.append(np.arange(events.n_items, dtype=np.int32), events.item[later])
-    indptr, by_item = group(items, events.n_items)
+    later = later[np.argsort(timeline.time[later], kind="stable")]
+    times = np.append(np.full(timeline.n_items, since - 1), timeline.time[later])
+    items = np.append(np.arange(timeline.n_items, dtype=np.int32), timeline.item[later])
+    indptr, by_item = group(items, timeline.n_items)
     counts = np.vstack([folded, np.ones((len(later), len(rates)))], dtype=np.float32)[by_item]
-    _run_on(indptr, times[by_item], rates, counts)
-    searched = training.effort.shortlist
+    _accumulate(indptr, times[by_item], rates, counts)
+
+    searched = training.budget.shortlist
     leaders = np.argsort(-folded[:, 1:3], axis=0, kind="stable")[:searched]
     lags = np.arange(searched) + np.geomspace(1, len(later) / 4 + 1, searched).astype(np.int64)
     return {
@@ -66,32 +86,34 @@ def fit(training: Training) -> Arrays:
         "counts": counts,
         "leaders": np.unique(leaders).astype(np.int32),
         "lags": lags,
-        "stream times": events.time[later],
-        "stream items": events.item[later],
+        "stream times": timeline.time[later],
+        "stream items": timeline.item[later],
         **training.once(_cycles),
     }
 
 
-def rows(fitted: Arrays, context: Context) -> dict[str, Rows]:
-    """Searches the leaders, and a sample of the events since, which thins out into the past."""
-    assert context.now is not None
-    items = np.tile(fitted["leaders"], (len(context), 1))
+def rows(fitted: Arrays, recent: RecentEvents) -> dict[str, SignalRows]:
+    """Counts for the leaders, and for a sample of the stream that thins out into the past."""
+    assert recent.now is not None
+    items = np.tile(fitted["leaders"], (len(recent), 1))
     if len(fitted["stream items"]):
-        places = np.searchsorted(fitted["stream times"], context.now)[:, None] - fitted["lags"]
+        places = np.searchsorted(fitted["stream times"], recent.now)[:, None] - fitted["lags"]
         sample = np.where(places >= 0, fitted["stream items"][places.clip(0)], items[:, :1])
         items = np.sort(np.hstack([items, sample]))
     distinct = np.diff(items, prepend=-1) > 0
     indptr, items = starts_of(distinct.sum(axis=1)), items[distinct]
-    counts = _counts(fitted, context, indptr, items)
-    return {f"recent {life}": Rows(indptr, items, counts[:, life].copy()) for life in (1, 2, 3)}
+    counts = _counts(fitted, recent, indptr, items)
+    return {
+        f"recent {life}": SignalRows(indptr, items, counts[:, life].copy()) for life in (1, 2, 3)
+    }
 
 
-def features(fitted: Arrays, context: Context, candidates: Int32s) -> Features:
-    assert context.now is not None
+def features(fitted: Arrays, recent: RecentEvents, candidates: Int32s) -> Features:
+    assert recent.now is not None
     indptr = np.arange(len(candidates) + 1) * candidates.shape[1]
-    counts = _counts(fitted, context, indptr, candidates.reshape(-1))
+    counts = _counts(fitted, recent, indptr, candidates.reshape(-1))
     lifts = {
-        name: fitted[name][(context.now // unit % length)[:, None], candidates]
+        name: fitted[name][(recent.now // unit % length)[:, None], candidates]
         for name, (unit, length) in _CYCLES.items()
     }
     return Features(
@@ -99,7 +121,7 @@ def features(fitted: Arrays, context: Context, candidates: Int32s) -> Features:
     )
 
 
-def sources(fitted: Arrays, context: Context, candidates: Int32s) -> None:
+def sources(fitted: Arrays, recent: RecentEvents, candidates: Int32s) -> None:
     return None
 
 
@@ -150,34 +172,40 @@ def _duration(times: Int64s, grain: int) -> float:
 
 def _cycles(training: Training) -> Arrays:
     """The logarithm of how much more often an item is chosen at each hour, and on each weekday."""
-    events, times = training.events, training.events.time
+    histories, times = training.histories, training.histories.time
     assert times is not None
-    found, totals = {}, count(events.item, events.n_items)
+    found, totals = {}, count(histories.item, histories.n_items)
     for name, (unit, length) in _CYCLES.items():
-        cells = times // unit % length * events.n_items + events.item
-        counts = np.bincount(cells, minlength=length * events.n_items).reshape(length, -1)
-        shares = (counts.sum(axis=1, keepdims=True) + 1) / (len(events) + length)
+        cells = times // unit % length * histories.n_items + histories.item
+        counts = np.bincount(cells, minlength=length * histories.n_items).reshape(length, -1)
+        shares = (counts.sum(axis=1, keepdims=True) + 1) / (len(histories) + length)
         found[name] = np.empty(counts.shape, np.float16)
         for lifts, row, share in zip(found[name], counts, shares, strict=True):
             lifts[:] = np.log((row / share + _PRIOR_EVENTS) / (totals + _PRIOR_EVENTS))
     return found
 
 
-def _counts(fitted: Arrays, context: Context, indptr: Int64s, items: Int32s) -> Float32s:
-    assert context.now is not None
+def _counts(fitted: Arrays, recent: RecentEvents, indptr: Int64s, items: Int32s) -> Float32s:
+    """Items × half-lives. `indptr` cuts `items` into a row for each request."""
+    assert recent.now is not None
     found = np.zeros((len(items), len(fitted["rates"])), np.float32)
     _count_before(
         fitted["indptr"], fitted["times"], fitted["counts"], fitted["rates"],
-        fitted["grain"].item(), np.minimum(context.now, fitted["end"]), context.indptr,
-        context.item, context.now[:0] if context.time is None else context.time, indptr, items,
-        np.zeros((context.n_items, found.shape[1])), found,
+        fitted["grain"].item(), np.minimum(recent.now, fitted["end"]), recent.indptr,
+        recent.item, recent.now[:0] if recent.time is None else recent.time, indptr, items,
+        np.zeros((recent.n_items, found.shape[1])), found,
     )  # fmt: skip
     return found
 
 
 @kernel
-def _run_on(indptr: Int64s, times: Int64s, rates: Float64s, counts: Out[Grid[Float32s]]) -> None:
-    """To each of an item's entries, add what is left of the one before."""
+def _accumulate(
+    indptr: Int64s, times: Int64s, rates: Float64s, counts: Out[Grid[Float32s]]
+) -> None:
+    """To each of an item's entries, add what is left of the one before.
+
+    The arguments are the fitted arrays. Before this, only each item's first `counts` are right.
+    """
     for item in range(len(indptr) - 1):
         for life in range(len(rates)):
             total = np.float64(counts[indptr[item], life])
@@ -202,10 +230,17 @@ def _count_before(
     own: Out[Grid[Float64s]],
     found: Out[Grid[Float32s]],
 ) -> None:
-    """The decayed counts of each request's `items`, over events strictly before its `now`.
+    """The decayed counts of each request's items, over other users' events before its time.
 
-    The history's own events, which are summed in `own`, are taken out: they are repeats. Their
-    times are rounded down to the `grain`, as they were for the counts.
+    Args:
+        item_indptr, times, counts, rates, grain: The fitted arrays.
+        now: Each request's time.
+        history_indptr, history, history_times: Each request's own events, which are taken out, as
+            they are repeats. Their times are rounded to the `grain`, as they were for the counts,
+            and are empty if the histories have none.
+        indptr, items: The items to count for each request, as compressed rows.
+        own: Zeros, catalogue × half-lives, in which own events are summed. They are left as zeros.
+        found: The result, `items` × half-lives.
     """
     for request in range(len(now)):
         first, last = history_indptr[request], history_indptr[request + 1]
@@ -217,7 +252,7 @@ def _count_before(
         for place in range(indptr[request], indptr[request + 1]):
             item = items[place]
             entry, size = item_indptr[item], item_indptr[item + 1] - item_indptr[item]
-            while size > 1:
+            while size > 1:  # a binary search without a branch
                 entry += (size >> 1) * (times[entry + (size >> 1)] < now[request])
                 size -= size >> 1
             age = max(now[request] - times[entry], 0)

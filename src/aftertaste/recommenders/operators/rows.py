@@ -1,4 +1,10 @@
-"""One signal's values over the whole catalogue, for some requests."""
+"""The two sides of a product with an operator: profiles go in, and a signal's values come out.
+
+Both are compressed sparse rows, one a request, over the catalogue. Before signals are summed, each
+is standardised, so that its weight means the same for a short history and a long one:
+
+    z = squash(x / √(mean of x² over the catalogue))      squash(x) = ±8 ((1 + |x|)^⅛ - 1)
+"""
 
 from dataclasses import dataclass
 
@@ -10,8 +16,17 @@ from aftertaste.runtime.jit import helper, kernel
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
-    """Compressed rows, one a request. Items that a row does not list have zero."""
+class Profiles:
+    """Each request's history as weighted items. An item may occur more than once."""
+
+    indptr: Int64s
+    items: Int32s
+    weights: Float32s  # beside `items`; for `SparseOperator.at`, with a column for each weighting
+
+
+@dataclass(frozen=True, eq=False)
+class SignalRows:
+    """One signal's values. Items that a row does not list have zero."""
 
     indptr: Int64s
     items: Int32s  # beside `values` or, if `shared`, the one list that every row has
@@ -19,30 +34,28 @@ class Rows:
     shared: bool = False
 
     @classmethod
-    def dense(cls, items: Int32s, values: Float32s) -> "Rows":
+    def dense(cls, items: Int32s, values: Float32s) -> "SignalRows":
         """From a requests × `items` array."""
         indptr = np.arange(len(values) + 1) * len(items)
         return cls(indptr, items, np.ascontiguousarray(values, np.float32).reshape(-1), True)
 
-    def times(self, of_item: Float32s) -> "Rows":
+    def times(self, of_item: Float32s) -> "SignalRows":
+        """Each value times its item's factor."""
         factors = of_item[self.items]
-        values = (
-            self.values.reshape(-1, len(factors)) * factors
-            if self.shared
-            else self.values * factors
-        )
-        return Rows(self.indptr, self.items, values.reshape(-1), self.shared)
+        values = self.values.reshape(-1, len(factors)) if self.shared else self.values
+        return SignalRows(self.indptr, self.items, (values * factors).reshape(-1), self.shared)
 
-    def standardised(self, hidden: Links) -> "Rows":
-        """Each value over its row's root mean square, and squashed. Items `hidden` get zero."""
+    def standardised(self, hidden: Links) -> "SignalRows":
+        """By the formula above, after each row's `hidden` items are set to zero."""
         values, slots = np.empty_like(self.values), np.zeros(hidden.n_items, np.int32)
         _standardise(
             self.indptr, self.items, self.values, self.shared, hidden.starts, hidden.items, slots,
             values,
         )  # fmt: skip
-        return Rows(self.indptr, self.items, values, self.shared)
+        return SignalRows(self.indptr, self.items, values, self.shared)
 
     def at(self, candidates: Int32s, n_items: int) -> Float32s:
+        """The values of a requests × candidates array of items."""
         found = np.zeros(candidates.shape, np.float32)
         slots = np.zeros(n_items, np.int32)
         _look_up(self.indptr, self.items, self.values, self.shared, candidates, slots, found)
@@ -95,6 +108,14 @@ def _standardise(
     slots: Out[Int32s],
     out: Out[Float32s],
 ) -> None:
+    """`SignalRows.standardised`.
+
+    Args:
+        indptr, items, values, shared: The fields of `SignalRows`.
+        hidden_indptr, hidden: Each request's hidden items, as compressed rows.
+        slots: Zeros, one an item of the catalogue, for `mark`.
+        out: The result, beside `values`.
+    """
     mark(items[: len(items) * shared], slots)
     for row in range(len(indptr) - 1):
         first, last = indptr[row], indptr[row + 1]
@@ -129,6 +150,13 @@ def _look_up(
     slots: Out[Int32s],
     found: Out[Grid[Float32s]],
 ) -> None:
+    """`SignalRows.at`.
+
+    Args:
+        indptr, items, values, shared: The fields of `SignalRows`.
+        slots: Zeros, one an item of the catalogue, for `mark`.
+        found: Zeros beside `candidates`, which get the result.
+    """
     if shared:
         mark(items, slots)
     for row in range(len(candidates)):

@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from aftertaste.recommenders.ranking.batches import Layout, Scores
+from aftertaste.recommenders.ranking.batches import ItemOrder, ScoreRows
 from aftertaste.runtime.arrays import Float32s, Float64s, Grid, Int32s, Int64s, Out
 from aftertaste.runtime.jit import helper, kernel
 
-_STRETCH = 128
+_STRETCH = 128  # scores that are skipped at once if none can enter the heap
 
 
 def keep_best(
-    scores: Scores, k: int, tie_order: Layout, tolerance: float
+    scores: ScoreRows, k: int, tie_order: ItemOrder, tolerance: float
 ) -> tuple[Int32s, Float64s]:
     """Items and their scores, best first, padded with -1 and NaN."""
     shape, nobody = (len(scores.batch), k), len(tie_order.order)  # an empty place loses every tie
@@ -47,7 +47,10 @@ def _beats(score: float, tie: int, other: float, other_tie: int, nearly: float) 
 
 @helper
 def _sift(ties: Int32s, best: Float64s, size: int, tie: int, score: float, nearly: float) -> None:
-    """Put an item in place of the root, and let it sink below everything that it beats."""
+    """Put an item in place of the root, and let it sink below everything that it beats.
+
+    The heap is the first `size` of `ties` and `best`. The item has this `tie` and `score`.
+    """
     place, child = 0, 1
     while child < size:
         other = child + (child + 1 < size)
@@ -82,7 +85,7 @@ def _select(
     """Fill each row's heap, and sort it.
 
     Args:
-        values, indptr, columns, order: As in `Scores`; `columns` is empty for whole rows.
+        values, indptr, columns, order: As in `ScoreRows`; `columns` is empty for whole rows.
         tie_of: Each item's tie-break.
         nearly: A score ties with another that is at least this share of it.
         all_ties, all_best: Rows × k, the results.
@@ -119,6 +122,7 @@ def _select_singles(
     ties: Out[Grid[Int32s]],
     best: Out[Grid[Float64s]],
 ) -> None:
+    """`_select`, compiled for single precision."""
     _select(values, indptr, columns, order, tie_of, nearly, ties, best)
 
 
@@ -133,4 +137,5 @@ def _select_doubles(
     ties: Out[Grid[Int32s]],
     best: Out[Grid[Float64s]],
 ) -> None:
+    """`_select`, compiled for double precision."""
     _select(values, indptr, columns, order, tie_of, nearly, ties, best)

@@ -1,13 +1,23 @@
-"""Sparse item-to-item operators: counting them, and applying them to weighted histories."""
+"""Sparse item-to-item operators: counting them, and multiplying profiles by them.
+
+An operator is items × items × channels, where the channels are several weightings of the same
+pairs. From sequences of items, `count_pairs` sums, over each place i of β and j of α in one
+sequence s:
+
+    W[β, α, c] = Σ by_offset[j - i, c] · by_sequence[s, c]
+
+A row keeps its strongest entries only, strongest first, so a long history can read just the start
+of each of its rows.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from aftertaste.log.grouping import expand, group
+from aftertaste.recommenders.budget import Budget
 from aftertaste.recommenders.checks import check_array, check_starts
-from aftertaste.recommenders.signals.shared.family import Effort
-from aftertaste.recommenders.signals.shared.rows import Rows, mark, unmark
+from aftertaste.recommenders.operators.rows import Profiles, SignalRows, mark, unmark
 from aftertaste.runtime.arrays import (
     Arrays,
     Float32s,
@@ -24,81 +34,87 @@ from aftertaste.runtime.jit import helper, kernel
 from aftertaste.runtime.tasks import map_threads
 
 _TASK_PAIRS = 2e7
-_GRADES = 256  # of strength, 16 to each halving
-_NEAREST = 40  # items of a row, in a walk of two hops
+_GRADES = 256  # of size in `_largest_first`, 16 to each halving
+_NEAREST = 40  # the fewest entries to which a row is cut, and the items between two hops
 
 
 @dataclass(frozen=True, eq=False)
-class History:
-    """Items of each request, with one weight each or, for `Operator.at`, a column of them."""
-
-    indptr: Int64s
-    items: Int32s
-    weights: Float32s
-
-
-@dataclass(frozen=True, eq=False)
-class Operator:
-    """Row β lists the items that β leads to, strongest first, with a value in each channel."""
+class SparseOperator:
+    """Compressed rows, one an item."""
 
     indptr: Int64s
     items: Int32s
     values: Float32s  # entries × channels
-    steps: Int64s  # one number: a long history reads fewer entries of each row, to stay near it
+    reads: Int64s  # one number: about how many entries one request reads, over all its rows
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> "SparseOperator":
+        return cls(arrays["indptr"], arrays["items"], arrays["values"], arrays["steps"])
 
     def arrays(self) -> Arrays:
-        return dict(vars(self))
+        """Under the names that model files use."""
+        return {
+            "indptr": self.indptr,
+            "items": self.items,
+            "values": self.values,
+            "steps": self.reads,
+        }
 
     def check(self, n_items: int, channels: int) -> None:
         check_starts(self.indptr, n_items, len(self.items))
         check_array(self.items, np.int32, None, least=0, below=n_items)
         check_array(self.values, np.float32, len(self.items), channels, least=0)
-        check_array(self.steps, np.int64, 1, least=1, below=2**31)
+        check_array(self.reads, np.int64, 1, least=1, below=2**31)
 
-    def depths(self, history: History, times: int = 1) -> Int64s:
+    def depths(self, profiles: Profiles, times: int = 1) -> Int64s:
         """How many entries of a row each request reads."""
-        return np.maximum(times * self.steps // np.diff(history.indptr).clip(1), _NEAREST)
+        return np.maximum(times * self.reads // np.diff(profiles.indptr).clip(1), _NEAREST)
 
-    def rows(self, history: History, channel: int, nearest: int, kept: int = 0) -> Rows:
-        """The history times one channel of the `nearest` entries in each row. If `kept` is set,
-        only so many of a request's strongest items are returned."""
+    def rows(self, profiles: Profiles, channel: int, nearest: int, kept: int = 0) -> SignalRows:
+        """The profiles times one channel of the first `nearest` entries of each row.
+
+        If `kept` is set, only so many of a request's highest values are returned.
+        """
         n_items = len(self.indptr) - 1
-        depths = np.minimum(self.depths(history), nearest)
-        lengths = self.indptr[history.items + 1] - self.indptr[history.items]
-        lengths = np.minimum(lengths, np.repeat(depths, np.diff(history.indptr)))
-        reached = np.diff(starts_of(lengths * (history.weights > 0))[history.indptr])
+        depths = np.minimum(self.depths(profiles), nearest)
+        lengths = self.indptr[profiles.items + 1] - self.indptr[profiles.items]
+        lengths = np.minimum(lengths, np.repeat(depths, np.diff(profiles.indptr)))
+        reached = np.diff(starts_of(lengths * (profiles.weights > 0))[profiles.indptr])
         room = int(np.minimum(reached, kept or n_items).sum())
-        indptr = np.zeros(len(history.indptr), np.int64)
+        indptr = np.zeros(len(profiles.indptr), np.int64)
         items, values = np.empty(room, np.int32), np.empty(room, np.float32)
-        _spread(
-            self.indptr, self.items, self.values, channel, depths, history.indptr, history.items,
-            history.weights, kept, np.zeros(n_items, np.float32), indptr, items, values,
+        _multiply(
+            self.indptr, self.items, self.values, channel, depths, profiles.indptr, profiles.items,
+            profiles.weights, kept, np.zeros(n_items, np.float32), indptr, items, values,
         )  # fmt: skip
-        return Rows(indptr, items[: indptr[-1]], values[: indptr[-1]])
+        return SignalRows(indptr, items[: indptr[-1]], values[: indptr[-1]])
 
-    def two_hops(self, history: History, channel: int) -> Rows:
-        """What the items nearest to the history lead to."""
-        near = self.rows(history, channel, _NEAREST, kept=_NEAREST)
-        return self.rows(History(near.indptr, near.items, near.values), channel, 2 * _NEAREST)
+    def two_hops(self, profiles: Profiles, channel: int) -> SignalRows:
+        """The product with W twice, through the items that score highest after the first."""
+        near = self.rows(profiles, channel, _NEAREST, kept=_NEAREST)
+        return self.rows(Profiles(near.indptr, near.items, near.values), channel, 2 * _NEAREST)
 
-    def at(self, history: History, candidates: Int32s) -> Float32s:
-        """Requests × (each weighting with each channel) × candidates, which must be distinct."""
+    def at(self, profiles: Profiles, candidates: Int32s) -> Float32s:
+        """The products at the candidates alone, which must be distinct within a request.
+
+        Returns requests × (weightings · channels) × candidates.
+        """
         requests, width = candidates.shape
-        columns = history.weights.shape[1] * self.values.shape[1]
+        columns = profiles.weights.shape[1] * self.values.shape[1]
         found = np.zeros((requests, width, columns), np.float32)
-        _collect(
-            self.indptr, self.items, self.values, self.depths(history, 2), history.indptr,
-            history.items, history.weights, candidates, np.zeros(len(self.indptr) - 1, np.int32),
+        _multiply_at(
+            self.indptr, self.items, self.values, self.depths(profiles, 2), profiles.indptr,
+            profiles.items, profiles.weights, candidates, np.zeros(len(self.indptr) - 1, np.int32),
             found.reshape(-1),
         )  # fmt: skip
         return found.transpose(0, 2, 1)
 
-    def sources(self, history: History, channel: int, candidates: Int32s) -> Int32s:
-        """The history's item that gives each candidate most, or -1."""
+    def sources(self, profiles: Profiles, channel: int, candidates: Int32s) -> Int32s:
+        """For each candidate, the profile's item that adds most to its product, or -1."""
         found = np.full(candidates.shape, -1, np.int32)
-        _trace(
-            self.indptr, self.items, self.values, channel, history.indptr, history.items,
-            history.weights, candidates, np.zeros(len(self.indptr) - 1, np.int32), found,
+        _largest_sources(
+            self.indptr, self.items, self.values, channel, profiles.indptr, profiles.items,
+            profiles.weights, candidates, np.zeros(len(self.indptr) - 1, np.int32), found,
         )  # fmt: skip
         return found
 
@@ -108,10 +124,10 @@ def count_pairs(
     items: Int32s,
     by_offset: Float32s,
     by_sequence: Float32s,
-    merit: Float32s,
-    effort: Effort,
+    priority: Float32s,
+    budget: Budget,
     apart: Int32s | None = None,
-) -> Operator:
+) -> SparseOperator:
     """Sum over the pairs of different items that lie near each other in some sequences.
 
     Args:
@@ -119,20 +135,20 @@ def count_pairs(
         items: The sequences, end to end.
         by_offset: A weight in each of up to eight channels, for the offsets of a window, -w to w.
         by_sequence: A factor in each channel for each sequence.
-        merit: A factor for each item. A row keeps the items for which it, times the first
+        priority: A factor for each item. A row keeps the items for which it, times the first
             channel, is highest. That channel's weights must be positive.
-        effort: Limits the rows, the entries of a row, and those of all rows.
-        apart: Beside `items`. Pairs with the same value here are not counted.
+        budget: Limits the rows, the entries of a row, and those of all rows.
+        apart: Beside `items`, such as their visits. Two with the same value make no pair.
     """
-    n_items, channels = len(merit), by_offset.shape[1]
+    n_items, channels = len(priority), by_offset.shape[1]
     item_indptr, places = group(items, n_items)
     sequence = expand(indptr)
     partners = np.minimum(np.diff(indptr), len(by_offset))[sequence] - 1
     pairs = np.bincount(items, partners, n_items).astype(np.int64)
-    if n_items > effort.sources:
-        pairs[np.argsort(-np.diff(item_indptr), kind="stable")[effort.sources :]] = 0
+    if n_items > budget.sparse_items:
+        pairs[np.argsort(-np.diff(item_indptr), kind="stable")[budget.sparse_items :]] = 0
     weights = [np.pad(each, [(0, 0), (0, OCTET - channels)]) for each in (by_offset, by_sequence)]
-    widths = row_widths(np.minimum(pairs, min(effort.neighbours, n_items)), effort.entries)
+    widths = row_widths(np.minimum(pairs, min(budget.neighbours, n_items)), budget.entries)
 
     def count(block: tuple[int, int]) -> tuple[Int64s, Int32s, Float32s]:
         first, last = block
@@ -142,28 +158,28 @@ def count_pairs(
         sums = aligned_zeros(OCTET * (min(n_items, pairs[first:last].max()) + 1)).reshape(-1, OCTET)
         _count_rows(
             first, item_indptr, places, sequence, indptr, items,
-            items[:0] if apart is None else apart, weights[0], weights[1], merit, widths, sums,
+            items[:0] if apart is None else apart, weights[0], weights[1], priority, widths, sums,
             np.zeros(n_items, np.int32), ends, columns, values,
         )  # fmt: skip
         return np.diff(ends), columns[: ends[-1]], values[: ends[-1]]
 
     blocks = map_threads(count, blocks_of(starts_of(pairs), _TASK_PAIRS))
     lengths, columns, values = map(np.concatenate, zip(*blocks, strict=True))
-    return Operator(starts_of(lengths), columns, values, np.array([effort.steps]))
+    return SparseOperator(starts_of(lengths), columns, values, np.array([budget.reads]))
 
 
 def row_widths(wanted: Int64s, entries: float) -> Int64s:
-    """Cut the longest rows to one length, until all of them fit."""
+    """Cut the longest rows to one length, so that all have about `entries` together."""
     rows_longer = len(wanted) - np.cumsum(np.bincount(wanted))
     width = int(np.searchsorted(np.cumsum(rows_longer), entries)) + 1
     return np.minimum(wanted, max(_NEAREST, width))
 
 
 @helper
-def _strongest_first(strengths: Float32s, ranked: Int32s) -> None:
+def _largest_first(totals: Float32s, ranked: Int32s) -> None:
     """Rank positive numbers to within about 4%, in linear time: their bits rise with them, so
     the top bits are grades for a counting sort."""
-    bits, top = strengths.view(np.int32), 0
+    bits, top = totals.view(np.int32), 0
     for each in bits:
         top = max(top, each)
     cursors = np.zeros(_GRADES + 1, np.int32)
@@ -188,7 +204,7 @@ def _count_rows(
     apart: Int32s,
     by_offset: Grid[Float32s],
     by_sequence: Grid[Float32s],
-    merit: Float32s,
+    priority: Float32s,
     widths: Int64s,
     sums: Out[Grid[Float32s]],
     slots: Out[Int32s],
@@ -196,14 +212,22 @@ def _count_rows(
     columns: Out[Int32s],
     values: Out[Grid[Float32s]],
 ) -> None:
-    """The rows from item `first` on. An item occurs at its `places`, each in one `sequence`.
+    """Some consecutive rows of `count_pairs`.
 
-    A partner's entry in `slots` is its row of `sums`, from 1 up; both are zero before and after
-    each row. The other arguments are those of `count_pairs`.
+    Args:
+        first: The item of the first row.
+        item_indptr, places: Where each item occurs in `items`, as compressed rows.
+        sequence: Beside `items`, the number of each one's sequence.
+        indptr, items, apart, priority: As in `count_pairs`. `apart` is empty if it is not given.
+        by_offset, by_sequence: As there, padded to eight channels.
+        widths: The most entries that each item's row may keep.
+        sums: Zeros, partners × 8, in which one row is added up. They are left as zeros.
+        slots: Zeros, one an item, which hold each partner's row of `sums`, from 1 up.
+        ends, columns, values: The result, as compressed rows.
     """
     window = len(by_offset) // 2
     touched, ranked = np.empty(len(sums), np.int32), np.empty(len(sums), np.int32)
-    strengths = np.empty(len(sums), np.float32)
+    totals = np.empty(len(sums), np.float32)
     for row in range(len(ends) - 1):
         source, size = first + row, np.int32(0)
         occurrences = places[item_indptr[source] : item_indptr[source + 1]]
@@ -221,9 +245,9 @@ def _count_rows(
                     sums, slot, by_offset, np.int64(other) - place + window, by_sequence, own
                 )
         for index in range(size):
-            strengths[index] = sums[index + 1, 0] * merit[touched[index]]
+            totals[index] = sums[index + 1, 0] * priority[touched[index]]
             slots[touched[index]] = 0
-        _strongest_first(strengths[:size], ranked)
+        _largest_first(totals[:size], ranked)
         ends[row + 1] = ends[row] + min(size, widths[source])
         for entry in range(ends[row], ends[row + 1]):
             index = ranked[entry - ends[row]]
@@ -234,14 +258,14 @@ def _count_rows(
 
 
 @kernel
-def _spread(
+def _multiply(
     indptr: Int64s,
     columns: Int32s,
     values: Grid[Float32s],
     channel: int,
     depths: Int64s,
-    history_indptr: Int64s,
-    history: Int32s,
+    profile_indptr: Int64s,
+    profile_items: Int32s,
     weights: Float32s,
     kept: int,
     sums: Out[Float32s],
@@ -249,53 +273,70 @@ def _spread(
     items: Out[Int32s],
     out: Out[Float32s],
 ) -> None:
-    """`Operator.rows`. Only positive amounts are added, so an item whose sum is zero is new."""
+    """`SparseOperator.rows`. Only positive amounts are added, so an item whose sum is 0 is new.
+
+    Args:
+        indptr, columns, values, channel: The operator, and which of its channels to use.
+        depths: How many entries of a row each request reads.
+        profile_indptr, profile_items, weights: The fields of `Profiles`.
+        kept: How many of a request's highest values to return; 0 for all.
+        sums: Zeros, one an item, which are left as zeros.
+        ends, items, out: The result, as compressed rows.
+    """
     touched, ranked = np.empty(len(sums) + 1, np.int32), np.empty(len(sums), np.int32)
-    strengths = np.empty(len(sums), np.float32)
+    totals = np.empty(len(sums), np.float32)
     for request in range(len(ends) - 1):
         size = 0
-        for step in range(history_indptr[request], history_indptr[request + 1]):
-            weight, first = weights[step], indptr[history[step]]
-            last = min(indptr[history[step] + 1], first + depths[request] * (weight > 0))
+        for step in range(profile_indptr[request], profile_indptr[request + 1]):
+            weight, first = weights[step], indptr[profile_items[step]]
+            last = min(indptr[profile_items[step] + 1], first + depths[request] * (weight > 0))
             for entry in range(np.uint64(first), np.uint64(last)):
                 item, amount = np.uint32(columns[entry]), weight * values[entry, np.uint64(channel)]
                 touched[size] = item
                 size += (sums[item] == 0) & (amount > 0)
                 sums[item] += amount
         for index in range(size):
-            strengths[index] = sums[np.uint32(touched[index])]
+            totals[index] = sums[np.uint32(touched[index])]
             sums[np.uint32(touched[index])] = 0
         if kept:
-            _strongest_first(strengths[:size], ranked)
+            _largest_first(totals[:size], ranked)
             size = min(size, kept)
         for index in range(size):
             place = ranked[index] if kept else index
             items[ends[request] + index] = touched[place]
-            out[ends[request] + index] = strengths[place]
+            out[ends[request] + index] = totals[place]
         ends[request + 1] = ends[request] + size
 
 
 @kernel
-def _collect(
+def _multiply_at(
     indptr: Int64s,
     columns: Int32s,
     values: Grid[Float32s],
     depths: Int64s,
-    history_indptr: Int64s,
-    history: Int32s,
+    profile_indptr: Int64s,
+    profile_items: Int32s,
     weights: Grid[Float32s],
     candidates: Grid[Int32s],
     slots: Out[Int32s],
     found: Out[Float32s],
 ) -> None:
-    """`Operator.at`. `found` is requests × candidates × weightings × channels, flattened."""
+    """`SparseOperator.at`.
+
+    Args:
+        indptr, columns, values: The operator.
+        depths: How many entries of a row each request reads.
+        profile_indptr, profile_items, weights: The fields of `Profiles`.
+        slots: Zeros, one an item, for `mark`.
+        found: Zeros that get the result: requests × candidates × weightings × channels, flattened.
+    """
     weightings, channels = weights.shape[1], values.shape[1]
     hits = np.empty(candidates.shape[1] + 1, np.int64)
     for request in range(len(candidates)):
         mark(candidates[request], slots)
-        for step in range(history_indptr[request], history_indptr[request + 1]):
-            size, start = 0, indptr[history[step]]
-            end = min(indptr[history[step] + 1], start + depths[request])
+        for step in range(profile_indptr[request], profile_indptr[request + 1]):
+            size, start = 0, indptr[profile_items[step]]
+            end = min(indptr[profile_items[step] + 1], start + depths[request])
             for entry in range(np.uint64(start), np.uint64(end)):
                 hits[size] = entry  # no branch, since hits cannot be foreseen
                 size += slots[np.uint32(columns[entry])] > 0
@@ -310,28 +351,35 @@ def _collect(
 
 
 @kernel
-def _trace(
+def _largest_sources(
     indptr: Int64s,
     columns: Int32s,
     values: Grid[Float32s],
     channel: int,
-    history_indptr: Int64s,
-    history: Int32s,
+    profile_indptr: Int64s,
+    profile_items: Int32s,
     weights: Float32s,
     candidates: Grid[Int32s],
     slots: Out[Int32s],
     found: Out[Grid[Int32s]],
 ) -> None:
-    """`Operator.sources`."""
+    """`SparseOperator.sources`.
+
+    Args:
+        indptr, columns, values, channel: The operator, and which of its channels to use.
+        profile_indptr, profile_items, weights: The fields of `Profiles`.
+        slots: Zeros, one an item, for `mark`.
+        found: The result, beside `candidates`.
+    """
     for request in range(len(candidates)):
         mark(candidates[request], slots)
         most = np.zeros(candidates.shape[1] + 1, np.float32)
         best = np.full(len(most), -1, np.int32)
-        for step in range(history_indptr[request], history_indptr[request + 1]):
-            for entry in range(indptr[history[step]], indptr[history[step] + 1]):
+        for step in range(profile_indptr[request], profile_indptr[request + 1]):
+            for entry in range(indptr[profile_items[step]], indptr[profile_items[step] + 1]):
                 slot, amount = slots[columns[entry]], weights[step] * values[entry, channel]
                 if amount > most[slot]:
-                    most[slot], best[slot] = amount, history[step]
+                    most[slot], best[slot] = amount, profile_items[step]
         for place in range(candidates.shape[1]):
             found[request, place] = best[slots[candidates[request, place]]]
         unmark(candidates[request], slots)

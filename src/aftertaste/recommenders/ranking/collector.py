@@ -1,4 +1,8 @@
-"""What is kept of scores: ranks, lists and totals. A rank is a count, and seldom needs a sort."""
+"""What is kept of scores: ranks, lists and totals.
+
+A probe link's rank is two counts over its user's candidates, which seldom need a sort: `greater`,
+of those that score higher, and `tied`, of those that score the same, itself included.
+"""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -8,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aftertaste.log.grouping import expand, group
-from aftertaste.recommenders.ranking.batches import Batch, Layout, Scores
-from aftertaste.recommenders.ranking.selection import keep_best
+from aftertaste.recommenders.ranking.batches import ItemOrder, ScoreRows, UserBatch
+from aftertaste.recommenders.ranking.top_k import keep_best
 from aftertaste.runtime.arrays import (
     Arrays,
     Bools,
@@ -27,13 +31,15 @@ _MOST_COUNTED = 150  # probe links of one user, past which sorting the row is qu
 
 
 @dataclass(frozen=True, eq=False)
-class Request:
-    """What a caller wants to know. The fields are `rank`'s options."""
+class RankSpec:
+    """What to keep of the scores. `RankOptions`, in `engine.py`, explains the fields."""
 
     k: int = 0
     repeats: bool = False
     totals: bool = False
-    ties: Layout = field(default_factory=lambda: Layout.plain(0))  # how tied items enter a list
+    ties: ItemOrder = field(
+        default_factory=lambda: ItemOrder.plain(0)
+    )  # how tied items enter a list
     among: Bools | None = None  # one an item: which are candidates at all
     groups: Int32s | None = None  # one an item
 
@@ -44,39 +50,41 @@ class Request:
         return order if self.among is None else order[self.among[order]]
 
 
-class Tally:
+class Collector:
     """One task's results, filled in as its scores arrive."""
 
-    def __init__(self, batch: Batch, request: Request) -> None:
-        self.request = request
+    def __init__(self, batch: UserBatch, spec: RankSpec) -> None:
+        self.spec = spec
         self.greater = np.zeros(len(batch.probe), np.int32)
         self.tied = np.zeros(len(batch.probe), np.int32)
-        self.in_group = np.zeros((0 if request.groups is None else len(batch.probe), 2), np.int32)
-        self.top_items = np.full((len(batch), request.k), -1, np.int32)
-        self.top_scores = np.full((len(batch), request.k), np.nan)
-        self.total_scores = np.zeros(batch.own.n_items * request.totals)
-        self._by_column: tuple[Int32s, Float64s] | None = None  # totals, in the route's order
+        self.in_group = np.zeros((0 if spec.groups is None else len(batch.probe), 2), np.int32)
+        self.top_items = np.full((len(batch), spec.k), -1, np.int32)
+        self.top_scores = np.full((len(batch), spec.k), np.nan)
+        self.total_scores = np.zeros(batch.own.n_items * spec.totals)
+        self._by_column: tuple[Int32s, Float64s] | None = None  # totals, in the scorer's order
 
-    def add(self, scores: Scores, tolerance: float = 0.0) -> None:
+    def add(self, scores: ScoreRows, tolerance: float = 0.0) -> None:
         """Scores tie within a relative `tolerance`. If it is set, none may be negative."""
-        batch, values, request = scores.batch, scores.values, self.request
+        batch, values, spec = scores.batch, scores.values, self.spec
         own = np.repeat(scores.indptr[:-1], batch.own.user_degrees) + scores.own
-        wanted = values[np.repeat(scores.indptr[:-1], batch.probe.user_degrees) + scores.probe]
-        if request.totals:
+        probe_scores = values[
+            np.repeat(scores.indptr[:-1], batch.probe.user_degrees) + scores.probe
+        ]
+        if spec.totals:
             self._add_totals(scores, own)
-        if not request.repeats:
+        if not spec.repeats:
             values[own] = np.nan  # which is neither greater than nor equal to anything
-        if request.among is not None:
+        if spec.among is not None:
             if scores.columns is None:
-                scores.grid()[:, ~request.among[scores.order]] = np.nan
+                scores.grid()[:, ~spec.among[scores.order]] = np.nan
             else:
-                values[~request.among[scores.items()]] = np.nan
-        if len(wanted):
-            self._add_ranks(scores, wanted, tolerance)
-            if request.groups is not None:
-                self._add_group_ranks(scores, wanted, tolerance, request.groups)
-        if request.k:
-            best = keep_best(scores, request.k, request.ties, tolerance)
+                values[~spec.among[scores.items()]] = np.nan
+        if len(probe_scores):
+            self._add_ranks(scores, probe_scores, tolerance)
+            if spec.groups is not None:
+                self._add_group_ranks(scores, probe_scores, tolerance, spec.groups)
+        if spec.k:
+            best = keep_best(scores, spec.k, spec.ties, tolerance)
             self.top_items[batch.places], self.top_scores[batch.places] = best
 
     def arrays(self) -> Arrays:
@@ -86,25 +94,26 @@ class Tally:
         names = "greater", "tied", "in_group", "top_items", "top_scores", "total_scores"
         return {name: getattr(self, name) for name in names}
 
-    def _add_ranks(self, scores: Scores, wanted: NDArray[Any], tolerance: float) -> None:
+    def _add_ranks(self, scores: ScoreRows, probe_scores: NDArray[Any], tolerance: float) -> None:
+        """`probe_scores` is each probe link's score. Items that a row does not list score zero."""
         probe = scores.batch.probe
-        low, high = wanted * (1 - tolerance), wanted * (1 + tolerance)
+        low, high = probe_scores * (1 - tolerance), probe_scores * (1 + tolerance)
         greater, reached = count_above(scores.values, scores.indptr, probe.starts, low, high)
         if scores.columns is not None:
-            among = self.request.among
+            among = self.spec.among
             if among is None:
                 unlisted = probe.n_items - np.diff(scores.indptr)
             else:
                 unlisted = among.sum() - np.diff(starts_of(among[scores.items()])[scores.indptr])
-            reached += np.repeat(unlisted, probe.user_degrees) * (wanted == 0)
+            reached += np.repeat(unlisted, probe.user_degrees) * (probe_scores == 0)
         self.greater[scores.batch.probe_places] = greater
         self.tied[scores.batch.probe_places] = reached - greater
 
     def _add_group_ranks(
-        self, scores: Scores, wanted: NDArray[Any], tolerance: float, groups: Int32s
+        self, scores: ScoreRows, probe_scores: NDArray[Any], tolerance: float, groups: Int32s
     ) -> None:
         """The same count, with each user's row cut into a shorter row for each group."""
-        probe, among, size = scores.batch.probe, self.request.among, int(groups.max()) + 1
+        probe, among, size = scores.batch.probe, self.spec.among, int(groups.max()) + 1
         rows = len(scores.batch) * size
         probe_indptr, links = group(probe.users() * np.int32(size) + groups[probe.items], rows)
         if scores.columns is None:
@@ -119,13 +128,14 @@ class Tally:
             offered = np.ones(len(groups), bool) if among is None else among
             unlisted = np.tile(np.bincount(groups[offered], minlength=size), len(scores.batch))
             unlisted -= np.diff(starts_of(offered[items[places]])[indptr])
-        wanted = wanted[links]
-        low, high = wanted * (1 - tolerance), wanted * (1 + tolerance)
+        probe_scores = probe_scores[links]
+        low, high = probe_scores * (1 - tolerance), probe_scores * (1 + tolerance)
         greater, reached = count_above(values, indptr, probe_indptr, low, high)
-        tied = reached - greater + np.repeat(unlisted, np.diff(probe_indptr)) * (wanted == 0)
+        tied = reached - greater + np.repeat(unlisted, np.diff(probe_indptr)) * (probe_scores == 0)
         self.in_group[scores.batch.probe_places[links]] = np.stack([greater, tied], axis=1)
 
-    def _add_totals(self, scores: Scores, own: Int64s) -> None:
+    def _add_totals(self, scores: ScoreRows, own: Int64s) -> None:
+        """`own` is the own links' positions among the values. They add nothing."""
         held = scores.values[own]
         scores.values[own] = 0
         if scores.columns is None:
@@ -171,7 +181,10 @@ def _count(
     greater: Int32s,
     reached: Int32s,
 ) -> None:
-    """Unsigned positions and 32-bit counts are what lets the inner loop be vectorised."""
+    """`count_above`, which explains the arguments. `greater` and `reached` are its two results.
+
+    Unsigned positions and 32-bit counts are what lets the inner loop be vectorised.
+    """
     for row in range(len(indptr) - 1):
         if probe_indptr[row + 1] - probe_indptr[row] > _MOST_COUNTED:
             continue
@@ -198,6 +211,7 @@ def _count_singles(
     greater: Out[Int32s],
     reached: Out[Int32s],
 ) -> None:
+    """`_count`, compiled for single precision."""
     _count(values, indptr, probe_indptr, low, high, greater, reached)
 
 
@@ -211,11 +225,13 @@ def _count_doubles(
     greater: Out[Int32s],
     reached: Out[Int32s],
 ) -> None:
+    """`_count`, compiled for double precision."""
     _count(values, indptr, probe_indptr, low, high, greater, reached)
 
 
 @helper
 def _add_rows(values: NDArray[Any], indptr: Int64s, totals: Float64s) -> None:
+    """Add rows of `values`, which start at `indptr` and hold every column, to `totals`."""
     for row in range(len(indptr) - 1):
         first = np.uint64(indptr[row])
         for column in range(np.uint64(len(totals))):

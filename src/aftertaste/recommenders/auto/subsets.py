@@ -5,34 +5,23 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from aftertaste.holdout.holdout import Holdout
-from aftertaste.recommenders.auto import stages
-from aftertaste.recommenders.auto.evidence import (
-    Evidence,
+from aftertaste.recommenders.auto import learning
+from aftertaste.recommenders.auto.families import (
     Families,
     FittingPlan,
+    Signals,
     block_size,
     fit_families,
 )
-from aftertaste.recommenders.ranking.batches import Batch, Layout, Scores
+from aftertaste.recommenders.auto.stages import Stages
+from aftertaste.recommenders.budget import QUICK
+from aftertaste.recommenders.ranking.batches import ItemOrder, ScoreRows, UserBatch
+from aftertaste.recommenders.ranking.collector import Collector, RankSpec
 from aftertaste.recommenders.ranking.engine import UNLISTED, Ranking
-from aftertaste.recommenders.ranking.tally import Request, Tally
-from aftertaste.recommenders.signals.shared.family import Effort, Shared
+from aftertaste.recommenders.signals.family import FitCache
 from aftertaste.runtime.arrays import Arrays, Int32s, slices
 from aftertaste.runtime.errors import Unsupported
 from aftertaste.runtime.tasks import map_threads
-
-QUICK = Effort(
-    pairs=3e7,
-    entries=1.5e6,
-    sources=65_536,
-    neighbours=128,
-    steps=1500,
-    dense_items=1536,
-    vector_items=16_384,
-    rank=64,
-    blend_requests=512,
-    shortlist=64,
-)
 
 
 def rank_subsets(
@@ -60,58 +49,58 @@ def rank_subsets(
     """
     if not all(len(each) and len(each.training) for task in tasks for each in task):
         raise Unsupported("Too few events are left to learn from and to predict.")
-    wanted, (to_learn, to_test) = (
-        {name for each in subsets for name in each},
-        zip(*tasks, strict=True),
-    )
-    effort = QUICK.on(to_learn[0].requests.histories)
+    wanted = {name for each in subsets for name in each}
+    to_learn, to_test = zip(*tasks, strict=True)
+    budget = QUICK.adapted_to(to_learn[0].requests.histories)
     plans = [
-        FittingPlan(wanted, repeats, bool(each.requests.in_visit.any()), effort, seed)
+        FittingPlan(wanted, repeats, bool(each.requests.in_visit.any()), budget, seed)
         for each in to_learn
     ]
 
     def fitted(sets: Sequence[Holdout]) -> Iterator[tuple[Families, Holdout, FittingPlan]]:
-        shared: Shared = {}
-        frozen = sets[0].training
+        cache: FitCache = {}
+        training = sets[0].training
         for holdout, plan in zip(sets, plans, strict=True):
-            yield fit_families(plan, frozen, holdout.requests, shared), holdout, plan
+            yield fit_families(plan, training, holdout.requests, cache), holdout, plan
 
-    ladders = [_learned(*each, subsets) for each in fitted(to_learn)]
-    request = Request(repeats=repeats, groups=groups)
+    learned = [_learned(*each, subsets) for each in fitted(to_learn)]
+    spec = RankSpec(repeats=repeats, groups=groups)
     return [
-        _ranked(ladder, families, test, request, k)
-        for (families, test, _), ladder in zip(fitted(to_test), ladders, strict=True)
+        _ranked(by_subset, families, test, spec, k)
+        for (families, test, _), by_subset in zip(fitted(to_test), learned, strict=True)
     ]
 
 
 def _learned(
     families: Families, holdout: Holdout, plan: FittingPlan, subsets: Sequence[Sequence[str]]
-) -> list[stages.Stages]:
+) -> list[Stages]:
+    """Stages for each subset. Those with the same fitted families share one object."""
     used = [tuple(name for name in families if name in ("popularity", *each)) for each in subsets]
     distinct = list(dict.fromkeys(used))
-    learned = stages.learn(families, holdout, distinct, plan, stages.discounts(10))
+    learned = learning.learn(families, holdout, distinct, plan, learning.discounts(10))
     return [learned[distinct.index(names)] for names in used]
 
 
 def _ranked(
-    ladder: list[stages.Stages], families: Families, test: Holdout, request: Request, k: int
+    by_subset: list[Stages], families: Families, test: Holdout, spec: RankSpec, k: int
 ) -> list[Ranking]:
-    distinct, layout = list(dict.fromkeys(ladder)), Layout.plain(test.targets.n_items)
+    """A ranking for each subset. A block's signals are worked out once, for them all."""
+    distinct, layout = list(dict.fromkeys(by_subset)), ItemOrder.plain(test.targets.n_items)
 
     def rank(rows: slice) -> list[Arrays]:
-        evidence = Evidence(families, test.requests[rows], request.repeats)
-        users = np.arange(len(evidence), dtype=np.int32)
-        batch = Batch.of(users, evidence.hidden, test[rows].targets)
-        candidates = (evidence.n_items - batch.own.user_degrees).astype(np.int32)
-        tallies = [Tally(batch, request) for _ in distinct]
-        for each, tally in zip(distinct, tallies, strict=True):
-            shortlist = each.shortlisted(evidence)
-            if request.groups is None and shortlist.holds(k):
-                tally.add(shortlist.scores(batch))
+        signals = Signals(families, test.requests[rows], spec.repeats)
+        users = np.arange(len(signals), dtype=np.int32)
+        batch = UserBatch.of(users, signals.hidden, test[rows].targets)
+        candidates = (signals.n_items - batch.own.user_degrees).astype(np.int32)
+        collectors = [Collector(batch, spec) for _ in distinct]
+        for each, collector in zip(distinct, collectors, strict=True):
+            shortlist = each.shortlisted(signals)
+            if spec.groups is None and shortlist.settles(k):
+                collector.add(shortlist.scores(batch))
             else:
-                for some, grid in each.grids(evidence, shortlist):
-                    tally.add(Scores.whole(batch[some], grid, layout))
-        return [tally.arrays() | {"candidates": candidates} for tally in tallies]
+                for some, grid in each.grids(signals, shortlist):
+                    collector.add(ScoreRows.whole(batch[some], grid, layout))
+        return [collector.arrays() | {"candidates": candidates} for collector in collectors]
 
     size = block_size(test.targets.n_items)
     blocks = map_threads(rank, slices(len(test), size), label="Scoring")
@@ -127,6 +116,6 @@ def _ranked(
     unseen = ~test.targets_seen
     for ranking in rankings.values():
         ranking.greater[unseen], ranking.tied[unseen] = UNLISTED, test.targets.n_items
-        if request.groups is not None and ranking.in_group is not None:
+        if spec.groups is not None and ranking.in_group is not None:
             ranking.in_group[unseen] = UNLISTED, test.targets.n_items
-    return [rankings[each] for each in ladder]
+    return [rankings[each] for each in by_subset]

@@ -1,0 +1,101 @@
+"""Item embeddings: a low-rank operator from the leading singular vectors of a sparse matrix.
+
+With V the right singular vectors, head items × dimensions, a profile h lies at the point hV, and
+scores the items as hVVᵀ. That relates items which no history has had together.
+
+A fitted embedding is these arrays, beside those of its `Head`:
+
+    vectors      V
+    lengths      the norm of each row of V
+    projection   V, tiled
+    search       the first 64 rows of Vᵀ, tiled
+    onward       optional, tiled: for each item, the unit vector towards the items that follow it
+"""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from aftertaste.recommenders.checks import check_array
+from aftertaste.recommenders.operators.head import Head
+from aftertaste.recommenders.operators.rows import Profiles, SignalRows
+from aftertaste.recommenders.operators.simd import LANES, padded
+from aftertaste.recommenders.operators.tiles import check_tiles, multiply, tiled
+from aftertaste.runtime.arrays import Arrays, Float32s, Int32s
+from aftertaste.runtime.linalg import singular_vectors
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+_SEARCHED = 64  # dimensions that score the whole head; the rest only describe candidates
+
+
+def fit(
+    matrix: "csr_array",
+    head: Head,
+    dimensions: int,
+    random: np.random.Generator,
+    transitions: "csr_array | None" = None,
+) -> Arrays:
+    """Embed the head's items.
+
+    Args:
+        matrix: Any rows × the catalogue. Dimensions beyond its rank are zero.
+        transitions: Items × items, how strongly each is followed by each. It gives `onward`.
+    """
+    _, found = singular_vectors(matrix[:, head.items], dimensions, random)
+    vectors = np.zeros((len(head), min(dimensions, len(head))), np.float32)
+    vectors[:, : found.shape[1]] = found
+    fitted = head.arrays() | {
+        "lengths": np.linalg.norm(vectors, axis=1),
+        "vectors": vectors,
+        "projection": tiled(vectors),
+        "search": tiled(vectors[:, :_SEARCHED].T),
+    }
+    if transitions is not None:
+        sums = transitions[head.items][:, head.items] @ vectors
+        fitted["onward"] = tiled(sums / (np.linalg.norm(sums, axis=1, keepdims=True) + 1e-12))
+    return fitted
+
+
+def rows(fitted: Arrays, profiles: Profiles) -> SignalRows:
+    """hVVᵀ, in the first dimensions."""
+    head, size = Head.from_arrays(fitted), min(_SEARCHED, fitted["vectors"].shape[1])
+    points = head.product(profiles, fitted["projection"][: padded(size) // LANES])[:, :size]
+    indptr = np.arange(len(points) + 1) * size
+    axes = np.tile(np.arange(size, dtype=np.int32), len(points))
+    scores = multiply(indptr, axes, points.flatten(), fitted["search"])
+    return SignalRows.dense(head.items, scores[:, : len(head)])
+
+
+def features(fitted: Arrays, weightings: list[Profiles], candidates: Int32s) -> Float32s:
+    """Requests × features × candidates, and zero for a candidate outside the head.
+
+    With v the candidate's vector, each of these comes for each of the `weightings` h in turn:
+    hV · v in the first quarter of the dimensions; hV · v in all; their cosine; and, with `onward`
+    vectors O, hO · v / |v|.
+    """
+    head, vectors = Head.from_arrays(fitted), fitted["vectors"]
+    columns, size, count = head.column[candidates], vectors.shape[1], len(weightings)
+    matrices = [fitted[name] for name in ("projection", "onward") if name in fitted]
+    points = np.stack(
+        [head.product(each, matrix)[:, :size] for matrix in matrices for each in weightings], axis=1
+    )
+    norms = np.linalg.norm(points[:, :count], axis=2, keepdims=True)
+    truncated = points[:, :count] * (np.arange(size) < size // 4)
+    points = np.concatenate([truncated, points], axis=1)
+    products = points @ vectors.take(columns, axis=0).transpose(0, 2, 1)
+    normalised = products[:, count:] / (fitted["lengths"][columns][:, None] + 1e-12)
+    normalised[:, :count] /= norms + 1e-12
+    return np.concatenate([products[:, : 2 * count], normalised], axis=1) * (columns >= 0)[:, None]
+
+
+def check(fitted: Arrays, n_items: int) -> None:
+    head = Head.from_arrays(fitted)
+    head.check(n_items)
+    check_array(fitted["vectors"], np.float32, len(head), None)
+    check_array(fitted["lengths"], np.float32, len(head), least=0)
+    size = fitted["vectors"].shape[1]
+    check_tiles(fitted["search"], min(size, _SEARCHED), len(head))
+    for name in {"projection"} | fitted.keys() & {"onward"}:
+        check_tiles(fitted[name], len(head), size)

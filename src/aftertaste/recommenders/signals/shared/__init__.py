@@ -1,1 +1,0 @@
-"""What the families of signals are made of."""
