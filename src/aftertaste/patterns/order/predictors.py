@@ -29,6 +29,7 @@ from aftertaste.patterns.order.scales import (
 )
 from aftertaste.runtime.arrays import Float64s, Grid, Int32s, Int64s, Out
 from aftertaste.runtime.jit import helper, kernel
+from aftertaste.runtime.linalg import singular_vectors
 from aftertaste.runtime.streams import scramble
 
 TRANSITION, KIND = "transition", "kind"
@@ -96,18 +97,8 @@ def item_vectors(scale: Scale, rng: np.random.Generator) -> Float64s:
     # Adding the mean degree keeps a few rare items from taking a dimension for themselves.
     weight = (np.bincount(row)[row] * (degree[item] + degree.mean())) ** -0.5
     matrix = csr_array((weight, (row, item)), shape=(row.max() + 1, scale.n_items))
-    return normalised(_singular_vectors(matrix, rng)[:, 1 : DIMENSIONS + 1])  # 0 is popularity
-
-
-def _singular_vectors(matrix: csr_array, rng: np.random.Generator) -> Float64s:
-    """The leading right ones, scaled, by the method of Halko, Martinsson and Tropp (2011)."""
-    basis = rng.normal(size=(matrix.shape[1], DIMENSIONS + 8))
-    for _ in range(5):
-        basis = matrix.T @ (matrix @ basis)
-        squares, axes = np.linalg.eigh(basis.T @ basis)
-        kept = np.flatnonzero(squares > 1e-12 * squares[-1])[::-1]
-        basis = basis @ (axes[:, kept] / np.sqrt(squares[kept]))
-    return basis * np.sqrt(squares[kept])
+    squares, vectors = singular_vectors(matrix, DIMENSIONS + 1, rng)
+    return normalised((vectors * squares)[:, 1:])  # the first is popularity
 
 
 def normalised(vectors: Float64s) -> Float64s:

@@ -14,7 +14,6 @@ Cᵀ W C X on the leading eigenvectors of S. A choice's vector is the shrunk mea
 its item's other choices, so that a rare item has one too, and no choice enters its own.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,11 +33,11 @@ from aftertaste.runtime.arrays import (
     opens,
 )
 from aftertaste.runtime.jit import kernel
+from aftertaste.runtime.linalg import leading_eigenpairs
 
 DIMENSIONS = 16  # room for a dozen or so genres
 _MOST_ITEMS = 30_000  # in the eigenproblem; the others get their vectors from their users
 _STEPS = 60  # of Lanczos's method
-_ROUNDING = 1e-5  # of single precision, beside the largest eigenvalue
 _PRIOR = 10  # added to degrees, so that a few rare items or brief users cannot claim a dimension
 _PERIOD = 64  # stretches in a pool: enough for its mean to add little noise
 
@@ -105,11 +104,12 @@ def item_vectors(
     size = np.diff(core.indptr) * float(rating is None)  # residuals are centred already
     other_stretches = _OtherStretches(histories, stretches, size)
 
-    def similarity(vector: Float32s) -> Float32s:
-        product: Float32s = transposed @ other_stretches(core @ vector)
-        return product
+    def similarity(column: Float64s) -> Float32s:
+        product: Float32s = transposed @ other_stretches(core @ column[:, 0].astype(np.float32))
+        return product[:, None]
 
-    values, vectors = _leading(similarity, random.standard_normal(len(common)))
+    start = random.standard_normal((len(common), 1))
+    values, vectors = leading_eigenpairs(similarity, start, _STEPS, DIMENSIONS + 1)
     # Chance alone gives about the last eigenvalue, so a dimension counts by its excess over it.
     vectors *= np.sqrt(1 - values[DIMENSIONS:].sum() / values) / values
     context = np.zeros((len(stretches.starts), DIMENSIONS), np.float32)
@@ -160,26 +160,3 @@ class _OtherStretches:
         others = self.weight * (np.bincount(self.user, centred)[self.user] - centred)
         others -= np.bincount(self.pool, self.share * others)[self.pool]
         return np.asarray(others, np.float32)
-
-
-def _leading(
-    multiply: Callable[[Float32s], Float32s], start: Float64s
-) -> tuple[Float64s, Float64s]:
-    """The largest positive eigenvalues, falling, and their vectors: one more than is needed.
-
-    Lanczos's method with a fixed number of steps. ARPACK restarts at random on a matrix of low
-    rank, and may not converge on noise, which is all that a log without taste holds.
-    """
-    basis = np.zeros((min(_STEPS, len(start)), len(start)))
-    projected, vector = np.zeros((len(basis), len(basis))), start
-    for step in range(len(basis)):
-        if (norm := np.linalg.norm(vector)) <= _ROUNDING * np.abs(projected).max():
-            break
-        basis[step] = vector / norm
-        vector = multiply(basis[step].astype(np.float32)).astype(float)
-        projected[step, : step + 1] = basis[: step + 1] @ vector
-        vector -= projected[step, : step + 1] @ basis[: step + 1]
-        vector -= basis[: step + 1] @ vector @ basis[: step + 1]  # what rounding left
-    values, rotation = np.linalg.eigh(projected)
-    kept = np.flatnonzero(values > _ROUNDING * values.max(initial=0))[::-1][: DIMENSIONS + 1]
-    return values[kept], basis.T @ rotation[:, kept]
