@@ -50,7 +50,8 @@ class Hubs:
     def __init__(self, links: Links, user_weights: Float32s, hubs: int) -> None:
         """`hubs` is a multiple of 32, and fits in 16 bits."""
         self.hubs, self.width = hubs, padded(links.n_items)
-        # Rows that are only pushed gain nothing from each other's company.
+        # How many users' whole rows are made at once, and handed on at once; and how many listed
+        # scores. Only the hubs' tiles make a large block of users pay.
         self.whole_rows = rows_within(BLOCK_BYTES if hubs else SLICE_BYTES, 4 * self.width)
         self.slice_rows = rows_within(SLICE_BYTES, 4 * self.width)
         self.listed_size = rows_within(4 * SLICE_BYTES, _LISTED_BYTES)
@@ -67,13 +68,14 @@ class Hubs:
         self.operator = cooccurrence_tiles(links, user_weights, hubs)
         self.pusher = Pusher(links, user_weights) if links.item_degrees[hubs:].any() else None
 
-    def blocks(self, histories: Links, users: Int32s) -> list[slice]:
+    def blocks(self, history_links: Links, users: Int32s) -> list[slice]:
         if self.pusher is None:
             return slices(len(users), min(self.whole_rows, 1024 if self.width < 5000 else 4096))
-        steps = self._steps(self.pusher, self._relabelled(histories.rows(users)[0]))
+        steps = self._steps(self.pusher, self._relabelled(history_links.rows(users)[0]))
         return [slice(*each) for each in blocks_of(starts_of(steps), _TASK_STEPS)]
 
     def scores(self, batch: UserBatch, walk: Walk, spec: RankSpec) -> Iterator[ScoreRows]:
+        """First the users whose rows are listed, and then the others."""
         listed = np.zeros(len(batch), bool)
         if self.pusher is not None:
             own = self._relabelled(batch.own)

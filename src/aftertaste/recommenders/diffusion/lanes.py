@@ -38,7 +38,7 @@ class Lanes:
         widest = max((last - first for first, last in self.bounds), default=0)
         self.task_bytes = 4.0 * LANES * (3 * links.n_items + widest)
 
-    def blocks(self, histories: Links, users: Int32s) -> list[slice]:
+    def blocks(self, history_links: Links, users: Int32s) -> list[slice]:
         crossings = _TASK_LINKS // (len(self.links) + LANES * self.links.n_items + 1)
         return slices(len(users), LANES * int(np.clip(crossings, 1, 32)))
 

@@ -113,17 +113,17 @@ class LinkOperator:
             totals = sum_rows(self.links, power(self.links.item_degrees, self.preference))
         return power(totals, -self.user).astype(np.float32)
 
-    def route(self, histories: Links, users: Int32s, walks: int) -> Route:
+    def route(self, history_links: Links, users: Int32s, walks: int) -> Route:
         """The cheapest way to score `users` for so many methods, which each take one walk."""
-        hubs = routes.choose_hubs(self.links, histories, users, walks)
+        hubs = routes.choose_hubs(self.links, history_links, users, walks)
         if hubs is None:
             return Lanes(self.links, self.user_weights)
         return Hubs(self.links, self.user_weights, hubs) if hubs else self._pushing
 
     def strongest_sources(
-        self, histories: Links, resource: Float64s, user: Int32s, item: Int32s
+        self, history_links: Links, resource: Float64s, user: Int32s, item: Int32s
     ) -> tuple[Int32s, Float64s]:
-        return strongest_sources(self.links, self.user_weights, histories, resource, user, item)
+        return strongest_sources(self.links, self.user_weights, history_links, resource, user, item)
 
     def arrays(self) -> Arrays:
         return {"indptr": self.links.starts, "indices": self.links.items}

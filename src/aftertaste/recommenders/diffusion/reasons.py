@@ -27,22 +27,22 @@ _BLOCK_STEPS = 1e8
 def strongest_sources(
     links: Links,
     user_weights: Float32s,
-    histories: Links,
+    history_links: Links,
     resource: Float64s,
     user: Int32s,
     item: Int32s,
 ) -> tuple[Int32s, Float64s]:
-    """For each user of `histories` and item: that own item, and its share of the score.
+    """For each user of `history_links` and item: that own item, and its share of the score.
 
-    `resource` lies beside the links of `histories`. A score of zero gives -1 and NaN.
+    `resource` lies beside `history_links`. A score of zero gives -1 and NaN.
     """
     holders, pairs = links.transposed, np.argsort(item, kind="stable")
     listed, lists = np.unique(item, return_counts=True)
     pair_indptr = starts_of(lists)
     # An item in many lists is worth its whole row of the operator; one in few, only some entries.
     by_row = 2 * sum_rows(holders.rows(listed)[0], links.user_degrees)
-    by_row += np.add.reduceat(histories.user_degrees[user[pairs]], pair_indptr[:-1])
-    neighbours = sum_rows(histories, links.item_degrees)
+    by_row += np.add.reduceat(history_links.user_degrees[user[pairs]], pair_indptr[:-1])
+    neighbours = sum_rows(history_links, links.item_degrees)
     by_entry = np.add.reduceat(neighbours[user[pairs]], pair_indptr[:-1])
     whole_row, steps = by_row < by_entry, np.minimum(by_row, by_entry).astype(np.int64)
     because, share = np.full(len(user), -1, np.int32), np.full(len(user), np.nan)
@@ -51,9 +51,9 @@ def strongest_sources(
         first, last = block
         _strongest(
             listed[first:last], whole_row[first:last], pair_indptr[first : last + 1], pairs, user,
-            histories.starts, histories.items, resource, links.starts, links.items, holders.starts,
-            holders.items, user_weights, np.zeros(links.n_users), np.zeros(links.n_items), because,
-            share,
+            history_links.starts, history_links.items, resource, links.starts, links.items,
+            holders.starts, holders.items, user_weights, np.zeros(links.n_users),
+            np.zeros(links.n_items), because, share,
         )  # fmt: skip
 
     for_each(explain, blocks_of(starts_of(steps), _BLOCK_STEPS), "Explaining")

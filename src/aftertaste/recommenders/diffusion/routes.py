@@ -28,17 +28,17 @@ _FLOAT = 0.4  # to stream one through memory
 _TRANSPOSE = 8.0  # one link
 
 
-def choose_hubs(links: Links, histories: Links, users: Int32s, walks: int) -> int | None:
+def choose_hubs(links: Links, history_links: Links, users: Int32s, walks: int) -> int | None:
     """How many items should be hubs, or None if the lanes are cheaper than any number.
 
-    Each of `users` of `histories` takes so many `walks` over the training `links`.
+    Each of `users` of `history_links` takes so many `walks` over the training `links`.
     """
     if len(users) * walks <= _FEW_WALKS:
         return 0
     width = padded(links.n_items)
     most = int(largest_operator(links.n_items, len(links)) // (4 * max(width, 1))) // LANES * LANES
     counts = {0, *(min(LANES * 4**power, most, width) for power in range(7))}
-    estimate = _Estimate(links, histories, users, walks)
+    estimate = _Estimate(links, history_links, users, walks)
     costs = {count: estimate.hubs(count) for count in sorted(counts)}
     best = min(costs, key=costs.__getitem__)
     return None if estimate.lanes() < costs[best] else best
@@ -53,9 +53,9 @@ def largest_operator(n_items: int, links: int) -> float:
 class _Estimate:
     """From the degrees, and from the own links of an evenly spread sample of the users."""
 
-    def __init__(self, links: Links, histories: Links, users: Int32s, walks: int) -> None:
+    def __init__(self, links: Links, history_links: Links, users: Int32s, walks: int) -> None:
         self.links, self.users, self.walks = links, len(users), walks
-        self.sample = UserBatch.of(users[:: len(users) // _SAMPLED_USERS + 1], histories).own
+        self.sample = UserBatch.of(users[:: len(users) // _SAMPLED_USERS + 1], history_links).own
         self.degrees = np.sort(links.item_degrees)[::-1]
         # Users in classes of like degree: how many links each class has, and its mean degree.
         degrees = links.user_degrees[links.user_degrees > 0]

@@ -51,10 +51,10 @@ class StoredOperator:
         operator = self.operator
         return {"operator": operator.data, "indices": operator.indices, "indptr": operator.indptr}
 
-    def route(self, histories: Links, users: Int32s, walks: int) -> "StoredOperator":
+    def route(self, history_links: Links, users: Int32s, walks: int) -> "StoredOperator":
         return self
 
-    def blocks(self, histories: Links, users: Int32s) -> list[slice]:
+    def blocks(self, history_links: Links, users: Int32s) -> list[slice]:
         return self.rows.blocks(users)
 
     def scores(self, batch: UserBatch, walk: Walk, spec: RankSpec) -> Iterator[ScoreRows]:
@@ -65,6 +65,6 @@ class StoredOperator:
         )
 
     def strongest_sources(
-        self, histories: Links, resource: Float64s, user: Int32s, item: Int32s
+        self, history_links: Links, resource: Float64s, user: Int32s, item: Int32s
     ) -> tuple[Int32s, Float64s]:
-        return largest_terms(histories, resource, user, item, lambda *pair: self.operator[pair])
+        return largest_terms(history_links, resource, user, item, lambda *pair: self.operator[pair])

@@ -41,7 +41,7 @@ class Route(Protocol):
     @property
     def task_bytes(self) -> float: ...
 
-    def blocks(self, histories: Links, users: Int32s) -> list[slice]:
+    def blocks(self, history_links: Links, users: Int32s) -> list[slice]:
         """How to share out these users among tasks."""
 
     def scores(self, batch: UserBatch, walk: Walk, spec: RankSpec) -> Iterator[ScoreRows]:
@@ -54,14 +54,14 @@ class DiffusionScorer:
 
     route: Route
     walk: Walk
-    histories: Links
+    history_links: Links
 
     @property
     def task_bytes(self) -> float:
         return self.route.task_bytes
 
     def blocks(self, users: Int32s) -> list[slice]:
-        return self.route.blocks(self.histories, users)
+        return self.route.blocks(self.history_links, users)
 
     def fill(self, collector: Collector, batch: UserBatch) -> None:
         for scores in self.route.scores(batch, self.walk, collector.spec):

@@ -67,7 +67,7 @@ class SparseOperator:
         check_array(self.reads, np.int64, 1, least=1, below=2**31)
 
     def depths(self, profiles: Profiles, times: int = 1) -> Int64s:
-        """How many entries of a row each request reads."""
+        """How many entries of a row each request reads, with so many `times` the usual reads."""
         return np.maximum(times * self.reads // np.diff(profiles.indptr).clip(1), _NEAREST)
 
     def rows(self, profiles: Profiles, channel: int, nearest: int, kept: int = 0) -> SignalRows:

@@ -27,8 +27,8 @@ class UserBatch:
     probe_places: Int64s  # each probe link's
 
     @classmethod
-    def of(cls, users: Int32s, histories: Links, probe: Links | None = None) -> "UserBatch":
-        own, own_places = histories.rows(users)
+    def of(cls, users: Int32s, history_links: Links, probe: Links | None = None) -> "UserBatch":
+        own, own_places = history_links.rows(users)
         if probe is None:
             probe = Links(np.zeros(len(users) + 1, np.int64), own.items[:0], own.n_items)
         else:

@@ -37,9 +37,8 @@ class RankSpec:
     k: int = 0
     repeats: bool = False
     totals: bool = False
-    ties: ItemOrder = field(
-        default_factory=lambda: ItemOrder.plain(0)
-    )  # how tied items enter a list
+    # The order in which tied items enter a list.
+    ties: ItemOrder = field(default_factory=lambda: ItemOrder.plain(0))
     among: Bools | None = None  # one an item: which are candidates at all
     groups: Int32s | None = None  # one an item
 
@@ -66,10 +65,9 @@ class Collector:
     def add(self, scores: ScoreRows, tolerance: float = 0.0) -> None:
         """Scores tie within a relative `tolerance`. If it is set, none may be negative."""
         batch, values, spec = scores.batch, scores.values, self.spec
-        own = np.repeat(scores.indptr[:-1], batch.own.user_degrees) + scores.own
-        probe_scores = values[
-            np.repeat(scores.indptr[:-1], batch.probe.user_degrees) + scores.probe
-        ]
+        starts = scores.indptr[:-1]
+        own = np.repeat(starts, batch.own.user_degrees) + scores.own
+        probe_scores = values[np.repeat(starts, batch.probe.user_degrees) + scores.probe]
         if spec.totals:
             self._add_totals(scores, own)
         if not spec.repeats:

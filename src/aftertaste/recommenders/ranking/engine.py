@@ -1,6 +1,6 @@
 """The engine: fit methods, score users in batches, and keep only ranks and lists.
 
-Every rank and list, in evaluation and in serving, comes from `_Job.run`.
+A trained model is asked through `Fitted.rank`, in evaluation and in serving alike.
 """
 
 from collections import defaultdict
@@ -137,7 +137,7 @@ def rank(
 class _Job:
     """Some users to score, and what to keep of their scores."""
 
-    histories: Links
+    history_links: Links
     probe: Links | None
     users: Int32s
     spec: RankSpec
@@ -179,7 +179,7 @@ class _Job:
 
     def _merged(self, results: Iterable[Arrays]) -> Ranking:
         spec, users = self.spec, self.users
-        nobody = Collector(UserBatch.of(users[:0], self.histories), spec).arrays()
+        nobody = Collector(UserBatch.of(users[:0], self.history_links), spec).arrays()
         total = nobody.pop("total_scores")
         parts = {name: [empty] for name, empty in nobody.items()}
         for arrays in results:
@@ -200,7 +200,7 @@ class _Job:
 
     def _candidates(self) -> Int64s:
         """How many each user has."""
-        among, own = self.spec.among, self.histories
+        among, own = self.spec.among, self.history_links
         if among is None:
             offered, hidden = own.n_items, own.user_degrees
         else:
@@ -211,7 +211,7 @@ class _Job:
 def _score_batch(shared: tuple[_Job, Sequence[Scorer]], task: tuple[int, int, int]) -> Arrays:
     """`task` is a scorer's index, and the bounds of its users among the job's."""
     (job, scorers), (index, first, last) = shared, task
-    batch = UserBatch.of(job.users[first:last], job.histories, job.probe)
+    batch = UserBatch.of(job.users[first:last], job.history_links, job.probe)
     collector = Collector(batch, job.spec)
     scorers[index].fill(collector, batch)
     return collector.arrays()

@@ -14,7 +14,7 @@ _BLOCK_TERMS = 1_000_000
 
 
 def largest_terms(
-    histories: Links,
+    history_links: Links,
     weights: NDArray[Any],
     user: Int32s,
     item: Int32s,
@@ -22,16 +22,16 @@ def largest_terms(
 ) -> tuple[Int32s, Float64s]:
     """For each user and item: the own item with the largest term, and its share of those above 0.
 
-    A term is the weight of a link of `histories` times `operator(own items, scored items)`. Where
-    no term is positive, the item is -1 and the share NaN.
+    A term is a history link's weight times `operator(own items, scored items)`. Where no
+    term is positive, the item is -1 and the share NaN.
     """
     because, share = np.full(len(user), -1, np.int32), np.full(len(user), np.nan)
-    pairs = np.flatnonzero(histories.user_degrees[user])
-    lengths = histories.user_degrees[user[pairs]]
+    pairs = np.flatnonzero(history_links.user_degrees[user])
+    lengths = history_links.user_degrees[user[pairs]]
     for first, last in blocks_of(starts_of(lengths), _BLOCK_TERMS):
         some, indptr = pairs[first:last], starts_of(lengths[first:last])
-        links, rows = ranges(histories.starts[user[some]], lengths[first:last]), expand(indptr)
-        own = histories.items[links]
+        links, rows = ranges(history_links.starts[user[some]], lengths[first:last]), expand(indptr)
+        own = history_links.items[links]
         terms = (weights[links] * operator(own, item[some][rows])).clip(0).astype(np.float64)
         largest, total = (each.reduceat(terms, indptr[:-1]) for each in (np.maximum, np.add))
         winners = np.flatnonzero(terms == largest[rows])

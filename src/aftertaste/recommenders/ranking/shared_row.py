@@ -30,14 +30,14 @@ _USER_LINKS = 16  # what a user costs
 class SharedRowScorer:
     """A score is a whole number, its *level*, divided by `unit`, so ranks come from a histogram."""
 
-    histories: Links
+    history_links: Links
     levels: Int64s  # one an item, none negative
     bonus: Int64s | None = None  # one a link of the histories, added for that user alone
     unit: int = 1
     task_bytes = 0.0
 
     def blocks(self, users: Int32s) -> list[slice]:
-        costs = starts_of(self.histories.user_degrees[users] + _USER_LINKS)
+        costs = starts_of(self.history_links.user_degrees[users] + _USER_LINKS)
         return [slice(*bounds) for bounds in blocks_of(costs, _TASK_LINKS)]
 
     def grid(self, batch: UserBatch) -> Float64s:

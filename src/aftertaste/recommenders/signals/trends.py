@@ -57,14 +57,9 @@ def fit(training: Training) -> Arrays:
     rates = np.log(2) / (_duration(histories.time, grain) * _HALF_LIVES)
     dated = coarse(timeline.time, grain)
     past = dated < since
-    ages = since - 1.0 - dated[past]
-    folded = np.stack(
-        [
-            np.bincount(timeline.item[past], np.exp(-rate * ages), timeline.n_items)
-            for rate in rates
-        ],
-        1,
-    )
+    ages, chosen = since - 1.0 - dated[past], timeline.item[past]
+    sums = [np.bincount(chosen, np.exp(-rate * ages), timeline.n_items) for rate in rates]
+    folded = np.stack(sums, axis=1)
 
     later = np.flatnonzero(~past & (dated < end))
     later = later[np.argsort(timeline.time[later], kind="stable")]
@@ -116,9 +111,8 @@ def features(fitted: Arrays, recent: RecentEvents, candidates: Int32s) -> Featur
         name: fitted[name][(recent.now // unit % length)[:, None], candidates]
         for name, (unit, length) in _CYCLES.items()
     }
-    return Features(
-        {"counts": counts.reshape(*candidates.shape, len(_HALF_LIVES)).transpose(0, 2, 1)}, lifts
-    )
+    by_half_life = counts.reshape(*candidates.shape, len(_HALF_LIVES)).transpose(0, 2, 1)
+    return Features({"counts": by_half_life}, lifts)
 
 
 def sources(fitted: Arrays, recent: RecentEvents, candidates: Int32s) -> None:
