@@ -5,6 +5,8 @@ from hypothesis import strategies as st
 
 import aftertaste as at
 from aftertaste.recommenders.methods import resolve
+from aftertaste.recommenders.operators.ridge import ease_weights
+from aftertaste.recommenders.operators.tiles import untiled
 from tests.logs import small_logs
 from tests.naive import recommenders as naive
 
@@ -30,10 +32,14 @@ def test_ease_over_several_tiles_with_few_users_or_many(users, ridge):
     np.testing.assert_allclose(scores(f"ease({ridge})", log), expected, atol=1e-5)
 
 
-def test_ease_with_next_to_no_ridge_on_fewer_users_than_items():
-    log = at.planted(users=50, items=70, events=700)
-    expected = naive.ease(log, 1e-6, 0.25, 0.25)
-    np.testing.assert_allclose(scores("ease(1e-6)", log), expected, atol=1e-3)
+def test_ease_inverts_a_singular_gram_matrix_under_the_least_ridge():
+    links = at.planted(users=50, items=70, events=700).links
+    matrix = links.matrix().toarray().astype(float) / 3
+    gram = matrix.T @ matrix
+    inverse = np.linalg.inv(gram + 1e-6 * gram.diagonal().mean() * np.eye(len(gram)))
+    tiles = ease_weights(links, np.ones(links.n_users), np.full(len(gram), 1 / 3), 1e-6)
+    expected = np.eye(len(gram)) - inverse / inverse.diagonal()
+    np.testing.assert_allclose(untiled(tiles, *gram.shape), expected, atol=1e-4)
 
 
 def test_ease_refuses_a_catalogue_that_cannot_fit():
