@@ -1,4 +1,4 @@
-"""Limits on the threads of native libraries: BLAS and OpenMP.
+"""Limits on the threads of native libraries, such as BLAS and OpenMP.
 
 A library has one count of threads, for the process or for each calling thread. Blocks that limit it
 can overlap on several threads and end in any order, so the lowest limit in force holds, and a count
@@ -20,7 +20,8 @@ from threadpoolctl import ThreadpoolController
 @dataclass(frozen=True, eq=False)
 class _Block:
     thread: int
-    limits: dict[str, int]  # by kind of library: "blas" or "openmp"
+    blas: float = math.inf  # the most threads of a BLAS
+    others: float = math.inf  # and of any other library
 
 
 class _Lowering(NamedTuple):
@@ -40,7 +41,7 @@ def serial_blas() -> AbstractContextManager[None]:
 
 
 def bounded_threads(most: int) -> AbstractContextManager[None]:
-    return _limited(blas=most, openmp=most)
+    return _limited(blas=most, others=most)
 
 
 def inherited_limits() -> AbstractContextManager[None]:
@@ -50,7 +51,7 @@ def inherited_limits() -> AbstractContextManager[None]:
 
 @contextmanager
 def _limited(**limits: int) -> Iterator[None]:
-    block = _Block(get_ident(), limits)
+    block = _Block(get_ident(), **limits)
     _blocks.append(block)
     try:
         _apply_limits()
@@ -67,7 +68,7 @@ def _apply_limits() -> None:
         for library in _libraries(len(sys.modules)).lib_controllers:
             thread = get_ident() if _counts_by_thread(library) else None
             binding = blocks if thread is None or in_a_block else []
-            limits = [block.limits.get(library.user_api, math.inf) for block in binding]
+            limits = [x.blas if library.user_api == "blas" else x.others for x in binding]
             _limit(library, thread, min(limits, default=math.inf))
 
 
