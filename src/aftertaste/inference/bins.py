@@ -14,7 +14,7 @@ _A = 0.5 * np.log(5)  # the a of Zhang and Zeng's (2012) bins
 
 
 def degree_bins(degrees: NDArray[Any]) -> Int64s:
-    """The second paper's bins: bin x ≥ 1 holds the degrees in [a(x² − x), a(x² + x))."""
+    """Zhang and Zeng's (2012): bin x ≥ 1 holds the degrees in [a(x² − x), a(x² + x))."""
     return np.floor(0.5 + np.sqrt(0.25 + np.asarray(degrees) / _A)).astype(np.int64)
 
 
@@ -29,7 +29,11 @@ def doubling_bins(degrees: Int64s) -> Int64s:
 
 
 def by_degree(degrees: Int64s, bins: Int64s) -> Iterator[tuple[dict[str, Any], Int32s]]:
-    """For each bin that has entries: the columns that describe it, and where those entries are."""
+    """For each bin that has entries: a row that describes it, and the indices of those entries.
+
+    `degrees` and `bins` have one value an entry. The row has the mean `degree`, the `least` and
+    the `most`, and the `count` of entries.
+    """
     starts, members = group(bins.astype(np.int32), int(bins.max(initial=0)) + 1)
     for start, stop in pairwise(np.unique(starts)):
         inside = degrees[members[start:stop]]

@@ -3,6 +3,10 @@
 Each analysis has a function such as `decide_advice`, in a `decision.py` beside it or in its own
 module. That goes from the result's tables and settings to a `Decision` for each of its questions,
 and the analysis ends with `decided(result, decide_advice)`. The arithmetic is in `verdicts.py`.
+
+A *topic* is a question's key in `result.decisions`, such as "build". A *test* is a row of
+`verdicts.judge`: one statistic against one null. A decision's `about` names the test, or the
+segments, whose estimate and interval it carries.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -15,13 +19,13 @@ from aftertaste.inference.verdicts import against_every_null, overall
 from aftertaste.results.decision import Decision, Verdict
 from aftertaste.results.result import Result, Row
 
-Decisions: TypeAlias = Iterator[tuple[str, Decision]]  # each after its question's topic
+Decisions: TypeAlias = Iterator[tuple[str, Decision]]  # pairs of a topic and its decision
 Decide: TypeAlias = Callable[[Result], Decisions]
 
 # The questions that a report always answers, and the analysis that decides each.
 REPORT_TOPICS = {"build": "advise", "taste": "structure", "order": "memory"}
 TEST_COLUMNS = "statistic", "series", "null"  # which name a test, in a summary and in `about`
-ADDED_STATISTIC = "added-statistic"  # the reason of a headline that such a statistic has decided
+ADDED_STATISTIC = "added-statistic"  # a `Decision.reason`: see `decide_added_tests`
 
 # A segment's difference from the rest, in half-widths of its interval.
 _HALF_WIDTHS = (
@@ -41,18 +45,19 @@ def decided(result: Result, *rules: Decide) -> Result:
 
 
 def of_any_test(tests: Sequence[Row]) -> Decision:
-    """Whether any of these tests shows an effect. It is about the one with the largest."""
+    """Whether any of these tests shows an effect. It carries the `strongest` test."""
     tested = [row for row in tests if row["p_value"] is not None]
     leading = strongest(tested) if tested else tests[0]
     return _of_tests(overall(row["verdict"] for row in tested), tested, leading)
 
 
 def of_every_null(tests: Sequence[Row]) -> Decision:
-    """Whether one statistic lies beyond all its nulls. It is about the last and strictest."""
+    """Whether one statistic lies beyond all its nulls. It carries the last, strictest test."""
     return _of_tests(against_every_null(tests), tests, tests[-1])
 
 
 def strongest(tests: Iterable[Row]) -> Row:
+    """The test with the largest |effect|, among the present ones if there are any."""
     return max(tests, key=lambda row: (row["verdict"] == "present", abs(row["effect"])))
 
 
@@ -67,10 +72,11 @@ def decide_each_test(result: Result) -> Decisions:
 
 
 def decide_added_tests(result: Result, built_in: pl.Expr, headline: str) -> Decisions:
-    """For the statistics and nulls that were added to the lists of `memory` or `structure`.
+    """Decisions on statistics and nulls that `memory` or `structure` has beyond its built-in ones.
 
-    A statistic with `Statistic.headline` that lies above all its nulls makes the decision
-    `headline` present, if the analysis's own test has not.
+    Each summary row that the filter `built_in` does not select gets a decision of its own.
+    `headline` is the topic of the analysis's main question. If that is not yet present, a statistic
+    with `Statistic.headline` that lies above all its nulls makes it so.
     """
     added = result.summary.filter(~built_in)
     yield from decide_each_test(replace(result, summary=added))
@@ -85,7 +91,7 @@ def decide_added_tests(result: Result, built_in: pl.Expr, headline: str) -> Deci
 
 
 def decide_report(report: Result) -> Decisions:
-    """The decisions of its first screen. Segments differ if any of its analyses finds so."""
+    """Each of `REPORT_TOPICS`, from its analysis. Segments differ if any analysis finds so."""
     for topic, name in REPORT_TOPICS.items():
         if name not in report.parts:
             yield topic, Decision("undecided", "skipped", (name,))
@@ -97,9 +103,10 @@ def decide_report(report: Result) -> Decisions:
 
 
 def _decide_segments(result: Result) -> Decisions:
-    """It is about the measure that differs most clearly, and then its segments that differ.
+    """Whether any segment differs from the rest, in any measure of the table `segments`.
 
-    If none differs, it is about the first measure that was tested.
+    `about` is the measure that differs most clearly, followed by the segments that differ in it,
+    the clearest first. If none differs, it is the first measure that was tested.
     """
     if "segments" not in result.tables:
         return

@@ -7,6 +7,8 @@ effects too small to matter, a row's `verdict` is
     negligible  if |e| + h < b or, where only a gain counts, if e + h ≤ b
     undecided   otherwise
 
+Where only a gain counts, the rule for negligible comes first, so a sure loss is never present.
+
 `overall`, `against_every_null` and `one_sided` then answer a question from such rows. Which rows
 answer which question is up to each analysis: see `decision.py`.
 """
@@ -136,7 +138,10 @@ def overall(of_rows: Iterable[str]) -> Verdict:
 
 
 def against_every_null(tests: Sequence[Row]) -> Verdict:
-    """Present if a statistic lies beyond all its nulls, on one side. The last is the strictest."""
+    """Present if a statistic lies above all its nulls, or below them all.
+
+    `tests` has one row a null. The last is the strictest, and alone decides on negligible.
+    """
     if all(test["verdict"] == "present" for test in tests):
         return "present" if len({test["effect"] > 0 for test in tests}) == 1 else "undecided"
     return "negligible" if tests[-1]["verdict"] == "negligible" else "undecided"
@@ -155,7 +160,10 @@ def direction(row: Row, prefix: str = "") -> int:
 
 
 def one_sided(row: Row, sign: int) -> Verdict:
-    """Whether a difference goes the way that is asked about. `sign` is its `direction` that way."""
+    """Whether a difference goes the way that is asked about. One the other way is negligible.
+
+    `sign` is `direction(row)`, negated if the question is whether the difference is below zero.
+    """
     if sign > 0:
         return "present"
     return "negligible" if sign < 0 or row["verdict"] == "negligible" else "undecided"
@@ -228,6 +236,7 @@ def _max_t_of_varying(comparisons: Sequence[Comparison]) -> Float64s:
 
 
 def _is_nearly_constant(comparison: Comparison) -> bool:
+    """Whether over half of the values, with the log's, are equal, and their range fits the band."""
     values = np.append(comparison.draws, comparison.observed)
     values = values[np.isfinite(values)]
     commonest = np.unique(values.round(12), return_counts=True)[1].max()
@@ -246,7 +255,15 @@ def _max_t(comparisons: Sequence[Comparison]) -> Float64s:
 
 
 def _step_down(values: Float64s) -> Float64s:
-    """Westfall and Young's. A column is a test; row 0 is the log, which counts as a draw."""
+    """Westfall and Young's step-down max-T: one corrected p-value a test.
+
+    `values` is (1 + draws) × tests. Row 0 is the log, which counts as a draw. With
+    z = |value − mean| / standard deviation in each column, test j gets the share of rows r where
+
+        max of z[r, i] over the tests i with z[0, i] ≤ z[0, j]   ≥   z[0, j]
+
+    and is then raised to the largest p-value of the tests with a higher z[0].
+    """
     values = np.where(np.isfinite(values), values, np.nan)
     distance = np.abs(values - np.nanmean(values, axis=0))
     spread = np.nanstd(values, axis=0)
@@ -259,6 +276,7 @@ def _step_down(values: Float64s) -> Float64s:
 
 
 def _holm_t(comparisons: Sequence[Comparison]) -> Float64s:
+    """Student's t for the log as one more draw from each null, with Holm's correction."""
     return holm(
         [each.difference.p_value(1e-12 * (1 + abs(each.expected.value))) for each in comparisons]
     )
