@@ -1,9 +1,17 @@
 """Two ways to know at once whether a user has an item, and the swaps made with each.
 
-`ends` holds each link's user and item side by side, and `drawn` the two links of each attempt,
-followed by `PADDING` zeros. In `matrix`, bit user × `width` + item says whether that is a link. In
-`slots`, a user's hash table has the buckets from `firsts[user]` up to `firsts[user + 1]`. Cache
-misses are the whole cost, so memory is prefetched.
+An *attempt* takes two links (u, a) and (v, b), and swaps their items to give (u, b) and (v, a),
+unless either is a link already. So every user and item keeps its degree. The kernels share:
+
+    ends      2 · links: each link's user and item, side by side
+    drawn     2 · attempts: the numbers of each attempt's two links; then `PADDING` zeros
+    matrix    users · items bits: bit user · `width` + item is set if that is a link
+    firsts    users + 1: a user's hash table is the buckets `firsts[user]` up to `firsts[user + 1]`
+    slots     buckets · `LINE`: in each bucket, `LINE` − 1 slots for items, and an overflow count
+
+An item goes into the first bucket with room, starting from the one that it hashes to, and adds one
+to the overflow count of each that it passes. So a search can stop at a count of zero, and a removal
+needs no tombstone. Cache misses are the whole cost, so memory is prefetched.
 """
 
 import numpy as np
@@ -53,12 +61,14 @@ class HashTables:
 
 @helper
 def _ends_of(drawn: Int32s, attempt: int, ends: Int32s) -> tuple[int, int, int, int]:
+    """The attempt's links (u, a) and (v, b), as u, a, v, b."""
     first, second = np.uint64(2 * drawn[2 * attempt]), np.uint64(2 * drawn[2 * attempt + 1])
     return ends[first], ends[first + _ONE], ends[second], ends[second + _ONE]
 
 
 @helper
 def _flip(matrix: UInt64s, cell: int, bit: np.uint64) -> None:
+    """Flip the cell if `bit` is 1, and leave it if 0."""
     matrix[np.uint64(cell >> 6)] ^= bit << np.uint64(cell & 63)
 
 
@@ -86,7 +96,7 @@ def _swap_in_matrix(drawn: Int32s, width: int, ends: Out[Int32s], matrix: Out[UI
         allowed = _ONE ^ (_bit(matrix, u * width + b) | _bit(matrix, v * width + a))
         for cell in (u * width + a, u * width + b, v * width + a, v * width + b):
             _flip(matrix, cell, allowed)
-        change = (a ^ b) * np.int64(allowed)
+        change = (a ^ b) * np.int64(allowed)  # XOR with it exchanges a and b, or does nothing
         ends[2 * drawn[2 * attempt] + 1] = a ^ change
         ends[2 * drawn[2 * attempt + 1] + 1] = b ^ change
 
@@ -101,6 +111,7 @@ def _bucket(low: int, high: int, item: int, step: int) -> int:
 
 @helper
 def _slots_holding(slots: Int32s, bucket: int, value: int) -> np.uint64:
+    """A mask with a bit for each item slot of the bucket that holds `value`."""
     return matches(slots, bucket, value) & np.uint64((1 << _OVERFLOW) - 1)
 
 
@@ -119,7 +130,11 @@ def _has(slots: Int32s, low: int, high: int, item: int) -> bool:
 
 @helper
 def _claim(slots: Int32s, low: int, high: int, item: int, value: int) -> int:
-    """The slot with this value on the item's path: 0 to enter the item, item + 1 to remove it."""
+    """The first slot that holds `value`, among the buckets that the item tries in turn.
+
+    `value` is 0 to enter the item, and item + 1 to remove it. The overflow counts of the buckets
+    that are passed rise or fall to match. The caller must then write the slot.
+    """
     step, bucket = 0, _bucket(low, high, item, 0)
     while not _slots_holding(slots, bucket, value):
         slots[bucket + _OVERFLOW] += -1 if value else 1

@@ -1,7 +1,14 @@
 """Four-cycles of a sparse network, from wedges: paths of two links.
 
-Each cycle is found once, from its node of highest degree (Wang et al.'s vertex priority), so no
-path runs through a hub, whichever side the hubs are on.
+A four-cycle is two users who share two items. A wedge runs first → middle → end, where first and
+end are both users or both items. If w wedges join one first node to one end, they close
+
+    w (w − 1) / 2   cycles through the first node, and as many through the end
+    w − 1           cycles through each of their middle nodes
+
+Each cycle is found once, from its node of highest *priority*: the highest degree, and a user before
+an item of equal degree (Wang et al.'s vertex priority). So only wedges whose middle and end have
+lower priority than their first node are walked, and none runs through a hub.
 """
 
 from functools import partial
@@ -22,7 +29,9 @@ _AHEAD = 8  # links by which memory is prefetched
 def seconds_by_wedges(user_degrees: Int64s, item_degrees: Int64s) -> float:
     """A rough cost, at 1.5 ns a path and 40 ns a link.
 
-    Each link leads to at most as many paths as its end of lower degree has links.
+    Each link leads to at most as many paths as its end of lower degree has links. If degrees are
+    independent across a link, those minima sum to Σ_d U(d) I(d) / links, where U(d) and I(d) count
+    the links whose user, and whose item, has degree d or more.
     """
     links = max(int(user_degrees.sum()), 1)
     of_users, of_items = (
@@ -68,7 +77,11 @@ def by_falling_degree(degrees: Int64s) -> tuple[Int32s, Int32s]:
 
 
 def _from_side(side: Links, other: Links, lesser: Int64s, steps: int) -> tuple[Int64s, Int64s]:
-    """Cycles whose first node is on this side, through the nodes of this side and of the other."""
+    """Of the cycles whose first node is on `side`: how many pass each node of it, and of `other`.
+
+    `other` is `side` transposed, so `n_users` counts the rows of either, be they users or items.
+    `lesser` is as in `_count_wedges`, and the work is cut into `steps` tasks for the threads.
+    """
     ends, middles = np.zeros(side.n_users, np.int64), np.zeros(other.n_users, np.int64)
     count = partial(_count, side, other, lesser, steps)
     for end_sums, middle_sums in map_threads(count, range(steps)):
@@ -80,6 +93,7 @@ def _from_side(side: Links, other: Links, lesser: Int64s, steps: int) -> tuple[I
 def _count(
     side: Links, other: Links, lesser: Int64s, steps: int, step: int
 ) -> tuple[Int64s, Int64s]:
+    """One task of `_from_side`. The counts for `side` are doubled."""
     ends, middles = np.zeros(2 * side.n_users, np.int64), np.zeros(other.n_users, np.int64)
     spans = np.empty(2 * int(side.user_degrees.max(initial=0)), np.int64)
     _count_wedges(
@@ -125,8 +139,10 @@ def _count_wedges(
 ) -> None:
     """Count cycles as pairs of paths first → middle → end (Wang et al., PVLDB 12, 2019).
 
-    Nodes are numbered by falling degree. Paths are counted up from a base that rises with the
-    first node, so nothing needs clearing.
+    Nodes are numbered by falling degree. For each first node, one pass counts the paths w to each
+    end, and a second credits each path's three nodes with its w − 1 cycles. A cycle has two paths,
+    so its first node and its end are credited twice. Paths are counted up from first · 2³², which
+    exceeds all that earlier first nodes left, so nothing needs clearing.
 
     Args:
         starts: Where each first node's row starts in `middle_of`.
@@ -136,8 +152,8 @@ def _count_wedges(
         lesser: For each first node, the first middle node of lower priority.
         step: The first of the first nodes to take.
         steps: The stride between them.
-        spans: Scratch space for the part of each middle node's row that was walked.
-        ends: For each node of the first side, the paths that reach it and then twice its cycles.
+        spans: Scratch space: the start and stop in `end_of` of each middle node's walked part.
+        ends: For node n of the first side, its path count at 2n, and twice its cycles at 2n + 1.
         middles: For each middle node, its cycles.
     """
     for first in range(step, len(starts) - 1, steps):
