@@ -1,4 +1,8 @@
-"""Records inside a row. Each field becomes a column, such as `properties.product_id`."""
+"""Records inside a row. Each field becomes a column, such as `properties.product_id`.
+
+A record is a struct, or text that holds a JSON object. Structs are opened at every depth, and lists
+are left whole. A *role* is what a column is read as: the user, the item, the time and so on.
+"""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -15,24 +19,25 @@ from aftertaste.reading.sources.records import as_records, record_type
 from aftertaste.reading.sources.table import Batch, Table, column_names
 from aftertaste.runtime.errors import InputError
 
-Path = tuple[str, ...]  # a column, and then a field at each depth
+FieldPath = tuple[str, ...]  # a column, and then a field at each depth
 
 
 def flattened(table: Table, options: ReadOptions) -> Table:
-    """With a column for each field, if the reading needs any. Else the same table."""
+    """The table with a column for each field, or unchanged if `_needs_any_field` finds no need."""
     sample = table.sample
-    written = {x.name: dtype for x in sample if (dtype := record_type(x)) is not None}
-    types = dict(sample.schema) | written
-    opened = [name for name in types if name in written or types[name] == pl.Struct]
-    inner = [each for name in opened for each in field_names(name, types[name])]
-    if not _needs_any(inner, [name for name in types if name not in opened], options):
+    json_types = {x.name: dtype for x in sample if (dtype := record_type(x)) is not None}
+    types = dict(sample.schema) | json_types
+    record_columns = [name for name in types if name in json_types or types[name] == pl.Struct]
+    fields = [each for name in record_columns for each in field_names(name, types[name])]
+    plain = [name for name in types if name not in record_columns]
+    if not _needs_any_field(fields, plain, options):
         return table
     paths = [path for name, dtype in types.items() for path in _paths((name,), dtype)]
     columns = dict(zip(column_names([".".join(path) for path in paths]), paths, strict=True))
 
     def decoded(cells: pl.DataFrame, place: Callable[[int], str] | None) -> pl.DataFrame:
-        texts = (values for values in cells if values.name in written)
-        return cells.with_columns(as_records(x, written[x.name], place) for x in texts)
+        texts = (values for values in cells if values.name in json_types)
+        return cells.with_columns(as_records(x, json_types[x.name], place) for x in texts)
 
     records = decoded(sample, None)
     first = pl.DataFrame({name: _at(records, path) for name, path in columns.items()})
@@ -41,7 +46,7 @@ def flattened(table: Table, options: ReadOptions) -> Table:
         try:
             return _at(batch.cells, columns[name]).alias(name)
         except pl.exceptions.ColumnNotFoundError:  # the files of a folder may differ
-            if len(batch.cells) and _is_telling(name, options):
+            if len(batch.cells) and _is_required(name, options):
                 raise InputError(
                     f"At {batch.place(0)}, the records have no field {name!r}, which those of "
                     "another file have. If they are parts of one table, save them alike."
@@ -59,8 +64,11 @@ def flattened(table: Table, options: ReadOptions) -> Table:
     return replace(table, sample=first, batches=batches, check_column=check_column)
 
 
-def _is_telling(name: str, options: ReadOptions) -> bool:
-    """Whether rows without this field might be misread."""
+def _is_required(name: str, options: ReadOptions) -> bool:
+    """Whether rows without this field might be misread, so that it cannot be filled with nulls.
+
+    That is so if an option mentions it, or its name suggests an id or a label such as `clicked`.
+    """
     is_given = name.rpartition(".")[2] in str([options.get(x) for x in (*ROLES, "where")])
     is_id = any(rank(name, role) is not None for role in ("user", "item", "session"))
     return is_given or is_id or meaning_of(name) == "label"
@@ -75,24 +83,31 @@ def field_names(name: str, dtype: pl.DataType) -> list[str]:
     return [name]
 
 
-def _needs_any(inner: list[str], outer: list[str], options: ReadOptions) -> bool:
-    if not inner:
+def _needs_any_field(fields: list[str], plain: list[str], options: ReadOptions) -> bool:
+    """Whether the records must be opened, given their fields' names and the `plain` columns'.
+
+    They must if an option gives a role to a column that is not plain; if no plain column suits a
+    role, and either a field does or the role is the item; if `where` mentions a field; or if a
+    field's name says whether a row is a choice, as an event type or a quantity does.
+    """
+    if not fields:
         return False
     for role in ROLES:
         if (given := options.get(role)) is not None:
-            wanted = str(given).lower() != "none" and find(str(given), outer) is None
+            wanted = str(given).lower() != "none" and find(str(given), plain) is None
         else:
             # Without an item, the refusal should list the fields to choose from.
-            may_be_inner = role == "item" or any(rank(name, role) is not None for name in inner)
-            wanted = may_be_inner and all(rank(name, role) is None for name in outer)
+            may_be_field = role == "item" or any(rank(name, role) is not None for name in fields)
+            wanted = may_be_field and all(rank(name, role) is None for name in plain)
         if wanted:
             return True
     where = str(options.get("where") or "")
-    tested = (re.search(rf"\b{re.escape(name.rpartition('.')[2])}\b", where) for name in inner)
-    return any(tested) or any(map(meaning_of, inner))
+    tested = (re.search(rf"\b{re.escape(name.rpartition('.')[2])}\b", where) for name in fields)
+    return any(tested) or any(map(meaning_of, fields))
 
 
-def _paths(path: Path, dtype: pl.DataType) -> Iterator[Path]:
+def _paths(path: FieldPath, dtype: pl.DataType) -> Iterator[FieldPath]:
+    """The path to each value under `path` that is not itself a struct."""
     if isinstance(dtype, pl.Struct):
         for key, each in dtype:
             yield from _paths((*path, key), each)  # type: ignore[arg-type]
@@ -100,7 +115,7 @@ def _paths(path: Path, dtype: pl.DataType) -> Iterator[Path]:
         yield path
 
 
-def _at(cells: pl.DataFrame, path: Path) -> pl.Series:
+def _at(cells: pl.DataFrame, path: FieldPath) -> pl.Series:
     values = cells[path[0]]
     for key in path[1:]:
         values = values.struct.unnest().get_column(key)
