@@ -1,4 +1,9 @@
-"""Taking a result away: as one file, or as a folder of tables and figures."""
+"""Saving a result as one file, exporting it as a folder of tables and figures, and reopening it.
+
+An export leaves a *manifest* in its folder: the name and SHA-256 of each file that it wrote. The
+next export there replaces or deletes only files that still match it, so a user's own files and
+edits are never lost.
+"""
 
 import hashlib
 import json
@@ -24,6 +29,7 @@ _MANIFEST = ".aftertaste-export"  # in an export's folder: the digest of each fi
 
 
 def check_destination(path: str | Path, inputs: Iterable[str | Path] = ()) -> Path:
+    """Refuse, before any work, a path that `save` would. It must not be one of the `inputs`."""
     target = check_output(path, inputs)
     if target.suffix.lower() not in _SUFFIXES:
         raise InputError(f"The name {path} must end in one of {', '.join(_SUFFIXES)}.")
@@ -58,7 +64,11 @@ def check_export(
 
 
 def load_to_show(path: str | Path) -> Result:
-    """A trained model's description, or a saved result with all that its words and charts read."""
+    """A saved result or, if the file holds a trained model, its description.
+
+    The result's text and charts are built once and discarded, so that a damaged file is refused
+    here and not while it is shown.
+    """
     # Imported here, so that saving a result needs no recommender.
     from aftertaste.migrations import load
     from aftertaste.serving import storage as models
@@ -75,6 +85,7 @@ def load_to_show(path: str | Path) -> Result:
 
 
 def save(result: Result, path: str | Path, *, show_users: bool = False) -> Path:
+    """Write the format that the extension names. A table or a graph holds the summary alone."""
     target = check_destination(path, result.inputs)
     with replacing(target) as temporary:
         match target.suffix.lower():
@@ -98,7 +109,10 @@ def save(result: Result, path: str | Path, *, show_users: bool = False) -> Path:
 
 
 def export(result: Result, folder: str | Path, *, tables: str, figures: str) -> Path:
-    """The folder ends up with one result's files. Of all others, only an earlier export's go."""
+    """Write every table and chart, in the formats that `tables` and `figures` name.
+
+    The unedited files of an earlier export are deleted, and no other file is touched.
+    """
     from aftertaste.reporting.plotting import panel, styled
 
     earlier = check_export(folder, result.inputs, tables, figures)
