@@ -2,7 +2,8 @@
 
 `auto` learns its weights on one holdout, and `advise` measures gains on a later one. A request's
 history may run on past the training events, as a live service's does. What is counted over users,
-such as pairs of items, may come from the training events alone.
+such as pairs of items, may come from the training events alone or, in a replay, from the events
+before the request's day: the site updates its model every midnight (UTC).
 """
 
 from dataclasses import dataclass, replace
@@ -12,10 +13,11 @@ import numpy as np
 from aftertaste.holdout import cuts
 from aftertaste.holdout.requests import Requests
 from aftertaste.holdout.tasks import TaskName
-from aftertaste.log.clock import time_span
+from aftertaste.log.clock import coarse, time_span
 from aftertaste.log.grouping import count, expand
 from aftertaste.log.histories import Histories
 from aftertaste.log.links import Links
+from aftertaste.log.log import DAY
 from aftertaste.runtime.arrays import Bools, Int32s, Int64s, opens, ranges, starts_of
 from aftertaste.runtime.streams import generator
 
@@ -32,6 +34,7 @@ class HoldoutPlan:
     share: float  # of the wanted events, for a cut at random or in time
     most: int  # requests, which are drawn at random
     in_time: bool = False  # cut at one moment, and not user by user; requests are told their time
+    since: int | None = None  # that moment, if `share` is not to decide it
     last: int = 1  # events or visits of each user, for a cut user by user
     users: Bools | None = None  # the only ones who lose events, unless the cut is in time
     wanted: Bools | None = None  # one a row of the log: the events that may be targets
@@ -43,19 +46,24 @@ class HoldoutPlan:
 class Holdout:
     """Every request has at least one target."""
 
+    task: TaskName
     training: Histories
     requests: Requests
     targets: Links  # a row a request, holding items
     rows: Int32s  # of the log, beside `targets.items`: the first event behind each target
+    since: int | None = None  # the moment of a cut in time
 
     @classmethod
     def cut(cls, histories: Histories, task: TaskName, plan: HoldoutPlan) -> "Holdout":
-        """`next-period` and `live` need a cut in time."""
+        """`next-period` needs a cut in time. For `live`, cut each of `LIVE_TASKS`."""
         if plan.in_time and histories.time is not None:  # or every late stray would be a target
             histories = histories.take(histories.time <= time_span(histories.time)[1])
         wanted = np.ones(len(histories), bool)
         if plan.wanted is not None:
             wanted = plan.wanted[histories.rows]
+        if plan.in_time and plan.since is None and wanted.any():
+            assert histories.time is not None
+            plan = replace(plan, since=cuts.cut_times(histories.time[wanted], plan.share)[0])
         held = _held(histories, task, plan, wanted)
         training, wanted = histories.take(~held), wanted & held
         if task == "held-out":
@@ -68,7 +76,7 @@ class Holdout:
             request, position, item = request[new], position[new], item[new]
         targets = Links.from_pairs(request, item, len(requests), histories.n_items)
         _, first = np.unique(targets.find(request, item), return_index=True)
-        found = cls(training, requests, targets, histories.rows[position[first]])
+        found = cls(task, training, requests, targets, histories.rows[position[first]], plan.since)
         return found[np.flatnonzero(targets.user_degrees)]
 
     @classmethod
@@ -77,7 +85,7 @@ class Holdout:
         found = cls.cut(histories, task, plan)
         if plan.wanted is None or len(found) >= _FEWEST_WANTED:
             return found
-        return cls.cut(histories, task, replace(plan, wanted=None))
+        return cls.cut(histories, task, replace(plan, wanted=None, since=found.since))
 
     def __len__(self) -> int:
         return len(self.requests)
@@ -85,7 +93,7 @@ class Holdout:
     def __getitem__(self, rows: slice | Int64s) -> "Holdout":
         """Some of the requests."""
         targets, kept = self.targets.rows(rows)
-        return Holdout(self.training, self.requests[rows], targets, self.rows[kept])
+        return replace(self, requests=self.requests[rows], targets=targets, rows=self.rows[kept])
 
     @property
     def users(self) -> Int32s:
@@ -94,8 +102,8 @@ class Holdout:
 
     @property
     def targets_seen(self) -> Bools:
-        """Which targets anybody had chosen when their request came. No model can list the rest."""
-        histories, times = self.requests.histories, self.requests.time
+        """Which targets the model knows of when their request comes. It cannot list the rest."""
+        histories, times = self.requests.histories, self.requests.counted_until
         seen = self.training.links.item_degrees[self.targets.items] > 0
         if times is not None and histories.time is not None:
             first = np.full(histories.n_items, np.iinfo(np.int64).max)
@@ -103,15 +111,20 @@ class Holdout:
             seen |= first[self.targets.items] < times[self.targets.users()]
         return seen
 
+    def of_seen_targets(self) -> "Holdout":
+        kept = self.targets_seen
+        starts = starts_of(kept)[self.targets.starts]
+        targets = Links(starts, self.targets.items[kept], self.targets.n_items)
+        return replace(self, targets=targets, rows=self.rows[kept])[np.flatnonzero(np.diff(starts))]
+
 
 def _held(histories: Histories, task: TaskName, plan: HoldoutPlan, wanted: Bools) -> Bools:
     """One mark a position."""
     if not wanted.any():
         return wanted
-    if plan.in_time:
+    if plan.since is not None:
         assert histories.time is not None
-        [moment] = cuts.cut_times(histories.time[wanted], plan.share)
-        return (histories.time >= moment) & (moment > time_span(histories.time)[0])
+        return (histories.time >= plan.since) & (plan.since > time_span(histories.time)[0])
     if task == "held-out":
         rows = np.zeros(len(histories.log), bool)
         rows[histories.rows] = wanted
@@ -148,8 +161,8 @@ def _of_later_events(
         "next-item": ~opens_history,
         "next-visit": opens_visit & ~opens_history,
         "within-visit": ~opens_visit,
+        "new-visitor": opens_visit,
         "next-period": opens_history | opens(held),
-        "live": held,
     }[task]
     stop, wanted_before = np.flatnonzero(held & may_ask), starts_of(wanted)
     any_wanted = wanted_before[_ends(histories, task, stop)] > wanted_before[stop]
@@ -161,10 +174,17 @@ def _of_later_events(
         assert histories.time is not None
         moment = np.full(len(stop), histories.time[held].min(initial=np.iinfo(np.int64).max))
         requests = replace(Requests.before(histories, stop), visit_start=stop, time=moment)
-    elif plan.in_time or task == "within-visit":
+    elif plan.since is not None:
+        assert histories.time is not None
+        updated = np.maximum(coarse(histories.time[stop], DAY), plan.since)
+        requests = replace(Requests.before(histories, stop), updated=updated)
+    elif task == "within-visit":
         requests = Requests.before(histories, stop)
     else:  # as in a split of each user's last events, the time of the next is not told
         requests = Requests.after(histories, histories.user[stop], stop, task == "next-item")
+    if task == "new-visitor":
+        start = histories.starts[requests.user]
+        requests = replace(requests, stop=start, visit_start=start)
     return requests, request[wanted[position]], position[wanted[position]]
 
 

@@ -134,7 +134,7 @@ def in_history_order(log: Log, ties: Ties = "random", seed: int = 0) -> Log:
 
     A model that sorts by time must not find the file's order, often by item, among the ties.
     """
-    if log.order == "none":
+    if log.order == "none" or (log.time is None and (log.user[1:] >= log.user[:-1]).all()):
         return log
     return log.take(_ordered_events(log, Histories.of(log, ties=ties, seed=seed)))
 

@@ -1,18 +1,20 @@
 """Which events are to be predicted, where `--target` names some. It is written like a filter."""
 
+from contextlib import suppress
 from typing import TypeAlias
 
 import numpy as np
 import polars as pl
 
+from aftertaste.log.histories import column_hashes
 from aftertaste.log.log import Log
-from aftertaste.log.names import find
+from aftertaste.log.names import find, is_event_type
 from aftertaste.log.recipe import HIDDEN, Clause
 from aftertaste.reading.conditions import Condition, clauses, conditions_of
 from aftertaste.reading.options import Where
 from aftertaste.reading.personal import may_name_a_user, names_a_user
 from aftertaste.reading.sources.table import SAMPLE_ROWS
-from aftertaste.runtime.arrays import Bools
+from aftertaste.runtime.arrays import Bools, Int32s, UInt64s
 from aftertaste.runtime.errors import InputError
 
 Target: TypeAlias = Where | None
@@ -68,13 +70,37 @@ def target_items(log: Log, target: Target, test: Log | None = None) -> Bools | N
         if all(name in each.columns for each in logs):
             held = np.concatenate([_holds(each, condition) for each in logs])
             item = np.concatenate([each.item for each in logs])
-            meets = np.bincount(item[held], minlength=log.n_items) > 0
-            # Where items occur once each, any column would pass for a property of theirs.
-            if np.array_equal(meets[item], held) and held.sum() >= 2 * meets.sum():
+            if (meets := _restated_items(item, held, log.n_items)) is not None:
                 items &= meets
         elif name in log.item_attributes:
             items &= condition.holds(log.item_attributes[name]).to_numpy()
     return None if items.all() else items
+
+
+def kind_column(log: Log, target: Target) -> str | None:
+    """The column that tells kinds of event apart: the target's first that is not about items."""
+    with suppress(InputError):  # only a test file has the column
+        for condition in _conditions(log, target):
+            name = condition.column
+            if name in log.columns and name != log.session_column:
+                held = _holds(log, condition)
+                if held.any() and _restated_items(log.item, held, log.n_items) is None:
+                    return name
+    return None
+
+
+def kind_hashes(log: Log, column: str) -> UInt64s | None:
+    """Of each event's kind, from the namesake of another log's column, or one with a usual name."""
+    names = log.columns.columns
+    name = find(column, names) or next(filter(is_event_type, names), None)
+    return None if name is None else column_hashes(log, name)
+
+
+def _restated_items(item: Int32s, held: Bools, n_items: int) -> Bools | None:
+    """Which items the `held` events have, if no other event has any of them."""
+    meets = np.bincount(item[held], minlength=n_items) > 0
+    # Where items occur once each, any column would pass for a property of theirs.
+    return meets if np.array_equal(meets[item], held) and held.sum() >= 2 * meets.sum() else None
 
 
 def _roles(log: Log) -> dict[str, str]:

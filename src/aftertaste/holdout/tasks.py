@@ -6,8 +6,11 @@
 | `next-item`    | Just after the user's last event | The next event                  |
 | `next-visit`   | Before a returning user's visit  | That whole visit                |
 | `within-visit` | During a visit                   | The visit's next event          |
+| `new-visitor`  | Before a visit, with no history  | That whole visit                |
 | `next-period`  | At one moment, for every user    | All of the user's later events  |
-| `live`         | Before any event, at its time    | The visit it opens, or else it  |
+
+`live` stands for the three that a site meets: `next-visit`, `within-visit` and `new-visitor`, each
+at its own time and after a cut at one moment. Holding those out is a *replay*.
 """
 
 from dataclasses import dataclass
@@ -17,7 +20,10 @@ from aftertaste.holdout.targets import Target
 from aftertaste.log.histories import Ties
 from aftertaste.log.log import Log
 
-TaskName = Literal["held-out", "next-item", "next-visit", "within-visit", "next-period", "live"]
+TaskName = Literal[
+    "held-out", "next-item", "next-visit", "within-visit", "new-visitor", "next-period", "live"
+]
+LIVE_TASKS: tuple[TaskName, ...] = "next-visit", "within-visit", "new-visitor"
 
 # The option `--split` names a task by how the literature cuts a log for it.
 SplitName = Literal["random", "leave-last-out", "leave-last-session-out", "global-time"]

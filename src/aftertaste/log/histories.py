@@ -32,6 +32,7 @@ from aftertaste.runtime.tasks import for_each
 
 VISIT_GAP = 30 * 60 * SECOND  # the convention of web analytics
 _BLOCK_EVENTS = 250_000
+_NO_SESSIONS = np.empty(0, np.uint64)
 
 # Ordering ties by item id invents sequences. It is here so that the damage can be shown.
 Ties = Literal["random", "file", "id"]
@@ -66,25 +67,21 @@ class Histories:
         if log.order == "none":
             raise Unsupported(log.origin.no_order or "The log does not record the order of events.")
         starts, rows = _rows_by_user(log)
-        user_hashes, sessions = hash_ids(log.user_ids), _session_hashes(log)
-        times = np.empty(0, np.int64) if log.time is None else log.time
-        key, opens_visit = stream_key(seed, "ties"), np.zeros(len(rows), bool)
-        has_clock = log.order == "time"
+        user_hashes, sessions = hash_ids(log.user_ids), session_hashes(log)
+        key = stream_key(seed, "ties")
 
-        def arrange(block: tuple[int, int]) -> None:
+        def sort(block: tuple[int, int]) -> None:
+            assert log.time is not None
             first, last = block
-            bounds = starts[first : last + 1]
-            if len(times):
-                _sort_histories(
-                    bounds, user_hashes[first:last], times, log.item, sessions, ties != "file",
-                    ties == "random", key, rows,
-                )  # fmt: skip
-            _mark_visits(bounds, rows, times, sessions, gap if has_clock else -1, opens_visit)
+            _sort_histories(
+                starts[first : last + 1], user_hashes[first:last], log.time, log.item,
+                _NO_SESSIONS if sessions is None else sessions, ties != "file", ties == "random",
+                key, rows,
+            )  # fmt: skip
 
-        for_each(arrange, blocks_of(starts, _BLOCK_EVENTS))
-        shows_visits = has_clock or log.session_column is not None
-        visit = np.cumsum(opens_visit, dtype=np.int32) if shows_visits else None
-        histories = cls(log, starts, rows, visit)
+        if log.time is not None:
+            for_each(sort, blocks_of(starts, _BLOCK_EVENTS))
+        histories = cls(log, starts, rows, _visits(log, starts, rows, sessions, gap))
         vars(histories)["user_hashes"] = user_hashes  # or they would be worked out again
         return histories
 
@@ -95,11 +92,17 @@ class Histories:
         if log.order == "none":
             at_once = np.zeros(len(log), np.int64)
             tied = replace(log, time=at_once, order="counter", session_column=None)
-            return replace(cls.of(tied, seed=seed), log=log)
-        if log.time is not None and (untimed := log.time == NO_TIME).any():
-            earliest, _ = time_span(log.time)
-            log = replace(log, time=np.where(untimed, earliest - 1, log.time))
-        return cls.of(log, ties=ties, seed=seed)
+            return replace(cls.of(tied, seed=seed), log=log, visit=None)
+        return cls.of(_with_every_time(log), ties=ties, seed=seed)
+
+    @classmethod
+    def as_they_lie(cls, log: Log) -> "Histories":
+        """Of a log whose rows are user after user and earliest first, as a trained model's are."""
+        timed, rows = _with_every_time(log), np.arange(len(log), dtype=np.int32)
+        starts = starts_of(count(log.user, log.n_users))
+        histories = cls(timed, starts, rows, _visits(timed, starts, rows, session_hashes(log)))
+        vars(histories).update(user=log.user, item=log.item, links=log.links)
+        return histories
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -138,6 +141,10 @@ class Histories:
     @cached_property
     def rating(self) -> Float64s | None:
         return None if self.log.rating is None else self.log.rating[self.rows]
+
+    @cached_property
+    def kind(self) -> UInt64s | None:
+        return None if self.log.kind_hashes is None else self.log.kind_hashes[self.rows]
 
     @cached_property
     def moment(self) -> Int64s | None:
@@ -190,12 +197,40 @@ def _rows_by_user(log: Log) -> tuple[Int64s, Int32s]:
     return group(log.user[timed], log.n_users, timed)
 
 
-def _session_hashes(log: Log) -> UInt64s:
-    """One an event, zero where the session is not given; empty without a session column."""
+def session_hashes(log: Log) -> UInt64s | None:
+    """One an event, and zero where its session is not given. None if the log has no sessions."""
     if log.session_column is None:
-        return np.empty(0, np.uint64)
-    codes, names = log.categories(log.session_column)
+        return log.session_hashes
+    return column_hashes(log, log.session_column)
+
+
+def column_hashes(log: Log, column: str) -> UInt64s:
+    """A hash of each event's text in a column, and zero where that is empty."""
+    codes, names = log.categories(column)
     return (hash_ids(names) * (names != "").to_numpy())[codes]
+
+
+def _with_every_time(log: Log) -> Log:
+    """Events without a time get one just before all others."""
+    if log.time is None or log.time.min(initial=0) != NO_TIME:
+        return log
+    earliest, _ = time_span(log.time)
+    return replace(log, time=np.where(log.time == NO_TIME, earliest - 1, log.time))
+
+
+def _visits(
+    log: Log, starts: Int64s, rows: Int32s, sessions: UInt64s | None, gap: int = VISIT_GAP
+) -> Int32s | None:
+    """The field `visit`, for rows that are in order."""
+    clock = log.time if log.order == "time" else None
+    if log.order == "none" or (clock is None and sessions is None):
+        return None
+    opens_visit = np.zeros(len(rows), bool)
+    _mark_visits(
+        starts, rows, starts[:0] if clock is None else clock,
+        _NO_SESSIONS if sessions is None else sessions, -1 if clock is None else gap, opens_visit,
+    )  # fmt: skip
+    return opens_visit.cumsum(dtype=np.int32)
 
 
 @kernel

@@ -1,7 +1,12 @@
 """The boundary between outside ids, their text, and the integers used inside."""
 
+import re
+from bisect import bisect_left
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import polars as pl
@@ -9,10 +14,13 @@ import polars as pl
 from aftertaste.runtime.arrays import Int32s
 
 _BLOCK = 1 << 20
-_DIGITS = r"^[0-9]+$"
-_THOUSANDS = r"^[1-9]\d{0,2}([,\s]\d{3})+$"
-_UUID = r"(?i)^(0x|\{)?[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}\}?$"
-_GUARDED_FORMULA = r"^'(\s*[=+\-@]|[\t\r])"  # as tables for spreadsheets are written
+_BISECTION_COST = 32  # known texts that could enter a dictionary in the time of one search
+_DIGITS = re.compile("[0-9]+")
+_WHOLE = re.compile(r"(-?\d+)(\.0+|,00?)")
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}([,\s]\d{3})+")
+_UUID = re.compile(r"(?i)(0x|\{)?[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}\}?")
+_UUID_DIGITS = 32
+_GUARDED_FORMULA = re.compile(r"^'(\s*[=+\-@]|[\t\r])")  # as tables for spreadsheets are written
 
 
 def blocks(length: int) -> Iterator[slice]:
@@ -98,6 +106,7 @@ class Index:
 
     An id that is not there as it is spelt may be there as another program would spell it: `5.0`
     for `5`, with its accents composed, as a UUID's text or bytes, or as a spreadsheet saves it.
+    It is plain Python: one request cannot wait for Polars, nor a forked worker use its threads.
     """
 
     def __init__(self, known: pl.Series) -> None:
@@ -105,51 +114,64 @@ class Index:
 
     def find(self, texts: pl.Series) -> Int32s:
         """The number of each id, or -1."""
-        found = _search(*self._exact, texts)
-        if (missing := found < 0).any():
-            respelt = _canonical(texts.filter(missing))
+        given = texts.to_list()
+        found = self._exact.find(given)
+        if missing := [at for at in (found < 0).nonzero()[0].tolist() if given[at] is not None]:
+            respelt = [_canonical(given[at]) for at in missing]
             if width := self._padded_width:
-                respelt = respelt.str.zfill(width).zip_with(respelt.str.contains(_DIGITS), respelt)
-            found[missing] = _search(*self._respelt, respelt)
+                respelt = [x.zfill(width) if _DIGITS.fullmatch(x) else x for x in respelt]
+            found[missing] = self._respelt.find(respelt)
         return found
 
     @cached_property
-    def _exact(self) -> tuple[pl.Series, Int32s]:
-        return _sorted(self.known)
+    def _exact(self) -> "_Texts":
+        return _Texts(self.known)
 
     @cached_property
-    def _respelt(self) -> tuple[pl.Series, Int32s]:
-        respelt = _canonical(self.known)
-        return self._exact if respelt.equals(self.known) else _sorted(respelt)
+    def _respelt(self) -> "_Texts":
+        known = self.known.to_list()
+        respelt = list(map(_canonical, known))
+        return self._exact if respelt == known else _Texts(pl.Series(respelt, dtype=pl.String))
 
     @cached_property
     def _padded_width(self) -> int:
         """If all numbers have one width, as ISBNs do, zeros that were dropped can be put back."""
-        numbers = self.known.filter(self.known.str.contains(_DIGITS))
-        widths = numbers.str.len_bytes().unique()
-        return widths[0] if len(widths) == 1 and numbers.str.starts_with("0").any() else 0
+        numbers = list(filter(_DIGITS.fullmatch, self.known.to_list()))
+        widths = set(map(len, numbers))
+        return widths.pop() if len(widths) == 1 and min(numbers)[0] == "0" else 0
 
 
-def _canonical(texts: pl.Series) -> pl.Series:
-    text = pl.first().str.normalize("NFC").str.replace(_GUARDED_FORMULA, "$1")
-    spelt = (
-        pl.when(text.str.contains(_UUID))
-        .then("0x" + text.str.to_lowercase().str.replace_all("0x|[-{}]", ""))
-        .when(text.str.contains(_THOUSANDS))
-        .then(text.str.replace_all(r"[,\s]", ""))
-        .otherwise(text.str.replace(r"^(-?\d+)(\.0+|,00?)$", "$1"))
-    )
-    return texts.to_frame().select(spelt.alias(texts.name)).to_series()
+@dataclass(frozen=True, eq=False)
+class _Texts:
+    """Exact search: by bisection for a few texts, and through a passing dictionary for many."""
+
+    known: pl.Series
+
+    def find(self, texts: list[str]) -> Int32s:
+        if _BISECTION_COST * len(texts) < len(self.known):
+            return np.array([self._bisect(text) for text in texts], np.int32)
+        known = self.known.to_list()
+        numbers = dict(zip(known[::-1], range(len(known) - 1, -1, -1), strict=True))
+        return np.array([numbers.get(text, -1) for text in texts], np.int32)
+
+    def _bisect(self, text: str | None) -> int:
+        ordered, numbers = self._sorted
+        place = len(numbers) if text is None else bisect_left(ordered, text)
+        return int(numbers[place]) if place < len(numbers) and ordered[place] == text else -1
+
+    @cached_property
+    def _sorted(self) -> tuple[Any, Int32s]:
+        known = self.known.to_list()
+        numbers = sorted(range(len(known)), key=known.__getitem__)
+        return pl.Series([known[x] for x in numbers], dtype=pl.String), np.array(numbers, np.int32)
 
 
-def _sorted(texts: pl.Series) -> tuple[pl.Series, Int32s]:
-    ranked = texts.to_frame("id").with_row_index().sort("id", maintain_order=True)
-    return ranked["id"].rechunk(), ranked["index"].to_numpy().astype(np.int32)
-
-
-def _search(ordered: pl.Series, numbers: Int32s, texts: pl.Series) -> Int32s:
-    if not len(ordered) or not len(texts):
-        return np.full(len(texts), -1, np.int32)
-    places = ordered.search_sorted(texts, "left").to_numpy().clip(max=len(ordered) - 1)
-    is_there = (ordered.gather(places) == texts).fill_null(False).to_numpy()
-    return np.where(is_there, numbers[places], np.int32(-1))
+def _canonical(text: str) -> str:
+    if text.isalnum() and text.isascii() and len(text) < _UUID_DIGITS:  # as most ids are
+        return text
+    text = _GUARDED_FORMULA.sub(r"\1", normalize("NFC", text))
+    if _UUID.fullmatch(text):
+        return "0x" + re.sub("0x|[-{}]", "", text.lower())
+    if _THOUSANDS.fullmatch(text):
+        return re.sub(r"[,\s]", "", text)
+    return whole[1] if (whole := _WHOLE.fullmatch(text)) else text

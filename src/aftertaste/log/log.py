@@ -14,7 +14,7 @@ from aftertaste.log.columns import Columns, Rows
 from aftertaste.log.ids import as_type, blocks, encode, positions
 from aftertaste.log.names import rivals
 from aftertaste.log.recipe import Recipe
-from aftertaste.runtime.arrays import Bools, Float64s, Int32s, Int64s, frozen
+from aftertaste.runtime.arrays import Arrays, Bools, Float64s, Int32s, Int64s, UInt64s, frozen
 from aftertaste.runtime.errors import InputError, check_finite
 
 if TYPE_CHECKING:
@@ -27,6 +27,7 @@ HOUR = 3600 * SECOND
 DAY = 24 * HOUR
 NO_TIME = int(np.iinfo(np.int64).min)
 PAPER_MIN_RATING = 3.0
+_EVENT_ARRAYS = "user", "item", "rating", "time", "session_hashes", "kind_hashes"
 
 # What puts a user's events in order: real times, a plain counter, the file's rows, or nothing.
 Order = Literal["time", "counter", "file", "none"]
@@ -76,6 +77,9 @@ class Log:
     item_attributes: pl.DataFrame = field(default_factory=pl.DataFrame)  # one row an item
     origin: Origin = field(default_factory=Origin)
     id_types: Mapping[str, pl.DataType] = field(default_factory=dict)  # by role, unless text
+    # A trained model keeps no columns, but these hashes of each event's session and kind of event.
+    session_hashes: UInt64s | None = None
+    kind_hashes: UInt64s | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "columns", Columns.of(self.columns))
@@ -101,8 +105,7 @@ class Log:
     @property
     def nbytes(self) -> int:
         """The memory of its events, without other columns."""
-        arrays = self.user, self.item, self.rating, self.time
-        return sum(each.nbytes for each in arrays if each is not None)
+        return sum(each.nbytes for each in self.arrays().values())
 
     @property
     def n_items(self) -> int:
@@ -168,10 +171,13 @@ class Log:
         return zlib.crc32(item.data, zlib.crc32(user.data))
 
     def rows_in(self, other: "Log") -> Bools:
-        """Which events the other log has too, by user, item and time. Both number ids alike."""
+        """Which events the other log has too, by user, item, time and any kind of event.
+
+        Both number ids alike.
+        """
+        keys = self.arrays().keys() & other.arrays().keys() - {"rating", "session_hashes"}
         mine, theirs = (
-            pl.DataFrame({"user": log.user, "item": log.item, "time": log.time})
-            for log in (self, other)
+            pl.DataFrame({key: getattr(log, key) for key in sorted(keys)}) for log in (self, other)
         )
         found = np.zeros(len(self), bool)
         found[mine.with_row_index().join(theirs, on=theirs.columns, how="semi")["index"]] = True
@@ -183,14 +189,13 @@ class Log:
 
     def take(self, events: Rows) -> "Log":
         """Some of the events. Users and items keep their numbers, also those left without any."""
-        return replace(
-            self,
-            user=self.user[events],
-            item=self.item[events],
-            rating=None if self.rating is None else self.rating[events],
-            time=None if self.time is None else self.time[events],
-            columns=self.columns[events] if self.columns.width else self.columns,
-        )
+        columns = self.columns[events] if self.columns.width else self.columns
+        arrays: dict[str, Any] = {name: each[events] for name, each in self.arrays().items()}
+        return replace(self, columns=columns, **arrays)
+
+    def arrays(self) -> Arrays:
+        """The fields that have one number an event, as far as the log has them."""
+        return {name: x for name in _EVENT_ARRAYS if (x := getattr(self, name)) is not None}
 
     def compact(self) -> "Log":
         """The same events, without the users and items that have none."""

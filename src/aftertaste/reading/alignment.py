@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
 import polars as pl
 
 from aftertaste.log.ids import positions
@@ -37,5 +36,6 @@ def _extended(known: pl.Series, ids: pl.Series) -> tuple[Int32s, pl.Series]:
     """The number of each of `ids`, and `known` followed by those that are new."""
     numbers = positions(ids, known).copy()
     new = numbers < 0
-    numbers[new] = len(known) + np.arange(np.count_nonzero(new))
-    return numbers, pl.concat([known, ids.filter(new)])
+    added = ids.filter(new).unique(maintain_order=True)
+    numbers[new] = len(known) + positions(ids.filter(new), added)
+    return numbers, pl.concat([known, added], rechunk=True)

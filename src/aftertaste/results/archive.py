@@ -1,7 +1,7 @@
 """The package's saved files: the archive that holds a result or a model, and their refusals.
 
 An archive is a zip of one JSON index, which has the `format_version`, and of members that are
-Parquet tables or NumPy arrays. It holds no pickle, so opening one runs no code from it. A
+tables or NumPy arrays. It holds no pickle, so opening one runs no code from it. A
 preference model is plain JSON (`simulation.model_files`), and shares only the refusals.
 """
 
@@ -40,8 +40,8 @@ _IF_DAMAGED: dict[Kind, str] = {
 }
 # RuntimeError is the zip library's for a flag that it does not know, and JSON's for deep nesting.
 _DAMAGE = (
-    zipfile.BadZipFile, zlib.error, pl.exceptions.PolarsError, AttributeError, EOFError,
-    LookupError, OSError, RuntimeError, TypeError, ValueError,
+    zipfile.BadZipFile, zlib.error, pl.exceptions.PolarsError, pl.exceptions.PanicException,
+    AttributeError, EOFError, LookupError, OSError, RuntimeError, TypeError, ValueError,
 )  # fmt: skip
 
 
@@ -52,14 +52,20 @@ def write_archive(
     index: Mapping[str, Any],
     members: Mapping[str, pl.DataFrame | np.ndarray],
 ) -> None:
-    """`members` are by file name: a table's ends in `.parquet`, and an array's in `.npy`."""
+    """`members` are by file name, which ends in `.npy` or, for a table, `.parquet` or `.arrows`.
+
+    The last is an Arrow stream. Reading one starts none of Polars' threads, which a fork loses.
+    """
     text = json.dumps(
         {"format_version": format_version, **index}, indent=1, default=np.generic.item
     )
     with zipfile.ZipFile(path, "w") as archive:
         archive.writestr(_INDEXES[kind], text, zipfile.ZIP_DEFLATED)
         for name, member in members.items():
-            if isinstance(member, pl.DataFrame):
+            if isinstance(member, pl.DataFrame) and name.endswith(".arrows"):
+                stream = member.write_ipc_stream(None, compression="zstd")
+                archive.writestr(name, stream.getbuffer())
+            elif isinstance(member, pl.DataFrame):
                 archive.writestr(name, parquet_bytes(member))
             else:
                 with archive.open(name, "w", force_zip64=True) as file:
@@ -83,7 +89,8 @@ class Archive:
         return name in self._zip.namelist()
 
     def table(self, name: str) -> pl.DataFrame:
-        return pl.read_parquet(self._zip.read(name))
+        data = self._zip.read(name)
+        return pl.read_ipc_stream(data) if name.endswith(".arrows") else pl.read_parquet(data)
 
     def array(self, name: str) -> np.ndarray:
         with self._zip.open(name) as file:

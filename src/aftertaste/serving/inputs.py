@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 from os import PathLike, path
 from typing import Any, TypeAlias
 
@@ -16,14 +17,21 @@ import polars as pl
 from aftertaste.log.ids import Index
 from aftertaste.log.log import Log
 from aftertaste.log.names import rank
+from aftertaste.reading.columns.clock import Clock
 from aftertaste.reading.columns.values import BadValue, as_ids
+from aftertaste.reading.conditions import bound_of
 from aftertaste.reading.options import ReadOptions, Scan
 from aftertaste.reading.side_events import read_side_events
 from aftertaste.reading.side_ids import read_item_ids
 from aftertaste.reading.side_inputs import SideInput
 from aftertaste.runtime.errors import InputError
+from aftertaste.runtime.forks import refuse_broken_fork
 
 Ids: TypeAlias = Any  # one id, or a list, array or series of them
+Time: TypeAlias = Any  # a datetime, a date, or what `since` takes
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_EARLIEST_YEAR, _LATEST_YEAR = 1678, 2261  # that nanoseconds hold
 
 
 def texts_of(ids: Ids, option: str) -> pl.Series:
@@ -92,6 +100,17 @@ def items_of(
     return texts_of(given, option).to_frame("item")
 
 
+def time_of(now: Time, known: Log) -> int | None:
+    """In nanoseconds. A time without a zone is read as the log's were, in UTC."""
+    if now is None or known.order != "time":
+        return None
+    if isinstance(now, datetime) and _EARLIEST_YEAR <= now.year <= _LATEST_YEAR:
+        return (now.replace(tzinfo=now.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1) * 1000
+    refuse_broken_fork()
+    fields = known.origin.recipe.clock or {"unit": "dates", "formats": ()}
+    return bound_of("--now", now, Clock(**{**fields, "formats": tuple(fields["formats"])}))
+
+
 def is_source(given: Any, known: Log) -> bool:
     """Whether it is a file or a table. A dictionary is one if a key names the column of items."""
     if not isinstance(given, Mapping):
@@ -141,6 +160,7 @@ def _with_labels(given: Any, known: Log, by_user: bool) -> Any:
 @contextmanager
 def _options_in_a_scan(given: Any) -> Iterator[None]:
     """A refusal may offer an option of reading, which `recommend` itself does not take."""
+    refuse_broken_fork()
     try:
         yield
     except InputError as error:

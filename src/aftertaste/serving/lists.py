@@ -21,7 +21,7 @@ class Lists:
     rank: Int64s
     item: Int32s
     score: Float64s  # NaN where there is none
-    popular: Bools  # whether the best-seller list stood in for the model
+    popular: Bools  # whether it is listed for what everybody chooses, and not for this user
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +36,8 @@ class Lister:
         audience, users = self.audience, self.audience.users
         unreached = fitted.model.unreached if isinstance(fitted.model, BuiltIn) else -np.inf
         linked, given = audience.linked, None if audience.as_trained else audience.histories
-        items, scores = self._best(fitted, given, linked, unreached)
+        for_all = isinstance(fitted.model, BuiltIn) and fitted.model.serves_new_visitors
+        items, scores = self._best(fitted, given, linked | for_all, unreached)
         from_model = items >= 0
         if (short := ~from_model[:, -1]).any():
             spare, degrees = self._best(popularity, audience.histories, short, -np.inf)
@@ -50,7 +51,8 @@ class Lister:
             items[rows[new], places[new]], scores[rows[new], places[new]] = spare[new], degrees[new]
         listed = items >= 0
         row, place = np.nonzero(listed)
-        return Lists(users[row], place + 1, items[listed], scores[listed], ~from_model[listed])
+        popular = ~(from_model[listed] & linked[row])
+        return Lists(users[row], place + 1, items[listed], scores[listed], popular)
 
     def reasons(self, fitted: Fitted, lists: Lists) -> Reasons:
         kind = np.where(lists.popular, "popularity", "model").astype(object)

@@ -17,8 +17,9 @@ from aftertaste.runtime.errors import InputError, check_count
 from aftertaste.runtime.files import replacing
 from aftertaste.runtime.options import RunOptions, require_memory, running
 from aftertaste.runtime.paths import expand_home
+from aftertaste.serving import updating
 from aftertaste.serving.audience import Audience
-from aftertaste.serving.inputs import Ids, texts_of
+from aftertaste.serving.inputs import Ids, Time, texts_of, time_of
 from aftertaste.serving.lists import Lister
 from aftertaste.serving.offer import Offer
 from aftertaste.serving.storage import Contents, store
@@ -63,6 +64,7 @@ class Model:
         *,
         users: Ids = None,
         histories: Any = None,
+        now: Time = None,
         candidates: Any = None,
         exclude: Any = None,
         explain: bool = True,
@@ -76,7 +78,10 @@ class Model:
             histories: New events, which follow those that the model has of the same users: a file
                 or table, which is read as the training log was, or a dictionary from users to
                 their items, earliest first. A plain list of items is one anonymous session, and a
-                list of lists is several.
+                list of lists is several. Events without times are the visit that goes on.
+            now: When the lists are asked for. A visit goes on if its last event is at most 30
+                minutes older. By default the machine's clock decides that, and any other user asks
+                when their next visit is expected.
             candidates: The only items that may be listed, such as those in stock: ids, or a file
                 or table of them.
             exclude: Items that nobody is offered, in the same forms. A dictionary, or a table with
@@ -108,7 +113,33 @@ class Model:
             offer = Offer.of(candidates, exclude, self._contents.records)
             for note in offer.notes:
                 warnings.warn(note, stacklevel=2)
-            return self._answer(k, users, histories, offer, explain)[0]
+            return self._answer(k, users, histories, now, offer, explain)[0]
+
+    def update(self, events: Any, *, attributes: Any = None, **run: Unpack[RunOptions]) -> "Model":
+        """A new model that also has these events, with their new users and items.
+
+        This one does not change, and can serve meanwhile. Events that it has already count once,
+        and late ones take their place in time.
+
+        Args:
+            events: A file or table, which is read as the training log was.
+            attributes: A file or table with a row for each new or changed item.
+
+        Returns:
+            The new model. `auto` keeps its weights and dense operators until it is trained again.
+            `ease`, and your own method, are trained again here.
+
+        Raises:
+            InputError: If the model is anonymous or sampled, or the events lack the log's users or
+                times.
+
+        Example:
+            >>> model = at.train(pl.DataFrame({"user": [1, 1, 2], "item": [7, 8, 7]}), "hybrid")
+            >>> model.update(pl.DataFrame({"user": [3, 3], "item": [8, 9]}))
+            <Model hybrid: 3 users, 3 items>
+        """
+        with running(**run):
+            return Model(updating.update(self._contents, events, attributes)[0])
 
     def save(self, path: str | Path, *, anonymous: bool = False) -> Path:
         """Write the model to one file, which holds no code.
@@ -142,11 +173,18 @@ class Model:
         return self._result("train", pl.DataFrame([row]), {}, [])
 
     def _lists(
-        self, k: int, users: Ids, histories: Any, candidates: Any, exclude: Any, explain: bool
+        self,
+        k: int,
+        users: Ids,
+        histories: Any,
+        now: Time,
+        candidates: Any,
+        exclude: Any,
+        explain: bool,
     ) -> Result:
         """`recommend`, with the notes and settings that a result has."""
         offer = Offer.of(candidates, exclude, self._contents.records)
-        table, notes = self._answer(k, users, histories, offer, explain)
+        table, notes = self._answer(k, users, histories, now, offer, explain)
         options = {"k": k, "explain": explain}
         return self._result("recommend", table, options, [*notes, *offer.notes])
 
@@ -164,17 +202,20 @@ class Model:
         )
 
     def _answer(
-        self, k: int, users: Ids, histories: Any, offer: Offer, explain: bool
+        self, k: int, users: Ids, histories: Any, now: Time, offer: Offer, explain: bool
     ) -> tuple[pl.DataFrame, list[str]]:
         check_count("-k", k)
         contents, records = self._contents, self._contents.records
         settings = records.settings
-        audience = self._audience(users, histories, offer.barred)
+        audience = self._audience(users, histories, time_of(now, records.events), offer.barred)
         notes = offer.check_users(records, audience, not (self.anonymous or self.sampled))
+        if now is not None and records.clock is None:
+            notes.append("The model's log has no real times, so --now changes nothing.")
         length = min(k, records.events.n_items)
         require_memory(_BYTES_PER_ROW * length * len(audience.users), "Listing", "name fewer users")
         lister = Lister(audience, length, settings.repeats, offer.among, settings.seed)
-        lists = lister.lists(contents.fitted, contents.popularity)
+        fitted = contents.fitted.asked(audience.requests())
+        lists = lister.lists(fitted, contents.popularity)
         columns = {
             "user": audience.ids.gather(lists.user),
             "rank": pl.Series(lists.rank),
@@ -183,7 +224,7 @@ class Model:
             "source": pl.Series(["model", "popular"]).gather(lists.popular.astype(np.uint32)),
         }
         if explain:
-            reasons = lister.reasons(contents.fitted, lists)
+            reasons = lister.reasons(fitted, lists)
             own = pl.Series(reasons.because).set(pl.Series(reasons.because < 0), None)
             columns["reason"] = pl.Series(list(reasons.kind), dtype=pl.String)
             columns["because"] = records.events.items_of(own)
@@ -195,7 +236,9 @@ class Model:
             columns[name] = attribute.gather(lists.item)
         return pl.DataFrame(columns), [*_notes(audience), *notes]
 
-    def _audience(self, users: Ids, histories: Any, exclude: pl.DataFrame | None) -> Audience:
+    def _audience(
+        self, users: Ids, histories: Any, now: int | None, exclude: pl.DataFrame | None
+    ) -> Audience:
         records, model = self._contents.records, self._contents.fitted.model
         asked = None if users is None else texts_of(users, "--for")
         if asked is not None and not len(asked):
@@ -213,8 +256,8 @@ class Model:
                 "Train it again, or give it the method score_histories(histories, users)."
             )
         if histories is None and (asked is None or not isinstance(model, BuiltIn)):
-            return records.as_trained(asked, exclude)
-        return records.with_events(asked, histories, exclude)
+            return Audience.of_training(records, asked, now, exclude)
+        return Audience.with_events(records, asked, histories, now, exclude)
 
 
 def _check_in_sample(asked: pl.Series, known: Bools) -> None:

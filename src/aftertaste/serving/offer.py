@@ -9,8 +9,9 @@ import polars as pl
 from aftertaste.log.ids import Index
 from aftertaste.runtime.arrays import Bools
 from aftertaste.runtime.errors import InputError
-from aftertaste.serving.audience import Audience, Records
+from aftertaste.serving.audience import Audience
 from aftertaste.serving.inputs import items_of
+from aftertaste.serving.records import Records
 
 
 @dataclass(frozen=True, eq=False)

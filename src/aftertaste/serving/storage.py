@@ -1,7 +1,7 @@
 """A trained model as an archive.
 
 index         the method, its parameters, the settings, and how the log was read
-*.parquet     the events, the ids of users and items, and the items' attributes
+*.arrows      the events, the ids of users and items, and the items' attributes
 method/*.npy  the fitted method's arrays, and likewise popularity/*.npy
 """
 
@@ -17,9 +17,9 @@ import numpy as np
 import polars as pl
 
 from aftertaste.log.clock import coarse
-from aftertaste.log.columns import Columns
 from aftertaste.log.log import Log, Origin
 from aftertaste.log.recipe import Recipe
+from aftertaste.recommenders.auto import trained
 from aftertaste.recommenders.checks import check_array, require
 from aftertaste.recommenders.methods import Method
 from aftertaste.recommenders.models.builtin import BUILT_IN
@@ -27,7 +27,6 @@ from aftertaste.recommenders.models.popularity import Popularity
 from aftertaste.recommenders.ranking.engine import Fitted
 from aftertaste.recommenders.ranking.scorers import BuiltIn
 from aftertaste.results.archive import (
-    Archive,
     from_a_newer_release,
     kind_of,
     open_archive,
@@ -35,11 +34,13 @@ from aftertaste.results.archive import (
 )
 from aftertaste.runtime.arrays import Arrays
 from aftertaste.runtime.errors import InputError
+from aftertaste.runtime.streams import hash_ids
 from aftertaste.runtime.version import VERSION
-from aftertaste.serving.audience import Records
+from aftertaste.serving.records import Records
 from aftertaste.serving.settings import Settings
 
 FORMAT_VERSION = 2
+_TABLES = "events", "users", "items", "id_types", "attributes"
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,12 +71,11 @@ def savable_name(method: Method) -> str:
 def store(contents: Contents, path: Path, anonymous: bool) -> None:
     name, records = savable_name(contents.method), contents.records
     log, recipe = records.events, records.events.origin.recipe
-    last_time = records.last_time
+    last_time = records.clock
     if anonymous:
         log = replace(log.take(slice(0)), user_ids=log.user_ids.clear())
         recipe = recipe.without_users()
-        # The first format kept the last event's exact time, or its counter.
-        last_time = coarse(last_time) if last_time is not None and log.order == "time" else None
+        last_time = last_time and coarse(last_time)  # the first format kept the exact time
     states = {"method": contents.fitted, "popularity": contents.popularity}
     arrays = {
         f"{part}/{key}": array
@@ -93,10 +93,12 @@ def store(contents: Contents, path: Path, anonymous: bool) -> None:
         "log": dict(contents.outline),
         "recipe": asdict(recipe),
         "last_time": last_time,
+        "whole_days": records.whole_days,
+        "kind_column": records.kind_column,
         "notes": contents.notes,
         "arrays": list(arrays),
     }
-    tables = {f"{name}.parquet": table for name, table in _tables(log).items()}
+    tables = {f"{name}.arrows": table for name, table in _tables(log).items()}
     members = tables | {f"{name}.npy": array for name, array in arrays.items()}
     write_archive(path, "trained model", FORMAT_VERSION, index, members)
 
@@ -111,9 +113,15 @@ def load(path: Path) -> Contents:
         index = archive.index
         if index["method"] not in BUILT_IN:
             raise from_a_newer_release(path)
+        suffix = ".parquet" if index["format_version"] == 1 else ".arrows"
+        tables = {x: archive.table(x + suffix) for x in _TABLES if x + suffix in archive}
+        states: dict[str, Arrays] = {"method": {}, "popularity": {}, "target": {}}
+        for member in index["arrays"]:
+            part, _, key = member.partition("/")
+            states[part][key] = archive.array(f"{member}.npy")
         if index["format_version"] == 1:
-            index = _from_format_1(index)
-        return _contents(index, archive, path.resolve())
+            index = _from_format_1(index, tables, states)
+        return _contents(index, _log(index, tables), states, path.resolve())
 
 
 def _parameters(method: Method) -> dict[str, Any]:
@@ -125,12 +133,8 @@ def _parameters(method: Method) -> dict[str, Any]:
 
 
 def _tables(log: Log) -> dict[str, pl.DataFrame]:
-    events = {"user": log.user, "item": log.item, "rating": log.rating, "time": log.time}
-    table = pl.DataFrame({name: values for name, values in events.items() if values is not None})
-    if log.session_column is not None:
-        table = table.with_columns(session=log.columns[log.session_column].cast(pl.String))
     return {
-        "events": table,
+        "events": pl.DataFrame(log.arrays()),
         "users": log.user_ids.to_frame("id"),
         "items": log.item_ids.to_frame("id"),
         "id_types": pl.DataFrame(schema={"text": pl.String, **log.id_types}),
@@ -138,22 +142,15 @@ def _tables(log: Log) -> dict[str, pl.DataFrame]:
     }
 
 
-def _log(index: Mapping[str, Any], archive: Archive) -> Log:
-    def table(name: str) -> pl.DataFrame:
-        return archive.table(f"{name}.parquet")
-
-    events, about = table("events"), index["log"]
-    arrays = {name: events[name].to_numpy() for name in events.columns if name != "session"}
-    has_sessions, has_attributes = "session" in events, "attributes.parquet" in archive
-    recipe = Recipe.from_json(index["recipe"])
+def _log(index: Mapping[str, Any], tables: Mapping[str, pl.DataFrame]) -> Log:
+    about, recipe = index["log"], Recipe.from_json(index["recipe"])
+    arrays: dict[str, Any] = {each.name: each.to_numpy() for each in tables["events"]}
     return Log(
         **arrays,
-        user_ids=table("users")["id"],
-        item_ids=table("items")["id"],
+        user_ids=tables["users"]["id"],
+        item_ids=tables["items"]["id"],
         order=about["order"],
-        columns=Columns.of(events.select("session") if has_sessions else pl.DataFrame()),
-        session_column="session" if has_sessions else None,
-        item_attributes=table("attributes") if has_attributes else pl.DataFrame(),
+        item_attributes=tables.get("attributes", pl.DataFrame()),
         origin=Origin(
             about["name"],
             about["format"],
@@ -161,7 +158,7 @@ def _log(index: Mapping[str, Any], archive: Archive) -> Log:
             no_order=about["no_order"],
             recipe=recipe,
         ),
-        id_types=dict(table("id_types").drop("text").schema),
+        id_types={name: kind for name, kind in tables["id_types"].schema.items() if name != "text"},
     )
 
 
@@ -174,7 +171,8 @@ def _check_tables(log: Log, index: Mapping[str, Any]) -> None:
     require(log.n_items == about["items"], "the log's items")
     require(not attributes.width or attributes.height == log.n_items, "each item's attributes")
     for ids in (log.user_ids, log.item_ids):
-        require(ids.dtype == pl.String and ids.drop_nulls().n_unique() == len(ids), "distinct ids")
+        distinct = set(ids.to_list()) - {None}
+        require(ids.dtype == pl.String and len(distinct) == len(ids), "distinct ids")
     check_array(log.user, np.int32, None, least=0, below=log.n_users)
     check_array(log.item, np.int32, None, least=0, below=log.n_items)
     require(np.all(log.user[1:] >= log.user[:-1]), "one user's events after another's")
@@ -182,17 +180,23 @@ def _check_tables(log: Log, index: Mapping[str, Any]) -> None:
         require(log.rating is not None and log.rating.dtype == np.float64, "ratings")
     if log.order in ("time", "counter") or log.time is not None:
         require(log.time is not None and log.time.dtype == np.int64, "times")
+    for hashes in (log.session_hashes, log.kind_hashes):
+        require(hashes is None or hashes.dtype == np.uint64, "hashes")
     require(isinstance(index["last_time"], int | None), "a time")
+    require(isinstance(index["kind_column"], str | None), "a column")
 
 
-def _contents(index: Mapping[str, Any], archive: Archive, source: Path) -> Contents:
-    settings, events = Settings(**index["settings"]), _log(index, archive)
+def _contents(
+    index: Mapping[str, Any], events: Log, states: Mapping[str, Arrays], source: Path
+) -> Contents:
     _check_tables(events, index)
-    linking = events.rated_at_least(settings.min_rating)
-    states: dict[str, Arrays] = {"method": {}, "popularity": {}, "target": {}}
-    for member in index["arrays"]:
-        part, _, key = member.partition("/")
-        states[part][key] = archive.array(f"{member}.npy")
+    if (offered := states["target"].get("items")) is not None:
+        check_array(offered, np.bool_, events.n_items)
+    settings = Settings(**index["settings"])
+    clock = index["last_time"] if events.order == "time" else None
+    days = bool(index["whole_days"])
+    records = Records(events, settings, clock, days, index["kind_column"], offered)
+    linking = records.linking
     make = partial(BUILT_IN[index["method"]].make, **index["parameters"])
     method = Method(settings.method, make).for_task(settings.task())
     model, popularity = method.build(), Popularity()
@@ -200,13 +204,11 @@ def _contents(index: Mapping[str, Any], archive: Archive, source: Path) -> Conte
     for part, each in {"method": model, "popularity": popularity}.items():
         each.check(states[part], linking, index["log"]["users"])
         each.restore(states[part])
-    if (offered := states["target"].get("items")) is not None:
-        check_array(offered, np.bool_, events.n_items)
     return Contents(
         method,
         Fitted(method.name, model, linking),
         Fitted("popularity", popularity, linking),
-        Records(events, linking, index["last_time"], settings, offered),
+        records,
         index["log"],
         tuple(index["notes"]),
         (source,),
@@ -216,8 +218,20 @@ def _contents(index: Mapping[str, Any], archive: Archive, source: Path) -> Conte
 # Migrations. Everything above reads and writes today's format.
 
 
-def _from_format_1(index: dict[str, Any]) -> dict[str, Any]:
-    """It had no recipe: only the columns and the form of dates, as reports word them."""
+def _from_format_1(
+    index: dict[str, Any], tables: dict[str, pl.DataFrame], states: dict[str, Arrays]
+) -> dict[str, Any]:
+    """The new index. The tables and the arrays are changed in place.
+
+    It had no recipe: only the columns and the form of dates, as reports word them. Its events had
+    their sessions' ids.
+    """
+    if "session" in (events := tables["events"]):
+        sessions = events["session"].fill_null("")
+        hashes = hash_ids(sessions) * (sessions != "").to_numpy()
+        tables["events"] = events.drop("session").with_columns(session_hashes=hashes)
+    if index["method"] == "auto":
+        states["method"] = trained.from_format_1(states["method"])
     about = index["log"]
     columns = {
         role: name.partition(" and ")[0] if role == "time" else name
@@ -225,4 +239,5 @@ def _from_format_1(index: dict[str, Any]) -> dict[str, Any]:
     }
     dates = re.fullmatch(r"dates \((.+)\)", str(about["time_unit"]))
     recipe = Recipe(columns=columns, clock=dates and {"unit": dates[0], "formats": [dates[1]]})
-    return index | {"recipe": asdict(recipe)}
+    index = index | {"recipe": asdict(recipe), "kind_column": None}
+    return index | {"whole_days": _log(index, tables).whole_days}

@@ -6,13 +6,16 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, TypeGuard, Unpack, get_args
 
-import numpy as np
-
 from aftertaste.holdout.splits import in_history_order
-from aftertaste.holdout.targets import Target, printable_target, target_events, target_items
+from aftertaste.holdout.targets import (
+    Target,
+    kind_column,
+    printable_target,
+    target_events,
+    target_items,
+)
 from aftertaste.holdout.tasks import SplitName
 from aftertaste.log.clock import clock_of
-from aftertaste.log.grouping import group
 from aftertaste.log.histories import Ties
 from aftertaste.log.links import repeat_share
 from aftertaste.log.log import Log
@@ -32,9 +35,9 @@ from aftertaste.runtime.errors import InputError, Unsupported, check_choice, che
 from aftertaste.runtime.options import RunOptions, hold_memory, running
 from aftertaste.runtime.paths import expand_home
 from aftertaste.serving import storage
-from aftertaste.serving.audience import Records
-from aftertaste.serving.inputs import Ids
+from aftertaste.serving.inputs import Ids, Time
 from aftertaste.serving.model import Model
+from aftertaste.serving.records import Records, user_after_user
 from aftertaste.serving.settings import Settings
 from aftertaste.simulation.model import PreferenceModel
 from aftertaste.simulation.model_files import open_model
@@ -78,7 +81,7 @@ def train(
         seed: Orders tied events, and items whose scores are equal.
 
     Returns:
-        A model, with `recommend` and `save`.
+        A model, with `recommend`, `update` and `save`.
 
     Raises:
         Unsupported: If no event makes a link, or the method needs what the log lacks.
@@ -99,7 +102,7 @@ def train(
             counting = partial(_item_degrees, threshold)
             best_sellers = merge(source.map(counting, "Counting") if sample.note else ())
         hold_memory(_COPIES * log.nbytes, f"Training on {len(log):,} events")
-        events = _user_after_user(in_history_order(log, ties, seed))
+        events = user_after_user(in_history_order(log, ties, seed))
         events = with_origin(events, attributes=None, user_attributes=None)
         linking = events.rated_at_least(threshold)
         if not len(linking):
@@ -116,7 +119,8 @@ def train(
         shown = wanted and list(map("".join, clauses(printable_target(linking, wanted) or ())))
         settings = Settings(chosen.name, bool(repeats), threshold, ties, split, paper, seed, shown)
         chosen = chosen.for_task(replace(settings.task(), target=wanted))
-        last_time = clock_of(events)
+        kinds = kind_column(linking, wanted)
+        records = Records(events, settings, clock_of(events), events.whole_days, kinds, offered)
         fitted, popularity = (Fitted.train(x, linking) for x in (chosen, resolve("popularity")))
         for model in (fitted.model, popularity.model) if best_sellers else ():
             if type(model) is Popularity:
@@ -125,7 +129,7 @@ def train(
             chosen,
             fitted,
             popularity,
-            Records(events, linking, last_time, settings, offered),
+            replace(records, events=records.bare(events)),
             sample.outline,
             tuple(notes),
         )
@@ -160,6 +164,7 @@ def recommend(
     k: int = 10,
     users: Ids = None,
     histories: Any = None,
+    now: Time = None,
     candidates: Any = None,
     exclude: Any = None,
     explain: bool = False,
@@ -175,7 +180,7 @@ def recommend(
     Args:
         log: A log or anything that `read` takes; or a trained model, or its `.model` file.
         method, repeats, min_rating, ties, paper, seed: As for `train`, whose defaults hold.
-        k, users, histories, candidates, exclude, explain: As for `Model.recommend`.
+        k, users, histories, now, candidates, exclude, explain: As for `Model.recommend`.
 
     Returns:
         A result whose summary is `user rank item score source`, with `reason because
@@ -200,7 +205,7 @@ def recommend(
         elif given:
             flag = min(given).replace("_", "-")
             raise InputError(f"The model is trained already. Leave out --{flag}, or train anew.")
-        return model._lists(k, users, histories, candidates, exclude, explain)
+        return model._lists(k, users, histories, now, candidates, exclude, explain)
 
 
 def is_model_file(source: object) -> TypeGuard[str | PathLike[str]]:
@@ -224,9 +229,3 @@ def _offered(log: Log, target: list[str] | None, method: Method) -> Bools | None
 
 def _item_degrees(threshold: float | None, log: Log) -> Arrays:
     return {"degrees": log.rated_at_least(threshold).links.item_degrees}
-
-
-def _user_after_user(log: Log) -> Log:
-    if np.all(log.user[1:] >= log.user[:-1]):
-        return log
-    return log.take(group(log.user, log.n_users)[1])

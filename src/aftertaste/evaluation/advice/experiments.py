@@ -21,9 +21,12 @@ _FEWEST_IN_VISITS = 0.05  # the share of events that must continue a visit
 
 @dataclass(frozen=True, eq=False)
 class TaskHoldouts:
-    task: TaskName
     validation: Holdout  # cut from the test's training events
     test: Holdout
+
+    @property
+    def task(self) -> TaskName:
+        return self.test.task
 
     @property
     def shows_taste(self) -> bool:
@@ -75,5 +78,5 @@ def _supported(
         if has_enough_users(test):
             validation = Holdout.cut_to_learn(test.training, task, plan)
             if has_enough_users(validation):
-                found.append(TaskHoldouts(task, validation, test))
+                found.append(TaskHoldouts(validation, test))
     return found

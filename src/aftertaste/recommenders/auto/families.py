@@ -1,23 +1,25 @@
 """Fitting the families of signals, and asking them about a block of requests."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
 
 from aftertaste.holdout.requests import Requests
+from aftertaste.holdout.tasks import TaskName
 from aftertaste.log.histories import Histories
 from aftertaste.log.links import Links
 from aftertaste.recommenders.auto.search_space import SearchSpace
 from aftertaste.recommenders.budget import Budget
 from aftertaste.recommenders.operators.rows import SignalRows
 from aftertaste.recommenders.signals import FAMILIES
-from aftertaste.recommenders.signals.family import Features, FitCache, Training, prefixed
+from aftertaste.recommenders.signals.family import Features, Training, prefixed
 from aftertaste.recommenders.signals.popularity import activity
 from aftertaste.recommenders.signals.recent_events import RecentEvents
-from aftertaste.runtime.arrays import Arrays, Float32s, Int32s, Int64s
+from aftertaste.runtime.arrays import Arrays, Bools, Float32s, Int32s, Int64s
+from aftertaste.runtime.tasks import map_threads
 
 Families: TypeAlias = dict[str, Arrays]  # those that found something to read, by name
 
@@ -37,25 +39,43 @@ class FittingPlan:
     seed: int
 
 
-def fit_families(
-    plan: FittingPlan, histories: Histories, requests: Requests, cache: FitCache | None = None
-) -> Families:
-    """The families that will serve these requests, with operators from the training `histories`.
+def fit_families(plan: FittingPlan, histories: Histories, requests: Requests) -> Families:
+    """The families that will serve these requests, with operators from the training `histories`."""
+    training = _training(plan, histories, requests)
+    names = [name for name in FAMILIES if name in plan.names or name == "popularity"]
+    return {name: arrays for name in names if (arrays := FAMILIES[name].fit(training))}
 
-    Calls with the same histories, budget and seed may pass one `cache`, to fit each operator once.
-    """
-    training = Training(
+
+def update_families(
+    plan: FittingPlan, families: Families, grown: Bools, histories: Histories, requests: Requests
+) -> Families:
+    """The same families on more events. The pairs of the `grown` items are counted again."""
+    training = replace(_training(plan, histories, requests), grown=grown)
+
+    def updated(name: str) -> Arrays:
+        update = getattr(FAMILIES[name], "update", None)
+        return update(families[name], training) if update else FAMILIES[name].fit(training)
+
+    return dict(zip(families, map_threads(updated, list(families)), strict=True))
+
+
+def _training(plan: FittingPlan, histories: Histories, requests: Requests) -> Training:
+    until = requests.counted_until
+    return Training(
         histories,
         timeline=requests.histories,
-        since=0 if requests.time is None else int(requests.time.min()),
+        since=0 if until is None else int(until.min()),
         repeats=plan.repeats,
         within_visits=plan.within_visits,
         budget=plan.budget,
         seed=plan.seed,
-        cache={} if cache is None else cache,
     )
-    names = [name for name in FAMILIES if name in plan.names or name == "popularity"]
-    return {name: arrays for name in names if (arrays := FAMILIES[name].fit(training))}
+
+
+def names_for(families: Families, task: TaskName) -> tuple[str, ...]:
+    """The families that have something to say on a task's requests."""
+    silent = {"next-visit": ("visit",), "new-visitor": ("repeats", "taste", "visit", "order")}
+    return tuple(name for name in families if name not in silent.get(task, ()))
 
 
 def block_size(n_items: int) -> int:

@@ -21,11 +21,12 @@ from aftertaste.recommenders.auto.examples import (
     holds,
     target_weight,
 )
-from aftertaste.recommenders.auto.families import Families, FittingPlan, Signals, block_size
+from aftertaste.recommenders.auto.families import Families, FittingPlan, Signals
 from aftertaste.recommenders.auto.logit import Loss, minimise, pairwise_loss, softmax_loss
+from aftertaste.recommenders.auto.periods import Periods
 from aftertaste.recommenders.auto.stages import Stages
 from aftertaste.recommenders.budget import Budget
-from aftertaste.runtime.arrays import Bools, Float32s, Float64s, slices
+from aftertaste.runtime.arrays import Bools, Float32s, Float64s, Int64s, slices
 from aftertaste.runtime.streams import generator
 from aftertaste.runtime.tasks import map_threads
 
@@ -40,7 +41,7 @@ _ROUND = 2048  # requests between two counts of the ranker's examples
 
 
 def learn(
-    families: Families,
+    periods: Periods,
     holdout: Holdout,
     subsets: Sequence[tuple[str, ...]],
     plan: FittingPlan,
@@ -54,8 +55,10 @@ def learn(
         whole_ranks: Whether the items below the shortlist get weights of their own.
     """
     random = generator(plan.seed, "stages")
-    passes = _Passes(families, holdout[random.permutation(len(holdout))], plan, random)
-    any_signals = Signals(families, holdout.requests[:1], plan.repeats)
+    if holdout.requests.updated is not None and holdout.targets_seen.any():
+        holdout = holdout.of_seen_targets()
+    passes = _Passes(periods, holdout[random.permutation(len(holdout))], plan, random)
+    any_signals = Signals(periods.families[0], holdout.requests[:1], plan.repeats)
 
     # Examples are large, so each subset's are let go as soon as they are used.
     for_generators, width = passes.generator_examples(subsets)
@@ -116,7 +119,7 @@ def _fitted(terms: Float32s, loss: Loss, ridge_scale: float) -> Float64s:
 class _Passes:
     """Each pass gives, for each subset, the examples from each block of requests."""
 
-    families: Families
+    periods: Periods
     holdout: Holdout  # in random order
     plan: FittingPlan
     random: np.random.Generator
@@ -128,7 +131,7 @@ class _Passes:
         holdout = self.holdout[: self.plan.budget.generator_examples]
         uniforms, width = GeneratorExamples.uniforms(holdout.targets, self.random)
 
-        def draw(signals: Signals, rows: slice) -> list[GeneratorExamples]:
+        def draw(signals: Signals, rows: Int64s) -> list[GeneratorExamples]:
             sampling = holdout[rows].targets, uniforms[rows], width
             return [GeneratorExamples.draw(signals, names, *sampling) for names in subsets]
 
@@ -140,7 +143,7 @@ class _Passes:
         """Each with its table's `n_scores`. It stops once the last subset has enough."""
         uniforms, blocks = self.random.random((len(self.holdout), SAMPLED + 1)), []
 
-        def draw_for(each: Stages, signals: Signals, rows: slice) -> tuple[RankerExamples, int]:
+        def draw_for(each: Stages, signals: Signals, rows: Int64s) -> tuple[RankerExamples, int]:
             targets = self.holdout[rows].targets
             items, scores, filled = each.candidates(signals)
             labels = (holds(targets, items) & filled) * target_weight(targets.user_degrees)[:, None]
@@ -150,7 +153,7 @@ class _Passes:
             sampling = filled[hit], labels[hit], uniforms[rows][hit], width
             return RankerExamples.draw(table.values, *sampling), table.n_scores
 
-        def draw(signals: Signals, rows: slice) -> list[tuple[RankerExamples, int]]:
+        def draw(signals: Signals, rows: Int64s) -> list[tuple[RankerExamples, int]]:
             return [draw_for(each, signals, rows) for each in stages]
 
         for rows in slices(len(self.holdout), _ROUND):
@@ -159,11 +162,10 @@ class _Passes:
                 break
         return list(zip(*blocks, strict=True))
 
-    def _in_blocks(self, rows: slice, draw: Callable[[Signals, slice], _Drawn]) -> list[_Drawn]:
-        def run(block: slice) -> _Drawn:
-            some = slice(rows.start + block.start, rows.start + block.stop)
-            requests = self.holdout.requests[some]
-            return draw(Signals(self.families, requests, self.plan.repeats), some)
+    def _in_blocks(self, rows: slice, draw: Callable[[Signals, Int64s], _Drawn]) -> list[_Drawn]:
+        def run(block: tuple[Families, Int64s]) -> _Drawn:
+            families, some = block[0], rows.start + block[1]
+            return draw(Signals(families, self.holdout.requests[some], self.plan.repeats), some)
 
-        blocks = slices(rows.stop - rows.start, block_size(self.holdout.targets.n_items))
+        blocks = self.periods.blocks(self.holdout.requests[rows])
         return list(map_threads(run, blocks, label="Learning"))

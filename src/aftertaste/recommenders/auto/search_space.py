@@ -24,9 +24,9 @@ _FEWEST_REQUESTS = 16  # that repay the search for tie groups
 class SearchSpace:
     """Requests × columns. Where all requests have the same items, one row serves them all."""
 
-    items: Grid[Int32s]
-    popularity: Grid[Float32s]
-    unseen: Grid[Bools]
+    items: Grid[Int32s]  # each column's item
+    popularity: Grid[Float32s]  # its standardised log degree
+    unseen: Grid[Bools]  # whether it has no training event
     columns: Mapping[str, Int32s]  # by signal: the column of each of its items
     hidden: Int32s  # the same for the items that are no candidates
     representatives: int = 0  # how many there are, in the first columns
@@ -43,7 +43,8 @@ class SearchSpace:
     def narrowed(
         cls, popularity: Float32s, unseen: Bools, signals: Mapping[str, SignalRows], hidden: Links
     ) -> "SearchSpace | None":
-        """None if it would save little."""
+        """The columns are the representatives, the items outside tie groups, and then those that
+        each request reaches. None if that would save little."""
         shared = {name: rows.items for name, rows in signals.items() if rows.shared}
         widest = max([_LARGE_GROUP, *map(len, shared.values())])
         if hidden.n_users < _FEWEST_REQUESTS or _NARROWING * widest > len(popularity):

@@ -14,7 +14,8 @@ from aftertaste.recommenders.auto import candidates, ranker
 from aftertaste.recommenders.auto.families import Signals
 from aftertaste.recommenders.checks import check_array
 from aftertaste.recommenders.ranking.batches import SLICE_BYTES, ScoreRows, UserBatch, rows_within
-from aftertaste.runtime.arrays import Arrays, Bools, Float32s, Float64s, Int32s, slices
+from aftertaste.recommenders.signals.family import prefixed, unprefixed
+from aftertaste.runtime.arrays import Arrays, Bools, Float32s, Float64s, Int32s, Int64s, slices
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +29,19 @@ class Shortlist:
     def settles(self, k: int) -> bool:
         """Whether it fills the first k places of every request's list."""
         return bool(self.filled.sum(axis=1).min(initial=k) >= k)
+
+    def mixed(self, rows: Int64s, other: "Shortlist", share: float) -> "Shortlist":
+        """These rows give a share of their chances to `other`, which has a row for each."""
+        spare = [(0, 0), (0, other.items.shape[1])]
+        items, filled = np.pad(self.items, spare), np.pad(self.filled, spare)
+        chances, width = np.pad(self.chances * self.filled, spare), self.items.shape[1]
+        theirs = other.chances * other.filled * np.float32(share)
+        same = (self.items[rows, :, None] == other.items[:, None]) & self.filled[rows, :, None]
+        chances[rows, :width] *= 1 - share
+        chances[rows, :width] += (same * theirs[:, None]).sum(axis=2)
+        items[rows, width:], chances[rows, width:] = other.items, theirs
+        filled[rows, width:] = other.filled & ~same.any(axis=1)
+        return Shortlist(items, chances, filled)
 
     def scores(self, batch: UserBatch) -> ScoreRows:
         """With all other items tied at zero. A last, spare place stands for any of them."""
@@ -57,6 +71,22 @@ class Stages:
     for_lists: Float64s  # the weights of `candidates.py` that pick the shortlist
     for_ranks: Float64s | None  # those that order the rest, if they are others
     ranker: Arrays  # empty if there was too little to learn from
+
+    @classmethod
+    def of(cls, arrays: Arrays) -> "Stages":
+        check_array(arrays["shortlist"], np.integer)
+        weights = arrays["for lists"], arrays.get("for ranks"), unprefixed("ranker", arrays)
+        return cls(tuple(arrays["families"].tolist()), int(arrays["shortlist"]), *weights)
+
+    def arrays(self) -> Arrays:
+        """Under the names that model files use."""
+        return {
+            "families": np.array(self.names),
+            "shortlist": np.array(self.shortlist),
+            "for lists": self.for_lists,
+            **({} if self.for_ranks is None else {"for ranks": self.for_ranks}),
+            **prefixed("ranker", self.ranker),
+        }
 
     def candidates(self, signals: Signals) -> tuple[Int32s, Float32s, Bools]:
         return candidates.shortlist(signals, self.names, self.for_lists, self.shortlist)

@@ -1,6 +1,6 @@
 """`auto` on several subsets of its families at once, to measure what each family adds."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -10,16 +10,15 @@ from aftertaste.recommenders.auto.families import (
     Families,
     FittingPlan,
     Signals,
-    block_size,
-    fit_families,
+    names_for,
 )
+from aftertaste.recommenders.auto.periods import Periods
 from aftertaste.recommenders.auto.stages import Stages
 from aftertaste.recommenders.budget import QUICK
 from aftertaste.recommenders.ranking.batches import ItemOrder, ScoreRows, UserBatch
 from aftertaste.recommenders.ranking.collector import Collector, RankSpec
 from aftertaste.recommenders.ranking.engine import UNLISTED, Ranking
-from aftertaste.recommenders.signals.family import FitCache
-from aftertaste.runtime.arrays import Arrays, Int32s, slices
+from aftertaste.runtime.arrays import Arrays, Int32s, Int64s
 from aftertaste.runtime.errors import Unsupported
 from aftertaste.runtime.tasks import map_threads
 
@@ -52,42 +51,37 @@ def rank_subsets(
     wanted = {name for each in subsets for name in each}
     to_learn, to_test = zip(*tasks, strict=True)
     budget = QUICK.adapted_to(to_learn[0].requests.histories)
-    plans = [
-        FittingPlan(wanted, repeats, bool(each.requests.in_visit.any()), budget, seed)
-        for each in to_learn
-    ]
-
-    def fitted(sets: Sequence[Holdout]) -> Iterator[tuple[Families, Holdout, FittingPlan]]:
-        cache: FitCache = {}
-        training = sets[0].training
-        for holdout, plan in zip(sets, plans, strict=True):
-            yield fit_families(plan, training, holdout.requests, cache), holdout, plan
-
-    learned = [_learned(*each, subsets) for each in fitted(to_learn)]
-    spec = RankSpec(repeats=repeats, groups=groups)
+    visits = any(each.requests.in_visit.any() for each in to_learn)
+    plan = FittingPlan(wanted, repeats, visits, budget, seed)
+    periods = Periods.fit(plan, to_learn)
+    learned = [_learned(periods, holdout, plan, subsets) for holdout in to_learn]
+    del periods  # so that two sets of operators are never held at once
+    periods, spec = Periods.fit(plan, to_test), RankSpec(repeats=repeats, groups=groups)
     return [
-        _ranked(by_subset, families, test, spec, k)
-        for (families, test, _), by_subset in zip(fitted(to_test), learned, strict=True)
+        _ranked(by_subset, periods, test, spec, k)
+        for test, by_subset in zip(to_test, learned, strict=True)
     ]
 
 
 def _learned(
-    families: Families, holdout: Holdout, plan: FittingPlan, subsets: Sequence[Sequence[str]]
+    periods: Periods, holdout: Holdout, plan: FittingPlan, subsets: Sequence[Sequence[str]]
 ) -> list[Stages]:
     """Stages for each subset. Those with the same fitted families share one object."""
-    used = [tuple(name for name in families if name in ("popularity", *each)) for each in subsets]
+    names = names_for(periods.families[0], holdout.task)
+    used = [tuple(name for name in names if name in ("popularity", *each)) for each in subsets]
     distinct = list(dict.fromkeys(used))
-    learned = learning.learn(families, holdout, distinct, plan, learning.discounts(10))
+    learned = learning.learn(periods, holdout, distinct, plan, learning.discounts(10))
     return [learned[distinct.index(names)] for names in used]
 
 
 def _ranked(
-    by_subset: list[Stages], families: Families, test: Holdout, spec: RankSpec, k: int
+    by_subset: list[Stages], periods: Periods, test: Holdout, spec: RankSpec, k: int
 ) -> list[Ranking]:
     """A ranking for each subset. A block's signals are worked out once, for them all."""
     distinct, layout = list(dict.fromkeys(by_subset)), ItemOrder.plain(test.targets.n_items)
 
-    def rank(rows: slice) -> list[Arrays]:
+    def rank(block: tuple[Families, Int64s]) -> list[Arrays]:
+        families, rows = block
         signals = Signals(families, test.requests[rows], spec.repeats)
         users = np.arange(len(signals), dtype=np.int32)
         batch = UserBatch.of(users, signals.hidden, test[rows].targets)
@@ -102,20 +96,23 @@ def _ranked(
                     collector.add(ScoreRows.whole(batch[some], grid, layout))
         return [collector.arrays() | {"candidates": candidates} for collector in collectors]
 
-    size = block_size(test.targets.n_items)
-    blocks = map_threads(rank, slices(len(test), size), label="Scoring")
-    names = "greater", "tied", "candidates", "in_group"
+    blocks = periods.blocks(test.requests)
+    ranked = map_threads(rank, blocks, label="Scoring")
+    rows = np.concatenate([rows for _, rows in blocks])
+    of_requests, of_targets = np.argsort(rows), np.argsort(test.targets.rows(rows)[1])
+    in_order = {"greater": of_targets, "tied": of_targets, "candidates": of_requests}
+    in_order |= {} if spec.groups is None else {"in_group": of_targets}
     rankings = {
         each: Ranking(
             np.arange(len(test), dtype=np.int32),
-            **{name: np.concatenate([part[name] for part in parts]) for name in names},
+            **{x: np.concatenate([part[x] for part in parts])[at] for x, at in in_order.items()},
         )
-        for each, parts in zip(distinct, zip(*blocks, strict=True), strict=True)
+        for each, parts in zip(distinct, zip(*ranked, strict=True), strict=True)
     }
     # The catalogue also holds items that come later. Listing one would be knowing the future.
     unseen = ~test.targets_seen
     for ranking in rankings.values():
         ranking.greater[unseen], ranking.tied[unseen] = UNLISTED, test.targets.n_items
-        if spec.groups is not None and ranking.in_group is not None:
+        if ranking.in_group is not None:
             ranking.in_group[unseen] = UNLISTED, test.targets.n_items
     return [rankings[each] for each in by_subset]

@@ -52,6 +52,9 @@ class Ease(BuiltIn):
         of_user = power(links.user_degrees, -self.user)
         self.tiles = ease_weights(links, of_user, self.of_item, self.ridge)
 
+    def updated(self, log: Log) -> None:
+        return None
+
     def scorer(self, users: Int32s, histories: Log) -> DenseScorer:
         return _EaseScorer(self.user, self.of_item, self.tiles)
 

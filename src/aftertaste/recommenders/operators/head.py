@@ -49,3 +49,12 @@ class Head:
     def rows(self, profiles: Profiles, tiles: Float32s) -> SignalRows:
         """The head's scores under a tiled operator of head × head."""
         return SignalRows.dense(self.items, self.product(profiles, tiles)[:, : len(self)])
+
+
+def with_longer_catalogue(fitted: Arrays, n_items: int) -> Arrays:
+    """The same arrays, in which every nested `Head` leaves out the catalogue's new items."""
+    return fitted | {
+        name: np.pad(column, (0, n_items - len(column)), constant_values=-1)
+        for name, column in fitted.items()
+        if name.endswith(".column")
+    }

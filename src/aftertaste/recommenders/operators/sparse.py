@@ -20,6 +20,7 @@ from aftertaste.recommenders.checks import check_array, check_starts
 from aftertaste.recommenders.operators.rows import Profiles, SignalRows, mark, unmark
 from aftertaste.runtime.arrays import (
     Arrays,
+    Bools,
     Float32s,
     Grid,
     Int32s,
@@ -34,7 +35,7 @@ from aftertaste.runtime.jit import helper, kernel
 from aftertaste.runtime.tasks import map_threads
 
 _TASK_PAIRS = 2e7
-_GRADES = 256  # of size in `_largest_first`, 16 to each halving
+_GRADES = 256  # of size in `largest_first`, 16 to each halving
 _NEAREST = 40  # the fewest entries to which a row is cut, and the items between two hops
 
 
@@ -127,6 +128,7 @@ def count_pairs(
     priority: Float32s,
     budget: Budget,
     apart: Int32s | None = None,
+    sources: Bools | None = None,
 ) -> SparseOperator:
     """Sum over the pairs of different items that lie near each other in some sequences.
 
@@ -139,6 +141,7 @@ def count_pairs(
             channel, is highest. That channel's weights must be positive.
         budget: Limits the rows, the entries of a row, and those of all rows.
         apart: Beside `items`, such as their visits. Two with the same value make no pair.
+        sources: The only items whose rows are counted.
     """
     n_items, channels = len(priority), by_offset.shape[1]
     item_indptr, places = group(items, n_items)
@@ -149,6 +152,8 @@ def count_pairs(
         pairs[np.argsort(-np.diff(item_indptr), kind="stable")[budget.sparse_items :]] = 0
     weights = [np.pad(each, [(0, 0), (0, OCTET - channels)]) for each in (by_offset, by_sequence)]
     widths = row_widths(np.minimum(pairs, min(budget.neighbours, n_items)), budget.entries)
+    if sources is not None:
+        pairs, widths = pairs * sources, widths * sources
 
     def count(block: tuple[int, int]) -> tuple[Int64s, Int32s, Float32s]:
         first, last = block
@@ -176,7 +181,7 @@ def row_widths(wanted: Int64s, entries: float) -> Int64s:
 
 
 @helper
-def _largest_first(totals: Float32s, ranked: Int32s) -> None:
+def largest_first(totals: Float32s, ranked: Int32s) -> None:
     """Rank positive numbers to within about 4%, in linear time: their bits rise with them, so
     the top bits are grades for a counting sort."""
     bits, top = totals.view(np.int32), 0
@@ -247,7 +252,7 @@ def _count_rows(
         for index in range(size):
             totals[index] = sums[index + 1, 0] * priority[touched[index]]
             slots[touched[index]] = 0
-        _largest_first(totals[:size], ranked)
+        largest_first(totals[:size], ranked)
         ends[row + 1] = ends[row] + min(size, widths[source])
         for entry in range(ends[row], ends[row + 1]):
             index = ranked[entry - ends[row]]
@@ -299,7 +304,7 @@ def _multiply(
             totals[index] = sums[np.uint32(touched[index])]
             sums[np.uint32(touched[index])] = 0
         if kept:
-            _largest_first(totals[:size], ranked)
+            largest_first(totals[:size], ranked)
             size = min(size, kept)
         for index in range(size):
             place = ranked[index] if kept else index

@@ -13,6 +13,7 @@ from typing import TypedDict, Unpack
 
 import numpy as np
 
+from aftertaste.holdout.requests import Requests
 from aftertaste.log.links import Links
 from aftertaste.log.log import Log
 from aftertaste.recommenders.diffusion.model import Diffusion, shared_route_scorers
@@ -84,6 +85,17 @@ class Fitted:
         with nullcontext() if isinstance(model, BuiltIn) else one_at_a_time():
             model.fit(log)
         return cls(method.name, model, log)
+
+    def updated(self, log: Log) -> "Fitted | None":
+        """See `BuiltIn.updated`. No external model can be."""
+        model = self.model.updated(log) if isinstance(self.model, BuiltIn) else None
+        return None if model is None else Fitted(self.name, model, log)
+
+    def asked(self, requests: Requests) -> "Fitted":
+        """The model as it answers these requests: one for each user of the histories to come."""
+        if not isinstance(self.model, BuiltIn):
+            return self
+        return Fitted(self.name, self.model.asked(requests), self.log, self._tie_orders)
 
     def rank(
         self, probe: Links | None, *, histories: Log | None = None, **options: Unpack[RankOptions]

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from copy import copy
 from threading import RLock
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from aftertaste.holdout.requests import Requests
 from aftertaste.log.log import Log
 from aftertaste.recommenders.protocol import Reasons, checked_scores
 from aftertaste.recommenders.ranking.batches import ItemOrder, ScoreRows, UserBatch, rows_within
@@ -47,8 +49,27 @@ class BuiltIn:
     reason = "model"  # the kind of behaviour behind its scores
     unreached = -np.inf  # the score of an item of which it has nothing to say
 
+    @property
+    def serves_new_visitors(self) -> bool:
+        """Whether it knows better than the best-seller list without a history."""
+        return False
+
     def fit(self, log: Log) -> None:
         self.log = log
+
+    def updated(self, log: Log) -> "BuiltIn | None":
+        """A new model for a log that has this one's events and more, or None if that takes a
+        whole training.
+
+        The log's rows are user after user and earliest first, and new ids follow the old ones.
+        """
+        model = copy(self)
+        model.fit(log)
+        return model
+
+    def asked(self, requests: Requests) -> "BuiltIn":
+        """The model as it answers these requests: one for each user of the histories to come."""
+        return self
 
     def score(self, users: Int32s) -> NDArray[Any]:
         return self.score_histories(self.log, users)

@@ -7,17 +7,17 @@ the covariates are the history's weighted mean m, and |the candidate's level - m
 import numpy as np
 
 from aftertaste.log.grouping import expand
-from aftertaste.log.histories import Histories
 from aftertaste.recommenders.checks import check_array
 from aftertaste.recommenders.operators.rows import Profiles
-from aftertaste.recommenders.signals.family import Features
+from aftertaste.recommenders.signals.family import Features, Training
 from aftertaste.runtime.arrays import Arrays, Int32s, bin_sums
 
 _PRIOR_RATINGS = 3  # at the log's mean, added to each item's own
 
 
-def levels(histories: Histories) -> Arrays:
+def levels(training: Training) -> Arrays:
     """Each item's log degree and, with ratings, its mean rating, as standard scores."""
+    histories = training.histories
     degrees = histories.links.item_degrees
     found = {"popularity": np.log(degrees + 0.5)}
     if histories.rating is not None:

@@ -20,15 +20,17 @@ from aftertaste.log.links import Links
 from aftertaste.recommenders.checks import check_array
 from aftertaste.recommenders.operators import embeddings
 from aftertaste.recommenders.operators.degrees import power
-from aftertaste.recommenders.operators.head import Head
+from aftertaste.recommenders.operators.head import Head, with_longer_catalogue
+from aftertaste.recommenders.operators.recount import count_pairs_with, replace_pairs
 from aftertaste.recommenders.operators.ridge import ease_weights
 from aftertaste.recommenders.operators.rows import SignalRows
-from aftertaste.recommenders.operators.sparse import SparseOperator, count_pairs
+from aftertaste.recommenders.operators.sparse import SparseOperator
 from aftertaste.recommenders.operators.tiles import check_tiles
 from aftertaste.recommenders.signals.family import Features, Training, prefixed, unprefixed
 from aftertaste.recommenders.signals.recent_events import ItemSets
-from aftertaste.runtime.arrays import Arrays, Int32s, bin_sums
-from aftertaste.runtime.streams import generator
+from aftertaste.runtime.arrays import Arrays, Int32s, Int64s, Out, bin_sums
+from aftertaste.runtime.jit import kernel
+from aftertaste.runtime.streams import generator, shuffle_range, stream_key
 
 CHANNELS = 4
 DIFFUSION, COSINE = 0, 1
@@ -58,17 +60,36 @@ def fit(links: Links, training: Training) -> Arrays:
     return fitted | prefixed("vectors", embeddings.fit(matrix, head, dimensions, random))
 
 
+def update(fitted: Arrays, links: Links, training: Training) -> Arrays:
+    """The dense operators stay as they are, and so lack the new items."""
+    damping = power(links.item_degrees, -0.5).astype(np.float32)
+    pairs = prefixed("pairs", recounted(_pairs(fitted), links, training).arrays())
+    return with_longer_catalogue(fitted, links.n_items) | pairs | {"damping": damping}
+
+
+def recounted(
+    pairs: SparseOperator, links: Links, training: Training, apart: Int32s | None = None
+) -> SparseOperator:
+    assert training.grown is not None
+    fresh = count(links, training, apart)
+    return replace_pairs(pairs, fresh, training.grown, COSINE, training.budget)
+
+
 def count(links: Links, training: Training, apart: Int32s | None = None) -> SparseOperator:
-    """The sparse operator. Two links with the same value in `apart` make no pair."""
+    """The sparse operator or, in an update, its pairs with a grown item.
+
+    Two links with the same value in `apart` make no pair.
+    """
     sizes = np.maximum(links.user_degrees, 2).astype(np.float64)
     window = int(min(max(training.budget.pairs / 2 / len(links), _NARROWEST), sizes.max()))
     # A window over shuffled items samples a large basket's pairs, and the weights make up for it.
-    random = generator(training.seed, "pairs").integers(2**31, size=len(links))
-    shuffled = np.argsort((links.users().astype(np.int64) << 31) + random, kind="stable")
+    shuffled = np.arange(len(links), dtype=np.int32)
+    _shuffle_rows(stream_key(training.seed, "pairs"), links.starts, shuffled)
     missed = np.maximum(sizes - window, 1)
     scale = 1 / (1 - missed * (missed - 1) / (sizes * (sizes - 1)))
     damping = power(links.item_degrees, -0.5).astype(np.float32)
-    sums = count_pairs(
+    sums = count_pairs_with(
+        training.grown,
         links.starts,
         links.items[shuffled],
         by_offset=np.ones((2 * window + 1, 3), np.float32),
@@ -144,3 +165,9 @@ def _ease(links: Links, head: Head, ridges: tuple[float, ...]) -> Arrays:
     among = Links.from_pairs(links.users()[kept], columns[kept], links.n_users, len(head))
     weights = power(links.user_degrees, -0.25), power(among.item_degrees, -0.25)
     return head.arrays() | {f"ridge.{r:g}": ease_weights(among, *weights, r) for r in ridges}
+
+
+@kernel
+def _shuffle_rows(state: np.uint64, starts: Int64s, values: Out[Int32s]) -> None:
+    for row in range(len(starts) - 1):
+        state = shuffle_range(state, values, starts[row], starts[row + 1])

@@ -8,7 +8,7 @@ are the names of the fitted arrays.
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 from numpy.typing import NDArray
 
@@ -16,9 +16,7 @@ from aftertaste.log.histories import Histories
 from aftertaste.recommenders.budget import Budget
 from aftertaste.recommenders.operators.rows import SignalRows
 from aftertaste.recommenders.signals.recent_events import RecentEvents
-from aftertaste.runtime.arrays import Arrays, Int32s
-
-FitCache: TypeAlias = dict[Callable[["Training"], Arrays], Arrays]
+from aftertaste.runtime.arrays import Arrays, Bools, Int32s
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,13 +30,14 @@ class Training:
     within_visits: bool  # whether a request may continue a visit
     budget: Budget
     seed: int
-    cache: FitCache
+    grown: Bools | None = None  # in an update, the items whose pairs are counted again
+    _cache: dict[Callable[["Training"], Arrays], Arrays] = field(default_factory=dict)
 
     def once(self, fit: Callable[["Training"], Arrays]) -> Arrays:
-        """For operators that `histories` alone decide, which several tasks can share."""
-        if fit not in self.cache:
-            self.cache[fit] = fit(self)
-        return dict(self.cache[fit])
+        """For arrays that several families share."""
+        if fit not in self._cache:
+            self._cache[fit] = fit(self)
+        return dict(self._cache[fit])
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +62,9 @@ class Family(Protocol):
 
     A family may also have `check(fitted, n_items)`, which is given the arrays of a saved model and
     raises `ValueError` if they do not fit together. One that hands them to a kernel must.
+
+    When a model takes new events, each family is fitted again, unless it has a quicker
+    `update(fitted, training)`. The catalogue may have grown at its end by then.
     """
 
     def fit(self, training: Training) -> Arrays:

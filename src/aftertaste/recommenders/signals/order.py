@@ -1,12 +1,13 @@
 """Order: what follows, and what precedes, the user's latest items.
 
-The sparse operator counts how often α comes d steps after β, for d from -20 to 20, and divides by
-cβ^0.6 cα^0.4, where c counts an item's events. Its channels weight the steps:
+Entry [β, α] of the sparse operator sums a weight for each time that item α comes d steps after
+item β, for d from -20 to 20. It is divided by c(β)^0.6 c(α)^0.4, where c counts an item's events.
+Its channels have these weights:
 
     0 near    |d|^-0.8, and half that backwards      3    d = 2 or 3
     1 after   d^-0.8, forwards only                  4    d = -1
     2         d = 1                                  5    every d alike
-    6, 7      log(1 + 3 · the undivided counts of 0 and 1), after PCTM
+    6, 7      log(1 + 3 · the undivided counts of 0 and 1), after PCTM (linked in docs/auto.md)
 
 Beside it stand embeddings of channels 0 and 6, and the ridge regression to the next item. Each is
 applied to the last 32 events, under several weightings by how many steps ago they were.
@@ -19,10 +20,11 @@ import numpy as np
 from aftertaste.log.grouping import count
 from aftertaste.recommenders.operators import embeddings
 from aftertaste.recommenders.operators.degrees import power
-from aftertaste.recommenders.operators.head import Head
+from aftertaste.recommenders.operators.head import Head, with_longer_catalogue
+from aftertaste.recommenders.operators.recount import count_pairs_with, replace_pairs
 from aftertaste.recommenders.operators.ridge import next_item_weights
 from aftertaste.recommenders.operators.rows import Profiles, SignalRows
-from aftertaste.recommenders.operators.sparse import SparseOperator, count_pairs, row_widths
+from aftertaste.recommenders.operators.sparse import SparseOperator, row_widths
 from aftertaste.recommenders.operators.tiles import check_tiles
 from aftertaste.recommenders.signals import closeness
 from aftertaste.recommenders.signals.family import Features, Training, prefixed, unprefixed
@@ -43,7 +45,17 @@ _EVENTS_A_DIMENSION = 2500
 
 
 def fit(training: Training) -> Arrays:
-    return training.once(_operators) if training.histories.ordered else {}
+    return _operators(training) if training.histories.ordered else {}
+
+
+def update(fitted: Arrays, training: Training) -> Arrays:
+    """The dense operators stay as they are, and so lack the new items."""
+    assert training.grown is not None
+    histories = training.histories
+    fresh = _transitions(training, count(histories.item, histories.n_items))
+    pairs = replace_pairs(_pairs(fitted), fresh, training.grown, _NEAR, training.budget)
+    fitted = with_longer_catalogue(fitted, histories.n_items) | prefixed("pairs", pairs.arrays())
+    return fitted | prefixed("levels", training.once(closeness.levels))
 
 
 def rows(fitted: Arrays, recent: RecentEvents) -> dict[str, SignalRows]:
@@ -100,8 +112,8 @@ def _operators(training: Training) -> Arrays:
     histories = training.histories
     counts = count(histories.item, histories.n_items)
     pairs = _transitions(training, counts)
-    fitted = prefixed("pairs", pairs.arrays()) | prefixed("levels", closeness.levels(histories))
-    fitted |= _embeddings(training, counts, pairs)
+    fitted = prefixed("pairs", pairs.arrays()) | _embeddings(training, counts, pairs)
+    fitted |= prefixed("levels", training.once(closeness.levels))
     if training.budget.dense_items:
         head = Head.most_popular(counts, training.budget.dense_items)
         weights = next_item_weights(histories.starts, head.column[histories.item], len(head))
@@ -121,7 +133,8 @@ def _transitions(training: Training, counts: Int64s) -> SparseOperator:
         np.ones(len(offsets)),
     ]
     source, target = (power(counts, exponent).astype(np.float32) for exponent in (-0.6, -0.4))
-    sums = count_pairs(
+    sums = count_pairs_with(
+        training.grown,
         histories.starts,
         histories.item,
         by_offset=np.stack(channels, axis=1).astype(np.float32),

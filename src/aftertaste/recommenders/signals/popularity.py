@@ -18,7 +18,7 @@ from aftertaste.runtime.arrays import Arrays, Float32s, Int32s
 def fit(training: Training) -> Arrays:
     histories = training.histories
     degrees = histories.links.item_degrees
-    fitted = closeness.levels(histories) | {"unseen": degrees == 0}
+    fitted = training.once(closeness.levels) | {"unseen": degrees == 0}
     if training.repeats:
         counts = count(histories.item, histories.n_items)
         fitted["events a user"] = np.log((counts + 1) / (degrees + 1))

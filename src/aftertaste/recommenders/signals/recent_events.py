@@ -32,14 +32,15 @@ class ItemSets:
 class RecentEvents:
     """Each request's latest events, earliest first, laid end to end.
 
-    `now` has one entry a request, and `indptr` says where its events start. The other arrays have
-    one entry an event.
+    `now` and `counted_until` have one entry a request, and `indptr` says where its events start.
+    The other arrays have one entry an event.
     """
 
     def __init__(self, requests: Requests) -> None:
         histories, lengths = requests.histories, np.minimum(requests.lengths, LONGEST)
         positions = ranges(requests.stop - lengths, lengths)
         self.n_items, self.now = histories.n_items, requests.time
+        self.counted_until = requests.counted_until
         self.indptr = starts_of(lengths)
         self.request = expand(self.indptr)
         self.item = histories.item[positions]

@@ -7,6 +7,7 @@ goes together within a visit is left to the family `visit`.
 
 import numpy as np
 
+from aftertaste.log.histories import Histories
 from aftertaste.log.links import Links
 from aftertaste.recommenders.checks import check_array
 from aftertaste.recommenders.operators.rows import SignalRows
@@ -21,20 +22,29 @@ _SEARCHED = 512  # entries of a row that generate candidates
 
 def fit(training: Training) -> Arrays:
     histories = training.histories
-    fitted = training.once(_operators)
+    levels = prefixed("levels", training.once(closeness.levels))
+    fitted = cooccurrence.fit(histories.links, training) | levels
     if histories.rating is not None:
         fitted["rated"] = np.ones(1, bool)
     if training.within_visits and histories.visit is not None:
-        # Unlike the user's links, these keep repeats and their order, and so lie beside `visit`.
-        choices = Links(histories.starts, histories.item, histories.n_items)
-        across = cooccurrence.count(choices, training, apart=histories.visit)
+        across = cooccurrence.count(_choices(histories), training, apart=histories.visit)
         fitted |= prefixed("across", across.arrays())
     return fitted
 
 
-def _operators(training: Training) -> Arrays:
-    levels = closeness.levels(training.histories)
-    return cooccurrence.fit(training.histories.links, training) | prefixed("levels", levels)
+def update(fitted: Arrays, training: Training) -> Arrays:
+    histories = training.histories
+    fitted = cooccurrence.update(fitted, histories.links, training)
+    if across := unprefixed("across", fitted):
+        pairs = SparseOperator.from_arrays(across)
+        pairs = cooccurrence.recounted(pairs, _choices(histories), training, histories.visit)
+        fitted |= prefixed("across", pairs.arrays())
+    return fitted | prefixed("levels", training.once(closeness.levels))
+
+
+def _choices(histories: Histories) -> Links:
+    """Unlike the user's links, these keep repeats and their order, and so lie beside `visit`."""
+    return Links(histories.starts, histories.item, histories.n_items)
 
 
 def rows(fitted: Arrays, recent: RecentEvents) -> dict[str, SignalRows]:

@@ -1,6 +1,6 @@
 """Trends: what other users chose just before the request, and at its hour and weekday.
 
-For a request at time t, and each of four half-lives h:
+With t the time of the model's last update before a request, and h each of four half-lives:
 
     count(item) = Σ 2^(-(t - tₑ) / h), over other users' events e with the item, where tₑ < t
 
@@ -40,21 +40,33 @@ from aftertaste.runtime.jit import kernel
 
 _HALF_LIVES = np.array([1 / 4, 1 / 24, 1 / 144, 1 / 864])  # of the time that the log spans
 _CYCLES = {"hour": (HOUR, 24), "weekday": (DAY, 7)}
-_PRIOR_EVENTS = 20  # spread like everybody's, added to an item's own over a cycle
+_PRIOR_EVENTS = 20  # spread evenly over a cycle, and added to both sides of a lift
 
 
 def fit(training: Training) -> Arrays:
+    if training.histories.time is None:
+        return {}
+    rates = np.log(2) / (_duration(training.histories.time) * _HALF_LIVES)
+    return _entries(training, rates) | _cycles(training)
+
+
+def update(fitted: Arrays, training: Training) -> Arrays:
+    """The half-lives stay, since the weights were learnt for them, and so do the lifts."""
+    added = training.histories.n_items - fitted["hour"].shape[1]
+    lifts = {name: np.pad(fitted[name], [(0, 0), (0, added)]) for name in _CYCLES}
+    return _entries(training, fitted["rates"]) | lifts
+
+
+def _entries(training: Training, rates: Float64s) -> Arrays:
     """Without later events, as in a model that can be saved anonymously, times are first rounded
     down to the `GRAIN`: a rare item's counts would give its events' times away.
     """
-    histories, timeline, since = training.histories, training.timeline, training.since
-    if histories.time is None or timeline.time is None:
-        return {}
+    timeline, since = training.timeline, training.since
+    assert timeline.time is not None
     last = time_span(timeline.time)[1]
     grain = GRAIN if since > last else 1
     end = coarse(last, grain) + 1
     since = min(since, end)
-    rates = np.log(2) / (_duration(histories.time, grain) * _HALF_LIVES)
     dated = coarse(timeline.time, grain)
     past = dated < since
     ages, chosen = since - 1.0 - dated[past], timeline.item[past]
@@ -83,16 +95,16 @@ def fit(training: Training) -> Arrays:
         "lags": lags,
         "stream times": timeline.time[later],
         "stream items": timeline.item[later],
-        **training.once(_cycles),
     }
 
 
 def rows(fitted: Arrays, recent: RecentEvents) -> dict[str, SignalRows]:
     """Counts for the leaders, and for a sample of the stream that thins out into the past."""
-    assert recent.now is not None
+    assert recent.counted_until is not None
     items = np.tile(fitted["leaders"], (len(recent), 1))
     if len(fitted["stream items"]):
-        places = np.searchsorted(fitted["stream times"], recent.now)[:, None] - fitted["lags"]
+        places = np.searchsorted(fitted["stream times"], recent.counted_until)
+        places = places[:, None] - fitted["lags"]
         sample = np.where(places >= 0, fitted["stream items"][places.clip(0)], items[:, :1])
         items = np.sort(np.hstack([items, sample]))
     distinct = np.diff(items, prepend=-1) > 0
@@ -157,10 +169,10 @@ def without_exact_times(fitted: Arrays) -> Arrays:
     }
 
 
-def _duration(times: Int64s, grain: int) -> float:
+def _duration(times: Int64s) -> float:
     """The time that the middle nine tenths of the events take, strays aside; at least an hour."""
     first, last = time_span(times)
-    within = coarse(times[(times >= first) & (times <= last)], grain)
+    within = coarse(times[(times >= first) & (times <= last)])
     return float(max(np.ptp(np.quantile(within.astype(np.float64), [0.05, 0.95])), HOUR))
 
 
@@ -173,20 +185,21 @@ def _cycles(training: Training) -> Arrays:
         cells = times // unit % length * histories.n_items + histories.item
         counts = np.bincount(cells, minlength=length * histories.n_items).reshape(length, -1)
         shares = (counts.sum(axis=1, keepdims=True) + 1) / (len(histories) + length)
-        found[name] = np.empty(counts.shape, np.float16)
+        found[name], prior = np.empty(counts.shape, np.float16), _PRIOR_EVENTS / length
         for lifts, row, share in zip(found[name], counts, shares, strict=True):
-            lifts[:] = np.log((row / share + _PRIOR_EVENTS) / (totals + _PRIOR_EVENTS))
+            lifts[:] = np.log((row + prior) / (totals * share + prior))
     return found
 
 
 def _counts(fitted: Arrays, recent: RecentEvents, indptr: Int64s, items: Int32s) -> Float32s:
     """Items × half-lives. `indptr` cuts `items` into a row for each request."""
-    assert recent.now is not None
+    until = recent.counted_until
+    assert until is not None
     found = np.zeros((len(items), len(fitted["rates"])), np.float32)
     _count_before(
         fitted["indptr"], fitted["times"], fitted["counts"], fitted["rates"],
-        fitted["grain"].item(), np.minimum(recent.now, fitted["end"]), recent.indptr,
-        recent.item, recent.now[:0] if recent.time is None else recent.time, indptr, items,
+        fitted["grain"].item(), np.minimum(until, fitted["end"]), recent.indptr,
+        recent.item, until[:0] if recent.time is None else recent.time, indptr, items,
         np.zeros((recent.n_items, found.shape[1])), found,
     )  # fmt: skip
     return found

@@ -3,6 +3,7 @@
 These are the signals of `cooccurrence.py`, with each visit as one basket.
 """
 
+from aftertaste.log.histories import Histories
 from aftertaste.log.links import Links
 from aftertaste.recommenders.operators.rows import SignalRows
 from aftertaste.recommenders.signals import closeness, cooccurrence
@@ -15,9 +16,19 @@ def fit(training: Training) -> Arrays:
     histories = training.histories
     if not training.within_visits or histories.visit is None:
         return {}
+    levels = prefixed("levels", training.once(closeness.levels))
+    return cooccurrence.fit(_baskets(histories), training) | levels
+
+
+def update(fitted: Arrays, training: Training) -> Arrays:
+    levels = prefixed("levels", training.once(closeness.levels))
+    return cooccurrence.update(fitted, _baskets(training.histories), training) | levels
+
+
+def _baskets(histories: Histories) -> Links:
+    assert histories.visit is not None
     n_visits = int(histories.visit[-1]) + 1
-    links = Links.from_pairs(histories.visit, histories.item, n_visits, histories.n_items)
-    return cooccurrence.fit(links, training) | prefixed("levels", closeness.levels(histories))
+    return Links.from_pairs(histories.visit, histories.item, n_visits, histories.n_items)
 
 
 def rows(fitted: Arrays, recent: RecentEvents) -> dict[str, SignalRows]:
