@@ -39,9 +39,9 @@ _SCHEMA = (
 class Contrasts:
     """One measure in every segment. Those with too few users have no figures."""
 
-    values: Float64s
-    covariance: Float64s
-    users: Int64s
+    values: Float64s  # one a segment
+    covariance: Float64s  # segments × segments
+    users: Int64s  # how many each segment has
     # The least variance that a test allows each, which is that of a random segment of its size. A
     # small segment's own variance is often too low, just when its value is.
     least_variances: Float64s
@@ -84,6 +84,7 @@ def segment_sums(cells: SparseSums, segments: int) -> Arrays:
     """
     (user, segment), width = np.divmod(cells.keys, segments), len(cells.sums)
     columns = segment * width + np.arange(width)[:, None]
+    # Row u holds x_us for one segment s after another, each of them `width` sums long.
     by_user = csr_array(
         (cells.sums.ravel(), (np.tile(user, width), columns.ravel())),
         shape=(int(user.max(initial=0)) + 1, segments * width),
@@ -110,9 +111,10 @@ def contrasts_of_sums(
         [_gradient(measure, row, products[s, :, s]) for s, row in enumerate(totals)]
     )
     gradients *= np.sqrt(users / (users - 1).clip(1))[:, None]
-    together = products.sum(axis=(0, 2))
-    whole = _gradient(measure, totals.sum(axis=0), together)
-    least = ratio(whole @ together @ whole * sums["distinct_users"][0], users)
+    whole_products = products.sum(axis=(0, 2))
+    gradient = _gradient(measure, totals.sum(axis=0), whole_products)
+    # The whole log's variance, scaled up to a random sample of each segment's size.
+    least = ratio(gradient @ whole_products @ gradient * sums["distinct_users"][0], users)
     if item_cells is not None:
         over_items = contrasts_of_sums(segment_sums(item_cells, len(totals)), measure)
         least = np.fmax.reduce(
@@ -194,9 +196,10 @@ def segment_answer(segments: Segments, questions: Sequence[Question], alpha: flo
 
 
 def _rows(question: Question, tests: int, alpha: float) -> Iterator[dict[str, Any]]:
-    """The clearest outlier leaves the reference, and the rest are tested again.
+    """A row for each segment, tested against the *reference*: the others that are not outliers.
 
-    Otherwise one segment that differs would pull the mean of the rest, and so flag them all.
+    The clearest outlier leaves the reference, and the rest are tested again. Otherwise one segment
+    that differs would pull the mean of the rest, and so flag them all.
     """
     found, band = question.contrasts, question.band
     reference = found.testable

@@ -1,4 +1,14 @@
-"""The one interval: a value, its standard error and their degrees of freedom."""
+"""The one interval: a value, its standard error and their degrees of freedom.
+
+The interval is value ± t × standard error, with Student's t. The errors are
+
+    of a mean of n draws   s / √n, where s is their standard deviation
+    of one more draw       s √(1 + 1/n)
+    of m = Σ t_c / Σ w_c   √(n / (n − 1) Σ (t_c − m w_c)²) / |Σ w_c|
+
+each with n − 1 degrees of freedom. The last is over n independent *clusters* c, usually users,
+each with a total t_c and a weight w_c, such as their hits and their number of trials.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace

@@ -216,11 +216,11 @@ class _PreparedStatistic:
 
     statistic: Statistic[Any]
     null: Null
-    sums: Measure
+    sums: Measure  # from `Statistic.prepare`
     details: Measure | None
     segments: Segments | None
     by_event: Measure | None
-    suffix: str
+    suffix: str  # ends its arrays' names
 
     @classmethod
     def of(
@@ -238,6 +238,7 @@ class _PreparedStatistic:
     def measure(self, replicate: Replicate) -> Iterator[tuple[str, Any]]:
         draws = replicate.draws
         if self.statistic.reads_order and draws and not draws.gives_order:
+            # This null draws whole logs, so the statistic reads each as if it were the real one.
             replicate = replicate.once(_as_observed)
             if afresh := self.of(self.statistic, replicate.data, self.null, self.segments):
                 yield from afresh.measure(replicate)
@@ -254,6 +255,7 @@ class _PreparedStatistic:
         yield from ((key + self.suffix, array) for key, array in arrays.items())
 
     def _split(self, replicate: Replicate, by_series: Arrays, segments: Segments) -> Arrays:
+        """The sums by segment, from their columns by user or by event, on the first few draws."""
         if segments.level == "user" and replicate.index < SEGMENT_DRAWS:
             columns = {series: sums for series, sums in by_series.items() if sums.ndim > 1}
         elif self.by_event is not None and replicate.index < self.statistic.draws_by_event:

@@ -2,6 +2,10 @@
 
 Such a function may depend on a segment's size in any way. So each segment's effect is compared with
 what random segments of the same shape give: the users' labels are permuted.
+
+A segment's effect is the function on its part of the log, less the mean on its part of a few null
+logs. Each permutation gives such effects by chance. Their mean is what size alone adds, and is
+subtracted before segments are compared; their covariance gives the errors.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -48,6 +52,7 @@ def permuted_tests(
     # One draw of each null is paired with the log under every permutation.
     logs = [data.log, *(each.draw(0).log for each in draws.values())]
     permutations = {"": _Permutations(data, labels)}
+    # Permutations × logs × statistics × segments.
     permuted = run(partial(_of_labels, measure, logs), permutations, PERMUTATIONS)[""][
         "draws.values"
     ]
@@ -55,10 +60,10 @@ def permuted_tests(
     tests = []
     for each in whole:
         row, null = measure.names.index(each.statistic), list(draws).index(each.null)
-        own = np.vstack([observed[row], drawn[each.null]["draws.values"][:, row]])
+        real_labels = np.vstack([observed[row], drawn[each.null]["draws.values"][:, row]])
         by_chance = _effects(permuted[:, 0, row], permuted[:, 1 + null, row], each.relative)
         covariance = np.atleast_2d(np.cov(by_chance.T)) * (1 + 1 / PERMUTATIONS)
-        effects = _effects(own[0], own[1:].mean(axis=0), each.relative)
+        effects = _effects(real_labels[0], real_labels[1:].mean(axis=0), each.relative)
         least = covariance.diagonal() * (_ITEM_WIDENING if segments.level == "item" else 1)
         size_effects = by_chance.mean(axis=0)
         against = draws[each.null].null.words()["noun"]
@@ -69,7 +74,7 @@ def permuted_tests(
             each.relative,
             {"statistic": each.statistic, "series": None, "null": each.null},
         )
-        tests.append(SplitTest(question, own))
+        tests.append(SplitTest(question, real_labels))
     return tests
 
 
@@ -122,17 +127,19 @@ def _exchanged_patterns(log: Log, codes: Int32s, random: np.random.Generator) ->
     """
     rows = np.lexsort((log.user,) if log.time is None else (log.time, log.user))
     lengths = np.unique(log.user, return_counts=True)[1]
-    starts, rising = starts_of(lengths), np.lexsort((random.random(len(lengths)), lengths))
-    partner = np.empty_like(rising)
-    partner[rising] = rising[
-        np.argsort(np.arange(len(rising)) // _NEIGHBOURS + random.random(len(rising)))
+    starts, by_activity = starts_of(lengths), np.lexsort((random.random(len(lengths)), lengths))
+    # Partners are a random permutation within each `_NEIGHBOURS` users of that order.
+    partner = np.empty_like(by_activity)
+    partner[by_activity] = by_activity[
+        np.argsort(np.arange(len(by_activity)) // _NEIGHBOURS + random.random(len(by_activity)))
     ]
     user = expand(starts)
     other = partner[user]
+    # The partner's row is stretched to the user's length, and read in a circle.
     stretched = (np.arange(len(log)) - starts[user]) * lengths[other] // lengths[user]
-    turned = (stretched + random.integers(lengths[partner])[user]) % lengths[other]
+    rotated = (stretched + random.integers(lengths[partner])[user]) % lengths[other]
     exchanged = np.empty_like(codes)
-    exchanged[rows] = codes[rows[starts[other] + turned]]
+    exchanged[rows] = codes[rows[starts[other] + rotated]]
     return exchanged
 
 

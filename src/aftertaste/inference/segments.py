@@ -17,7 +17,7 @@ from aftertaste.results.wording import counted
 from aftertaste.runtime.arrays import Int32s, Int64s
 from aftertaste.runtime.errors import InputError, Unsupported
 
-# What a segment keeps whole.
+# What a segment keeps whole: all events of a user, all those of an item, or neither.
 Level = Literal["user", "item", "event"]
 
 WHOLE = "all"  # the segment of the rows that are about the whole log
@@ -105,8 +105,10 @@ def by_setting(segments: Segments | None) -> dict[str, str]:
 
 @dataclass(frozen=True, eq=False)
 class _Labels(Segments):
-    known: dict[str, int] = field(default_factory=dict)
-    pooled: int = NONE
+    """The values of a column or attribute."""
+
+    known: dict[str, int] = field(default_factory=dict)  # each value's segment, unless pooled
+    pooled: int = NONE  # the segment of the pooled values
 
     def codes(self, log: Log) -> Int32s:
         codes, texts = log.categories(self.by)
@@ -192,8 +194,8 @@ def _by_period(log: Log, period: str) -> Segments:
     times = pl.Series(log.time).replace(NO_TIME, None).cast(pl.Datetime("ns"))
     calendar = times.dt.truncate(length).drop_nulls().unique().sort()
     names, starts = calendar.dt.strftime(form).to_list(), calendar.cast(pl.Int64).to_numpy()
-    apart = _Ranges(period, names, "event", source="time", edges=starts[1:])
-    firsts = _opening_periods(_members(apart.codes(log), len(apart), log.user, log.n_users))
+    unpooled = _Ranges(period, names, "event", source="time", edges=starts[1:])
+    firsts = _opening_periods(_members(unpooled.codes(log), len(unpooled), log.user, log.n_users))
     lasts = [first - 1 for first in (*firsts[1:], len(names))]
     labels = [
         names[first] if first == last else f"{names[first]} to {names[last]}"
@@ -205,13 +207,16 @@ def _by_period(log: Log, period: str) -> Segments:
     )
     notes = (note,) if len(labels) < len(names) else ()
     found = replace(
-        apart, labels=labels, notes=notes, starts=starts[firsts], edges=starts[firsts[1:]]
+        unpooled, labels=labels, notes=notes, starts=starts[firsts], edges=starts[firsts[1:]]
     )
     return replace(found, turnover=_turnover(log, found))
 
 
 def _opening_periods(members: Links) -> list[int]:
-    """The periods that open a segment: each is closed once it has enough periods and users."""
+    """The periods that open a segment: each is closed once it has enough periods and users.
+
+    `members` is from `_members`, so its `n_users` counts periods and its `items` are users.
+    """
     fewest_periods = -(-members.n_users // _MOST_PERIODS)
     bounds = [0]
     for end in range(1, members.n_users + 1):
@@ -222,7 +227,11 @@ def _opening_periods(members: Links) -> list[int]:
 
 
 def _turnover(log: Log, periods: Segments) -> pl.DataFrame:
-    """A share that needs an earlier period is null in the first."""
+    """Each period's events, users and items, with two shares for users and two for items.
+
+    `new` is the share of its events whose user, or item, is in no earlier period. `returning` is
+    the share of the previous period's that are in this one too. Both are null in the first.
+    """
     codes = periods.codes(log)
     events = np.bincount(codes[codes != NONE], minlength=len(periods))
     table: dict[str, Any] = {"segment": periods.labels, "start": periods.starts, "events": events}

@@ -1,4 +1,14 @@
-"""A statistic by segment: its sums get a segment axis in the loop, and are read back as tests."""
+"""A statistic by segment: its sums get a segment axis in the loop, and are read back as tests.
+
+A *cell* is one user, or one item, in one segment; its key is owner × segments + segment. For each
+series, `Cells.split` adds the first two of these arrays to a replicate's, and `summarise_cells`
+turns the second into the last two:
+
+    draws.segments.SERIES   segments × sums: the statistic's sums in each segment
+    cells.UNIT.SERIES       the same in each cell, as `SparseSums`; UNIT is user or item
+    segments.PART.SERIES    each part of `segment_sums`, of the log's sums and then the null's mean
+    item_cells.SERIES       those two sets of sums in each cell of an item
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -70,17 +80,17 @@ def summarise_cells(observed: Arrays, drawn: Arrays, segments: int) -> None:
             SparseSums(arrays.pop(f"keys.{name}"), arrays.pop(f"sums.{name}"))
             for arrays in (observed, drawn)
         )
-        _, unit, test = name.split(".", 2)
+        _, unit, series = name.split(".", 2)
         keys, draws = (
             distinct(np.append(real.keys, null.keys)),
-            len(drawn[f"draws.segments.{test}"]),
+            len(drawn[f"draws.segments.{series}"]),
         )
         both = SparseSums(keys, np.vstack([real.at(keys), null.at(keys) / draws]))
         if unit == "item":
-            observed |= both.named(f"item_cells.{test}")
+            observed |= both.named(f"item_cells.{series}")
         else:
             sums = segment_sums(both, segments)
-            observed |= {f"segments.{part}.{test}": array for part, array in sums.items()}
+            observed |= {f"segments.{part}.{series}": array for part, array in sums.items()}
 
 
 @dataclass(frozen=True)
@@ -164,5 +174,6 @@ def _rows(test: SplitTest, segments: Segments) -> Iterator[dict[str, Any]]:
 
 
 def _effect(statistic: Statistic[Any], sums: Float64s) -> float:
+    """Observed less expected. `sums` holds the log's sums, and then the null's mean ones."""
     observed, expected = (statistic.finish(half) for half in sums.reshape(2, -1))
     return float(ratio(observed - expected, abs(expected) if statistic.relative else 1))
