@@ -157,6 +157,7 @@ class Replicate(_Memoising):
         index: int = -1,
         key: np.uint64 | None = None,
     ) -> None:
+        # `index` numbers a null's draws from 0, and is −1 for the log. `key` seeds the draw.
         self.data, self.draws, self.index = data, draws, index
         self.key = np.uint64(0) if key is None else key
         self._found = {}

@@ -1,4 +1,8 @@
-"""The nulls that destroy order: within a user, within a session, and of whole sessions."""
+"""The nulls that destroy order: within a user, within a session, and of whole sessions.
+
+A draw is an *order*: with the histories laid end to end, `order[p]` is the place whose event comes
+to stand at place p. Statistics read their values through it, so no shuffled log need be built.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal, Unpack, get_args
@@ -166,7 +170,7 @@ class Shuffles(Draws):
 def _shuffled(data: Data, null: Shuffle, key: np.uint64) -> Log:
     log, histories, within = data.log, data.histories, null.within
     stratum = event_strata(log, (data.strata, null.strata))
-    source = np.arange(len(log), dtype=np.int32)
+    source = np.arange(len(log), dtype=np.int32)  # the row whose contents each row gets
     time = log.time.copy() if within == "session-order" and log.time is not None else log.time
 
     def shuffle_block(block: tuple[int, int]) -> None:
@@ -250,7 +254,10 @@ def session_starts(opens_visit: Bools) -> Int64s:
 
 
 def _times_of_moved_sessions(times: Int64s, opens: Bools, order: UInt32s) -> Int64s:
-    """A user's steps still add up to the same span, so the sum runs on from user to user."""
+    """New times: the gaps inside a session move with it, and the breaks keep their sequence.
+
+    A user's steps still add up to the same span, so the sum runs on from user to user.
+    """
     steps = np.diff(times, prepend=0)
     moved = steps[order]
     moved[opens[order]] = steps[opens]

@@ -252,6 +252,7 @@ def _ratings_of_items(
     stratum = np.zeros(len(links), np.int32) if strata is None else strata
     random = np.random.default_rng(int(stream_key(int(key), "ratings")))
     source = np.empty(len(links), np.int64)
+    # Swaps keep the items of each stratum, so the two sorts line up item by item.
     source[np.lexsort((items, stratum))] = np.lexsort(
         (random.random(len(links)), links.items, stratum)
     )

@@ -1,4 +1,13 @@
-"""Rewiring for analyses: links in, each link's new item out, with the evidence of mixing."""
+"""Rewiring for analyses: links in, each link's new item out, with the evidence of mixing.
+
+The *overlap* o(t) is the share of links that the original has too, after t attempted swaps a link.
+A *trial run* rewires until that reaches a plateau,
+
+    o(t / 2) − o(t) ≤ tolerance × (1 − o(t)),
+
+both over all users and over the *busiest*, who have at least half of the largest degree. The
+network then counts as *mixed*, and each replicate makes t attempts a link.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -15,8 +24,7 @@ from aftertaste.runtime.streams import stream_key
 
 PAPER_SWAPS_PER_LINK = 3.0
 
-# A plateau: the second half of a run moved no more than this share of what the whole run moved.
-_PLATEAU = 0.005
+_PLATEAU = 0.005  # the tolerance over all users
 _PLATEAU_OF_BUSIEST = 0.15  # the most active users mix last, and are too few to show in the whole
 # The attempts a link at which a trial run measures. From 8 on, the half of each is listed too.
 _CHECKS = (2, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128)

@@ -90,5 +90,6 @@ def _draw(
         states[side] = state
         for attempt in range(attempts if len(strata) else 0):
             drawn[2 * attempt + side] = members[drawn[2 * attempt + side]]
+        # The first link's stratum waits in the second's place, until that is drawn.
         for attempt in range(attempts if len(strata) and not side else 0):
             drawn[2 * attempt + 1] = strata[drawn[2 * attempt]]
