@@ -3,6 +3,14 @@
 Rating and anchor (the previous item's quality) both lose their item and session fixed effects.
 Items span all blocks, so their effects are fitted in rounds, by alternating means. The slope of
 one residual on the other errs only by the product of what the rounds leave in each.
+
+With r and a those residuals, and n the number of such ratings that an item has,
+
+    anchoring    = Σ r (a + `_noise_correction`) / Σ a²
+    carry-over   = Σ e_t e_(t−1) / Σ (the session's mean of e²),  where e = r / √(1 − 1/n)
+
+The second is summed over neighbours in one session. A draw of the null shuffles e within sessions,
+and puts that in place of r in the first numerator and of e in the second.
 """
 
 from dataclasses import dataclass
@@ -36,7 +44,7 @@ def _null(plan: MemoryPlan) -> str:
 class _Ratings:
     """A user's first ratings of items that follow another item in the same session."""
 
-    places: Int64s
+    places: Int64s  # in the block's histories
     opens: Bools  # whether each is its session's first
     values: Float64s  # two rows: the rating, and the anchor
     item_effects: Float64s  # of both, as fitted so far
@@ -65,11 +73,15 @@ class _Ratings:
         return np.array([(np.bincount(session, row) / sizes)[session] for row in rows])
 
     def without_sessions(self) -> Float64s:
+        """`values` less their session effects, which are fitted given the item effects."""
         return self.values - self.session_means(self.values - self.item_effects)
 
 
 def _item_effects(block: Block) -> tuple[Float64s, Float64s]:
-    """Beside the block's events."""
+    """For each event, `_Ratings.item_counts` and the two rows of `_Ratings.item_effects`.
+
+    Before the first round, an item's effects are its mean rating and zero.
+    """
     global_stats = block.global_stats
     if global_stats.item_effects is not None:
         sums = global_stats.item_effects.take(block.histories.item, 1)
@@ -91,7 +103,7 @@ def item_effect_sums(block: Block) -> Arrays:
     return item_sums("item_effects", items, rows, block.log.n_items)
 
 
-def _leak(block: Block, ratings: _Ratings) -> Float64s:
+def _noise_correction(block: Block, ratings: _Ratings) -> Float64s:
     """What cancels the slope that estimated qualities give by themselves.
 
     The other users' noise is both in an item's quality, which anchors the next rating, and in its
@@ -100,6 +112,7 @@ def _leak(block: Block, ratings: _Ratings) -> Float64s:
     """
     histories = block.histories
     places, session = ratings.places, np.cumsum(ratings.opens)
+    # How far the user's own rating moves the item's mean.
     own_pull = _mean_ratings(block, histories.item[places]) - block.series["quality"].values[places]
     anchors_next = np.diff(places, append=-1) == 1
     return -np.nan_to_num(own_pull) * anchors_next / (np.bincount(session)[session] - 1).clip(1)
@@ -109,11 +122,11 @@ def _leak(block: Block, ratings: _Ratings) -> Float64s:
 class _Residuals:
     """What is left of a block's ratings, ready to be shuffled within sessions."""
 
-    evened: Float64s
-    weights: Float64s  # the anchors' residuals
+    rescaled: Float64s  # e: the ratings' residuals, with equal variances
+    weights: Float64s  # the anchors' residuals, with `_noise_correction`
     follows: Bools  # whether each but the first is in the same session as the one before
-    observed_pull: float
-    scales: Float64s  # the denominator of each slope
+    observed_numerator: float  # of anchoring, on the log itself
+    denominators: Float64s  # of anchoring, and of carry-over
     floor: float  # a denominator no larger than this is rounding
     shuffler: Shuffler
 
@@ -122,9 +135,9 @@ class _Residuals:
         ratings = _Ratings.of(block)
         residual, anchor = ratings.without_sessions() - ratings.item_effects
         # A rare item's effect absorbs more of its ratings. Undoing that makes them exchangeable.
-        evened, follows = residual / np.sqrt(1 - 1 / ratings.item_counts), ~ratings.opens[1:]
-        weights = anchor + _leak(block, ratings)
-        variances = ratings.session_means(np.square([evened]))[0]
+        rescaled, follows = residual / np.sqrt(1 - 1 / ratings.item_counts), ~ratings.opens[1:]
+        weights = anchor + _noise_correction(block, ratings)
+        variances = ratings.session_means(np.square([rescaled]))[0]
         shuffler = Shuffler.of(
             "session",
             np.searchsorted(ratings.places, block.histories.starts),
@@ -133,25 +146,25 @@ class _Residuals:
             None if block.history_strata is None else block.history_strata[ratings.places],
         )
         # In place, residuals and anchors have lost the same effects, so nothing needs undoing.
-        pull = np.einsum("i,i", residual, weights)
-        scales = np.array([np.square(anchor).sum(), variances[1:][follows].sum()])
-        floor = _ROUNDING * len(evened) * block.global_stats.rating_span**2
-        return cls(evened, weights, follows, pull, scales, floor, shuffler)
+        numerator = np.einsum("i,i", residual, weights)
+        denominators = np.array([np.square(anchor).sum(), variances[1:][follows].sum()])
+        floor = _ROUNDING * len(rescaled) * block.global_stats.rating_span**2
+        return cls(rescaled, weights, follows, numerator, denominators, floor, shuffler)
 
     def on_quality(self, replicate: Replicate) -> Arrays:
-        pull = self.observed_pull
+        numerator = self.observed_numerator
         if not replicate.is_observed:
-            pull = np.einsum("i,i", replicate.once(self._moved), self.weights)
-        return {"quality": np.array([pull, self.scales[0], self.floor])}
+            numerator = np.einsum("i,i", replicate.once(self._moved), self.weights)
+        return {"quality": np.array([numerator, self.denominators[0], self.floor])}
 
     def on_rating(self, replicate: Replicate) -> Arrays:
-        moved = self.evened if replicate.is_observed else replicate.once(self._moved)
-        pull = np.einsum("i,i,i", moved[1:], moved[:-1], self.follows, dtype=float)
-        return {"rating": np.array([pull, self.scales[1], self.floor])}
+        moved = self.rescaled if replicate.is_observed else replicate.once(self._moved)
+        numerator = np.einsum("i,i,i", moved[1:], moved[:-1], self.follows, dtype=float)
+        return {"rating": np.array([numerator, self.denominators[1], self.floor])}
 
     def _moved(self, replicate: Replicate) -> Float64s:
         key = stream_key(replicate.data.seed, "memory", "anchoring", replicate.index)
-        return self.evened.take(self.shuffler.draw(key))
+        return self.rescaled.take(self.shuffler.draw(key))
 
 
 class _Slope(SequenceStatistic):

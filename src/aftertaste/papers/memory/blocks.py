@@ -60,6 +60,7 @@ class Block(Data):
         histories = self.histories
         strata = event_strata(log, self.strata)
         self.history_strata = None if strata is None else strata[histories.rows]
+        # `same_item` always knows the repeats; `repeats` are those that the series leave out.
         self.same_item = Repeats.of(histories.starts, histories.item)
         self.repeats = Repeats.ignored(log.n_users) if plan.paper else self.same_item
         self.series = {
@@ -111,9 +112,10 @@ class Block(Data):
                 yield name, series_numbers(self._column(name)).to_numpy()
 
     def _quality(self, rating: Float64s, total: Float64s, raters: Float64s) -> Float64s:
+        """Each event's item's mean rating, without the user's own unless under `paper`."""
         if self.plan.paper:
             return ratio(total, raters)
-        link = first_places(user_starts(self.log), self.log.item)
+        link = first_places(user_starts(self.log), self.log.item)  # equal for a user's repeats
         own_total = np.bincount(link, np.nan_to_num(rating), len(link))[link]
         own_count = np.bincount(link, ~np.isnan(rating), len(link))[link]
         return ratio(total - own_total, raters - own_count)

@@ -6,6 +6,10 @@ number, the share of variance that windows explain is
     drift = Σ_w (T_w² / n_w) / Σ_w n_w.
 
 The windows' levels are also fitted here, so that the test of M across sessions can subtract them.
+They are the least-squares fit of value = user's effect + window's level. With c_u the vector of
+user u's numbers of values in each window, and b each window's sum of user-centred values,
+
+    R levels = b,  where the *response* R = Σ_u (diag(c_u) − c_u c_uᵀ / Σ c_u).
 """
 
 from collections.abc import Mapping, Sequence

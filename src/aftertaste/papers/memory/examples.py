@@ -1,4 +1,8 @@
-"""A few unnamed users, whose own series and durations the figures show."""
+"""A few unnamed users, whose own series and durations the figures show.
+
+The *typical* user has the median M, summed over the main series, of those whose history is about
+as long as the paper's example. Durations are also shown for the users at three levels of activity.
+"""
 
 import numpy as np
 import polars as pl

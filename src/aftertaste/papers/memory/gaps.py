@@ -7,6 +7,14 @@ With r = σ / μ of a user's n gaps, their burstiness is
 
 Memory at a gap is the mean product of the standardised values of neighbours that lie so far apart.
 In a shuffled history of length L that product is −1 / (L − 1), which the tables give as `chance`.
+
+A block's summary has these arrays, whose bins are of the gap's length:
+
+    gaps                    3 × bins: steps, their seconds, and those that repeat the item
+    gap_products.SERIES     7 × bins: the `cluster_sums` of those products, then their chance sum
+    scale_products.SERIES   the same in the coarser bins of `_SCALES`
+    gap_biases              3 × bins × 2: the count, sum and sum of squares of δ_SS (see `biases`),
+                            at steps to another item and at repeats
 """
 
 from typing import Any
@@ -68,21 +76,22 @@ def summarise_block(block: Block) -> Arrays:
     bin_before = np.zeros(len(block), np.int64)
     bin_before[later] = bins
 
-    def binned(earlier: Int64s, later: Int64s) -> Int64s:
+    def bins_between(earlier: Int64s, later: Int64s) -> Int64s:
+        """Only neighbours with a missing value between them need a new search."""
         found, far = bin_before[later], np.flatnonzero(later - earlier > 1)
         found[far] = np.searchsorted(_ENDS, seconds_between(times, earlier[far], later[far]))
         return found
 
     for name, series in block.series.items():
         pairs = series.pairs(constant=False)
-        sums = _user_sums(series, *pairs, owners[pairs[1]], binned(*pairs))
+        sums = _user_sums(series, *pairs, owners[pairs[1]], bins_between(*pairs))
         summary[f"gap_products.{name}"] = _clustered(*sums)
         summary[f"scale_products.{name}"] = _clustered(*np.add.reduceat(sums, _SCALE_STARTS, 2))
     if block.plan.has_preferences:
         quality = block.series["quality"]
         before, after = quality.neighbours()
         bias = quality.values[after] - quality.values[before]
-        cell = 2 * binned(before, after) + (histories.item[before] == histories.item[after])
+        cell = 2 * bins_between(before, after) + (histories.item[before] == histories.item[after])
         powers = [np.bincount(cell, weights, 2 * _BINS) for weights in (None, bias, bias**2)]
         summary["gap_biases"] = np.array(powers, float).reshape(3, _BINS, 2)
     return summary

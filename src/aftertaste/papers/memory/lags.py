@@ -5,7 +5,8 @@ With r_k a user's autocorrelation k steps on, a first-order process has r_k = r_
 
     (r_2 − r_1²) / (1 − r_1²),
 
-which is 0 for such a process.
+which is 0 for such a process. In the table r_k is Pearson's, as M is. In the test it is
+Σ z_t z_(t+k) / L, of the L standardised values z, and repeats of an item count.
 """
 
 from collections.abc import Sequence

@@ -72,6 +72,7 @@ def _distributions(block: Block, replicate: Replicate) -> Arrays:
 
 
 def _session_means(block: Block) -> dict[str, Series]:
+    """Each series as one mean a session, less the level of each event's time window."""
     item = block.histories.item
     sessions, levels = drift.Sessions.of(block), block.global_stats.window_means
     bounds, window = sessions.bounds, drift.windows_of(block)[0]

@@ -84,6 +84,7 @@ def _by_item(totals: Arrays, name: str, source: Source) -> Float64s:
 
 
 def _count_items(by_hour: bool, log: Log) -> Arrays:
+    """The rows of `GlobalStats.items`, the lowest and highest rating, and events by hour."""
     is_first = first_places(user_starts(log), log.item) == np.arange(len(log))
     rating = np.full(len(log), np.nan) if log.rating is None else log.rating
     rated = ~np.isnan(rating)

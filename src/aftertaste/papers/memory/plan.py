@@ -26,7 +26,7 @@ BUILT_IN_SERIES = ("rating", "quality", "residual", "popularity")
 _NO_RATINGS = "The log has no ratings. If it should have, name their column with --rating."
 
 _MOST_ATTRIBUTES = 4  # among the default series
-_MOSTLY = 0.9  # a share
+_MOSTLY = 0.9  # a share: of events in `shortest_history`, and of items in `_groups_items`
 _FEWEST_EVENTS = 3  # for a correlation, or a neighbour and a decoy
 _LONGEST_COUNTED = 1000  # events of one history, so that a bot cannot set the default
 

@@ -34,6 +34,7 @@ class RepeatedSteps(SequenceStatistic):
 
 
 def _items(block: Block) -> Categories:
+    """Each item as a label of its own, so that a step which stays in its label is a repeat."""
     labels = block.histories.item.astype(np.uint64) + np.uint64(1)
     return Categories(block.histories.starts, labels, Repeats.ignored(block.n_users))
 

@@ -212,12 +212,14 @@ def _scan(
         if start == stop:
             memory[user] = partial[user] = np.nan
             continue
-        opening, last, before, side, one_on, two_on = passed, 0.0, 0.0, 0.0, 0.0, 0.0
+        # `last` and `before` are the two latest scores, and `side` the latest that is not 0.
+        # `lag_k` sums the products of scores k apart. A score of 0 extends the current run.
+        opening, last, before, side, lag_1, lag_2 = passed, 0.0, 0.0, 0.0, 0.0, 0.0
         for place in range(start, stop):
             score = scores[order[place]]
             if abs(score) > 0:
-                one_on += score * last
-                two_on += score * before
+                lag_1 += score * last
+                lag_2 += score * before
                 ends[runs] = passed  # whether a run ends is a coin toss, so no branch decides it
                 runs += np.uint64(score * side < 0)
                 side = score
@@ -229,8 +231,9 @@ def _scan(
         runs += _ONE
 
         length, first = float(passed - opening), scores[order[start]]
-        unexplained = length * length - one_on * one_on
-        partial[user] = (two_on * length - one_on * one_on) / unexplained if length > 2 else np.nan
+        unexplained = length * length - lag_1 * lag_1
+        partial[user] = (lag_2 * length - lag_1 * lag_1) / unexplained if length > 2 else np.nan
+        # The sums for `_pearson`: x is the earlier score of a pair, and y the later.
         pairs, x, y, xx, yy = length - 1, -last, -first, length - last**2, length - first**2
         earlier = order[start]
         for place in range(start + _ONE, stop if may_repeat[user] else start):
@@ -238,10 +241,10 @@ def _scan(
             if not np.isnan(scores[event]):
                 if last_items[earlier] == first_items[event]:
                     a, b = scores[earlier], scores[event]
-                    pairs, x, y, one_on = pairs - 1, x - a, y - b, one_on - a * b
+                    pairs, x, y, lag_1 = pairs - 1, x - a, y - b, lag_1 - a * b
                     xx, yy = xx - a * a, yy - b * b
                 earlier = event
-        memory[user] = _pearson(pairs, x, y, xx, yy, one_on, length)
+        memory[user] = _pearson(pairs, x, y, xx, yy, lag_1, length)
     return int(runs)
 
 
@@ -320,7 +323,10 @@ def _correlate_at(
 def _pearson(
     pairs: float, x: float, y: float, xx: float, yy: float, xy: float, length: float
 ) -> float:
-    """From the number of pairs and their sums. The series' `length` sets the size of rounding."""
+    """The correlation of pairs (x, y), from their number and the sums of x, y, x², y² and xy.
+
+    The series' `length` sets the size of rounding.
+    """
     left, right, rounding = pairs * xx - x * x, pairs * yy - y * y, _ROUNDING * length * pairs
     if pairs < 2 or left <= rounding or right <= rounding:
         return np.nan

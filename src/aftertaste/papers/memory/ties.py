@@ -1,4 +1,9 @@
-"""How much order the log records: tied times, and what each way of breaking them does to M."""
+"""How much order the log records: tied times, and what each way of breaking them does to M.
+
+A step is *tied* if its two events share a time. The summary's `steps` holds four counts: all steps,
+the tied ones, those inside a session, and those that are both. `movable.NULL` is 0 if the strata
+leave that shuffle nothing to move.
+"""
 
 from typing import get_args
 
@@ -41,6 +46,7 @@ def summarise_block(block: Block) -> Arrays:
 
 
 def _reordered(block: Block, ties: Ties) -> UInt32s:
+    """The order that the block's events would have under this way of breaking ties."""
     if ties == block.plan.ties:
         return in_place(len(block))
     position = np.empty(len(block.log), np.uint32)

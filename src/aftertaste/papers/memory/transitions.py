@@ -2,6 +2,10 @@
 
 The statistic is the chance that two n-grams of different users are the same. Unlike a count of
 frequent n-grams it does not saturate in a small catalogue, or depend on the sample's size.
+
+An n-gram is a run of n different items. With c_u for the number that user u has,
+
+    statistic = 10⁶ (matching pairs + 1) / pairs,  where pairs = ((Σ c_u)² − Σ c_u²) / 2.
 """
 
 from functools import partial

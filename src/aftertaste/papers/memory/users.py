@@ -1,4 +1,9 @@
-"""Each user's figures, and whether memory goes with activity or with pace."""
+"""Each user's figures, and whether memory goes with activity or with pace.
+
+A user's *activity* is their number of events, and their *pace* the mean time between those. The
+table `trends` gives mean M, and the σ of `biases`, in bins of each. `activity_pace` gives the
+least-squares slopes of a user's M, less its mean under the `user` null, on log₁₀ of each.
+"""
 
 import numpy as np
 import polars as pl
@@ -128,11 +133,11 @@ def _regress(design: Float64s, outcome: Float64s) -> list[Estimate]:
     if len(outcome) < _FEWEST_USERS:
         return []
     design, degrees = design - design.mean(axis=0), len(outcome) - design.shape[1] - 1
-    spread = np.einsum("ij,ik", design, design)
-    if np.linalg.eigvalsh(spread)[0] < 1e-9 * len(outcome):  # constant, or one is the other
+    cross_products = np.einsum("ij,ik", design, design)
+    if np.linalg.eigvalsh(cross_products)[0] < 1e-9 * len(outcome):  # constant, or one is the other
         return []
-    weights = np.einsum("ij,jk", design, np.linalg.inv(spread))
+    weights = np.einsum("ij,jk", design, np.linalg.inv(cross_products))
     slopes = np.einsum("ij,i", weights, outcome)
-    misses = outcome - outcome.mean() - np.einsum("ij,j", design, slopes)
-    errors = np.sqrt(np.einsum("ij,i", weights**2, misses**2) * len(outcome) / degrees)
+    residuals = outcome - outcome.mean() - np.einsum("ij,j", design, slopes)
+    errors = np.sqrt(np.einsum("ij,i", weights**2, residuals**2) * len(outcome) / degrees)
     return [Estimate(slope, e, degrees) for slope, e in zip(slopes, errors, strict=True)]

@@ -2,6 +2,13 @@
 
 A tile pairs 32 items with every less popular one. One pass over the users who have any of the 32
 counts common neighbours, and a second gives each user the sum over their own pairs.
+
+A four-cycle is two users who share two items. With c(i, j) the number of users who have both,
+
+    cycles through item i = Σ over j ≠ i of c (c − 1) / 2
+    cycles through user u = Σ over the pairs {i, j} of u's items of (c − 1)
+
+A tile's `table` holds c, with a row for each item and a column, or *lane*, for each of the 32.
 """
 
 from functools import partial
@@ -63,6 +70,7 @@ def _rows_by_tile(falling_degrees: Int64s) -> Int64s:
 def _count(
     starts: Int64s, items: Int32s, n_items: int, tiles: tuple[int, int]
 ) -> tuple[Int64s, Int64s]:
+    """One task: the `user_sums` and `item_sums` of `_count_tiles`, for a range of tiles."""
     n_users, n_rows = len(starts) - 1, n_items + LANES
     table = aligned_zeros(n_rows * LANES, np.int32)
     user_sums, item_sums = np.zeros(n_users, np.int64), np.zeros(n_rows, np.int64)

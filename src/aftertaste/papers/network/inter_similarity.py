@@ -88,6 +88,7 @@ class _InterSimilarity(Statistic[Data]):
         return {"": (sums / count(link, len(links)))[:, link]}
 
     def _by_link(self, links: Links, cycles: Float64s) -> Float64s:
+        """2 × links. Over one node's links, the rows sum to its S − 1 and to 1."""
         degrees = self._degrees(links)[links.items if self.side == "item" else links.users()]
         return defined_sums(ratio(cycles, degrees - 1)) / degrees
 

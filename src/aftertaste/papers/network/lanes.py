@@ -1,4 +1,11 @@
-"""SIMD loops over rows of 32 counters, in vectors that LLVM fits to any CPU's registers."""
+"""SIMD loops over rows of 32 counters, in vectors that LLVM fits to any CPU's registers.
+
+`table` is a flat int32 array with `LANES` counters a row, `rows` lists row numbers, and bit k of
+`mask` marks lane k. With the table as a matrix, and `lanes` for the marked ones, the two loops are
+
+    add_to_rows   table[rows[start:stop]][:, lanes] += 1, in place
+    sum_of_rows   table[rows[start:stop]][:, lanes].sum()
+"""
 
 from typing import Any
 
@@ -53,10 +60,12 @@ def sum_of_rows(
 
 
 def _marked(builder: Any, mask: Any) -> Any:
+    """The mask as a vector of one bit a lane."""
     return builder.bitcast(mask, ir.VectorType(ir.IntType(1), LANES))
 
 
 def _row(context: Any, builder: Any, signature: Any, arguments: Any, position: Any) -> Any:
+    """A pointer to row `rows[position]` of the table."""
     table, rows = (
         context.make_array(signature.args[index])(context, builder, arguments[index]).data
         for index in (0, 1)

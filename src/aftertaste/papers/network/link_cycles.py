@@ -1,4 +1,11 @@
-"""The four-cycles through each link, which split inter-similarity among segments of events."""
+"""The four-cycles through each link, which split inter-similarity among segments of events.
+
+With s(u, v) the number of items that two users share,
+
+    cycles through the link (u, i) = Σ over the other users v of i of (s(u, v) − 1).
+
+Each cycle through a node uses two of its links, so a node's links sum to twice its own cycles.
+"""
 
 from functools import partial
 from typing import Any
@@ -40,14 +47,14 @@ def expected_cycles(replicate: Replicate) -> Float64s:
     null, cycles, links = replicate.links, replicate.once(link_cycles), replicate.data.log.links
     counted = ~np.isnan(cycles)
     user, item, cycles = null.users()[counted], null.items[counted], cycles[counted]
-    others, bins = null.user_degrees[user] - 1, degree_bins(links.item_degrees)
+    other_items, bins = null.user_degrees[user] - 1, degree_bins(links.item_degrees)
 
     def factors(group: NDArray[Any], base: NDArray[Any], groups: int) -> Float64s:
         return np.asarray(ratio(bin_sums(group, cycles, groups), bin_sums(group, base, groups)))
 
-    of_items = factors(item, others, links.n_items)
-    alike = np.nan_to_num(factors(bins[item], others, int(bins.max()) + 1))
-    of_items = np.where(np.isnan(of_items), alike[bins], of_items)
+    of_items = factors(item, other_items, links.n_items)
+    of_bins = np.nan_to_num(factors(bins[item], other_items, int(bins.max()) + 1))
+    of_items = np.where(np.isnan(of_items), of_bins[bins], of_items)
     of_users = np.full(links.n_users, np.nan)
     users = replicate.data.once(counted_users)
     of_users[users] = np.nan_to_num(factors(user, of_items[item], links.n_users))[users]

@@ -1,6 +1,10 @@
 """Inter-similarity of a sample of nodes, for null networks too costly to count in full.
 
 Each replicate draws its own sample, so the sampling error is part of the draws' spread.
+
+If the log's N values have the mean μ and the standard deviation σ, the sample's size is at least
+
+    n / (1 + n / N),  where n = (1.96 σ / (μ × `PRECISION`))².
 """
 
 from functools import partial
@@ -54,6 +58,7 @@ def _size_and_paths(values: Float64s, other_degrees: Int64s) -> tuple[int, float
 
 
 def _of_side(side: Links, other: Links, size: int, random: np.random.Generator) -> Float64s:
+    """Inter-similarity of `size` random rows of `side`, else NaN. `other` is its transpose."""
     nodes = random.choice(np.flatnonzero(side.user_degrees > 1), size, replace=False)
     steps = np.array_split(nodes, size // _STEP_NODES + 1)
     cycles = np.concatenate(list(map_threads(partial(_cycles, side, other), steps)))

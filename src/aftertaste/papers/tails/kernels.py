@@ -62,6 +62,7 @@ def _mass_from(alpha: float, x_min: float, x: float) -> float:
 @helper
 def _exponent(x_min: float, mean_log: float) -> tuple[float, float]:
     """The α at which ln(x / x_min) has this mean, and one value's Fisher information there."""
+    # Start from the continuous law on x ≥ x_min − ½, whose α has a closed form.
     alpha = 1 + 1 / (mean_log - math.log1p(-0.5 / x_min))
     variance = 0.0
     for _ in range(100):

@@ -1,4 +1,9 @@
-"""Fitting a discrete power law to a histogram, and testing the fit by bootstrap."""
+"""Fitting a discrete power law to a histogram, and testing the fit by bootstrap.
+
+The *tail* is the values from x_min up. α maximises their likelihood, and x_min the closeness of the
+fit, by the Kolmogorov–Smirnov distance: the largest gap between observed and fitted P(X ≥ x).
+Values lie in bins, each named by its *edge*, the lowest value that it can hold.
+"""
 
 from dataclasses import dataclass
 
@@ -77,6 +82,7 @@ def bootstrap(
     total = histogram.counts.sum()
     edges = _bootstrap_edges(histogram, law)
     counts = histogram.binned(edges)
+    # A bin's values are taken to lie at the geometric mean of its lowest and its highest.
     in_bin_logs = np.append(np.log(np.maximum(edges[1:] - 1, edges[:-1]) / edges[:-1]) / 2, 0)
     x_min = None if scanned else law.x_min
     observed = _closest_law(edges, counts, in_bin_logs, x_min) or law
@@ -126,6 +132,7 @@ def sums_from(counts: Float64s) -> Float64s:
 
 
 def _candidates(counts: Float64s, above: Float64s) -> Int64s:
+    """The filled bins that leave a long enough tail to be x_min, or else the first one."""
     held = np.flatnonzero(counts)
     long_enough = int(np.count_nonzero(above[held] >= SHORTEST_TAIL))
     return held[: max(min(long_enough, len(held) - FEWEST_DISTINCT + 1), 1)]
@@ -136,10 +143,11 @@ def _exact_edges(histogram: Histogram) -> Float64s:
 
 
 def _bootstrap_edges(histogram: Histogram, law: PowerLaw) -> Float64s:
+    """Edges at the data's values below x_min, and then in steps of `BIN_SHARE` of the tail."""
     below = np.unique(_exact_edges(histogram))
     below = below[below < law.x_min]
     # Far enough that hardly any replicate has a value beyond the last edge.
-    depths = np.arange(0, np.log(1000 * histogram.counts.sum()), BIN_SHARE)
+    depths = np.arange(0, np.log(1000 * histogram.counts.sum()), BIN_SHARE)  # −ln P(X ≥ edge)
     tail = np.ceil(law.x_min * np.exp(np.minimum(depths / (law.alpha - 1), 600)))
     beyond = np.ceil(np.geomspace(tail[-1], max(histogram.values[-1] + 1, tail[-1]), 100))
     return np.unique(np.concatenate([below[:: len(below) // _BINS_BELOW_X_MIN + 1], tail, beyond]))

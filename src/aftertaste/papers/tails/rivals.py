@@ -1,4 +1,8 @@
-"""Laws that are mistaken for a power law, each fitted to the same tail by maximum likelihood."""
+"""Laws that are mistaken for a power law, each fitted to the same tail by maximum likelihood.
+
+A *point* holds a law's parameters in the form in which `_maximise` searches for them. An *excess*
+is a value less x_min.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -47,7 +51,10 @@ def _geometric_log_pmf(x_min: float, mean_excess: float, values: Float64s) -> Fl
 
 
 def _geometric_mixture(tail: Histogram, law: PowerLaw) -> Rival:
-    """Two components: more would mimic any falling curve, the power law included."""
+    """Two components: more would mimic any falling curve, the power law included.
+
+    A point is the logit of the first one's share, and the logarithm of each one's mean excess.
+    """
 
     def log_pmf(point: Float64s, values: Float64s) -> Float64s:
         return np.logaddexp(
@@ -91,6 +98,7 @@ def _lognormal(tail: Histogram, law: PowerLaw) -> Rival:
 
 
 def _log_survival(a: float, b: float, t: Float64s) -> Float64s:
+    """ln P(T ≥ t), for the density ∝ exp(−at − (bt)² / 2) on t ≥ 0: a truncated normal."""
     z = a / b
     if z < 0:
         return log_ndtr(-z - b * t) - log_ndtr(-z)
@@ -98,6 +106,7 @@ def _log_survival(a: float, b: float, t: Float64s) -> Float64s:
 
 
 def _log_density(a: float, b: float, t: Float64s) -> Float64s:
+    """The logarithm of that density. Each sign of z has a form that does not overflow."""
     z = a / b
     if z < 0:
         return np.log(b / np.sqrt(2 * np.pi)) - (z + b * t) ** 2 / 2 - log_ndtr(-z)
