@@ -45,9 +45,9 @@ class Checks:
     effect: Estimate
     band: float
     controls: dict[str, Estimate]  # their effects, by match
-    ranked_share: Estimate
-    without_items: Estimate
-    without_users: Estimate
+    ranked_share: Estimate  # r, from `sorting.py`
+    without_items: Estimate  # the effect without the items that add most
+    without_users: Estimate  # and without the users who do
 
     @property
     def net_effect(self) -> Estimate:

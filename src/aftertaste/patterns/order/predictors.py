@@ -8,8 +8,11 @@
     anchoring    the same, for the quality of a and the residual rating of b
     label        the share of their pairs of items that have the same label
 
-None has seen the order of the anchor's own sequence, so where that order is random a neighbour
-scores no higher than a decoy.
+The *units* and sequences are those of `scales.py`; the *anchor*, its neighbour and the decoys are
+those of `comparisons.py`. A *step* joins an item of one unit to an item of the next.
+
+No predictor has seen the order of the anchor's own sequence, so where that order is random a
+neighbour scores no higher than a decoy.
 """
 
 from collections.abc import Iterator
@@ -136,7 +139,7 @@ def _by_kind(scale: Scale, vectors: Float64s) -> Score:
     units -= units.mean(axis=0)
     steps = np.flatnonzero(scale.at_lag[1] >= 0)
     everyone = units[steps].T @ units[steps + 1]
-    expected = np.zeros((2, *units.shape))
+    expected = np.zeros((2, *units.shape))  # before each unit, and after it
     _expect_vectors(
         run_starts(scale.user), scale.at_lag[1], units, everyone, np.empty_like(everyone),
         expected[1], expected[0],

@@ -164,7 +164,10 @@ def tied_order(log: Log) -> TiedOrder:
 
 
 def _agreement_between_users(scale: Scale) -> Float64s:
-    """For each pair of nearby items that two or more users have. A user counts once for it."""
+    """For each pair of nearby items, the chance that two users have it in the same order.
+
+    Only pairs that two or more users have are given, and a user counts once for each.
+    """
     listed = [scale.item_pairs(lag) for lag in range(1, MAX_LAG + 1)]
     coded, unit = (np.concatenate(each) for each in zip(*listed, strict=True))
     first, second = np.divmod(coded, scale.n_items)

@@ -5,7 +5,8 @@ need. With p_(k) the k-th smallest of m p-values (Benjamini and Hochberg 1995),
 
     q_(k) = min over l ≥ k of  m p_(l) / l
 
-and a pair is listed if its q is at most `fdr`. Its lift is observed / expected.
+and a pair is listed if its q is at most `fdr`. Its lift is observed / expected. The *margins* are
+the totals that involve no pair, and `occasions.py` defines nodes, occasions and their bins.
 """
 
 from dataclasses import replace

@@ -10,6 +10,13 @@
 
 `Chance` holds the first factor, and a `Trend` each of the others. Both have `sums`, which adds over
 parts of the log, and `of`, which takes the total.
+
+In those sums SIDE is 0 or, for the right end of a directed pair, 1, and DIVISION is a number:
+
+    degrees SIDE            nodes: each one's occasions
+    pairs SIDE              nodes × bins: the pairs that each is in
+    periods DIVISION SIDE   nodes × periods: each one's links
+    shared DIVISION         periods × periods: the pairs of links that share an occasion
 """
 
 from collections.abc import Sequence
@@ -111,6 +118,7 @@ def _activity_factors(*totals: csr_array) -> tuple[Csr, Csr]:
     )
 
     def scaled(total: Float64s, other: Float64s) -> Float64s:
+        """u_ib = total_ib / Σ over j ≠ i of v_jb, where `other` is v."""
         others = np.bincount(cell_bin, other, n_bins)[cell_bin] - other
         return np.divide(total, others, out=np.zeros(len(total)), where=others > 0)
 
@@ -161,14 +169,14 @@ class Trend:
         by_chance = np.outer(counts[0].sum(axis=0), counts[-1].sum(axis=0))
         by_chance *= shared.sum() / max(by_chance.sum(), 1)
         affinity = np.divide(shared, by_chance, out=np.zeros_like(shared), where=by_chance > 0)
-        narrow = affinity.astype(np.float32)
+        affinity32 = affinity.astype(np.float32)
         profiles, strengths = [], []
         for links, own in zip(counts, degrees, strict=True):
-            with_itself = links @ narrow.diagonal()
+            with_itself = links @ affinity32.diagonal()
             links.data /= np.repeat(own, np.diff(links.indptr))
             profiles.append(Csr.of(links))
-            strengths.append(_strength(profiles[-1], narrow, own, with_itself))
-        return cls(profiles[0], profiles[-1], narrow, (strengths[0], strengths[-1]))
+            strengths.append(_strength(profiles[-1], affinity32, own, with_itself))
+        return cls(profiles[0], profiles[-1], affinity32, (strengths[0], strengths[-1]))
 
     def factor(self, first: Int32s, second: Int32s) -> Float64s:
         """What a pair's expectation is multiplied by: its `lift`, as far as both nodes trend.

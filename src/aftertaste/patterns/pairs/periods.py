@@ -90,7 +90,11 @@ def _halved(window: np.ndarray, halvings: int) -> np.ndarray:
 
 
 def _users_by_period(finest: Periods, has_clock: bool, log: Log, _: Occasions) -> Arrays:
-    """The users in each of the finest windows and hours, and in all windows after each halving."""
+    """Counts of distinct users, from which `periods_of` chooses.
+
+    `windows` and `hours` have those of each of the finest windows, and of each hour of the week.
+    `present[h]` is their sum over the windows that are left after h halvings.
+    """
     assert log.time is not None
     present = Links.from_pairs(log.user, finest.of(log.time), log.n_users, len(finest))
     new_user = opens(present.users())

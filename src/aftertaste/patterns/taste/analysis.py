@@ -6,6 +6,9 @@ pooled            if a column or a break lowers that     before users were divid
 without-largest   if the rate is high                    without the items that add most
 adjacent          where no taste is found                of a few choices against the next few
 with-trends       there too, if trends explain much      with trends left in
+
+A *rate* is the win rate of `matching.py`, and the *parts* are those of `split.py`. A rate is *high*
+if it is beyond chance and above ½ + `table.BAND`.
 """
 
 from collections.abc import Iterator
@@ -104,6 +107,8 @@ class _MainTest:
 
 @dataclass(frozen=True, eq=False)
 class _Tester:
+    """Makes the rows of the table for one log."""
+
     log: Log
     alpha: float
     seed: int
@@ -145,7 +150,12 @@ class _Tester:
         return "few-users" if split.allows_gap(SHORTEST_GAP).sum() < FEWEST_USERS else None
 
     def _checked(self, series: str, split: SplitHistories, alpha: float) -> list[Rates]:
-        """The `lasting` test and, if its rate is high, those that say what it rests on."""
+        """The `lasting` test and, if its rate is high, those that say what it rests on.
+
+        Each division that clearly lowers the rate is kept, on top of those before it. A rate that
+        is then no longer high is `divided`. One that is still high has `few-contributors` if,
+        without its top items, it is not high and keeps at most `ROBUST_SHARE` of its effect.
+        """
         pooled = final = self._main_test(series, split)
         is_candidate = pooled.rates.is_high(alpha) and not pooled.rates.reason
         if is_candidate:
@@ -169,6 +179,7 @@ class _Tester:
         return [rates, *checks]
 
     def _main_test(self, series: str, split: SplitHistories, everyone: bool = False) -> _MainTest:
+        """The rate across the gap that `fading` chooses. `everyone` is as in `Residuals.of`."""
         in_ratings = series == "ratings"
         residuals = Residuals.of(split, self.seed, in_ratings=in_ratings, everyone=everyone)
         gap, is_level = residuals.gap()

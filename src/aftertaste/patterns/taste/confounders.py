@@ -44,12 +44,13 @@ def subtract_calendar(vectors: Float32s, histories: Histories) -> None:
     sizes = np.bincount(cell, minlength=2 * _WEEK).reshape(_WEEK, 2, 1)
     effects, hours = np.zeros((_WEEK, vectors.shape[1])), np.arange(_WEEK)
     for period in (hours % 24, hours // 24, hours):
+        # `member` is periods × hours. It adds the hours up by period and half.
         member = (period == np.arange(period.max() + 1)[:, None]).astype(float)
-        left = np.tensordot(member, sums - sizes * effects[:, None], 1)
+        unexplained = np.tensordot(member, sums - sizes * effects[:, None], 1)
         counts = np.tensordot(member, sizes, 1)
-        halves, size = left / np.maximum(counts, 1), counts.sum(axis=1)
-        mean = left.sum(axis=1) / np.maximum(size, 1)
-        covariance = (size * halves[:, 0] * halves[:, 1]).sum(axis=0)
+        half_means, size = unexplained / np.maximum(counts, 1), counts.sum(axis=1)
+        mean = unexplained.sum(axis=1) / np.maximum(size, 1)
+        covariance = (size * half_means[:, 0] * half_means[:, 1]).sum(axis=0)
         reliability = covariance / np.maximum((size * mean**2).sum(axis=0), 1e-300)
         effects += (reliability.clip(0, 1) * mean)[period]
     _subtract_rows(hour, effects, vectors)

@@ -67,6 +67,7 @@ def _by_columns(split: SplitHistories) -> list[Division]:
         if not 1 < values.n_unique() <= histories.n_users / _USERS_A_VALUE:
             continue
         label = encode(values)[0]
+        # How nearly a user, and an item, fixes the column's value.
         of_users, of_items = agreement(histories.user, label), agreement(histories.item, label)
         habit = of_users > _HABIT and (has_baskets or of_items < _FIXED)
         if of_users > _FIXED or (habit and agreement(split.visit_start, label) > _FIXED):
@@ -118,7 +119,7 @@ def _clusters(histories: Histories, profiles: Float32s) -> Int32s:
     cluster = (profiles @ seeds.T).argmax(axis=1).astype(np.int32)
     user, item = histories.user, histories.item
     cluster = commonest(user, commonest(item, cluster[user])[item])
-    owner = commonest(item, cluster[user])[item]
+    owner = commonest(item, cluster[user])[item]  # the cluster of each choice's item
     shared = np.bincount(item)[item] > 1
     cells = (cluster[user] * _CLUSTERS + owner)[shared]
     links = np.bincount(cells, minlength=_CLUSTERS**2).reshape(_CLUSTERS, _CLUSTERS).astype(float)

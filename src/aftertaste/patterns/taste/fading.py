@@ -2,9 +2,10 @@
 
 What a chain of items or a lingering mood leaves dies away. Taste levels off above zero. For a lag
 g, `near` is the mean dot product of a choice's vector with those g to 2g choices before it, and
-`far` with those further back. Similarity *fades* at g if far is clearly below ¾ of near, and is
-*level* if far is clearly above ½ of near. The two parts of a history then lie 2g apart, for the
-last g at which it fades.
+`far` with those further back. Similarity *fades* at g if near is clearly above both zero and far,
+and far is below ¾ of it. The two parts of a history then lie 2g apart, and at least 3, for the last
+g at which it fades. It is *level* if it never fades, if far is clearly above ½ of near at some
+later g, or if from `_DRIFT_LAG` on far is somewhere clearly above zero and over ½ of near.
 """
 
 import numpy as np

@@ -97,15 +97,16 @@ def item_vectors(
 
     common = np.argsort(-degree, kind="stable")[: min(_MOST_ITEMS, np.count_nonzero(degree > 1))]
     degree += _PRIOR + degree[common].sum() / max(len(common), 1)
-    core = matrix[:, common]
-    core.eliminate_zeros()
-    core.data /= np.sqrt(degree[common]).astype(np.float32)[core.indices]
-    transposed = core.T
-    size = np.diff(core.indptr) * float(rating is None)  # residuals are centred already
+    # X, for the items of the eigenproblem.
+    x_common = matrix[:, common]
+    x_common.eliminate_zeros()
+    x_common.data /= np.sqrt(degree[common]).astype(np.float32)[x_common.indices]
+    transposed = x_common.T
+    size = np.diff(x_common.indptr) * float(rating is None)  # residuals are centred already
     other_stretches = _OtherStretches(histories, stretches, size)
 
     def similarity(column: Float64s) -> Float32s:
-        product: Float32s = transposed @ other_stretches(core @ column[:, 0].astype(np.float32))
+        product: Float32s = transposed @ other_stretches(x_common @ column[:, 0].astype(np.float32))
         return product[:, None]
 
     start = random.standard_normal((len(common), 1))
@@ -113,7 +114,7 @@ def item_vectors(
     # Chance alone gives about the last eigenvalue, so a dimension counts by its excess over it.
     vectors *= np.sqrt(1 - values[DIMENSIONS:].sum() / values) / values
     context = np.zeros((len(stretches.starts), DIMENSIONS), np.float32)
-    for column, sums in enumerate((core @ vectors[:, :DIMENSIONS].astype(np.float32)).T):
+    for column, sums in enumerate((x_common @ vectors[:, :DIMENSIONS].astype(np.float32)).T):
         context[:, column] = other_stretches(sums)
     found = np.empty((len(histories), DIMENSIONS), np.float32)
     others = (degree[histories.item] - is_training).astype(np.float32)
@@ -156,7 +157,7 @@ class _OtherStretches:
         self.share = size / np.maximum(np.bincount(self.pool, size), 1)[self.pool]
 
     def __call__(self, sums: Float32s) -> Float32s:
-        centred = sums - self.share * np.bincount(self.pool, sums)[self.pool]
-        others = self.weight * (np.bincount(self.user, centred)[self.user] - centred)
-        others -= np.bincount(self.pool, self.share * others)[self.pool]
+        centred = sums - self.share * np.bincount(self.pool, sums)[self.pool]  # C
+        others = self.weight * (np.bincount(self.user, centred)[self.user] - centred)  # W
+        others -= np.bincount(self.pool, self.share * others)[self.pool]  # Cᵀ
         return np.asarray(others, np.float32)
