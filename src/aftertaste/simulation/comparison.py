@@ -1,4 +1,13 @@
-"""Both preference models against the log, and the paper's sweeps of σ."""
+"""Both preference models against the log, and the paper's sweeps of σ.
+
+A model is judged, in each series, on mean memory M and on the distribution of durations, both as in
+`papers/memory/series.py`. With the log's n users who have an M, and its d durations,
+
+    miss = simulated M − observed M      miss_noise = 1.96 × sd of simulated users' M / √n
+    ks   = Kolmogorov–Smirnov distance   ks_noise   = 1.36 / √d
+
+A *sweep* runs the Markov model at several values of one σ, from strong memory to weak.
+"""
 
 from collections.abc import Iterator, Mapping
 from typing import Any, Unpack

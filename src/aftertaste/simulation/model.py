@@ -1,4 +1,9 @@
-"""A fitted preference model, and the logs that it simulates."""
+"""A fitted preference model, and the logs that it simulates.
+
+A simulation first draws new users and their times, from `Timelines`. The Markov model then draws
+each event's quality and rating, and names an item of about that quality. The mood model draws each
+user's items and ratings from `ChoiceTotals`, in no order, and lets the moods put them in one.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace

@@ -57,6 +57,7 @@ class MoodOrdering:
 
     def __init__(self, histories: RatingHistories, key: np.uint64) -> None:
         self._steps, self._user = histories.steps, expand(histories.starts)
+        # ε and η of quality, ε and η of rating, and a tie-break for each of the two series.
         noise = np.empty((3, 2, len(histories)))
         for stream, (first, second) in enumerate(noise):
             own_key = stream_key(int(key), stream)
@@ -65,11 +66,13 @@ class MoodOrdering:
         lengths = np.diff(histories.starts)
         bands = np.round(np.sqrt(lengths)).astype(np.int64)
         rank = np.arange(len(histories)) - histories.starts[self._user]
+        # The band of each rank. Bands are numbered on from user to user.
         self._band = starts_of(bands)[self._user] + rank * bands[self._user] // lengths[self._user]
         quality, rating = (
             _sort_key(histories.series[name].scores, tie_breaks)
             for name, tie_breaks in zip(SERIES, noise[2], strict=True)
         )
+        # The events by user, band of quality and rating, as `order` sorts the places.
         by_quality = np.argsort(self._user + quality)
         self._events = by_quality[np.argsort(self._band + rating[by_quality])]
 
@@ -87,7 +90,7 @@ class MoodOrdering:
             parameters[f"{series}_{name}"] or 0.0 for name in _MOOD_RANGES
         )
         # A mood stands still while the clock does, so no ordering of tied times can change M.
-        kept = np.array([1.0, persistence, carry_over, 0.0])
+        kept = np.array([1.0, persistence, carry_over, 0.0])  # ρ, by kind of step
         shocks, noise = self._noise[series]
         moods = np.empty(len(noise))
         _autoregress(self._steps, kept, np.sqrt(1 - kept**2), shocks, moods)
@@ -98,13 +101,13 @@ def calibrate(histories: RatingHistories, seed: int) -> dict[str, float | None]:
     """The method of simulated moments, on M, durations, longer lags and steps between sessions."""
     ordering = MoodOrdering(histories, stream_key(seed, "mood fit"))
     pairs = _lagged_pairs(histories)
-    shown = np.tile([True, SAME_SESSION in histories.steps, NEW_SESSION in histories.steps], 2)
+    identified = np.tile([True, SAME_SESSION in histories.steps, NEW_SESSION in histories.steps], 2)
 
     def parameters(point: Float64s) -> dict[str, float | None]:
         values = [np.tanh(x) if index % 3 == 1 else x for index, x in enumerate(point)]
         return {
-            name: float(value) if is_shown else None
-            for name, value, is_shown in zip(RANGES, values, shown, strict=True)
+            name: float(value) if is_identified else None
+            for name, value, is_identified in zip(RANGES, values, identified, strict=True)
         }
 
     def moments(order: UInt32s) -> Float64s:
@@ -154,6 +157,7 @@ def _lagged_pairs(histories: RatingHistories) -> list[tuple[Int64s, Int64s]]:
 
 
 def _moments(series: Series, order: UInt32s, pairs: list[tuple[Int64s, Int64s]]) -> Float64s:
+    """The weighted moments of a series in this order: M, correlations at `pairs`, durations."""
     summary, scores, repeats = MemorySummary.of(series, order), series.scores[order], series.repeats
     correlations = []
     for earlier, later in pairs:

@@ -6,7 +6,7 @@ era's fashion (trends) or the previous item's cluster (order). Its rating, round
     mean_rating + user's bias + 0.8 z + 0.5 (q + anchoring × previous q) + drift × (time − ½)
 
 where q is the item's quality, z carries memory and mood, both are standard normal, and time runs
-from 0 to 1.
+from 0 to 1. Users are simulated in blocks, in which `bounds` delimits each one's events.
 """
 
 from dataclasses import dataclass, replace
@@ -43,7 +43,7 @@ class Design:
     shortest: int = 1  # history
     longest: int | None = None  # history; by default, two thirds of the catalogue
     popularity: float = 0.8  # an item's weight is (rank + head) ** -popularity
-    head: float = 10.0
+    head: float = 10.0  # a larger one makes the most popular items more equal
     taste: float = 0.0  # share of choices made within the user's own group of items
     groups: int = 8
     trends: float = 0.0  # share of choices made among the items then in fashion
@@ -158,10 +158,10 @@ def demo_log(seed: int = 0) -> Log:
 class _Pools:
     """Sets of items to draw from by weight: everything, then groups, eras and clusters."""
 
-    starts: Int64s
+    starts: Int64s  # pool p is `items[starts[p]:starts[p + 1]]`
     items: Int32s
-    cumulative: Float64s
-    first_group: int
+    cumulative: Float64s  # the running sum of the weights of `items`, from 0
+    first_group: int  # the number of the first pool of its kind
     first_era: int
     cluster_of: Int32s  # each item's pool
 
@@ -182,6 +182,7 @@ class _Pools:
 
 
 def _history_lengths(design: Design, random: np.random.Generator) -> Int64s:
+    """Events beyond `shortest` are shared out by lognormal weights, up to `length_limit`."""
     lengths = np.full(design.users, design.shortest)
     weights = random.lognormal(sigma=design.activity, size=design.users)
     while (missing := design.events - lengths.sum()) > 0:
@@ -226,6 +227,7 @@ def _choices(
     states: Float64s,
     random: np.random.Generator,
 ) -> Int32s:
+    """Each event's item: drawn from its pool, reordered for memory, and redrawn for `order`."""
     lengths, size = np.diff(bounds), bounds[-1]
     user = expand(bounds)
     own_group = pools.first_group + random.integers(design.groups, size=len(lengths))[user]

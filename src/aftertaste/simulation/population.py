@@ -54,9 +54,9 @@ class Timelines:
     arrivals: Float64s  # quantiles of a user's first time
     pauses: Float64s  # quantiles of the other steps within a session
     breaks: Float64s  # quantiles of the steps between sessions
-    first_time: int
-    tick: int
-    span: int
+    first_time: int  # in the unit of `Log.time`, as `tick` is
+    tick: int  # the largest step of which all times since the first are multiples
+    span: int  # from the first time to the last
 
     @classmethod
     def of(cls, log: Log, seed: int) -> "Timelines":
@@ -96,6 +96,7 @@ class Timelines:
 
         Every event is given the first item, and no rating.
         """
+        # A new user's *profile* is the entry of `lengths` and of the shares that they take.
         profiles = generator(seed, "new users").permutation(len(self.lengths))
         starts = starts_of(self.lengths[profiles])
         time, opens = np.empty(starts[-1], np.int64), np.empty(starts[-1], bool)
@@ -144,10 +145,10 @@ class ChoiceTotals:
     item_degrees: Int64s
     item_effects: Float64s  # how far each item is rated above the mean
     scale: Float64s  # the ratings that occur, rising
-    scale_shares: Float64s
+    scale_shares: Float64s  # of all ratings, those with each value
     user_spread: float  # standard deviation of the users' own effects on ratings
     noise_spread: float  # and of what is left
-    unrated_share: float
+    unrated_share: float  # of the events
 
     @classmethod
     def of(cls, log: Log, seed: int) -> "ChoiceTotals":
@@ -231,6 +232,7 @@ def ranks_of(values: np.ndarray) -> Int64s:
 
 
 def _distinct_items(starts: Int64s, cumulative: Float64s, random: np.random.Generator) -> Int32s:
+    """Each user's items, by weight and without repeats. `cumulative` sums the weights from 0."""
     n_links, n_items = starts[-1], len(cumulative) - 1
     one_pool = np.zeros(n_links, np.int64), np.array([0, n_items], np.int64)
     key, chosen = random.integers(2**64, dtype=np.uint64), np.empty(n_links, np.int32)
