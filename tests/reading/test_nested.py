@@ -115,3 +115,40 @@ def test_the_records_of_a_folder_may_differ_but_for_the_fields_in_use(tmp_path, 
     save(3, {"product": "p3"})
     with pytest.raises(at.InputError, match=r"part-3.*no field 'data.sku'"):
         at.read(tmp_path)
+
+
+def two_files(folder, first, second):
+    for number, fields in enumerate([first, second], start=1):
+        record = {"user": f"u{number}", "data": fields}
+        (folder / f"part-{number}.jsonl").write_text(json.dumps(record) + "\n")
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("field", "options"),
+    [
+        ("one", {}),
+        ("none", {"rating": "none"}),
+        ("hop", {"where": "shop=web"}),
+        ("web", {"where": "shop=web"}),
+    ],
+)
+def test_a_file_may_lack_a_field_that_no_option_names(tmp_path, field, options):
+    first, second = {"sku": "p1", "shop": "web", field: "x"}, {"sku": "p2", "shop": "web"}
+    log = at.read(two_files(tmp_path, first, second), **options)
+    assert pairs(log) == [("u1", "p1"), ("u2", "p2")]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"where": "mark=4"}, {"where": {"data.mark": 4}}, {"rating": "DataMark"}, {"rating": 3}],
+)
+def test_no_file_may_lack_a_field_that_an_option_names(tmp_path, options):
+    with pytest.raises(at.InputError, match=r"part-2.*no field 'data.mark'"):
+        at.read(two_files(tmp_path, {"sku": "p1", "mark": 4}, {"sku": "p2"}), **options)
+
+
+def test_no_file_may_lack_a_list_in_which_an_option_names_a_field(tmp_path):
+    folder = two_files(tmp_path, {"lines": [{"ref": "p1"}]}, {"note": "x"})
+    with pytest.raises(at.InputError, match=r"part-2.*no field 'data.lines'"):
+        at.read(folder, item="data.lines.ref")

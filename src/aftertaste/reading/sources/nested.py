@@ -13,6 +13,7 @@ import polars as pl
 from aftertaste.log.names import ROLES, find, rank
 from aftertaste.reading.columns.choices import meaning_of
 from aftertaste.reading.columns.values import PADDING
+from aftertaste.reading.conditions import clauses
 from aftertaste.reading.options import ReadOptions
 from aftertaste.reading.sources.frames import simplified
 from aftertaste.reading.sources.records import as_records, record_type
@@ -46,7 +47,7 @@ def flattened(table: Table, options: ReadOptions) -> Table:
         try:
             return _at(batch.cells, columns[name]).alias(name)
         except pl.exceptions.ColumnNotFoundError:  # the files of a folder may differ
-            if len(batch.cells) and _is_required(name, options):
+            if len(batch.cells) and _is_required(name, _named_columns(first.schema, options)):
                 raise InputError(
                     f"At {batch.place(0)}, the records have no field {name!r}, which those of "
                     "another file have. If they are parts of one table, save them alike."
@@ -64,14 +65,28 @@ def flattened(table: Table, options: ReadOptions) -> Table:
     return replace(table, sample=first, batches=batches, check_column=check_column)
 
 
-def _is_required(name: str, options: ReadOptions) -> bool:
+def _is_required(name: str, named: set[str]) -> bool:
     """Whether rows without this field might be misread, so that it cannot be filled with nulls.
 
-    That is so if an option mentions it, or its name suggests an id or a label such as `clicked`.
+    That is so if an option has `named` it, or its name suggests an id or a label such as `clicked`.
     """
-    is_given = name.rpartition(".")[2] in str([options.get(x) for x in (*ROLES, "where")])
     is_id = any(rank(name, role) is not None for role in ("user", "item", "session"))
-    return is_given or is_id or meaning_of(name) == "label"
+    return name in named or is_id or meaning_of(name) == "label"
+
+
+def _named_columns(schema: pl.Schema, options: ReadOptions) -> set[str]:
+    """The columns that the options give a role or test in `where`, or that hold such a field."""
+    roles = (str(x) for role in ROLES if (x := options.get(role)) is not None)
+    given = [name for name in roles if name.lower() != "none"]
+    given += [name for name, *_ in clauses(options.get("where") or ())]
+    column_of = {x: name for name, dtype in schema.items() for x in field_names(name, dtype)}
+    found = (
+        find(name, list(schema))
+        or find(name, list(column_of))  # inside a list of records
+        or find(name.rpartition(".")[2], list(schema))  # new events may nest a log's field anew
+        for name in given
+    )
+    return {column_of.get(name, name) for name in found if name}
 
 
 def field_names(name: str, dtype: pl.DataType) -> list[str]:
