@@ -1,4 +1,8 @@
-"""Building a log from a table, a batch at a time, so that the peak is little more than the log."""
+"""Building a log from a table, a batch at a time, so that the peak is little more than the log.
+
+A row is left out, and counted, under the first reason that applies: it has no user, has no item,
+repeats the header, fails a condition of the plan, or is not between `since` and `until`.
+"""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -23,7 +27,7 @@ from aftertaste.runtime.options import require_memory
 MOST_EVENTS = 2**31 - 1
 GUEST = "guest "  # before a session's id, where it stands in for a user's
 NO_TIME_TO_COMPARE = "no time to compare with the range"
-_SMALLER = "read less of it with --where, --since or --until"
+_READ_LESS = "read less of it with --where, --since or --until"
 _NO_NUMBER = ["NA", "N/A", "#N/A", "NaN", "nan", "NULL", "null", "None", "<NA>", "\\N"]
 
 
@@ -36,7 +40,7 @@ def assemble(table: Table, plan: ReadingPlan, enough: int | None = None) -> Log:
         _check_size(table.rows, plan)
     builder = _Builder(table, plan)
     batches = _whole_orders(table, plan) if plan.roles.per_order else table.batches(plan.columns)
-    for batch in batches if table.small else _ahead(batches):
+    for batch in batches if table.small else _prefetched(batches):
         rows = _Rows(batch, builder.left_out)
         try:
             builder.add(rows)
@@ -71,7 +75,7 @@ def _whole_orders(table: Table, plan: ReadingPlan) -> Iterator[Batch]:
         start += len(batch.cells)
 
 
-def _ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
+def _prefetched(batches: Iterator[Batch]) -> Iterator[Batch]:
     """The same batches, each read while the one before is at work."""
     with ThreadPoolExecutor(1) as pool:
         coming = pool.submit(next, batches, None)
@@ -82,10 +86,10 @@ def _ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
 
 def _check_size(events: int, plan: ReadingPlan) -> None:
     if events > MOST_EVENTS:
-        raise InputError(f"A log holds at most {MOST_EVENTS:,} events, so {_SMALLER}.")
+        raise InputError(f"A log holds at most {MOST_EVENTS:,} events, so {_READ_LESS}.")
     numbers = ("rating" in plan.roles.columns) + (plan.clock is not None)
-    width = 8 + 8 * numbers + 8 * len(plan.held)
-    require_memory(events * width, f"A log of {events:,} events", _SMALLER)
+    width = 8 + 8 * numbers + 8 * len(plan.held)  # bytes an event
+    require_memory(events * width, f"A log of {events:,} events", _READ_LESS)
 
 
 class _Rows:
@@ -115,7 +119,7 @@ class _Builder:
         # These grow in place, where a list of arrays would need twice the memory to be joined.
         self.ratings, self.times = bytearray(), bytearray()
         session = self.columns.get("session")
-        self.others = [_Other(table.sample[name], name == session) for name in plan.held]
+        self.others = [_OtherColumn(table.sample[name], name == session) for name in plan.held]
 
     def add(self, rows: _Rows) -> None:
         self._strip(rows)
@@ -225,8 +229,8 @@ def distinct_ids(codes: Int32s, ids: pl.Series, column: str) -> tuple[Int32s, pl
     return codes, ids
 
 
-class _Other:
-    """Another column. Text that repeats is kept as four bytes an event; the rest keeps its type."""
+class _OtherColumn:
+    """One of `plan.held`. Text that repeats takes four bytes an event; the rest keeps its type."""
 
     def __init__(self, sample: pl.Series, is_id: bool) -> None:
         self.name = sample.name

@@ -1,4 +1,9 @@
-"""Filters that judge each row by itself, and so run while the source is read."""
+"""Filters that judge each row by itself, and so run while the source is read.
+
+A *clause* of `where` is a name, a relation and a value. The name is sought among the columns, then
+the roles, then the tables of attributes. A clause on an attribute becomes a condition on the ids
+that have it. An empty value stands for an empty cell.
+"""
 
 import operator
 import re

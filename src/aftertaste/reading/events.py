@@ -1,4 +1,9 @@
-"""From a source to its events: what a log read whole and one read in parts have in common."""
+"""From a source to its events: what a log read whole and one read in parts have in common.
+
+The rows are assembled by the plan, and *sentinels*, the ratings and times that stand for "not
+known", become missing. Columns that the plan does not hold are read on first use. That is refused
+if the events have changed, or any file's *stamp*: its size and time of change.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -68,7 +73,7 @@ class _SecondReading:
     plan: ReadingPlan
     options: ReadOptions
     stamps: tuple[tuple[int, int] | None, ...]
-    digest: int
+    digest: int  # the log's checksum at the first reading
 
     def __call__(self, names: Sequence[str]) -> pl.DataFrame:
         with explained(self.source.files[-1] if self.source.files else None):

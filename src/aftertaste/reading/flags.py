@@ -10,10 +10,11 @@ from aftertaste.runtime.arrays import Bools, Int64s
 
 _BOT = r"(?i)(^|[\W_]|google|bing|yandex)(bot|crawler|spider|scraper)([\W_\d]|$)"
 
+# A user is outlying who reaches all of these three.
 _FEWEST_EVENTS = 100
 _OUTLYING = 20  # times the events of all but the busiest hundredth of users
-_OUTLYING_SHARE = 0.01
-_HURRIED_EVENTS = 500
+_OUTLYING_SHARE = 0.01  # of all events
+_HURRIED_EVENTS = 500  # the fewest at which a user's pace is judged
 
 
 def flagged_ids(log: Log, user_events: Int64s, item_events: Int64s, hurried: Bools) -> pl.DataFrame:

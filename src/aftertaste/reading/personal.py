@@ -9,7 +9,7 @@ from aftertaste.log.names import PLACEHOLDER, is_key, may_identify_people, plain
 from aftertaste.log.recipe import HIDDEN, Clause
 from aftertaste.reading.columns.values import ROUNDED
 
-_USERS_A_LABEL = 20  # on average, in a column of kinds and not of people
+_USERS_A_LABEL = 20  # a column with so many users for each value holds kinds, and not people
 _PARTITION = r"([^/\\=]+)=([^/\\]+)"
 
 

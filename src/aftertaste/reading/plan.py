@@ -1,4 +1,9 @@
-"""Everything about how a table is read, settled before its rows are."""
+"""Everything about how a table is read, settled before its rows are.
+
+The plan follows from the options and the table's first rows. Only a time column whose unit or form
+those leave in doubt is read to its end. A column's *role*, or part, is user, item, rating, time or
+session.
+"""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -30,13 +35,13 @@ _OVER_15_DIGITS = r"^-?\d{16,}$"
 @dataclass(frozen=True)
 class ReadingPlan:
     roles: Roles
-    clock: Clock | None
+    clock: Clock | None  # converts the time column; None without times
     others: tuple[str, ...]  # the columns that play no part, and the session
     held: tuple[str, ...]  # those of them that are read now; the rest, on first use
     conditions: dict[Condition | IsChoice, str]  # each with its reason for leaving a row out
-    since: int | None
+    since: int | None  # like `until`, in the clock's converted values
     until: int | None
-    unrated: tuple[float, ...] | None  # None leaves them to be found
+    unrated: tuple[float, ...] | None  # ratings that mean "not rated"; None leaves them to be found
     numbered_users: bool  # whether `NA` can only be a missing user
     attributes: tuple[Attributes, ...]
     notes: tuple[str, ...]
@@ -110,7 +115,10 @@ def plan_reading(table: Table, options: ReadOptions, usual: Clock | None = None)
 
 
 def _is_overridden(test: IsChoice, where: tuple[Condition, ...]) -> bool:
-    """Leaving out one kind of event, such as views, does not ask for refunds."""
+    """Whether `where` replaces the test, as any condition on its column does.
+
+    On an event type only `=` does: leaving out views does not ask for refunds.
+    """
     relations = {each.relation for each in where if each.label == test.column}
     return "=" in relations if test.meaning == "event type" else bool(relations)
 

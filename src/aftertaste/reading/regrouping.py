@@ -115,7 +115,7 @@ def regroup(parquet: ParquetInput, columns: Sequence[str], scratch: Scratch, mem
         unrated = unrated_values(values, counts)
         job = replace(job, plan=replace(job.plan, unrated=unrated))
     part_bytes = row_bytes * chunks.sizes.sum(axis=0).max()
-    _check_longest(job, chunks, part_bytes, rows)
+    _check_longest_history(job, chunks, part_bytes, rows)
     joined = _join_parts(job, chunks, part_bytes)
     if not joined.numbers:
         raise InputError(why_empty(joined.template, parquet.table, parquet.plan))
@@ -213,7 +213,7 @@ def _slices(job: _Job, offsets: Int64s) -> Iterator[pl.DataFrame]:
             yield pl.read_ipc_stream(file.read(stop - start))
 
 
-def _check_longest(job: _Job, chunks: _Chunks, part_bytes: float, usual: int) -> None:
+def _check_longest_history(job: _Job, chunks: _Chunks, part_bytes: float, usual: int) -> None:
     """A history cannot be cut, so only a very long one makes a part much larger than the rest."""
     sizes = chunks.sizes.sum(axis=0)
     if sizes[part := int(sizes.argmax())] > 2 * usual:
@@ -282,13 +282,13 @@ def _join_part(shared: tuple[_Job, Log, Int64s], spec: tuple[int, Int64s]) -> Ar
     return {
         "items": items,
         "filled": np.array(filled, bool),
-        "moments": _telling_times(log),
+        "moments": _times_to_judge_days(log),
         "left_out": _packed(log.origin.left_out),
         "sentinels": _packed(sentinels),
     }
 
 
-def _telling_times(log: Log) -> Int64s:
+def _times_to_judge_days(log: Log) -> Int64s:
     """Enough to tell whether times are whole days: all distinct ones, or two that are close."""
     if log.time is None or log.order != "time":
         return np.empty(0, np.int64)

@@ -1,4 +1,14 @@
-"""Whether the rows of a log without times can be taken for the order of its events."""
+"""Whether the rows of a log without times can be taken for the order of its events.
+
+They can, unless the source has no order, as a matrix has none, or the histories look sorted:
+
+    by a value      nearly all *steps*, the changes from a user's row to their next, go one way in
+                    the item's id, its popularity, the rating or another numeric column
+    by item         each item's rows lie together, and the file is not in order of users
+    by one order    any two items come in the same order for everybody
+
+A column that seems to number each user's events is offered for `--time`, and never taken unasked.
+"""
 
 import re
 from collections.abc import Iterator
@@ -18,7 +28,8 @@ from aftertaste.reading.plan import ReadingPlan
 from aftertaste.reading.sources.table import SAMPLE_ROWS, Table
 from aftertaste.runtime.arrays import Int32s
 
-JUDGED_EVENTS = 1_000_000
+JUDGED_EVENTS = 1_000_000  # only the first so many are looked at
+# Each pair: so many steps show a sort if this share of them go one way.
 _FEWEST_STEPS, _SORTED_SHARE = 10, 0.95
 _MANY_STEPS, _NEARLY_SORTED_SHARE = 100, 0.85
 _POSITION = (
@@ -36,7 +47,7 @@ def judge_order(log: Log, table: Table, plan: ReadingPlan, trusted: bool) -> Log
     first = log if log.columns.unread is None else assemble_sample(table, plan)
     if not reason and not key and first is not log:
         key = _sorted_by_value(first, columns_only=True)
-    if not reason and (column := _counter(first.take(slice(SAMPLE_ROWS)))):
+    if not reason and (column := _counter_column(first.take(slice(SAMPLE_ROWS)))):
         offer = (
             f"The log has no times, and column {column!r} seems to number each user's events. If "
             f"that is the order in which they were chosen, give --time {column!r}."
@@ -53,7 +64,7 @@ def judge_order(log: Log, table: Table, plan: ReadingPlan, trusted: bool) -> Log
     return log if reason is None else with_origin(replace(log, order="none"), no_order=reason)
 
 
-def _counter(log: Log) -> str | None:
+def _counter_column(log: Log) -> str | None:
     """A column that numbers each user's events, such as the position in a basket."""
     return next((x.name for x in log.columns.held if _numbers_events(x, log.user)), None)
 

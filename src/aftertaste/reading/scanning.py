@@ -1,6 +1,7 @@
 """Opening a log as a `Source`: read whole if it fits in memory, and else regrouped into parts.
 
-The choice is made before anything is loaded, from the row counts in Parquet's metadata.
+The choice is made before anything is loaded, from the row counts in Parquet's metadata. Only
+Parquet with one whole event a row can be regrouped. Anything else is read whole.
 """
 
 import os

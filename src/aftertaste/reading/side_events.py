@@ -1,4 +1,9 @@
-"""Reading further events as a log's were read: with its columns, times and conditions."""
+"""Reading further events as a log's were read: with its columns, times and conditions.
+
+These are new histories for a model, or a test set. The log's `Recipe` records how it was read, and
+is turned into options for this source. Its conditions apply where the source has their columns,
+except those that pick dates, which would leave out all newer events.
+"""
 
 import re
 from collections.abc import Sequence
@@ -97,7 +102,10 @@ def _names_nobody(side: SideInput, table: Table) -> bool:
 
 
 def _where(side: SideInput, table: Table, at_hand: list[str]) -> list[str]:
-    """The scan's own conditions, and the log's on any other column that is at hand."""
+    """The scan's own conditions, and the log's on any other column of `at_hand`.
+
+    Those are the source's columns and the attributes that can be joined to it.
+    """
     recipe, own = side.log.origin.recipe, list(clauses(side.own_options.get("where") or ()))
     where = ["".join(clause) for clause in own]
     for name, relation, value in (x for x in recipe.where if not _picks_dates(x, recipe)):
@@ -157,6 +165,7 @@ def _plan(recipe: Recipe, table: Table, options: ReadOptions) -> ReadingPlan:
 
 
 def _listing_every_user(events: Log, table: Table, plan: ReadingPlan) -> Log:
+    """The same events, with the users whose rows all failed a condition among their ids."""
     if not events.origin.left_out.keys() & set(plan.conditions.values()):
         return events
     columns = {x: name for x, name in plan.roles.columns.items() if x not in ("rating", "time")}

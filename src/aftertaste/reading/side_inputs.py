@@ -1,7 +1,10 @@
 """Opening what is given beside a log or to its model, and finding the log's columns in it.
 
-It is opened as any log is. Where a file can be read in two ways, the one that finds more of the
-log's items is right. `side_events` and `side_ids` read its rows.
+A *side input* is such a source: new events, a test set, or a list of items. It may be too short for
+its delimiter and header to be detected, so each *form* of `_forms` is tried until one is beyond
+doubt. Otherwise the reading with the best `_fit` to the log's items is taken. But if some form was
+refused and at most half of the best reading's items are known, that refusal is raised, unless
+the only reading has a header that names the items. `side_events` and `side_ids` read the rows.
 """
 
 from collections.abc import Iterator, Sequence
@@ -167,7 +170,10 @@ class SideInput:
         return table.named and self.column(table, "item") is not None
 
     def _fit(self, table: Table) -> tuple[int, float]:
-        """The log's items in the first rows, and their share of those and of a mistaken header."""
+        """How many of the first rows hold an item of the log, and their share.
+
+        A header that is itself such an item counts as one more row, which was lost.
+        """
         sample, names = table.sample, flat_columns(table)
         if named := self.column(table, "item"):
             names = [named]
@@ -195,6 +201,7 @@ class SideInput:
         return options
 
     def _refuse_if_passed_over(self, column: str, role: str) -> None:
+        """Refuse a column with a usual name for the role, if the log had it and used another."""
         recipe = self.log.origin.recipe
         is_session = role == "user" and rank(recipe.columns[role], "session") is not None
         if find(column, recipe.header) and not is_session:

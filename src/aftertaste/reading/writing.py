@@ -1,4 +1,9 @@
-"""Writing a log so that it reads back equal."""
+"""Writing a log so that it reads back equal.
+
+Each choice here mirrors a rule by which `read` detects things: a time is a bare number only if its
+unit would be recognised, text is quoted if it would be stripped or taken for a comment, and a
+`.dat` file has a header if its columns would not be known without one. `kind` is the extension.
+"""
 
 import gzip
 import io

@@ -1,1 +1,1 @@
-"""Which column plays which part, and what its values mean."""
+"""Which column has which role (user, item, rating, time or session), and what its values mean."""

@@ -2,6 +2,12 @@
 
 A column is known by its name, and each row is judged by itself. A few new events are therefore
 read as the log was, whichever values they happen to hold.
+
+    a column that means    leaves out a row that holds
+    quantity, amount       a negative number; amounts count only where there is no quantity
+    return flag            yes
+    event type             a word for undoing, such as `refund` or `remove_from_cart`
+    label, as `clicked`    no; only where there are no ratings
 """
 
 import re
@@ -14,6 +20,7 @@ from aftertaste.log.ids import as_text
 from aftertaste.log.names import is_event_type, plain, spellings
 from aftertaste.reading.columns.values import tidy
 
+# Patterns for a column's name, without case or punctuation.
 _OF_A_SALE = (
     "(order(ed)?|line|item|product|unit|sales?|sold|purchased?|invoiced?|billed|shipped|bought"
     "|paid|payment|trans(action)?|net|gross|total|sub|grand|ext(ended)?|num(ber)?|no|of|n|per|in)*"
@@ -33,6 +40,7 @@ _RETURN_FLAG = "is(return|refund)"
 _NO = ["0", "0.0", "-1", "-1.0", "false", "f", "no", "n"]
 _YES = ["1", "1.0", "true", "t", "yes", "y"]
 
+# Patterns for an event type's value, spelt likewise.
 _WHAT = "(order|item|product|purchase|sales?|cart|basket|wishlist|customer|partial(ly)?|full)*"
 _UNDOING = (
     f"^{_WHAT}(refund(s|ed)?|return(s|ed)?|cancel(l?ed|l?ation)?|chargeback|void(ed)?"

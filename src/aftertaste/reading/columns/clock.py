@@ -1,4 +1,15 @@
-"""What a time column's values mean, and their exact conversion to nanoseconds."""
+"""What a time column's values mean, and their exact conversion to nanoseconds.
+
+A `Clock` is one way to read the column. Unless an option or the column's type says which, the first
+of these that fits is taken:
+
+    dates      mostly text, or digits such as 20240131: see `dates`
+    a unit     the column's name states one, as `time_ms` does
+    epoch      numbers that reach 10⁸ count from 1970, in the coarsest unit that ends before 2262
+    counter    smaller numbers give only an order
+
+Small numbers are refused if any is negative, large ones follow, or they may be spreadsheet days.
+"""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
@@ -21,7 +32,7 @@ from aftertaste.reading.options import ReadOptions
 from aftertaste.runtime.errors import InputError, check_choice
 
 _LARGEST = 2**63 - 1
-_DECIMALS = 18
+_DECIMALS = 18  # places, to which a fraction is read exactly
 _EARLIEST_SECOND = 10**8  # March 1973. Smaller numbers are far likelier to count than to date.
 _SPREADSHEET_DAYS = (30_000, 55_000)  # 1982 to 2050
 # What programs write for "no time", beyond the years that nanoseconds can hold.
@@ -99,7 +110,7 @@ UNITS = {
 }
 EPOCH_UNITS = ("s", "ms", "us", "ns")
 
-WholeColumn = Callable[[], Iterable[pl.Series]]
+WholeColumn = Callable[[], Iterable[pl.Series]]  # reads the column again, a batch at a time
 
 
 def settle_clock(sample: pl.Series, whole: WholeColumn, options: ReadOptions) -> Clock | None:
@@ -112,7 +123,7 @@ def settle_clock(sample: pl.Series, whole: WholeColumn, options: ReadOptions) ->
     if sample.dtype.is_temporal():
         return Clock("dates")
     if form is not None:
-        return _dated((form,))
+        return _date_clock((form,))
     sample = _dated_only(sample)
     if not tidy(sample).count():
         sample = next((part for part in map(_dated_only, whole()) if part.count()), sample)
@@ -120,9 +131,9 @@ def settle_clock(sample: pl.Series, whole: WholeColumn, options: ReadOptions) ->
         return None
     nonzero = _dated_only(sample, numbers_too=True)
     if unit is None and nonzero.count() and share_numeric(nonzero) < 0.5:
-        return _dated(_only_family(nonzero, whole))
+        return _date_clock(_only_family(nonzero, whole))
     if unit is None and (form := dates.digits_format(nonzero)):
-        return _dated((form,))
+        return _date_clock((form,))
     unit = unit or unit_in(sample.name)
     if unit not in (None, "counter"):
         return UNITS[str(unit)]
@@ -168,7 +179,7 @@ def looks_like_times(values: pl.Series) -> bool:
     return mostly((numbers * 10.0**clock.digits).is_between(4.7e17, 2.2e18))
 
 
-def _dated(formats: dates.Formats) -> Clock:
+def _date_clock(formats: dates.Formats) -> Clock:
     return Clock(f"dates ({formats[0].replace('%.f', '').replace('%#z', '%z')})", formats=formats)
 
 

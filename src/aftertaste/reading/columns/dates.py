@@ -1,4 +1,8 @@
-"""Dates written as text."""
+"""Dates written as text.
+
+A *format* is a layout of the date with one of `_ENDINGS`. A *family* holds the layouts that cannot
+be mistaken for each other, such as all that put the day first and end in a year of four digits.
+"""
 
 import re
 from collections.abc import Sequence
@@ -36,7 +40,7 @@ _WEEKDAY = r"(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +"
 _DIGITS_ONLY = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _DATE_LIKE = r"^\d{1,4}[-/. ]\w+[-/., ]+\d{1,4}\b|^[A-Za-z]{3,9} \d{1,2},? (\d{4}|\d\d:\d\d)"
 _MOST_MICROSECONDS = (2**63 - 1) // 1000 - 1
-_TRIED = 200
+_TRIED = 200  # distinct values, at most, on which the families are tried
 
 Formats = tuple[str, ...]
 

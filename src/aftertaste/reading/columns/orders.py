@@ -1,4 +1,12 @@
-"""Exports of orders in which only an order's first row has its customer, its time and the like."""
+"""Exports of orders in which only an order's first row has its customer, its time and the like.
+
+    order   customer   time    item
+    1001    ann        09:30   tea
+    1001                       jam
+
+An *order* is a purchase of several items, and `order` is always the name of the column with its
+id, which is read as the session. That id may be empty too, on all but the order's first row.
+"""
 
 import re
 from collections.abc import Sequence
@@ -19,8 +27,8 @@ def stated_once(
 
     The order's own id is among them if it too is left out, together with the user and the time.
     """
-    gappy = [name for name in user_and_time if not _is_filled(sample[name]).all()]
-    if not gappy:
+    incomplete = [name for name in user_and_time if not _is_filled(sample[name]).all()]
+    if not incomplete:
         return ()
     orders = _texts(sample[order])
     has_id = orders.is_not_null()
@@ -28,7 +36,7 @@ def stated_once(
         if not has_id.any() or not orders.drop_nulls().is_unique().all():
             return ()
         found = [order, *user_and_time]
-    elif not (found := [name for name in gappy if _is_once_an_order(sample[name], orders)]):
+    elif not (found := [name for name in incomplete if _is_once_an_order(sample[name], orders)]):
         return ()
     heads = pl.select(pl.any_horizontal(_is_filled(sample[name]) for name in found)).to_series()
     marks = (_is_filled(sample[name]) for name in others)
@@ -82,6 +90,7 @@ def on_every_row(cells: pl.DataFrame, order: str, columns: Sequence[str]) -> pl.
 
 
 def _is_once_an_order(values: pl.Series, orders: pl.Series) -> bool:
+    """Whether nearly all orders of several rows that fill the column do so on one row only."""
     marks = pl.DataFrame({"order": orders, "filled": _is_filled(values)}).drop_nulls()
     counts = marks.group_by("order").agg(pl.col("filled").sum(), pl.len())
     return mostly(counts.filter(pl.col("filled") > 0, pl.col("len") > 1)["filled"] == 1)

@@ -1,4 +1,12 @@
-"""Which column plays which part. What is not beyond doubt is refused, never guessed."""
+"""Which column has which *role*, or part: user, item, rating, time or session.
+
+Options come first. The other roles go by the usual names in `log.names` or, without a header, by
+content: user and item are the first two columns, and a rating and a time are known by their values.
+What is not beyond doubt is refused, never guessed.
+
+Throughout, `chosen` maps each role that is settled to its column, and is filled in place. `wanted`
+are the roles that no option has named or turned off, and a *free* column has no role yet.
+"""
 
 import re
 from collections.abc import Sequence
@@ -26,12 +34,12 @@ from aftertaste.reading.columns.values import mostly_match, share_numeric, tidy,
 from aftertaste.reading.options import ReadOptions
 from aftertaste.runtime.errors import InputError
 
-_RATING_SCALE = 10
+_RATING_SCALE = 10  # the largest size of a rating that is known by its values
 _ASIN, _REVIEWER = r"^(B[0-9A-Z]{9}|\d{9}[\dX])$", r"^A[0-9A-Z]{7,27}$"
 _MAYBE_COUNTERS = ("order", "position", "day")
 _CALENDAR = ("year", "month", "day", "hour", "minute", "second")
-_GLANCE = 200
-_FULL = 0.75  # of the cells that a rival column fills
+_GLANCE = 200  # the first rows, by which a column is judged
+_FULL = 0.75  # an id's filled cells, as a share of its fullest rival's
 NAME_THE_COLUMNS = (
     "Name the columns by position with --user, --item, --rating and --time; "
     "give --rating none or --time none for one that the log lacks."
@@ -72,9 +80,9 @@ def settle_roles(
     chosen, off = _given(sample.columns, options)
     wanted = [role for role in ROLES if role not in chosen and role not in off]
     if named:
-        _by_name(sample, chosen, wanted)
+        _choose_by_name(sample, chosen, wanted)
     else:
-        _by_content(sample, chosen, wanted)
+        _choose_by_content(sample, chosen, wanted)
     for role, column in chosen.items():
         if sample[column].dtype.is_nested():
             raise InputError(f"Column {column!r} holds lists or records. Choose another --{role}.")
@@ -113,10 +121,12 @@ def looks_like_ratings(values: pl.Series) -> bool:
     mostly_ones = scale[0] == 1 and counts[0] >= max(0.4 * len(numbers), 10)
     if not (falling and mostly_ones):
         return True
+    # Ratings that are mostly 1 still have many at the top of a usual scale. Counts do not.
     return scale[-1] in (5, 10) and counts[-1] >= max(0.75 * counts[-2], 0.03 * len(numbers))
 
 
 def _given(names: list[str], options: ReadOptions) -> tuple[dict[str, str], list[str]]:
+    """The columns that options name, by role, and the roles that they turn off."""
     chosen: dict[str, str] = {}
     off = []
     for role in ROLES:
@@ -141,7 +151,7 @@ def _free(sample: pl.DataFrame, chosen: dict[str, str]) -> list[str]:
     return [name for name in usable if name not in chosen.values()]
 
 
-def _by_name(sample: pl.DataFrame, chosen: dict[str, str], wanted: list[str]) -> None:
+def _choose_by_name(sample: pl.DataFrame, chosen: dict[str, str], wanted: list[str]) -> None:
     for role in wanted:
         if best := _best_named(sample, _free(sample, chosen), role):
             chosen[role] = best
@@ -256,7 +266,7 @@ def _guests(sample: pl.DataFrame, chosen: dict[str, str]) -> tuple[str, ...]:
 def _per_order(
     sample: pl.DataFrame, chosen: dict[str, str], time_parts: dict[str, str], tested: Sequence[str]
 ) -> tuple[str, ...]:
-    """Without a session, rows that would lose their order's user or time are refused."""
+    """`Roles.per_order`. Without a session, an export of orders is refused: see `orders`."""
     named = [chosen["user"], chosen.get("time"), *time_parts.values()]
     user_and_time = [name for name in dict.fromkeys(named) if name is not None]
     others = [name for name in _free(sample, chosen) if name not in user_and_time]
@@ -274,7 +284,7 @@ def _per_order(
     return ()
 
 
-def _by_content(sample: pl.DataFrame, chosen: dict[str, str], wanted: list[str]) -> None:
+def _choose_by_content(sample: pl.DataFrame, chosen: dict[str, str], wanted: list[str]) -> None:
     """Without a header: two ids, then a rating and a time that are each plain to see."""
     free = [name for name in _free(sample, chosen) if tidy(sample[name]).count()]
     if labels := [name for name in free if meaning_of(name) == "label"]:  # from impressions

@@ -1,4 +1,15 @@
-"""Values that stand for "not known": a rating of 0 or 99, a time of 1970 or 2200."""
+"""Values that stand for "not known": a rating of 0 or 99, a time of 1970 or 2200.
+
+Among ratings, these *sentinels* mean "not rated":
+
+    a code   one of `_CODES` that is negative where ordinary ratings never are, or is over three
+             times the size of any of those and is not 9
+    −1       below a scale that starts at 0 or more and reaches 4
+    0        if it is common, far outnumbers the next rating, and the others lean high; a doubtful
+             case is refused
+
+A time is unknown if it is on one of `_PLACEHOLDER_DAYS`, over five years outside all other times.
+"""
 
 from collections.abc import Iterable
 
@@ -11,7 +22,7 @@ from aftertaste.runtime.errors import InputError
 _CODES = [sign * (10.0**digits - 1) for digits in range(1, 7) for sign in (1, -1)]
 _CODES = [*_CODES, 127, -128, 255, 32_767, -32_768, 65_535, 2**31 - 1, -(2**31)]  # integers' ends
 _FEWEST_ZEROS = 5
-_RARE_SHARE = 0.02
+_RARE_SHARE = 0.02  # zeros that are rarer than this are true ratings
 _MOST_SCALE_POINTS = 101
 
 # The first and last days of common clocks and databases, and the usual ways to write "never".
@@ -81,6 +92,7 @@ def _zero_is_unrated(scale: Float64s, counts: Int64s) -> bool:
     neighbours = counts[1] if scale[1] <= 1.5 * step else 0
     if zeros < 1.5 * neighbours + 3 * np.sqrt(neighbours):
         return False
+    # Beyond doubt if the scale starts well above 0, or if zeros swamp the next rating.
     if scale[1] > 2.5 * step or (share > 0.25 and zeros > 5 * neighbours):
         return True
     raise InputError(

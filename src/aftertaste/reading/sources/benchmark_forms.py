@@ -1,4 +1,11 @@
-"""Two forms in which the field's benchmarks ship: a list a line, and the Netflix Prize's."""
+"""Two forms in which the field's benchmarks ship: a list a line, and the Netflix Prize's.
+
+    lists      7 101 205 318      a user, and then their items
+    baskets    tea,jam,bread      items alone; each line counts as a user
+    Netflix    101:               an item, above its lines of user,rating,date
+
+Lists are recognised without `--layout` only if their ids are *numbered*, as `17` or `item_17` are.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -19,7 +26,7 @@ _QUOTED = r'"(?:[^"]|"")*"'
 _USERS, _BASKETS = "a line a user", "a line a basket"
 LAYOUT_OF_LINES = {_USERS: "lists", _BASKETS: "baskets"}  # by the table's format
 _TITLE_LINES = 5
-_FEW_LINES = 20  # so many baskets may all open with different items
+_FEW_LINES = 20  # up to so many baskets may all open with different items by chance
 _NETFLIX_COLUMNS = ["user", "item", "rating", "date"]
 
 _text = pl.col("text")
@@ -31,9 +38,9 @@ def has_a_list_a_line(lines: Sequence[str], rows: Sequence[Row], options: ReadOp
     if layout is not None:
         is_table = named_header(rows, options) is not None or _heads_lists(rows)
         return layout in ("lists", "baskets") and not options.get("item") and not is_table
-    body = [line for line in lines[_titles(lines) :] if not line.startswith(("#", "%"))]
+    body = [line for line in lines[_title_lines(lines) :] if not line.startswith(("#", "%"))]
     lists = [ids for line in body if (ids := re.findall(_ID, line[:100_000]))]
-    widths = {len(row) for row in rows[_titles(lines) :] if row}
+    widths = {len(row) for row in rows[_title_lines(lines) :] if row}
     return (
         (len(widths) > 1 or widths == {2})  # else it is a table, perhaps with empty cells
         and len(set(map(len, lists))) > 2
@@ -50,7 +57,7 @@ def _heads_lists(rows: Sequence[Row]) -> bool:
     return has_lists and {len(row) for row in rows if row} == {len(rows[0])} != {1}
 
 
-def _titles(lines: Sequence[str]) -> int:
+def _title_lines(lines: Sequence[str]) -> int:
     """How many lines, such as a header, stand above the first that holds only numbered ids."""
     ids = (re.findall(_ID, line[:200]) for line in lines[:_TITLE_LINES])
     return next((at for at, x in enumerate(ids) if x and all(map(_NUMBERED.fullmatch, x))), 0)
@@ -59,7 +66,7 @@ def _titles(lines: Sequence[str]) -> int:
 def sequences_table(text: Text, options: ReadOptions, delimiter: str | None) -> Table:
     """The columns are `user`, and `item`, which holds lists. A basket's user is its line."""
     lines = text.first_lines
-    titles = _titles(lines) if _are_numbered(lines[_titles(lines) :]) else 0
+    titles = _title_lines(lines) if _are_numbered(lines[_title_lines(lines) :]) else 0
     titles = titles or _has_header(lines, options)
     body = pl.Series("text", lines[titles:], pl.String).str.strip_chars()
     body = body.filter(body.str.contains(_ID) & ~body.str.contains("^[#%]"))
@@ -125,7 +132,11 @@ def _ids_of_line(lines: pl.Series, delimiter: str | None) -> pl.Expr:
 
 
 def _open_with_users(lists: list[list[str]], options: ReadOptions) -> bool:
-    """What opens a basket comes later in others. A user does not, unless both are numbered."""
+    """Whether each line's first id is a user, and not an item of a basket.
+
+    An item that opens one basket comes later in others. A user's id does so only by chance, where
+    users and items are both numbers, and then no two lines open alike.
+    """
     if options.get("layout") == "baskets" or options.get("user") is not None:
         return options.get("layout") != "baskets"
     firsts = [ids[0] for ids in lists if ids]

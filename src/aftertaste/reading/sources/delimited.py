@@ -2,7 +2,7 @@
 
 Polars does the parsing. It pads a short row, ignores the end of a long one, and lets a stray quote
 swallow the rows after it, so each block is checked first, and its irregular lines are mended,
-counted or refused.
+counted or refused. A *block* is some megabytes of whole lines, and a *mark* is a delimiter.
 """
 
 import csv
@@ -139,6 +139,7 @@ def _has_open_quote(fields: list[str]) -> bool:
 
 @cache
 def _field_pattern(delimiter: str) -> re.Pattern[bytes]:
+    """Its groups are a field's text if quoted, its text if bare, and what ends it."""
     mark = re.escape(delimiter)
     padding = "" if delimiter == " " else " *+"
     quoted = "(?!)()" if delimiter == _COLONS else f'{padding}"((?:[^"]++|"")*+)"{padding}'
@@ -150,7 +151,7 @@ class _Parser:
     text: Text
     delimiter: str
     heading: Heading
-    trusts_quotes: bool
+    trusts_quotes: bool  # whether a quote that spans lines is never taken for a stray one
 
     @property
     def width(self) -> int:
@@ -170,6 +171,7 @@ class _Parser:
 
     def _batch(self, block: Block, names: Sequence[str], last: bool) -> tuple[Batch, Block]:
         """The block's rows, and any lines that must wait for the next block."""
+        # Lines before `done` are in `pieces` or skipped. Those from `stop` on must wait.
         starts, done, stop = block.starts, 0, len(block)
         # An opening line keeps Polars from taking the first bytes for a sign of compression.
         pieces = [b"\n"]
@@ -191,11 +193,11 @@ class _Parser:
             if _has_open_quote(fields) and not last and starts[-1] - starts[index] < _LONGEST_QUOTE:
                 stop = index
                 break
-            kind = self._kind(fields)
+            kind = self._why_no_row(fields)
             pieces.append(block.data[starts[done] : starts[index]])
             done = index + span
             if kind is None:
-                pieces.append(self._regular(fields, block.first + index))
+                pieces.append(self._mended_line(fields, block.first + index))
             is_row[index + (kind is None) : done] = False
             skipped[kind or "rest of a quoted field"] += span - (kind is None)
         pieces.append(block.data[starts[done] : starts[stop]])
@@ -238,6 +240,8 @@ class _Parser:
             quotes = np.flatnonzero(data == _QUOTE)
             counts = np.diff(np.searchsorted(quotes, block.starts))
             odd |= counts % 2 == 1
+            # On the other lines quotes pair up. A pair must open and close at a field's edge or at
+            # another quote, and the delimiters inside it do not count.
             quotes = quotes[np.repeat(counts % 2 == 0, counts)]
             line = np.repeat(np.arange(len(block)), np.where(counts % 2, 0, counts // 2))
             opens = np.isin(data[quotes[::2] - 1], (mark, _NEWLINE, _QUOTE))
@@ -248,7 +252,7 @@ class _Parser:
             delimiters = delimiters - np.bincount(line, inside, len(block))
         return odd | (delimiters != self.width - 1)
 
-    def _kind(self, fields: list[str]) -> str | None:
+    def _why_no_row(self, fields: list[str]) -> str | None:
         """What a line is, if it is no row."""
         if not "".join(fields).strip():
             return "blank"
@@ -260,6 +264,7 @@ class _Parser:
         span = int(np.searchsorted(block.starts, end)) - index
         if span == 1 or len(fields) < self.width or "".join(fields[self.width :]).strip():
             return None
+        # A stray quote has swallowed rows if the lines after it look like rows, and not prose.
         # Prose has a space after each comma.
         gap = f"{self.delimiter} ".encode()
         spaced = gap in block.line(index).partition(b'"')[0]
@@ -272,7 +277,7 @@ class _Parser:
         swallowed = 2 * sum(rest) > len(rest) and (first or sum(rest) > 2)
         return None if swallowed and not self.trusts_quotes else (fields, span)
 
-    def _regular(self, fields: list[str], number: int) -> bytes:
+    def _mended_line(self, fields: list[str], number: int) -> bytes:
         if len(fields) < self.width or "".join(fields[self.width :]).strip():
             raise InputError(
                 f"Line {number} is malformed: it has {len(fields)} fields, and the table has "

@@ -24,7 +24,7 @@ from aftertaste.reading.sources.table import (
 )
 from aftertaste.runtime.errors import InputError
 
-_FEW_COLUMNS = 20
+_FEW_COLUMNS = 20  # of a lazy query, up to which all are read at once
 _LAST_NANOSECOND = 2**63 - 1
 _TWO_DAYS = 2 * 86_400 * 10**9
 # 0001-01-01 and 9999-12-31 in nanoseconds since 1970, wrapped round to 64 bits: 1754 and 1816.

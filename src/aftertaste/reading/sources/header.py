@@ -1,4 +1,11 @@
-"""Finding where a table starts, and whether its first row names the columns."""
+"""Finding where a table starts, and whether its first row names the columns.
+
+The header is an early row that names both the items and the users or sessions. Failing that, the
+table starts past any comments and titles, and `_has_header` judges its first row. A header may have
+two rows, of which the upper names *groups* of columns, as merged cells in a spreadsheet do.
+
+A row is *marked* if it opens as a comment does, and a *value* is a number or a date.
+"""
 
 import re
 from collections import Counter
@@ -12,9 +19,9 @@ from aftertaste.reading.options import ReadOptions
 from aftertaste.reading.sources.table import NoRows, column_names
 from aftertaste.runtime.errors import InputError
 
-_TITLE_ROWS = 50
+_TITLE_ROWS = 50  # among which the header is sought
 _COMPARED_ROWS = 100
-_BARE = ("id", "name", "title")
+_BARE = ("id", "name", "title")  # names that say little without their group's
 _TITLE = re.compile(r"[^\W\d]{2}.* |^sep=")  # words, or the delimiter as declared for Excel
 
 Row = Sequence[str]  # a field for each cell, and none if the row is blank
@@ -23,7 +30,7 @@ Row = Sequence[str]  # a field for each cell, and none if the row is blank
 @dataclass(frozen=True)
 class Heading:
     names: list[str]
-    named: bool
+    named: bool  # whether there is a header; if not, `names` are positions
     numeric: list[bool]  # whether each column's first values are numbers or dates
     skipped: Mapping[str, int]  # the rows above the first event, by kind
     field_types: dict[str, str]  # RecBole's, such as `token` for `user_id:token`
@@ -82,6 +89,7 @@ def _is_marked(row: Row) -> bool:
 
 
 def _fits(row: Row, numeric: Sequence[bool]) -> bool:
+    """Whether the row has the table's width, and a value or nothing in each numeric column."""
     cells = (field.strip(' "') for field, number in zip(row, numeric, strict=False) if number)
     return len(row) == len(numeric) and all(not cell or _is_value(cell) for cell in cells)
 
@@ -158,6 +166,7 @@ def _names_under_groups(upper: Row, lower: Row) -> list[str]:
 
 
 def _has_header(first: Row, columns: Sequence[Row], options: ReadOptions) -> bool:
+    """Yes if the row is unlike the `columns` below it, or has a usual name. Doubt is refused."""
     if (given := options.get("header")) is not None:
         return given
     if any(map(_is_value, first)):

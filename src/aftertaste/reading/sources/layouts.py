@@ -1,4 +1,14 @@
-"""Tables whose rows hold several events: a list of items, or a matrix's row of ratings."""
+"""Tables whose rows hold several events: a list of items, or a matrix's row of ratings.
+
+    layout    a row holds
+    events    one event, so nothing is split
+    lists     a user and a list of items, typed or written out as text
+    baskets   a list of items, and counts as a user itself
+    matrix    a user's ratings, with a column for each item
+
+Without `--layout`, the items are split if their column has a list type, or has a plural name and
+texts that look like lists. Whatever else looks like lists or a matrix is refused, with the option.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -23,7 +33,7 @@ _LIST_OF_IDS = rf"^{_ID}([ ,;|]+{_ID})*$"
 _IMPRESSION = r"^(.+)[-:]([01])$"  # an item that was shown, and whether it was clicked, as in MIND
 _KEYS_AND_VALUES = r"""^[\[\s]*\{\s*["'][^"']*["']\s*:"""
 _MOST_GROUPS = 5  # in one id, such as an ISBN
-_GLANCE = 200
+_GLANCE = 200  # the first rows, by which a column is judged
 
 
 def as_events(table: Table, options: ReadOptions) -> Table:
@@ -114,12 +124,13 @@ def _item_column(table: Table, options: ReadOptions) -> str | None:
 
 
 def _fields(dtype: pl.DataType) -> list[str]:
+    """The fields of a list's records. Empty for any other type."""
     inner = getattr(dtype, "inner", None)
     return [field.name for field in inner.fields] if isinstance(inner, pl.Struct) else []
 
 
 def _holds_lists(values: pl.Series) -> bool:
-    """Whether texts are lists of ids. An ISBN has a constant number of groups, and no letters."""
+    """Whether texts are lists of ids, and not single ids in groups of digits, as ISBNs are."""
     if values.dtype != pl.String:
         return False
     texts = tidy(values.head(_GLANCE)).drop_nulls()
@@ -159,7 +170,7 @@ def _from_lists(table: Table, item: str, options: ReadOptions) -> Table:
 
     lengths = lists(first[item]).list.len()
     typed = first[item].dtype.is_nested()
-    along = [
+    parallel = [
         values.name
         for values in first
         if (values.dtype.is_nested() or (not typed and singular(values.name) != values.name))
@@ -170,24 +181,24 @@ def _from_lists(table: Table, item: str, options: ReadOptions) -> Table:
     sources = [
         (name, field)
         for name, dtype in first.schema.items()
-        for field in (_fields(dtype) if name in (item, *along) else None) or [""]
+        for field in (_fields(dtype) if name in (item, *parallel) else None) or [""]
     ]
     given = {str(value) for value in options.values() if isinstance(value, str)}
-    titled_as = {name: singular(name) for name in (item, *along) if name not in given}
+    titled_as = {name: singular(name) for name in (item, *parallel) if name not in given}
     titles = [
         _field_title(name, field, given) if field else titled_as.get(name, name)
         for name, field in sources
     ]
     columns = dict(zip(column_names(titles), sources, strict=True))
 
-    def spread(batch: Batch, names: Sequence[str]) -> Batch:
+    def exploded(batch: Batch, names: Sequence[str]) -> Batch:
         counts = lists(batch.cells[item]).list.len().fill_null(0)
         rows = np.repeat(np.arange(len(counts)), counts.to_numpy())
         cells = []
         for name in names:
             source, field = columns[name]
             values = batch.cells[source]
-            if source in (item, *along):
+            if source in (item, *parallel):
                 values = lists(values)
                 if (differs := values.list.len().fill_null(0) != counts).any():
                     raise InputError(
@@ -203,7 +214,7 @@ def _from_lists(table: Table, item: str, options: ReadOptions) -> Table:
 
     def batches(names: Sequence[str]) -> Iterator[Batch]:
         needed = list(dict.fromkeys([item, *(columns[name][0] for name in names)]))
-        return (spread(batch, names) for batch in table.batches(needed))
+        return (exploded(batch, names) for batch in table.batches(needed))
 
     opening = (batch.cells for batch in batches(list(columns)) if len(batch.cells))
     sample = next(opening, pl.DataFrame()).head(SAMPLE_ROWS)

@@ -77,8 +77,8 @@ def _in_natural_order(name: str) -> str:
 def _walk(listing: Listing, pattern: Sequence[str]) -> Iterator[str]:
     """The paths, from the root, of files that may be parts. What has two paths comes once."""
     seen: set[str] = set()
-    # Each is a path from the root, and where it really is. Links wait at the far end, so that a
-    # partition is known by its own name and not as `latest`.
+    # Each is a path from the root, where it really is, and whether it is a link or the root. Links
+    # wait at the far end, so that a partition is known by its own name and not as `latest`.
     waiting: deque[tuple[tuple[str, ...], str, bool]] = deque()
     waiting.append(((), os.path.realpath(listing.root), True))
     while waiting:

@@ -144,6 +144,11 @@ class Merged:
         return pl.concat(frames, rechunk=True)
 
     def _check_column(self, column: str, role: str) -> None:
+        """Refuse a column that is unreadable, that a part lacks, or whose kind of value differs.
+
+        A part may lack a rating or time, unless it has another column that might be it. Numbers and
+        text may mix, except as times or where some have leading zeros.
+        """
         having = [part for part in self._variants if column in part.schema]
         if not having:
             return
@@ -154,7 +159,6 @@ class Merged:
                     "which is not read. Export it as text, or with 38 digits or fewer."
                 )
         for part in self._variants:
-            # An event needs no rating or time. But they may be there under another name.
             is_optional = (
                 role in ("rating", "time") and part.schema.keys() < having[0].schema.keys()
             )

@@ -48,7 +48,7 @@ class Located:
     """A source that has been found. It can be opened again later, or in another process."""
 
     open: Callable[[], Table]
-    files: tuple[Path, ...] = ()
+    files: tuple[Path, ...] = ()  # those read, then any folder or pattern that new ones would join
 
 
 def name_of(source: Any) -> str:

@@ -1,4 +1,8 @@
-"""JSON Lines, and JSON arrays of objects. Every value is read as its text."""
+"""JSON Lines, and JSON arrays of objects. Every value is read as its text.
+
+A *record* is an object, and lists and records keep their shape. In JSON Lines the types come from
+the first records, and the whole file is then searched for *late* keys, which those did not have.
+"""
 
 import json
 import re
@@ -23,7 +27,7 @@ _OPENING = (
 )
 _MOST_LATE_KEYS = 200
 _MOST_FIELDS = 500  # an object with more keys than this has values for keys, and stays text
-_TYPED_ROWS = 1000
+_TYPED_ROWS = 1000  # the first records, from which types are taken
 _RECORDS = r'^\s*(\[\s*)?\{\s*"[^"]*"\s*:'
 _DECODER = json.JSONDecoder(
     parse_int=str, parse_constant={"NaN": None, "Infinity": "inf", "-Infinity": "-inf"}.get
@@ -135,7 +139,7 @@ def _table(form: str, schema: Schema, batches: Any, small: bool) -> Table:
 def _rows(block: Block) -> pl.DataFrame:
     """The lines that should hold a record, with their numbers."""
     # Deep nesting overflows the stack of any parser, and needs many brackets.
-    brackets = np.flatnonzero((block.array | 0x20) == ord("{"))
+    brackets = np.flatnonzero((block.array | 0x20) == ord("{"))  # `[` differs by that bit
     for index in np.flatnonzero(
         np.diff(np.searchsorted(brackets, block.starts)) > DEEPEST
     ).tolist():
@@ -170,7 +174,7 @@ def _parse(rows: pl.DataFrame, schema: Schema) -> pl.DataFrame:
 
 
 def _fitted(value: Any, dtype: Any) -> Any:
-    """With the keys in use. A single value where other rows have a list is a list of one."""
+    """The value in the shape of `dtype`: only its keys, and a single value as a list of one."""
     if isinstance(dtype, pl.List) and value is not None:
         return [_fitted(x, dtype.inner) for x in (value if isinstance(value, list) else [value])]
     if isinstance(dtype, pl.Struct):
