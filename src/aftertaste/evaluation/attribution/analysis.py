@@ -1,8 +1,9 @@
 """`attribute`: a recommender's accuracy, split into chance, popularity, trends, taste and order.
 
-`experiment` and `schedule` choose the null logs, `evaluation.retraining` trains and ranks on them,
-and `rungs` turns the ranks into each cause's step. `exchange` replaces the training by files, for a
-model that runs elsewhere.
+Each cause has a *rung*: the accuracy on a null log that keeps it and the causes before it. Its
+*step* is the difference from the rung below. `experiment` and `schedule` choose the null logs,
+`evaluation.retraining` trains and ranks on them, and `rungs` turns the ranks into steps. `exchange`
+replaces the training by files, for a model that runs elsewhere.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -177,8 +178,8 @@ class _Call:
         if methods is not None and not any(method.uses_order for method in methods):
             whole = replace(whole, shuffled=False, session_replicates=0)
         limited = budget is not None and methods is not None
-        once = limited and all(method.scores_histories for method in methods or [])
-        schedule = whole.within(budget, scores_histories=once)
+        can_train_once = limited and all(method.scores_histories for method in methods or [])
+        schedule = whole.within(budget, scores_histories=can_train_once)
         self.skipped |= _unaffordable_rungs(whole, schedule)
         self.experiment = replace(self.experiment, schedule=schedule)
         if refine and schedule.windowed:
@@ -187,9 +188,9 @@ class _Call:
         self._split(lambda name: self.experiment.null_splits(name, bare=bare))
 
     def count(self, methods: list[Method] | None) -> Result:
-        reading = {m.name: m.uses_order for m in methods} if methods else {given_lists.NAME: True}
-        counts = [self.experiment.schedule.trainings(uses_order) for uses_order in reading.values()]
-        summary = pl.DataFrame({"method": list(reading), "trainings": counts})
+        by_name = {m.name: m.uses_order for m in methods} if methods else {given_lists.NAME: True}
+        counts = [self.experiment.schedule.trainings(uses_order) for uses_order in by_name.values()]
+        summary = pl.DataFrame({"method": list(by_name), "trainings": counts})
         notes = list(_budget_notes(self.experiment.schedule))
         return self._result(summary, {}, [], notes, dry_run=True)
 
@@ -217,7 +218,7 @@ class _Call:
             if "order" not in self.skipped and not method.uses_order
         ]
         trainings = {method.name: schedule.trainings(method.uses_order) for method in methods}
-        return self._judged(ranked, METRICS, notes, trainings=trainings)
+        return self._result_of_ranks(ranked, METRICS, notes, trainings=trainings)
 
     def score_lists(self, path: Path) -> Result:
         folder = WrittenLogs.open(path, self.experiment)
@@ -242,7 +243,7 @@ class _Call:
             name: {given_lists.NAME: folder.ranks(name, nulls, schedule.shuffled, self.k)}
             for name, nulls in self.splits.items()
         }
-        return self._judged(ranked, ("ndcg",), folder.remarks())
+        return self._result_of_ranks(ranked, ("ndcg",), folder.remarks())
 
     def _split(self, null_splits: Callable[[str], NullSplits]) -> None:
         hold_for_splits(self.experiment.log, 1 + bool(self.experiment.schedule.session_replicates))
@@ -255,7 +256,7 @@ class _Call:
                 schedule = replace(self.experiment.schedule, session_replicates=0)
                 self.experiment = replace(self.experiment, schedule=schedule)
 
-    def _judged(
+    def _result_of_ranks(
         self,
         ranked: Mapping[str, Mapping[str, RanksByNull]],
         metrics: tuple[str, ...],

@@ -1,8 +1,8 @@
 """Attribution for recommenders that run elsewhere: logs go out as files, and lists come back.
 
-A folder has one run for each draw, such as `main/rewired-1`, with a training and a probe file. To
-score its lists, every split is drawn again, and must match the digest in `manifest.json`. So the
-keys and the algorithms of the draws are part of the format.
+A folder has one run for each draw, such as `main/rewired-1`, with a training file and a *probe*
+file of held-out links. To score its lists, every split is drawn again, and must match the digest in
+`manifest.json`. So the draws' random streams and algorithms are part of the format.
 """
 
 import hashlib

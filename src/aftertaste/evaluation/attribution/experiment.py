@@ -34,10 +34,10 @@ class Experiment:
     schedule: Schedule
     windows: Windows
     strata: str | None
-    swaps_per_link: float | None
-    exact: bool
+    swaps_per_link: float | None  # None rewires until the network is mixed
+    exact: bool  # if not, a large log is scored on a sample of users
     seed: int
-    whole_catalogue: bool = False  # whether a target on items leaves the others as candidates
+    whole_catalogue: bool = False  # rank all items even under a target, as format version 1 did
 
     def settings(self) -> dict[str, Any]:
         """The options as they were given."""

@@ -10,6 +10,8 @@ shuffled, the values are:
     taste        W + (R′ − W′)
     order        R
 
+Everything is measured link by link on the *probe*, the split's held-out links.
+
 A step's share is the step over R − chance. Setting accuracy against a null that keeps degrees is
 due to Zietz et al., GigaScience 13 (2024).
 """
@@ -48,8 +50,8 @@ class Ablation(NamedTuple):
 class Decomposition:
     """One metric of one method, on the real probe's links, as a sum of steps up from chance."""
 
-    real: Observations
-    chance: Float64s  # one row
+    real: Observations  # R
+    chance: Float64s  # 1 × links
     ablations: Mapping[str, Ablation]  # by the rung whose step each measures
     sign: int  # 1 if higher is better, else -1
 
@@ -106,6 +108,7 @@ class Decomposition:
         for rung, (kept, destroyed) in self.ablations.items():
             draws[rung] = [*draws.values()][-1] + (kept - destroyed)
         draws[rung] = self.real.value[None]  # which the sum is, but for rounding
+        # As 0 − (−value), so that the spread is that of one more draw: see `_estimate`.
         return {
             rung: self._estimate(Ablation(np.zeros_like(self.chance), -each))
             for rung, each in draws.items()
@@ -122,7 +125,7 @@ class Decomposition:
             return {}
         shares = {}
         for rung, (kept, destroyed) in self.ablations.items():
-            share = steps[rung].value / lead.value + 0.0
+            share = steps[rung].value / lead.value + 0.0  # which turns −0 into 0
             # A ratio's error, to first order. Ablation and lead rise and fall together.
             residual = self._estimate(Ablation(kept - share * leads, destroyed))
             shares[rung] = replace(residual.scaled(1 / lead.value), value=share)
@@ -139,10 +142,11 @@ class Decomposition:
             return False
         trends, taste = self.ablations["trends"], self.ablations["taste"]
         windowed, below, shuffled_real, shuffled_windowed = (
-            float(self._means(draws).mean()) for draws in (*trends, *taste)
+            float(self._mean_of_each_draw(draws).mean()) for draws in (*trends, *taste)
         )
         owed = missed * abs(windowed - below)
         if rung == "order":
+            # If taste multiplies accuracy by R′ / W′, it multiplies the gain W − W′ too.
             factor = shuffled_real / shuffled_windowed if shuffled_windowed else _MOST_FACTOR
             excess = (windowed - shuffled_windowed) * (min(factor, _MOST_FACTOR) - 1)
             owed += max(0.0, excess * np.sign(step.value))
@@ -161,7 +165,7 @@ class Decomposition:
                 | shares.get(rung, Estimate()).columns("share", "share_")
             )
 
-    def _means(self, draws: Float64s) -> Float64s:
+    def _mean_of_each_draw(self, draws: Float64s) -> Float64s:
         weight = len(self.real) if self.real.weight is None else self.real.weight.sum()
         return draws.sum(axis=1) / weight
 
@@ -170,11 +174,14 @@ class Decomposition:
 
         The second alone fails where few hits make all the replicates equal, and knows nothing of
         a sample of users. The first alone misses what varies in all users at once.
+
+        In the second, the `kept` side has the error of its draws' mean, and the `destroyed` side
+        that of one more draw.
         """
         differences = (step.kept - step.destroyed).mean(axis=0)
         over_users = replace(self.real, value=differences).estimate()
         spreads = [
-            estimate(self._means(draws))
+            estimate(self._mean_of_each_draw(draws))
             for estimate, draws in zip((Estimate.of_mean, Estimate.of_next_draw), step, strict=True)
             if len(draws) > 1
         ]
@@ -199,7 +206,7 @@ class AttributionTables:
     alpha: float
 
     def summary(self) -> pl.DataFrame:
-        return self._judged(MAIN)
+        return self._rungs_with_verdicts(MAIN)
 
     def tables(self) -> dict[str, pl.DataFrame]:
         main = self.splits[MAIN]
@@ -210,7 +217,7 @@ class AttributionTables:
             "by_user_activity": self._by_degree(train.user_degrees[probe.users()], by_item=False),
         }
         if NEXT_SESSION in self.splits:
-            tables["next_session"] = self._judged(NEXT_SESSION, only="order")
+            tables["next_session"] = self._rungs_with_verdicts(NEXT_SESSION, only="order")
         mixing = [
             {"network": network, "swaps_per_link": float(each.swaps_per_link)}
             | {"overlap": each.overlap, "mixed": each.mixed}
@@ -219,7 +226,7 @@ class AttributionTables:
         ]
         return tables | ({"mixing": table(mixing)} if mixing else {})
 
-    def _each(
+    def _decompositions(
         self, split_name: str, by_item: bool = True
     ) -> Iterator[tuple[dict[str, str], Decomposition]]:
         for method, ranks in self.ranked[split_name].items():
@@ -230,9 +237,9 @@ class AttributionTables:
                 )  # fmt: skip
                 yield {"method": method, "metric": metric}, decomposition
 
-    def _judged(self, split_name: str, only: str | None = None) -> pl.DataFrame:
+    def _rungs_with_verdicts(self, split_name: str, only: str | None = None) -> pl.DataFrame:
         rows, steps, bands, doubtful = [], [], [], []
-        for names, decomposition in self._each(split_name):
+        for names, decomposition in self._decompositions(split_name):
             own_steps = decomposition.steps()
             for row in decomposition.rows():
                 if only in (None, row["rung"]):
@@ -272,7 +279,7 @@ class AttributionTables:
         bins = list(by_degree(degrees, doubling_bins(degrees)))
         return table(
             names | described | row
-            for names, decomposition in self._each(MAIN, by_item)
+            for names, decomposition in self._decompositions(MAIN, by_item)
             for described, members in bins
             for row in decomposition.where(members).rows()
         )

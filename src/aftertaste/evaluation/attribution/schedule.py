@@ -1,4 +1,10 @@
-"""Which logs a model is trained on, and how many of each, within a budget of trainings."""
+"""Which logs a model is trained on, and how many of each, within a budget of trainings.
+
+real log       1 training
+each draw      1 rewired, 1 rewired within time windows, and 2 with order shuffled: the real
+               log, and the last of those rewired
+next session   1 on its real split, and 3 a draw: the last rewired log and the 2 shuffled
+"""
 
 from dataclasses import dataclass, replace
 

@@ -4,6 +4,14 @@ Trends show as agreement: two users who choose at nearly the same time take the 
 often than its popularity explains. Agreement grows as windows narrow, until they are shorter than
 the trends. It is a count, so no model is trained to find that point. Narrow windows have a price:
 one that holds few users gives them their own items back, and so passes taste off as trends.
+
+Each candidate is a number of windows, perhaps cut by a cycle. With lift and own as in `Agreement`,
+
+    missed    = 1 − its lift / the highest `least` of any candidate, or 0 if that is negative
+    misplaced = missed + own × the share of the log that was sampled
+
+The one with the fewest cycles, and then windows, is chosen among those that misplace within
+`_WORTH_REFINING` of the best. If no candidate's lift is clearly above the default's, that stays.
 """
 
 from dataclasses import dataclass, replace
@@ -21,12 +29,13 @@ from aftertaste.runtime.jit import kernel
 
 Cycle = Literal["hour", "weekday"]
 
+# The length of a cycle's phases, and their number.
 _CYCLES: dict[Cycle, tuple[int, int]] = {"hour": (HOUR, 24), "weekday": (DAY, 7)}
 _COUNTS = WINDOWS * 2 ** np.arange(11)
 _MOST_EVENTS = 500_000  # that agreement is measured on
-_MOST_OWN = 0.35  # past this, windows compare unlike sets of users
+_MOST_OWN = 0.35  # past this `Agreement.own`, windows compare unlike sets of users
 _WORTH_REFINING = 0.02  # a share of agreement
-_STANDARD_ERRORS = 3
+_STANDARD_ERRORS = 3  # between a lift and its lower bound, `least`
 
 
 @dataclass(frozen=True)
@@ -109,19 +118,19 @@ class TimedLinks:
         return cls(log, share, events, np.argsort(log.time[events]), by_item)
 
     def agreement(self, windows: Windows) -> Agreement:
-        links, window = self.log.links, self._windows(windows)
+        links, window = self.log.links, self._window_of_each_link(windows)
         size = np.bincount(window)[window]
-        of_user = _alike_in_row(links, window)
-        same = float((_alike_in_row(links.transposed, window[self.by_item]) - 1).sum())
+        same_user = _alike_in_row(links, window)
+        same_item = float((_alike_in_row(links.transposed, window[self.by_item]) - 1).sum())
         popularity = (links.item_degrees[links.items] - 1) / max(len(links) - 1, 1)
-        expected = float(((size - of_user) * popularity).sum())
-        own = float((of_user / size).mean()) if len(links) else 1.0
-        if not same:
+        expected = float(((size - same_user) * popularity).sum())
+        own = float((same_user / size).mean()) if len(links) else 1.0
+        if not same_item:
             return Agreement(0.0, 0.0, own)
         # Each pair is counted from both of its ends.
-        return Agreement(same / expected, (2 * same) ** 0.5 / expected, own)
+        return Agreement(same_item / expected, (2 * same_item) ** 0.5 / expected, own)
 
-    def _windows(self, windows: Windows) -> Int32s:
+    def _window_of_each_link(self, windows: Windows) -> Int32s:
         assert self.log.time is not None
         times = self.log.time[self.events[self.by_time]]
         firsts = np.searchsorted(times, window_openings(times, windows.count))
