@@ -1,4 +1,9 @@
-"""Several logs in one table, and whether they differ."""
+"""Several logs in one table, and whether they differ.
+
+Each log gets the same analyses, from which *measures* are taken: an effect with its interval over
+users. An *edge* is a win rate less ½. The logs are then tested against each other as segments of
+one log would be, by `inference.differences`.
+"""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -59,8 +64,8 @@ class _Effect:
     verdict: str
     users: int
     words: str = ""  # how a sentence names it, if it may be tested between logs
-    band: float = 0.0
-    relative: bool = False
+    band: float = 0.0  # smaller differences between logs do not matter
+    relative: bool = False  # whether it reads as a percentage
 
 
 _Found = Mapping[str, Mapping[str, _Effect]]  # by log, and then by measure
@@ -107,7 +112,7 @@ def compare(
 
     def analysed(log: Log) -> Result:
         linking: dict[str, Any] = {"min_rating": None if log.rating is None else min_rating}
-        linking["alpha"] = ALPHA / 6
+        linking["alpha"] = ALPHA / 6  # three analyses at a sixth, and `memory` at half
         whole = Segments()  # which asks for intervals over users
         parts, skipped = run_sections({
             "advise": partial(advise, log, by=whole, ties=ties, exact=exact, seed=seed, **linking),

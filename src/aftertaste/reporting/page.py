@@ -1,4 +1,9 @@
-"""A result as one HTML page that needs no network and runs no script."""
+"""A result as one HTML page that needs no network and runs no script.
+
+The page opens with the result's own findings. Below, the results inside it have sections, which are
+*folded* shut except in `reproduce`. A `path` is the names that lead to a result, and is empty for
+the opening. `named` holds the charts by path and name, less those that have found their place.
+"""
 
 import base64
 import io
@@ -37,8 +42,8 @@ class _Section:
     findings: list[Finding]
     charts: list[Chart]  # those that stand beside no finding
     beside: dict[Finding, Chart]
-    table: TextTable | None
-    users: dict[str, TextTable]
+    table: TextTable | None  # the summary
+    users: dict[str, TextTable]  # the tables that name users, if they are to be shown
     notes: tuple[str, ...]
     skipped: dict[str, str]
     settings: dict[str, str]

@@ -16,6 +16,7 @@ from aftertaste.results.result import Result
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+# For each chart: its name, its title, its axis, and each measure's label.
 _GROUPS = (
     (
         "memory",

@@ -1,4 +1,4 @@
-"""Charts of what recommenders depend on: the second paper's figures 4 to 6, and two more."""
+"""Charts of what recommenders depend on: figures 4 to 6 of `PATTERNS_PAPER`, and three more."""
 
 from collections.abc import Iterator
 from functools import partial

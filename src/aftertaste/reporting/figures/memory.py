@@ -1,4 +1,7 @@
-"""Charts of the memory analysis: first order, then the memory M, and then the paper's figures."""
+"""Charts of the memory analysis: first order, then the memory M, and then the paper's figures.
+
+M is the correlation of a user's series, such as their ratings, with itself one step on.
+"""
 
 from collections.abc import Iterator
 from functools import partial
@@ -22,7 +25,7 @@ from aftertaste.results.result import Result
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_SOURCES = {
+_TESTED_BY_NULL = {
     "user": "all order",
     "session": "inside sessions",
     "session-order": "between sessions",
@@ -32,7 +35,7 @@ _FEWEST_PAIRS = 200
 
 def charts(result: Result) -> Iterator[Chart]:
     yield from order.charts(result)
-    tests = result.summary.filter(pl.col("null").is_in(list(_SOURCES)), statistic="memory")
+    tests = result.summary.filter(pl.col("null").is_in(list(_TESTED_BY_NULL)), statistic="memory")
     tests = tests.drop_nulls(["effect", "p_value"])
     if len(tests):
         means = "; between sessions, M is that of session means"
@@ -42,7 +45,7 @@ def charts(result: Result) -> Iterator[Chart]:
             "M above each shuffle, with its 95% interval"
             + (means if "session-order" in tests["null"] else "")
             + ". Within the grey band an effect is too small to matter.",
-            partial(_sources, tests),
+            partial(_against_shuffles, tests),
         )
     by_gap = of_main_series(result, "gap_correlations", "mean_gap", "low")
     if len(by_gap) and len(by_gap := by_gap.filter(pl.col("pairs") >= _FEWEST_PAIRS)):
@@ -72,10 +75,10 @@ def charts(result: Result) -> Iterator[Chart]:
     yield from memory_paper.charts(result)
 
 
-def _sources(tests: pl.DataFrame, ax: "Axes") -> None:
+def _against_shuffles(tests: pl.DataFrame, ax: "Axes") -> None:
     names = tests["series"].unique(maintain_order=True).to_list()
     ax.axvspan(-tests["band"][0], tests["band"][0], color=GUIDE, alpha=0.15, lw=0)
-    for index, (null, source) in enumerate(_SOURCES.items()):
+    for index, (null, source) in enumerate(_TESTED_BY_NULL.items()):
         if len(rows := tests.filter(null=null)):
             heights = np.array([names.index(name) for name in rows["series"]]) + 0.22 * (index - 1)
             errors = (rows["effect_high"] - rows["effect"]).to_numpy()

@@ -1,4 +1,10 @@
-"""The memory paper's figures, but for those of its model."""
+"""The memory paper's figures, but for those of its model.
+
+The paper is `references.MEMORY_PAPER`. An item's *quality* is its mean rating. The *memory* M of a
+user's series is its correlation with itself one step on, and a *duration* λ is the length of a run
+on one side of the user's mean. The two *biases* are δ_SS, the step from one item's quality to the
+next, and δ_RS, rating less quality. Each σ is the standard deviation of its bias.
+"""
 
 from collections.abc import Iterator
 from functools import partial

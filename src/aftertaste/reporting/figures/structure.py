@@ -1,4 +1,4 @@
-"""Charts of the network against its nulls: the second paper's figures 1 to 3, and mixing."""
+"""Charts of the network against its nulls: figures 1 to 3 of `PATTERNS_PAPER`, and mixing."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -22,6 +22,7 @@ _STYLES: dict[str, dict[str, Any]] = {
     "finely-windowed": {"label": "finely windowed", "color": PALETTE[4], "marker": MARKERS[3]},
 }
 _MOST_MARKERS = 30
+# A chart's title, what it averages, and the number of the paper's figure.
 _SIDES = {
     "user": ("How alike a user's items are", "users shared by two of a user's items", 2),
     "item": ("How alike an item's users are", "items shared by two of an item's users", 3),

@@ -1,4 +1,7 @@
-"""The chart of lasting taste: how often a user's own later choices are picked out."""
+"""The chart of lasting taste: how often a user's own later choices are picked out.
+
+Each bar is a row of the table that `patterns.taste.analysis` describes.
+"""
 
 from collections.abc import Iterator, Mapping
 from functools import partial
@@ -59,6 +62,7 @@ def _rates(rows: pl.DataFrame, ax: "Axes") -> None:
 
 
 def _only_looks_high(row: Mapping[str, Any]) -> bool:
+    """Whether the rate is above the band, and a check has shown that it is no taste."""
     return row["reason"] in _FAILED and (row["rate"] or 0) > 0.5 + row["band"]
 
 

@@ -1,4 +1,8 @@
-"""What each method's lead over chance rests on. That is damage from nulls, and never advice."""
+"""What each method's lead over chance rests on: what it loses on null logs, not what it could gain.
+
+A row of the summary is a *rung*: the accuracy with one more cause kept. Its *step* is the change
+from the rung below, and its *share* is that step's part of the lead.
+"""
 
 from collections.abc import Iterator, Mapping
 
@@ -84,12 +88,12 @@ def _metrics(result: Result, method: str) -> list[str]:
     """NDCG leads, unless only the ranking score shows a cause."""
 
     def place(metric: str) -> tuple[bool, bool]:
-        return not _shown(_rungs(result, method, metric), 1), metric != "ndcg"
+        return not _clear_steps(_rungs(result, method, metric), 1), metric != "ndcg"
 
     return sorted(result.summary["metric"].unique(), key=place)
 
 
-def _shown(rungs: Mapping[str, Row], sign: int) -> list[Row]:
+def _clear_steps(rungs: Mapping[str, Row], sign: int) -> list[Row]:
     """The steps that are shown to raise accuracy, or to lower it: the largest first."""
     steps = (row for row in rungs.values() if row["share"] is not None)
     shown = [row for row in steps if improvement(row["metric"], row, "step_") == sign]
@@ -100,8 +104,8 @@ def _causes(result: Result, method: str, metric: str, index: int) -> Finding:
     rungs, name = _rungs(result, method, metric), plain_name(method)
     sentences = [*_shares(result, method, metric), *_also_counted(result)]
     short = f"Cannot tell what the accuracy of {name} rests on."
-    if raising := _shown(rungs, 1):
-        parts = [f"{CAUSES[row['rung']]} ({_part(row['share'])})" for row in raising[:2]]
+    if raising := _clear_steps(rungs, 1):
+        parts = [f"{CAUSES[row['rung']]} ({_share_in_words(row['share'])})" for row in raising[:2]]
         short = f"The accuracy of {name} rests on {listed(parts)}."
     if compared := _against_baseline(result, method):
         brief, numbers = compared
@@ -126,9 +130,9 @@ def _shares(result: Result, method: str, metric: str) -> Iterator[str]:
             f"({against(steps[-1]['value'], chance['value'])}), so there is no lead to divide."
         )
         return
-    raising, lowering = _shown(rungs, 1), _shown(rungs, -1)
+    raising, lowering = _clear_steps(rungs, 1), _clear_steps(rungs, -1)
     if raising:
-        first, *rest = ((_part(row["share"]), CAUSES[row["rung"]]) for row in raising)
+        first, *rest = ((_share_in_words(row["share"]), CAUSES[row["rung"]]) for row in raising)
         parts = [" rests on ".join(first), *map(" on ".join, rest)]
         yield f"Of its lead over chance in {measure}, {listed(parts)}."
     else:
@@ -141,7 +145,7 @@ def _shares(result: Result, method: str, metric: str) -> Iterator[str]:
         yield f"No part is shown to rest on {listed(unshown, 'or')}."
 
 
-def _part(share: float) -> str:
+def _share_in_words(share: float) -> str:
     """A step exceeds the whole lead where others are negative."""
     return "all" if share >= 0.995 else percent(share)
 

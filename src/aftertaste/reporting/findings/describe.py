@@ -9,10 +9,10 @@ from aftertaste.reporting.finding import Finding
 from aftertaste.results.result import Result, Row
 from aftertaste.results.wording import counted
 
-_NOTABLE = 0.05
+_NOTABLE = 0.05  # the share of repeats, or of missing ratings, that is remarked on
 _LISTED_COLUMNS = 25
 _LISTED_TYPES = 12
-_MANY = 0.25
+_MANY = 0.25  # the same for tied times; for rare items it is twice this
 _SHORT_HISTORY = 3
 
 

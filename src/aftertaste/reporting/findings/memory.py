@@ -1,4 +1,10 @@
-"""The memory analysis in words: the headline, and then one answer for each further question."""
+"""The memory analysis in words: the headline, and then one answer for each further question.
+
+A *series* is a number for each of a user's events, such as the rating or the item's *quality*, its
+mean rating. The memory M is a series' correlation with itself one step on. A *test* is a row of the
+summary: one statistic of one series against one null. Each question's function yields nothing if
+the result lacks what it needs.
+"""
 
 from collections.abc import Iterator
 from typing import get_args
@@ -27,7 +33,7 @@ _NOT_YET_ORDER = (
     "allows for them."
 )
 _MANY_TIES = 0.1
-_GAUSSIAN_DISTANCE = 0.02
+_GAUSSIAN_DISTANCE = 0.02  # the largest Kolmogorov–Smirnov distance that is "nearly" Gaussian
 _FEWEST_PAIRS = 200
 _TAIL_VERDICTS = {
     "rejected": "rejected",
@@ -43,7 +49,7 @@ def findings(result: Result) -> Iterator[Finding]:
         added = added_headline(result, "order", memory_headline.QUESTION)
         yield added or memory_headline.headline(built_in)
         for question in (
-            _sources, _fading, _drift, _repeats, _ties, _reach, _categories, _transitions,
+            _against_shuffles, _fading, _drift, _repeats, _ties, _reach, _categories, _transitions,
             _anchoring, _carry_over, _activity, _burstiness, _durations, _biases,
         ):  # fmt: skip
             yield from question(built_in)
@@ -72,7 +78,7 @@ def _by_verdict(rows: list[Row]) -> str:
     return " ".join(f"{name.title()}: {effects(some)}." for name, some in groups.items() if some)
 
 
-def _sources(result: Result) -> Iterator[Finding]:
+def _against_shuffles(result: Result) -> Iterator[Finding]:
     for null, question, meaning in (
         ("user", "Does memory M differ from that of shuffled histories?", "M less the null's."),
         ("session", "Does M differ from that of shuffled sessions?", "M less the null's."),

@@ -1,4 +1,8 @@
-"""The answer that opens a memory result: does order matter, on what time scale, and how much?"""
+"""The answer that opens a memory result: does order matter, on what time scale, and how much?
+
+It words the table of `patterns.order`, which has a row for each *predictor* on each time *scale*;
+`order_words` explains the columns. A *step* is one item and then another, from `transitions`.
+"""
 
 from collections.abc import Iterator
 
@@ -117,7 +121,7 @@ def _by_scale(result: Result) -> Iterator[str]:
         if best["verdict"] == "present":
             yield from _order(result, where, best, rows, in_full=scale == first)
         elif best["explained_by"]:
-            yield _something_else(result, where, best)
+            yield _explained_away(result, where, best)
         else:
             bound = max(abs(row[end]) for row in rows for end in ("effect_low", "effect_high"))
             yield f"{where}, order adds no more than {100 * bound:.1f} points to a coin's 50%."
@@ -152,7 +156,7 @@ def _order(result: Result, where: str, best: Row, rows: list[Row], in_full: bool
         yield f"The steps that contribute most: {steps}." if steps else "No one step stands out."
 
 
-def _something_else(result: Result, where: str, best: Row) -> str:
+def _explained_away(result: Result, where: str, best: Row) -> str:
     row, cause = oriented(best), best["explained_by"]
     if cause == "sorting":
         why = (
@@ -189,6 +193,7 @@ def _wins(row: Row, subject: str = "that") -> str:
 
 
 def _baseline(row: Row) -> float:
+    """The win rate without order. Within half a point of ½, or below, it is worded as a coin's."""
     return row["baseline"] if row["baseline"] >= 0.505 else 0.5
 
 

@@ -1,4 +1,7 @@
-"""Picking out a memory result's tests, and stating each in plain words."""
+"""Picking out a memory result's tests, and stating each in plain words.
+
+A *test* is a row of the summary: one statistic of one series, such as ratings, against one null.
+"""
 
 from collections.abc import Iterable
 

@@ -1,4 +1,10 @@
-"""Reading the table of the order test, for its sentences and its chart."""
+"""Reading the table of the order test, for its sentences and its chart.
+
+A row is one *predictor*, a score by which one event may foretell another, on one time scale. Its
+`observed` is the *win rate*: how often it scores what came next above what came a few steps later.
+`baseline` is the rate that is not due to order, and `effect` the difference. `explained_by` names
+the check, if any, that has shown a high rate to be something else.
+"""
 
 from aftertaste.patterns.order.decision import TABLE, Row, predictor_rows
 from aftertaste.reporting.findings.memory_words import noun

@@ -1,4 +1,8 @@
-"""A report's answers, and the short form that opens its page and fills the terminal."""
+"""A report's answers, and the short form that opens its page and fills the terminal.
+
+A *headline* is a finding with a `topic`. The report gives its parts' headlines in a fixed order:
+what to build, taste, order, segments, any others, and last all cautions as one.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace

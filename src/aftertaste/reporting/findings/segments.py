@@ -11,7 +11,7 @@ from aftertaste.results.result import Result, Row
 from aftertaste.results.wording import counted, listed
 
 _MOST_NAMED = 4
-_JUMP = 0.1
+_JUMP = 0.1  # a rise in new items' share of events, from one period to the next, that is news
 
 
 def findings(result: Result) -> Iterator[Finding]:

@@ -1,4 +1,10 @@
-"""The headline of `structure`: whether users have a lasting taste, and what else was found."""
+"""The headline of `structure`: whether users have a lasting taste, and what else was found.
+
+It words the table that `patterns.taste.analysis` describes. A row's *rate* is how often one part of
+a user's history picks out its other part from a comparable user's. Users are *divided* if they were
+compared only within a column's values, or on one side of a *break*: a cut of the network into
+pieces that share hardly any items.
+"""
 
 from collections.abc import Iterator
 
