@@ -19,12 +19,16 @@ from threadpoolctl import ThreadpoolController
 
 @dataclass(frozen=True, eq=False)
 class _Block:
+    """An open `with` block, and the limits that it asks for."""
+
     thread: int
     blas: float = math.inf  # the most threads of a BLAS
     others: float = math.inf  # and of any other library
 
 
 class _Lowering(NamedTuple):
+    """A count that was lowered to `limit`, and what to put back when that ends."""
+
     limit: float
     count_before: int
 

@@ -1,4 +1,7 @@
-"""Finished tasks kept on disk, so that a run that is killed can resume."""
+"""Finished tasks kept on disk, so that a run that is killed can resume.
+
+A task is a function of one *spec*, its own argument. An *entry* is the file with its result.
+"""
 
 import json
 import zipfile

@@ -1,4 +1,9 @@
-"""The task map's back end on Dask distributed."""
+"""The task map's back end on Dask distributed.
+
+A map calls one function on each *spec*, a task's own argument, and yields the results in order. The
+function is sent once a map, as a *skeleton* without its large arrays. Those are sent once for all
+maps: see `shipping`.
+"""
 
 import asyncio
 import os

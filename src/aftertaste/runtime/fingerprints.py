@@ -2,10 +2,9 @@
 
 They stay the same from one process to the next, so they can name a checkpoint's entries.
 
-A checkpoint also runs one stored task again, but that alone gives stale numbers. Raise a model's
-cap on factors, which binds on the null logs and not on the real one: the task on the real log
-repeats, and the nulls' old ranks are reused. So a cap in the code or in a global is found by
-`fingerprint`, and one in a file by `files_read`.
+A checkpoint also runs one stored task again, but a change may affect only the others: a model's cap
+on factors can bind on the null logs and not on the real one. So `fingerprint` finds a change in the
+code or in a global, and `files_read` one in a file.
 """
 
 import hashlib
@@ -36,6 +35,7 @@ _Stamp = tuple[int, int, int] | None  # size and times of change; None if there 
 
 _NOT_THE_USERS = ("/proc/", "/sys/", "/dev/", sysconfig.get_path("stdlib"))
 _COMPILED = (".pyc", ".nbi", ".nbc")
+# Inside `files_read`: the files read so far, as they were when opened, and those written.
 _OPENED: ContextVar[tuple[dict[Path, _Stamp], set[Path]] | None] = ContextVar("files", default=None)
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 RATINGS_FILE = re.compile(r"(u\.data|ratings\.(dat|csv)|[^/]*\.inter)(\.gz|\.zst)?")
 JSON_DOCUMENT = re.compile(rb"\{\r?\n")  # how one object over many lines starts, such as a schema
 
-_RECORDS = re.compile(
+_BOOKKEEPING = re.compile(
     r"\..*|_[^=]*|~\$.*|.*\$folder\$|.*\.(crc|metadata|md5|sha\d+)|.*:zone\.identifier"
     r"|.*manifest(\.json|\.csv)?|(schema|metadata)\.json|thumbs\.db|desktop\.ini",
     re.IGNORECASE,
@@ -35,7 +35,7 @@ def expand_home(path: str | os.PathLike[str]) -> Path:
 
 def why_no_part(name: str, *, is_folder: bool = False) -> str | None:
     """Why a name in a folder of parts is not data. `_date=2024-01-31` is a partition."""
-    if _RECORDS.fullmatch(name):
+    if _BOOKKEEPING.fullmatch(name):
         return "hidden, or a writer's own records"
     if _COPIES.fullmatch(name):
         return "backups or unfinished copies"
