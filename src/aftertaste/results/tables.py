@@ -20,7 +20,7 @@ _READ_DECIMALS = 9  # of a number cell, when `read` takes it as text
 _OTHER_FORMAT = "Write .csv or .parquet instead."
 
 
-def _as_text(table: pl.DataFrame) -> pl.DataFrame:
+def _without_formulas(table: pl.DataFrame) -> pl.DataFrame:
     """A leading apostrophe keeps a spreadsheet from running text as a formula."""
 
     def guarded(text: pl.Expr) -> pl.Expr:
@@ -72,10 +72,10 @@ def _cell(value: Any, exact: bool) -> str | float | None:
     if value is None:
         return None
     if isinstance(value, int | float):
-        is_held = abs(value) < 10**_EXCEL_DIGITS or (not exact and isinstance(value, float))
-        if is_held and exact:
-            is_held = float(f"{round(value, _READ_DECIMALS):.{_EXCEL_DIGITS}g}") == value
-        return value if is_held and math.isfinite(value) else str(value)
+        fits_a_cell = abs(value) < 10**_EXCEL_DIGITS or (not exact and isinstance(value, float))
+        if fits_a_cell and exact:
+            fits_a_cell = float(f"{round(value, _READ_DECIMALS):.{_EXCEL_DIGITS}g}") == value
+        return value if fits_a_cell and math.isfinite(value) else str(value)
     text = str(value)
     # XlsxWriter would cut the first, and paste the second into the file as its own XML.
     if len(text) > _EXCEL_CHARACTERS or (text.startswith("<r>") and text.endswith("</r>")):
@@ -87,8 +87,8 @@ def _cell(value: Any, exact: bool) -> str | float | None:
 
 
 TABLE_WRITERS: dict[str, Callable[[pl.DataFrame, Path], object]] = {
-    ".csv": lambda table, path: _as_text(table).write_csv(path),
-    ".tsv": lambda table, path: _as_text(table).write_csv(path, separator="\t"),
+    ".csv": lambda table, path: _without_formulas(table).write_csv(path),
+    ".tsv": lambda table, path: _without_formulas(table).write_csv(path, separator="\t"),
     ".parquet": lambda table, path: table.write_parquet(path),
     ".jsonl": lambda table, path: table.write_ndjson(path),
     ".xlsx": write_workbook,
