@@ -6,15 +6,16 @@ from hypothesis import strategies as st
 
 import aftertaste as at
 from aftertaste.holdout.holdout import Holdout, HoldoutPlan
-from aftertaste.holdout.requests import Requests
+from aftertaste.holdout.requests import Requests, next_visit_times
 from aftertaste.log.clock import time_span
 from aftertaste.log.histories import Histories
+from aftertaste.log.log import DAY, HOUR
 from tests.logs import make_log, small_logs
 from tests.naive import holdout as naive
 
 CUTS = [
     ("next-item", False), ("next-visit", False), ("within-visit", False), ("next-visit", True),
-    ("within-visit", True), ("next-period", True), ("live", True),
+    ("within-visit", True), ("next-period", True),
 ]  # fmt: skip
 
 
@@ -26,7 +27,7 @@ def test_requests_and_targets_are_as_defined(task, in_time, log, repeats, last, 
     if in_time and time_span(log.time) != (first_time, last_time):
         return
     histories, wanted = Histories.of(log), log.rating >= least_rating
-    plan = HoldoutPlan(0.3, 1000, in_time, last, wanted=wanted, repeats=repeats)
+    plan = HoldoutPlan(0.3, 1000, in_time, last=last, wanted=wanted, repeats=repeats)
     found = Holdout.cut(histories, task, plan)
 
     times = sorted(log.time[wanted])
@@ -73,8 +74,32 @@ def test_a_bot_gives_few_requests():
 @pytest.mark.parametrize(("minutes", "goes_on"), [(29, True), (31, False)])
 def test_a_visit_goes_on_for_half_an_hour(minutes, goes_on):
     histories, users = Histories.of(make_log("aa", "xy", seconds=[0, 5])), np.zeros(1, np.int32)
-    requests = Requests.after_all(histories, users, "live", minutes * 60 * 10**9, True)
+    requests = Requests.at(histories, users, histories.starts[1:], np.array([minutes * 60 * 10**9]))
     assert requests.in_visit.item() == goes_on
+
+
+@given(small_logs())
+def test_a_new_visitor_is_asked_before_each_visit_without_a_history(log):
+    histories, plan = Histories.of(log), HoldoutPlan(0.3, 1000, in_time=True, repeats=True)
+    found, returning = (Holdout.cut(histories, x, plan) for x in ("new-visitor", "next-visit"))
+    assert not found.requests.lengths.any()
+    assert set(returning.rows) <= set(found.rows)
+    assert all(log.time[found.rows] >= found.requests.time[found.targets.users()])
+
+
+@given(small_logs())
+def test_a_replay_updates_at_the_cut_and_then_every_midnight(log):
+    found = Holdout.cut(Histories.of(log), "next-visit", HoldoutPlan(0.5, 1000, in_time=True))
+    expected = [max(found.since, time - time % DAY) for time in found.requests.time]
+    assert not len(found) or found.requests.updated.tolist() == expected
+
+
+@given(st.lists(st.lists(st.integers(0, 40 * 24), max_size=6), max_size=4), st.integers(0, 40 * 24))
+def test_the_next_visit_is_expected_as_defined(hours, clock):
+    times = [sorted(hour * HOUR for hour in each) for each in hours]
+    starts = np.cumsum([0, *map(len, times)])
+    found = next_visit_times(starts, np.array(sum(times, []), np.int64), clock * HOUR)  # noqa: RUF017
+    assert found.tolist() == [naive.next_visit_time(each, clock * HOUR) for each in times]
 
 
 def test_nothing_pays_where_every_item_is_chosen_once():

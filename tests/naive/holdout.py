@@ -1,5 +1,7 @@
 """Holdouts, request by request. An event is (item, visit, time, wanted), earliest first."""
 
+from aftertaste.log.log import DAY
+
 
 def last_steps(events, visits, count):
     """Which of one user's events are held out."""
@@ -20,7 +22,6 @@ def requests(events, held, task, repeats):
             "next-visit": place > 0 and opens_visit,
             "within-visit": not opens_visit,
             "next-period": not any(held[:place]),
-            "live": True,
         }[task]
         later = events[place : place + 1]
         if task == "next-period":
@@ -31,3 +32,13 @@ def requests(events, held, task, repeats):
         if held[place] and asks and (targets := {x[0] for x in later if x[3]} - own):
             found[place] = targets
     return found
+
+
+def next_visit_time(times, clock):
+    if not times:
+        return clock + 1
+    days = sorted({time // DAY for time in times})
+    expected = times[-1] + DAY * max((days[-1] - days[0]) // max(len(days) - 1, 1), 1)
+    while expected // DAY <= clock // DAY:
+        expected += DAY
+    return expected

@@ -323,6 +323,11 @@ def test_a_partition_of_text_is_a_column(folder):
     assert rows(at.read(folder(TEXTS["no headers"], "bare"), where="d=2")) == ROWS[2:]
 
 
+def test_a_partition_is_not_named_by_part_of_an_option(folder):
+    log = at.read(folder({"one=1/p.csv": "a,x\nb,y\n"}), header=False, session="none")
+    assert log.rating is None and not log.columns.width
+
+
 def test_a_data_set_gives_its_ratings_and_names_the_rest(folder):
     source = folder({"ratings.csv": ONE, "ratings2.csv": TWO, "movies.csv": "item,title\na,Up\n"})
     log = at.read(source)

@@ -16,6 +16,7 @@ from aftertaste.recommenders.auto import validation
 from aftertaste.recommenders.auto.families import FittingPlan, Signals, fit_families
 from aftertaste.recommenders.auto.model import Auto
 from aftertaste.recommenders.budget import Budget
+from aftertaste.serving.audience import Audience
 from tests.logs import make_log, with_values
 from tests.naive import signals as naive
 
@@ -86,7 +87,7 @@ def trained(log, split):
 @pytest.mark.parametrize("strays", STRAYS.values(), ids=STRAYS)
 def test_strays_move_neither_the_clock_nor_the_trends(strays, split):
     clean, found = (trained(log, split) for log in (news(), news(strays)))
-    assert found.now == clean.now
+    assert found.clock == clean.clock
     clean, found = clean.families["trends"], found.families["trends"]
     assert found["end"] == clean["end"]
     assert np.array_equal(found["rates"], clean["rates"])
@@ -107,9 +108,9 @@ def test_lists_are_those_of_the_log_without_the_strays(method):
 
 def test_validation_cuts_at_the_same_moment():
     clean, found = (
-        validation.validation_holdout(
+        validation.validation_holdouts(
             Histories.of(log), "next-period", 500, wanted=None, repeats=False, seed=0
-        ).requests.time[0]
+        )["next-period"].requests.time[0]
         for log in (news(), news(STRAYS["a batch"]))
     )
     assert found == clean
@@ -125,15 +126,17 @@ def test_undated_new_events_come_at_the_clock_or_after_their_users_own():
     log = news([4750])
     records = at.train(log, "recency")._contents.records
     clock = news().time.max() // HOUR * HOUR
-    assert records.with_events(None, [3], None).histories.time.tolist() == [clock + SECOND]
-    assert records.with_events(None, {999: [3]}, None).histories.time[-1] == log.time[-1] + SECOND
+    visitor, user = (Audience.with_events(records, None, x, None, None) for x in ([3], {999: [3]}))
+    assert visitor.histories.time.tolist() == [clock + 1 + SECOND]
+    assert user.histories.time[-1] == log.time[-1] + (86_400 + 1) * SECOND
 
 
 def test_undated_new_events_follow_a_counter():
     log = make_log("aab", "xyz", seconds=[5, 9, 20])
     log = replace(log, order="counter")
-    histories = at.train(log, "recency")._contents.records.with_events(None, {"a": ["z"]}, None)
-    assert histories.histories.item.tolist() == [0, 1, 2]
+    records = at.train(log, "recency")._contents.records
+    audience = Audience.with_events(records, None, {"a": ["z"]}, None, None)
+    assert audience.histories.item.tolist() == [0, 1, 2]
 
 
 def test_folded_trends_count_other_users_events_by_the_hour():

@@ -73,7 +73,7 @@ def test_an_items_lift_is_that_of_the_requests_own_hour_and_weekday(cycle, unit,
     totals = np.array([6, 2, 2])
     for slot, counts in {2: [0, 0, 0], 3: [6, 0, 1], 4: [0, 2, 1], 5: [0, 0, 0]}.items():
         share = (sum(counts) + 1) / (10 + length)  # of all events, with one more in every slot
-        lifts = (np.array(counts) / share + 20) / (totals + 20)
+        lifts = (np.array(counts) + 20 / length) / (totals * share + 20 / length)
         for within in (0, 0.99):
             found = signals("trends", events, (2 * length + slot + within) * unit)
             assert found[cycle] == near(np.log(lifts))

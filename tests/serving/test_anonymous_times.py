@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -52,8 +53,8 @@ def test_moving_events_within_their_hours_changes_no_byte(method, order, tmp_pat
 )
 def test_in_auto_it_changes_only_weights_that_all_items_share(method, split, tmp_path):
     files = (anonymous(at.train(shop(seed), method, split=split), tmp_path) for seed in (1, 2))
-    shared = "method/for lists", "method/for ranks", "method/ranker."
-    assert not [name for name in differing(*files) if not name.startswith(shared)]
+    shared = r"method/[a-z-]+\.(for lists|for ranks|ranker\.)"
+    assert not [name for name in differing(*files) if not re.match(shared, name)]
 
 
 @pytest.mark.parametrize("split", ["leave-last-out", "leave-last-session-out"])

@@ -22,7 +22,7 @@ ANY_LOW_VALUE = "now", "times"
 
 def damaged_arrays(name, array):
     """What was done, and the array."""
-    yield "another type", array.astype("f4" if array.dtype.kind != "f" else "c8")
+    yield "another type", array.astype({"f": "c8", "U": "S"}.get(array.dtype.kind, "f4"))
     yield "another axis", array[None]
     for axis in range(array.ndim * (not name.endswith(ANY_LENGTH)) * bool(array.size)):
         yield f"shorter on {axis}", np.delete(array, -1, axis)

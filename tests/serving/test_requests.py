@@ -143,7 +143,7 @@ def test_a_model_sees_events_earliest_first_and_undated_new_ones_last():
     model.recommend(histories={"a": ["z", "w"]})
     trained, _, undated = seen
     assert ["".join(log.items_of(log.item)) for log in seen] == ["xyzw", "xzyw", "xyzw"]
-    assert ((undated.time - trained.time[0]) // 10**9).tolist() == [0, 20, 21, 22]
+    assert ((undated.time - trained.time[0]) // 10**9).tolist() == [0, 20, 86_421, 86_422]
 
 
 def test_an_external_model_serves_what_it_can(events, tmp_path):

@@ -1,6 +1,7 @@
 """Which events are to be predicted, where `--target` names some. It is written like a filter."""
 
 from contextlib import suppress
+from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
@@ -10,7 +11,8 @@ from aftertaste.log.histories import column_hashes
 from aftertaste.log.log import Log
 from aftertaste.log.names import find, is_event_type
 from aftertaste.log.recipe import HIDDEN, Clause
-from aftertaste.reading.conditions import Condition, clauses, conditions_of
+from aftertaste.reading.clauses import clauses
+from aftertaste.reading.conditions import Condition, conditions_of
 from aftertaste.reading.options import Where
 from aftertaste.reading.personal import may_name_a_user, names_a_user
 from aftertaste.reading.sources.table import SAMPLE_ROWS
@@ -89,11 +91,18 @@ def kind_column(log: Log, target: Target) -> str | None:
     return None
 
 
-def kind_hashes(log: Log, column: str) -> UInt64s | None:
-    """Of each event's kind, from the namesake of another log's column, or one with a usual name."""
+def with_kinds(log: Log, column: str | None) -> Log:
+    """With `kind_hashes`, from that column of another log, unless it has them already."""
+    if column is None or log.kind_hashes is not None:
+        return log
     names = log.columns.columns
     name = find(column, names) or next(filter(is_event_type, names), None)
-    return None if name is None else column_hashes(log, name)
+    return log if name is None else replace(log, kind_hashes=column_hashes(log, name))
+
+
+def target_kinds(log: Log, wanted: Bools | None) -> UInt64s | None:
+    """The kinds of the `wanted` events, if the log tells kinds apart."""
+    return None if log.kind_hashes is None or wanted is None else np.unique(log.kind_hashes[wanted])
 
 
 def _restated_items(item: Int32s, held: Bools, n_items: int) -> Bools | None:

@@ -8,7 +8,7 @@ that have it. An empty value stands for an empty cell.
 import operator
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import reduce
@@ -17,6 +17,7 @@ import polars as pl
 
 from aftertaste.log.names import find, listed
 from aftertaste.reading.attributes import Attributes
+from aftertaste.reading.clauses import clauses
 from aftertaste.reading.columns.clock import Clock, settle_clock
 from aftertaste.reading.columns.values import (
     ROUNDED,
@@ -95,27 +96,6 @@ def without_rounded(column: str) -> str:
     """The ways to go on, for a column of ids that a spreadsheet has rounded."""
     condition = f"{column}!={ROUNDED}"
     return f"Export the ids as text, or leave out all such rows with --where {condition!r}."
-
-
-def clauses(where: Where) -> Iterable[tuple[str, str, str]]:
-    if isinstance(where, Mapping):
-        for name, values in where.items():
-            for value in values if isinstance(values, list | tuple | set) else [values]:
-                yield str(name), "=", "" if value is None else str(value)
-        return
-    for clause in where if isinstance(where, Iterable) and not isinstance(where, str) else [where]:
-        match = re.fullmatch(r"(.+?)(!=|==?|[<>]=?)(.*)", str(clause), re.DOTALL)
-        if match is None:
-            raise InputError(
-                f"--where must be a column, one of = != > >= < <=, and a value; got {clause!r}."
-            )
-        name, relation, value = (part.strip() for part in match.groups())
-        if relation in _COMPARISONS and not try_numbers(pl.Series([value])).count():
-            raise InputError(
-                f"--where compares only numbers with {relation}; got {clause!r}. For times, give "
-                "--since and --until."
-            )
-        yield name, "=" if relation == "==" else relation, value
 
 
 def bound_of(option: str, moment: Moment | None, clock: Clock | None) -> int | None:

@@ -8,7 +8,7 @@ from typing import Any
 from aftertaste.log.log import Log
 from aftertaste.log.names import find
 from aftertaste.log.recipe import Clause, Recipe
-from aftertaste.reading.conditions import clauses
+from aftertaste.reading.clauses import clauses
 from aftertaste.reading.options import ReadOptions, as_typed
 from aftertaste.reading.personal import may_name_a_user, names_a_user, without_users
 from aftertaste.reading.plan import ReadingPlan

@@ -18,10 +18,10 @@ from aftertaste.log.log import Log
 from aftertaste.log.names import find, is_event_type, is_known, plain, rank
 from aftertaste.log.recipe import Clause, Recipe
 from aftertaste.reading.assembly import assemble
+from aftertaste.reading.clauses import clauses
 from aftertaste.reading.columns.choices import meaning_of
 from aftertaste.reading.columns.clock import Clock
 from aftertaste.reading.columns.values import tidy
-from aftertaste.reading.conditions import clauses
 from aftertaste.reading.events import read_events, with_origin
 from aftertaste.reading.options import ReadOptions
 from aftertaste.reading.plan import ReadingPlan, plan_reading

@@ -62,7 +62,7 @@ class Audience:
         new, named, settings = None, True, records.settings
         if given is not None:
             new, named = events_of(given, records.events, records.items, asked)
-        numbered = asked is None and not named
+        numbered, named_twice = asked is None and not named, asked is not None and named
         if asked is None:
             assert new is not None
             asked = _users_in(new) if new is given else new.user_ids
@@ -79,7 +79,8 @@ class Audience:
                 )
             new = records.bare(in_history_order(new, settings.ties, settings.seed))
             user, item = Index(ids).find(new.user_ids), records.items.find(new.item_ids)
-            if new.origin.roles and len(new) and (item < 0).all():
+            is_matched = (item >= 0).any() or (named_twice and (user >= 0).any())
+            if new.origin.roles and len(new) and not is_matched:
                 _check_matching(records, new)
             new = replace(new, user=user[new.user], item=item[new.item])
             if not (usable := (new.user >= 0) & (new.item >= 0)).all() or new.origin.left_out:

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from aftertaste.holdout.requests import is_recent, next_visit_times
-from aftertaste.holdout.targets import kind_hashes
+from aftertaste.holdout.targets import with_kinds
 from aftertaste.log.columns import Columns
 from aftertaste.log.grouping import count, expand, group
 from aftertaste.log.histories import session_hashes
@@ -56,9 +56,8 @@ class Records:
         """Without columns. Sessions and kinds of event remain, as hashes."""
         if not log.columns.width:
             return log
-        kinds = None if self.kind_column is None else kind_hashes(log, self.kind_column)
-        hashes: dict[str, Any] = {"session_hashes": session_hashes(log), "kind_hashes": kinds}
-        return replace(log, columns=Columns(), session_column=None, **hashes)
+        log, sessions = with_kinds(log, self.kind_column), session_hashes(log)
+        return replace(log, columns=Columns(), session_column=None, session_hashes=sessions)
 
     def remembered(self, ids: pl.Series, known: Int32s) -> Log:
         """The events of some users, numbered afresh. `known` has their numbers here, or -1."""

@@ -73,7 +73,7 @@ def store(contents: Contents, path: Path, anonymous: bool) -> None:
     log, recipe = records.events, records.events.origin.recipe
     last_time = records.clock
     if anonymous:
-        log = replace(log.take(slice(0)), user_ids=log.user_ids.clear())
+        log = replace(log.take(slice(0)), user_ids=pl.Series("id", [], pl.String))
         recipe = recipe.without_users()
         last_time = last_time and coarse(last_time)  # the first format kept the exact time
     states = {"method": contents.fitted, "popularity": contents.popularity}

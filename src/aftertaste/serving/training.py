@@ -20,7 +20,7 @@ from aftertaste.log.histories import Ties
 from aftertaste.log.links import repeat_share
 from aftertaste.log.log import Log
 from aftertaste.log.summaries import merge
-from aftertaste.reading.conditions import clauses
+from aftertaste.reading.clauses import clauses
 from aftertaste.reading.events import with_origin
 from aftertaste.reading.read import LogLike, as_log
 from aftertaste.reading.scanning import opened

@@ -14,7 +14,7 @@ from aftertaste.log.log import Log
 from aftertaste.log.names import find
 from aftertaste.reading.alignment import align
 from aftertaste.reading.attributes import read_attributes
-from aftertaste.reading.conditions import clauses
+from aftertaste.reading.clauses import clauses
 from aftertaste.recommenders.ranking.engine import Fitted
 from aftertaste.runtime.arrays import Bools
 from aftertaste.runtime.errors import InputError

@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from aftertaste.holdout.holdout import Holdout, HoldoutPlan
-from aftertaste.holdout.targets import Target, target_events
+from aftertaste.holdout.targets import Target, kind_column, target_events, target_kinds, with_kinds
 from aftertaste.holdout.tasks import TaskName
 from aftertaste.log.histories import Histories, Ties
 from aftertaste.log.log import Log
 from aftertaste.patterns.taste.split import one_visit_each
+from aftertaste.runtime.arrays import UInt64s
 
 HELD_SHARE = 0.2  # of the events
 FEWEST_USERS = 30  # behind a task's figures
@@ -23,6 +24,7 @@ _FEWEST_IN_VISITS = 0.05  # the share of events that must continue a visit
 class TaskHoldouts:
     validation: Holdout  # cut from the test's training events
     test: Holdout
+    target_kinds: UInt64s | None = None  # hashes, if a target tells kinds of event apart
 
     @property
     def task(self) -> TaskName:
@@ -44,6 +46,7 @@ def experiments_of(
 
     All of them hold the same events out.
     """
+    log = with_kinds(log, kind_column(log, target))
     histories = Histories.of_every_event(log, ties=ties, seed=seed)
     if histories.ordered and one_visit_each(log):
         histories = replace(histories, visit=histories.user)
@@ -62,7 +65,7 @@ def experiments_of(
     if not found:
         unordered = Histories.of_every_event(replace(log, time=None, order="none"), seed=seed)
         found = _supported(unordered, ["held-out"], plan)
-    return found
+    return [replace(each, target_kinds=target_kinds(log, wanted)) for each in found]
 
 
 def _supported(

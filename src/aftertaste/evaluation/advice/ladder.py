@@ -80,7 +80,15 @@ def score_steps(
         item_groups = candidates.astype(np.int32)
     subsets = [STEPS[: last + 1] for last in range(len(STEPS))]
     holdouts = [(experiment.validation, experiment.test) for experiment in experiments]
-    ranked = rank_subsets(holdouts, subsets, k=k, repeats=repeats, groups=item_groups, seed=seed)
+    ranked = rank_subsets(
+        holdouts,
+        subsets,
+        k=k,
+        repeats=repeats,
+        groups=item_groups,
+        target_kinds=experiments[0].target_kinds,
+        seed=seed,
+    )
     return [
         _scored_steps(experiment, rankings, k, item_groups is not None, candidates is not None)
         for experiment, rankings in zip(experiments, ranked, strict=True)

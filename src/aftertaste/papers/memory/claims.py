@@ -12,6 +12,7 @@ from aftertaste.papers.claim import (
     rows,
     values,
 )
+from aftertaste.papers.tails.fit import REJECTION_LEVEL
 from aftertaste.results.result import Result
 
 _FEWEST_STEPS = 100  # in a bin of gaps
@@ -35,7 +36,7 @@ def _long_memories(result: Result) -> Measured:
 
 def _power_law(of: str, result: Result) -> Measured:
     alpha, x_min, p_value = values(result, "power_laws", "alpha", "x_min", "p_value", of=of)
-    return f"α {alpha:.2f} from {x_min:,}, p {p_value:.2f}", p_value >= 0.1
+    return f"α {alpha:.2f} from {x_min:,}, p {p_value:.2f}", p_value > REJECTION_LEVEL
 
 
 def _coin_flips(result: Result) -> Measured:

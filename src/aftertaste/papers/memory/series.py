@@ -61,7 +61,8 @@ class Repeats:
 class Series:
     """User u's values are `values[starts[u]:starts[u + 1]]`. A NaN is left out of its series.
 
-    With `repeats`, pairs that are one item twice running are left out of every correlation.
+    With `repeats`, pairs that are one item twice running are left out of M and the other Pearson
+    correlations. The partial autocorrelation counts them.
     """
 
     def __init__(self, starts: Int64s, values: Float64s, repeats: Repeats | None = None) -> None:

@@ -19,6 +19,7 @@ import polars as pl
 
 from aftertaste.log.ids import as_text
 from aftertaste.log.names import ROLES, listed, plain, rank
+from aftertaste.reading.clauses import clauses
 from aftertaste.reading.options import ReadOptions
 from aftertaste.reading.sources.failures import failures_named
 from aftertaste.reading.sources.table import SAMPLE_ROWS, Batch, Table, column_names, is_small
@@ -201,8 +202,10 @@ def _with_partitions(
 
     Without a header, columns are known by their number and position, which these would upset.
     """
-    given = (options.get(option) for option in (*ROLES, "where"))
-    naming = plain(" ".join(str(value) for value in given if value))
+    given = [str(options.get(role)) for role in ROLES if options.get(role) is not None]
+    naming = {
+        plain(x) for x in (*given, *(name for name, *_ in clauses(options.get("where") or ())))
+    }
     extended, dropped = [], set()
     for part in parts:
         pairs = [name.split("=", 1) for name in part.name.split("/")[:-1] if "=" in name]

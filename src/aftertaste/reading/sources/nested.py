@@ -11,9 +11,9 @@ from dataclasses import replace
 import polars as pl
 
 from aftertaste.log.names import ROLES, find, rank
+from aftertaste.reading.clauses import clauses
 from aftertaste.reading.columns.choices import meaning_of
 from aftertaste.reading.columns.values import PADDING
-from aftertaste.reading.conditions import clauses
 from aftertaste.reading.options import ReadOptions
 from aftertaste.reading.sources.frames import simplified
 from aftertaste.reading.sources.records import as_records, record_type

@@ -18,7 +18,7 @@ from aftertaste.recommenders.signals import FAMILIES
 from aftertaste.recommenders.signals.family import Features, Training, prefixed
 from aftertaste.recommenders.signals.popularity import activity
 from aftertaste.recommenders.signals.recent_events import RecentEvents
-from aftertaste.runtime.arrays import Arrays, Bools, Float32s, Int32s, Int64s
+from aftertaste.runtime.arrays import Arrays, Bools, Float32s, Int32s, Int64s, UInt64s
 from aftertaste.runtime.tasks import map_threads
 
 Families: TypeAlias = dict[str, Arrays]  # those that found something to read, by name
@@ -30,13 +30,14 @@ _WIDE = 65_536  # items, from which a block has half as many requests
 
 @dataclass(frozen=True)
 class FittingPlan:
-    """What to fit. The last four fields are those of `Training`."""
+    """What to fit. All fields but the first are those of `Training`."""
 
     names: Collection[str]  # of the families
     repeats: bool
     within_visits: bool
     budget: Budget
     seed: int
+    target_kinds: UInt64s | None = None
 
 
 def fit_families(plan: FittingPlan, histories: Histories, requests: Requests) -> Families:
@@ -69,6 +70,7 @@ def _training(plan: FittingPlan, histories: Histories, requests: Requests) -> Tr
         within_visits=plan.within_visits,
         budget=plan.budget,
         seed=plan.seed,
+        target_kinds=plan.target_kinds,
     )
 
 

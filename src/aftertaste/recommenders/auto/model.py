@@ -7,7 +7,7 @@ import numpy as np
 
 from aftertaste.holdout.holdout import Holdout
 from aftertaste.holdout.requests import Requests
-from aftertaste.holdout.targets import known_target_events
+from aftertaste.holdout.targets import kind_column, known_target_events, target_kinds, with_kinds
 from aftertaste.holdout.tasks import LIVE_TASKS, Task, TaskName, task_for
 from aftertaste.log.clock import coarse, time_span
 from aftertaste.log.histories import VISIT_GAP, Histories, Ties
@@ -31,7 +31,7 @@ from aftertaste.recommenders.operators.recount import grown_items
 from aftertaste.recommenders.protocol import ACCURACY, Reasons
 from aftertaste.recommenders.ranking.scorers import BuiltIn
 from aftertaste.recommenders.signals import FAMILIES
-from aftertaste.runtime.arrays import Arrays, Int32s
+from aftertaste.runtime.arrays import Arrays, Bools, Int32s
 from aftertaste.runtime.errors import check_between, check_choice, check_count
 from aftertaste.runtime.options import require_memory
 
@@ -71,6 +71,7 @@ class Auto(BuiltIn):
             check_choice("signals", name, tuple(FAMILIES))
         self.uses_order = not self.names <= _TIMELESS
         self.task = Task()
+        self._kind_column: str | None = None  # a saved model's events have their kinds already
         self._asked: AutoScorer | None = None
 
     def set_task(self, task: Task) -> None:
@@ -79,11 +80,15 @@ class Auto(BuiltIn):
     def fit(self, log: Log) -> None:
         super().fit(log)
         task = task_for(log, self.task.split if self.uses_order else "random")
+        self._kind_column = kind_column(log, self.task.target)
         histories = self._histories(sample_log(log, MOST_TRAINING_EVENTS, self.seed), task)
+        wanted = known_target_events(histories.log, self.task.target)
         visits = task in ("next-item", "live") and histories.visit is not None
-        plan = self._plan(histories, visits)
+        plan = replace(
+            self._plan(histories, visits), target_kinds=target_kinds(histories.log, wanted)
+        )
         require_memory(_peak_bytes(histories, plan.budget), "auto", "name a method such as hybrid")
-        learned = self._learn(histories, task, plan)
+        learned = self._learn(histories, task, plan, wanted)
 
         # The model that serves is fitted on all events, for requests that come after them.
         everyone, clock = _requests_after(histories, task, visits)
@@ -112,11 +117,11 @@ class Auto(BuiltIn):
 
     def asked(self, requests: Requests) -> "Auto":
         model, trained = copy(self), self.trained
+        given = requests.histories.log
+        if (log := self._as_it_reads(given, trained.task)) is not given:
+            requests = replace(requests, histories=Histories.as_they_lie(log))
         if trained.task != "live":  # it is asked as it was when it learnt
-            histories = requests.histories
-            if trained.task == "held-out":
-                histories = Histories.as_they_lie(self._as_it_reads(histories.log, trained.task))
-            requests = trained.requests(histories)
+            requests = trained.requests(requests.histories)
         model._asked = self._scorer(requests)
         return model
 
@@ -155,10 +160,9 @@ class Auto(BuiltIn):
         return FittingPlan(self.names, self.task.repeats, visits, budget, self.seed)
 
     def _learn(
-        self, histories: Histories, task: TaskName, plan: FittingPlan
+        self, histories: Histories, task: TaskName, plan: FittingPlan, wanted: Bools | None
     ) -> dict[TaskName, Stages]:
         """The weights of both stages, for each task that has enough requests to hold out."""
-        wanted = known_target_events(histories.log, self.task.target)
         most = plan.budget.validation_requests
         found = validation_holdouts(
             histories, task, most, wanted=wanted, repeats=plan.repeats, seed=self.seed
@@ -182,6 +186,7 @@ class Auto(BuiltIn):
     def _as_it_reads(self, log: Log, task: TaskName) -> Log:
         if not self.uses_order:  # such a model may be given a log without ratings
             log = replace(log, rating=None)
+        log = with_kinds(log, self._kind_column)
         return replace(log, order="none") if task == "held-out" else log
 
     def _histories(self, log: Log, task: TaskName) -> Histories:

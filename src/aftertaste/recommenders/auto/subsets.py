@@ -18,7 +18,7 @@ from aftertaste.recommenders.budget import QUICK
 from aftertaste.recommenders.ranking.batches import ItemOrder, ScoreRows, UserBatch
 from aftertaste.recommenders.ranking.collector import Collector, RankSpec
 from aftertaste.recommenders.ranking.engine import UNLISTED, Ranking
-from aftertaste.runtime.arrays import Arrays, Int32s, Int64s
+from aftertaste.runtime.arrays import Arrays, Int32s, Int64s, UInt64s
 from aftertaste.runtime.errors import Unsupported
 from aftertaste.runtime.tasks import map_threads
 
@@ -30,6 +30,7 @@ def rank_subsets(
     k: int = 10,
     repeats: bool = False,
     groups: Int32s | None = None,
+    target_kinds: UInt64s | None = None,
     seed: int = 0,
 ) -> list[list[Ranking]]:
     """Fit both stages for each subset on a task's first holdout, and rank for its second.
@@ -52,7 +53,7 @@ def rank_subsets(
     to_learn, to_test = zip(*tasks, strict=True)
     budget = QUICK.adapted_to(to_learn[0].requests.histories)
     visits = any(each.requests.in_visit.any() for each in to_learn)
-    plan = FittingPlan(wanted, repeats, visits, budget, seed)
+    plan = FittingPlan(wanted, repeats, visits, budget, seed, target_kinds)
     periods = Periods.fit(plan, to_learn)
     learned = [_learned(periods, holdout, plan, subsets) for holdout in to_learn]
     del periods  # so that two sets of operators are never held at once

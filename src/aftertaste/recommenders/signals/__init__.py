@@ -7,7 +7,7 @@ The other modules serve the families: `recent_events.py` is what they may read o
 `cooccurrence.py` and `closeness.py` are signals that several of them have.
 """
 
-from aftertaste.recommenders.signals import order, popularity, repeats, taste, trends, visit
+from aftertaste.recommenders.signals import kinds, order, popularity, repeats, taste, trends, visit
 from aftertaste.recommenders.signals.family import Family
 
 FAMILIES: dict[str, Family] = {
@@ -17,4 +17,5 @@ FAMILIES: dict[str, Family] = {
     "taste": taste,
     "visit": visit,
     "order": order,
+    "kinds": kinds,
 }

@@ -16,7 +16,7 @@ from aftertaste.log.histories import Histories
 from aftertaste.recommenders.budget import Budget
 from aftertaste.recommenders.operators.rows import SignalRows
 from aftertaste.recommenders.signals.recent_events import RecentEvents
-from aftertaste.runtime.arrays import Arrays, Bools, Int32s
+from aftertaste.runtime.arrays import Arrays, Bools, Int32s, UInt64s
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +30,7 @@ class Training:
     within_visits: bool  # whether a request may continue a visit
     budget: Budget
     seed: int
+    target_kinds: UInt64s | None = None  # hashes, if a target tells kinds of event apart
     grown: Bools | None = None  # in an update, the items whose pairs are counted again
     _cache: dict[Callable[["Training"], Arrays], Arrays] = field(default_factory=dict)
 

@@ -46,6 +46,7 @@ class RecentEvents:
         self.item = histories.item[positions]
         self.time = None if histories.time is None else histories.time[positions]
         self.rating = None if histories.rating is None else histories.rating[positions]
+        self.kind = None if histories.kind is None else histories.kind[positions]
         last = requests.stop[self.request] - 1
         self.steps_ago = last - positions  # 0 for the latest event
         self.visits_ago = self.steps_ago  # without visits, each event is its own

@@ -20,6 +20,7 @@ STEP_NAMES = {
     "taste": "personal taste",
     "visit": "the current visit",
     "order": "order",
+    "kinds": "kinds of event",
 }
 TASK_NAMES = {
     "next-visit": "Before a visit",
