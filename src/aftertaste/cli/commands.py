@@ -92,8 +92,21 @@ def train(call: Call, file: File) -> "Result":
     return serving.train(call, file)
 
 
+@command(app, "model_file anonymous", showing=JSON)
+def update(
+    call: Call,
+    model: Annotated[str, typer.Argument(metavar="MODEL", help="A trained model.")],
+    file: Annotated[str, typer.Argument(metavar="FILE", help="New events.")],
+) -> "Result":
+    """Give a trained model new events, users and items, and save the new model."""
+    from aftertaste.cli import serving
+
+    return serving.update(call, model, file)
+
+
 @command(
-    app, "method k users histories candidates exclude explain repeats min_rating ties paper seed"
+    app,
+    "method k users histories now candidates exclude explain repeats min_rating ties paper seed",
 )
 def recommend(
     call: Call,

@@ -149,6 +149,7 @@ ANALYSIS: Options = {
     "repeats": flag("Whether to rank each user's own items too.", "--repeats/--no-repeats"),
     "users": Option(list[str], "ID", "Make lists for this user only. May be repeated.", ("--for",)),
     "histories": Option(str, "FILE", "New events, of known users or of new ones."),
+    "now": Option(str, "TIME", "When the lists are asked for, such as 2024-01-31T18:00."),
     "candidates": Option(str, "FILE", "List only the items in this file."),
     "exclude": Option(str, "FILE", "List none of these items. It may name users too."),
     "model_file": Option(str, "OUT", "The model file to write.", ("--output", "-o"), required=True),

@@ -1,7 +1,8 @@
-"""The files that `train` and `recommend` read and write."""
+"""The files that `train`, `update` and `recommend` read and write."""
 
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import cast
+from typing import Any, cast
 
 import aftertaste as at
 from aftertaste.cli.calls import Call
@@ -10,6 +11,9 @@ from aftertaste.recommenders.methods import resolve
 from aftertaste.results.result import Result
 from aftertaste.runtime.errors import InputError
 from aftertaste.runtime.files import check_output
+from aftertaste.runtime.paths import expand_home
+from aftertaste.serving import storage, updating
+from aftertaste.serving.model import Model
 from aftertaste.serving.storage import savable_name
 from aftertaste.serving.training import is_model_file
 
@@ -28,6 +32,29 @@ def train(call: Call, file: str) -> Result:
         savable_name(resolve(options["method"]))  # before the training, not after it
     log = call.scan(file, options.pop("in_parts", False))
     model = at.train(log, split=options.pop("trained_for", None), **options)
+    return _saved(model, path, anonymous)
+
+
+def update(call: Call, model_file: str, file: str) -> Result:
+    path, reading = call.options["model_file"], dict(call.reading)
+    anonymous = call.options.get("anonymous", False)
+    # The new model may replace the old, which is the first input, as long as it holds all of it.
+    check_output(path, call.inputs if anonymous else call.inputs[1:])
+    attributes = reading.pop("attributes", None)
+    _refuse_unused(reading, {*_OF_EVENTS, *_OF_ANY_FILE})
+    events = Scan(file, cast(ReadOptions, reading))
+    contents, notes = updating.update(storage.load(expand_home(model_file)), events, attributes)
+    result = _saved(Model(contents), path, anonymous)
+    return replace(result, notes=(*notes, *result.notes))
+
+
+def _refuse_unused(reading: Mapping[str, Any], usable: set[str]) -> None:
+    if unused := reading.keys() - usable:
+        flag = min(unused).replace("_", "-")
+        raise InputError(f"The model is trained already. Leave out --{flag}, or train anew.")
+
+
+def _saved(model: Model, path: str, anonymous: bool) -> Result:
     model.save(path, anonymous=anonymous)
     user = "sampled user" if model.sampled else "user"
     holds = (
@@ -45,9 +72,8 @@ def recommend(call: Call, file: str) -> Result:
     options, trained = dict(call.options), is_model_file(file)
     files = options.keys() & {"histories", "candidates", "exclude"}
     usable = set(_OF_EVENTS * ("histories" in files) + _OF_ANY_FILE * bool(files))
-    if trained and (unused := call.reading.keys() - usable):
-        flag = min(unused).replace("_", "-")
-        raise InputError(f"The model is trained already. Leave out --{flag}, or train anew.")
+    if trained:
+        _refuse_unused(call.reading, usable)
     for name in files:
         taken = _OF_ANY_FILE + _OF_EVENTS * (name == "histories") if trained else ()
         reading = {key: value for key, value in call.reading.items() if key in taken}

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from aftertaste.runtime.arrays import Int32s, Int64s, Out, starts_of
+from aftertaste.runtime.arrays import Int32s, Int64s, Out, lengths_of, starts_of
 from aftertaste.runtime.jit import kernel
 
 
@@ -23,7 +23,7 @@ def group(codes: Int32s, groups: int, values: Int32s | None = None) -> tuple[Int
 
 def expand(starts: Int64s) -> Int32s:
     """The group of each position."""
-    return np.repeat(np.arange(len(starts) - 1, dtype=np.int32), np.diff(starts))
+    return np.arange(len(starts) - 1, dtype=np.int32).repeat(lengths_of(starts))
 
 
 @kernel

@@ -22,6 +22,7 @@ from aftertaste.runtime.arrays import (
     Out,
     UInt64s,
     blocks_of,
+    lengths_of,
     opens,
     starts_of,
 )
@@ -123,7 +124,7 @@ class Histories:
     @cached_property
     def lengths(self) -> Int64s:
         """One a user."""
-        return np.diff(self.starts)
+        return lengths_of(self.starts)
 
     @cached_property
     def user_hashes(self) -> UInt64s:

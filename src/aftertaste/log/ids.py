@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from aftertaste.runtime.arrays import Int32s
+from aftertaste.runtime.forks import refuse_broken_fork
 
 _BLOCK = 1 << 20
 _BISECTION_COST = 32  # known texts that could enter a dictionary in the time of one search
@@ -20,6 +21,7 @@ _WHOLE = re.compile(r"(-?\d+)(\.0+|,00?)")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}([,\s]\d{3})+")
 _UUID = re.compile(r"(?i)(0x|\{)?[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}\}?")
 _UUID_DIGITS = 32
+_HEXADECIMAL = re.compile("0x([0-9a-f]{2})*")
 _GUARDED_FORMULA = re.compile(r"^'(\s*[=+\-@]|[\t\r])")  # as tables for spreadsheets are written
 
 
@@ -81,19 +83,37 @@ def as_text(ids: pl.Series) -> pl.Series:
 def as_type(texts: pl.Series, dtype: pl.DataType) -> pl.Series:
     """The inverse of `as_text`. Ids stay text if any of them cannot have the type."""
     if dtype == pl.Binary:
-        hexadecimal = texts.str.strip_prefix("0x").str.decode("hex", strict=False)
-        ids = hexadecimal.zip_with(texts.str.starts_with("0x"), texts.cast(pl.Binary))
-    elif dtype.is_float() and texts.cast(pl.Int64, strict=False).count() == texts.count():
-        ids = texts.cast(pl.Int64)
-    else:
-        ids = texts.cast(dtype, strict=False)
+        given = texts.to_list()
+        values = list(map(_bytes_of, given))
+        is_exact = [None if each is None else _spelt(each) for each in values] == given
+        return pl.Series(texts.name, values, pl.Binary) if is_exact else texts
+    if dtype.is_float() and texts.cast(pl.Int64, strict=False).null_count() == texts.null_count():
+        dtype = pl.Int64()
+    ids = texts.cast(dtype, strict=False)
+    if ids.null_count() > texts.null_count():
+        return texts
+    if dtype.is_float() or dtype.is_decimal():
+        refuse_broken_fork()
     return ids if as_text(ids).equals(texts) else texts
+
+
+def _bytes_of(text: str | None) -> bytes | None:
+    if text is None:
+        return None
+    return bytes.fromhex(text[2:]) if _HEXADECIMAL.fullmatch(text) else text.encode()
 
 
 def _spelt(value: bytes) -> str:
     """Bytes that are text read as that text, and all others in hexadecimal."""
     text = value.decode(errors="surrogateescape")
     return text if text.isprintable() and not text.startswith("0x") else f"0x{value.hex()}"
+
+
+def gathered(values: pl.Series, numbers: Any) -> pl.Series:
+    """`values.gather(numbers)`. Indexing is several times quicker for a few, and uses no thread."""
+    return (
+        values[numbers] if isinstance(numbers, np.ndarray | pl.Series) else values.gather(numbers)
+    )
 
 
 def positions(ids: pl.Series, known: pl.Series) -> Int32s:

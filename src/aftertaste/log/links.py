@@ -9,7 +9,16 @@ from numpy.typing import NDArray
 
 from aftertaste.log.grouping import count, expand, group
 from aftertaste.log.log import NO_TIME, Log
-from aftertaste.runtime.arrays import Bools, Int32s, Int64s, Out, frozen, ranges, starts_of
+from aftertaste.runtime.arrays import (
+    Bools,
+    Int32s,
+    Int64s,
+    Out,
+    frozen,
+    lengths_of,
+    ranges,
+    starts_of,
+)
 from aftertaste.runtime.jit import helper, kernel
 
 if TYPE_CHECKING:
@@ -46,7 +55,7 @@ class Links:
 
     @cached_property
     def user_degrees(self) -> Int64s:
-        return frozen(np.diff(self.starts))
+        return frozen(lengths_of(self.starts))
 
     @cached_property
     def item_degrees(self) -> Int64s:

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from aftertaste.log.columns import Columns, Rows
-from aftertaste.log.ids import as_type, blocks, encode, positions
+from aftertaste.log.ids import as_type, blocks, encode, gathered, positions
 from aftertaste.log.names import rivals
 from aftertaste.log.recipe import Recipe
 from aftertaste.runtime.arrays import Arrays, Bools, Float64s, Int32s, Int64s, UInt64s, frozen
@@ -114,12 +114,12 @@ class Log:
     def users_of(self, numbers: Int32s | Int64s | pl.Series | None = None) -> pl.Series:
         """The ids of these users, or of all, in the type that they came in. A null stays null."""
         ids = self._typed_user_ids
-        return ids if numbers is None else ids.gather(numbers)
+        return ids if numbers is None else gathered(ids, numbers)
 
     def items_of(self, numbers: Int32s | Int64s | pl.Series | None = None) -> pl.Series:
         """The ids of these items, or of all, in the type that they came in. A null stays null."""
         ids = self._typed_item_ids
-        return ids if numbers is None else ids.gather(numbers)
+        return ids if numbers is None else gathered(ids, numbers)
 
     def user_numbers(self, ids: pl.Series | Sequence[Any]) -> Int32s:
         """The numbers of users given by ids of any type, and -1 for those that the log lacks."""

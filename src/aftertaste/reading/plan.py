@@ -13,6 +13,7 @@ import polars as pl
 
 from aftertaste.log.names import is_event_type, listed
 from aftertaste.reading.attributes import Attributes, read_attributes
+from aftertaste.reading.clauses import clauses
 from aftertaste.reading.columns.choices import IsChoice
 from aftertaste.reading.columns.clock import UNITS, Clock, settle_clock
 from aftertaste.reading.columns.roles import Roles, fuller_user, offset_unit, settle_roles
@@ -21,7 +22,6 @@ from aftertaste.reading.columns.values import ROUNDED, ROUNDED_ID, BadValue, sha
 from aftertaste.reading.conditions import (
     Condition,
     bound_of,
-    clauses,
     conditions_of,
     without_rounded,
 )

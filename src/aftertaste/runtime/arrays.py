@@ -36,13 +36,19 @@ def frozen(array: _Array) -> _Array:
 def starts_of(counts: NDArray[Any]) -> Int64s:
     """Where each group begins if groups of these sizes are laid end to end, then the total."""
     starts = np.zeros(len(counts) + 1, np.int64)
-    np.cumsum(counts, out=starts[1:])
+    np.add.accumulate(counts, dtype=np.int64, out=starts[1:])
     return starts
+
+
+def lengths_of(starts: NDArray[Any]) -> NDArray[Any]:
+    """The inverse of `starts_of`. On the few numbers of one request, `np.diff` takes far longer."""
+    return starts[1:] - starts[:-1]
 
 
 def ranges(starts: NDArray[Any], lengths: Int64s) -> Int64s:
     """The positions of several ranges, laid end to end."""
-    return np.arange(lengths.sum()) + np.repeat(starts - starts_of(lengths)[:-1], lengths)
+    offsets = starts_of(lengths)
+    return np.arange(offsets[-1]) + (starts - offsets[:-1]).repeat(lengths)
 
 
 def blocks_of(starts: NDArray[Any], size: float) -> list[tuple[int, int]]:

@@ -22,7 +22,8 @@ def refuse_broken_fork() -> None:
         raise InputError(
             "This process was forked from one that had already used Polars, whose threads do not "
             'survive a fork. Start workers with multiprocessing.get_context("spawn"), or leave '
-            "them out: every analysis already uses all cores."
+            "them out: every analysis already uses all cores. A model's workers can still take "
+            "lists of integers or texts; for more, let their parent do nothing but load_model."
         )
 
 

@@ -28,7 +28,7 @@ def kernel(function: Callable[_Parameters, _Returned]) -> Callable[_Parameters, 
     Numba would compile again for every mix of read-only and writable arrays, and processes that
     race to cache different signatures can corrupt each other's entries.
     """
-    compiled: list[Callable[..., _Returned]] = []
+    compiled: list[Any] = []
 
     @wraps(function)
     def call(*args: _Parameters.args, **kwargs: _Parameters.kwargs) -> _Returned:
@@ -37,7 +37,10 @@ def kernel(function: Callable[_Parameters, _Returned]) -> Callable[_Parameters, 
                 if not compiled:
                     compiled.append(_compile(function))
         in_order = inspect.signature(function).bind(*args, **kwargs).args if kwargs else args
-        return compiled[0](*in_order)
+        try:
+            return compiled[0](*in_order)
+        except TypeError:  # no signature matches
+            return compiled[0](*map(_widened, in_order, compiled[0].signatures[0]))
 
     return call
 
@@ -59,7 +62,7 @@ def _compile(function: Callable[..., Any]) -> Any:
         dispatcher._cache = _ForgivingCache(function)  # as `cache=True` does, with Numba's class
     dispatcher.compile(signature)
     dispatcher.disable_compile()
-    return _widening(dispatcher, signature)
+    return dispatcher
 
 
 class _ForgivingCache(FunctionCache):  # type: ignore[misc]
@@ -84,25 +87,13 @@ class _ForgivingCache(FunctionCache):  # type: ignore[misc]
             self.flush()
 
 
-def _widening(dispatcher: Any, signature: tuple[Any, ...]) -> Callable[..., Any]:
-    """The kernel, taking 32-bit arrays where it only reads 64-bit ones.
+def _widened(value: Any, kind: Any) -> Any:
+    """A kernel takes 32-bit arrays where it only reads 64-bit ones.
 
     On Windows, NumPy 1's default integer has 32 bits, so `np.arange` and `np.cumsum` give those.
     """
-    places = [
-        place
-        for place, kind in enumerate(signature)
-        if isinstance(kind, numba.types.Array) and kind.dtype == numba.int64 and not kind.mutable
-    ]
-
-    def call(*args: Any) -> Any:
-        given = list(args)
-        for place in places:
-            if given[place].dtype == np.int32:
-                given[place] = given[place].astype(np.int64)
-        return dispatcher(*given)
-
-    return call
+    is_read = isinstance(kind, numba.types.Array) and kind.dtype == numba.int64 and not kind.mutable
+    return value.astype(np.int64) if is_read and value.dtype == np.int32 else value
 
 
 def _numba_type(annotation: Any) -> Any:

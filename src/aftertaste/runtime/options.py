@@ -52,7 +52,6 @@ _CURRENT: ContextVar[Run | None] = ContextVar("aftertaste_run", default=None)
 
 
 def current_run() -> Run:
-    refuse_broken_fork()
     return _CURRENT.get() or Run(jobs=usable_cores(), memory_limit=usable_memory())
 
 
@@ -65,9 +64,16 @@ def using(run: Run) -> Iterator[None]:
         _CURRENT.reset(token)
 
 
-@contextmanager
-def running(**options: Unpack[RunOptions]) -> Iterator[None]:
+def running(**options: Unpack[RunOptions]) -> AbstractContextManager[None]:
     """Put the options in force. Those left out keep the enclosing call's values."""
+    if _CURRENT.get() is None:
+        refuse_broken_fork()
+    return running_without_polars(**options)
+
+
+@contextmanager
+def running_without_polars(**options: Unpack[RunOptions]) -> Iterator[None]:
+    """`running`, for work that needs none of Polars' threads, and so survives any fork."""
     if unknown := options.keys() - RunOptions.__annotations__.keys():
         raise TypeError(
             f"unexpected keyword argument {min(unknown)!r} (options for reading go to `at.read`)"

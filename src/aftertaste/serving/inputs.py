@@ -37,6 +37,7 @@ _EARLIEST_YEAR, _LATEST_YEAR = 1678, 2261  # that nanoseconds hold
 def texts_of(ids: Ids, option: str) -> pl.Series:
     """The text of one id, or of several. A missing one is the empty text, which no log has."""
     if is_table(ids) or isinstance(ids, Mapping):
+        refuse_broken_fork()
         table = pl.DataFrame(ids) if is_table(ids) else None
         if table is None or table.width != 1:
             raise InputError(f"{option} takes a list of ids; got a {type(ids).__name__}.")
@@ -45,16 +46,20 @@ def texts_of(ids: Ids, option: str) -> pl.Series:
         ids = pl.Series(np.asarray(ids, getattr(ids.dtype, "numpy_dtype", ids.dtype)))
     try:
         if isinstance(ids, pl.Series) and ids.dtype != pl.Object and not ids.dtype.is_nested():
-            return as_ids(ids.alias("id")).fill_null("")
+            return _as_texts(ids.alias("id"))
         values = _values(ids, option)
         texts = pl.Series("id", [str(value) for value in values], dtype=pl.String)
         for kind in float, bytes:
             if places := [at for at, value in enumerate(values) if isinstance(value, kind)]:
-                some = as_ids(pl.Series("id", [values[at] for at in places]))
-                texts.scatter(places, some.fill_null(""))
+                texts.scatter(places, _as_texts(pl.Series("id", [values[at] for at in places])))
         return texts
     except BadValue as bad:
         raise InputError(f"In {option}, {bad.problem}") from None
+
+
+def _as_texts(ids: pl.Series) -> pl.Series:
+    refuse_broken_fork()
+    return as_ids(ids).fill_null("")
 
 
 def events_of(given: Any, known: Log, items: Index, asked: pl.Series | None) -> tuple[Log, bool]:
@@ -64,6 +69,7 @@ def events_of(given: Any, known: Log, items: Index, asked: pl.Series | None) -> 
     are numbered from 0.
     """
     if isinstance(given, Log):
+        refuse_broken_fork()
         return given, True
     given = _with_labels(given, known, by_user=True)
     if is_source(given, known) or isinstance(given, str):

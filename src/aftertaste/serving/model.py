@@ -9,22 +9,24 @@ from typing import Any, Unpack
 import numpy as np
 import polars as pl
 
-from aftertaste.recommenders.protocol import HistoryRecommender
+from aftertaste.log.log import Log
+from aftertaste.recommenders.protocol import HistoryRecommender, Reasons
 from aftertaste.recommenders.ranking.scorers import BuiltIn
 from aftertaste.results.result import Result
 from aftertaste.runtime.arrays import Bools
 from aftertaste.runtime.errors import InputError, check_count
 from aftertaste.runtime.files import replacing
-from aftertaste.runtime.options import RunOptions, require_memory, running
+from aftertaste.runtime.options import RunOptions, require_memory, running, running_without_polars
 from aftertaste.runtime.paths import expand_home
 from aftertaste.serving import updating
 from aftertaste.serving.audience import Audience
 from aftertaste.serving.inputs import Ids, Time, texts_of, time_of
-from aftertaste.serving.lists import Lister
+from aftertaste.serving.lists import Lister, Lists
 from aftertaste.serving.offer import Offer
 from aftertaste.serving.storage import Contents, store
 
 _BYTES_PER_ROW = 150
+_SOURCES = pl.Series("source", ["model", "popular"])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -109,7 +111,7 @@ class Model:
         if self.sampled and not self.anonymous and users is None and histories is None:
             message = "Only the users in the model's sample get lists. Others need `histories`."
             warnings.warn(message, stacklevel=2)
-        with running(**run):
+        with running_without_polars(**run):
             offer = Offer.of(candidates, exclude, self._contents.records)
             for note in offer.notes:
                 warnings.warn(note, stacklevel=2)
@@ -216,25 +218,8 @@ class Model:
         lister = Lister(audience, length, settings.repeats, offer.among, settings.seed)
         fitted = contents.fitted.asked(audience.requests())
         lists = lister.lists(fitted, contents.popularity)
-        columns = {
-            "user": audience.ids.gather(lists.user),
-            "rank": pl.Series(lists.rank),
-            "item": records.events.items_of(lists.item),
-            "score": pl.Series(lists.score, nan_to_null=True),
-            "source": pl.Series(["model", "popular"]).gather(lists.popular.astype(np.uint32)),
-        }
-        if explain:
-            reasons = lister.reasons(fitted, lists)
-            own = pl.Series(reasons.because).set(pl.Series(reasons.because < 0), None)
-            columns["reason"] = pl.Series(list(reasons.kind), dtype=pl.String)
-            columns["because"] = records.events.items_of(own)
-            columns["because_share"] = pl.Series(reasons.share, nan_to_null=True)
-        for attribute in records.events.item_attributes:
-            name = attribute.name
-            while name in columns:
-                name = f"item_{name}"
-            columns[name] = attribute.gather(lists.item)
-        return pl.DataFrame(columns), [*_notes(audience), *notes]
+        reasons = lister.reasons(fitted, lists) if explain else None
+        return _table(records.events, audience, lists, reasons), [*_notes(audience), *notes]
 
     def _audience(
         self, users: Ids, histories: Any, now: int | None, exclude: pl.DataFrame | None
@@ -258,6 +243,31 @@ class Model:
         if histories is None and (asked is None or not isinstance(model, BuiltIn)):
             return Audience.of_training(records, asked, now, exclude)
         return Audience.with_events(records, asked, histories, now, exclude)
+
+
+def _table(log: Log, audience: Audience, lists: Lists, reasons: Reasons | None) -> pl.DataFrame:
+    columns = [
+        audience.ids[lists.user],
+        pl.Series("rank", lists.rank),
+        log.items_of(lists.item),
+        pl.Series("score", lists.score, nan_to_null=True),
+        _SOURCES[lists.popular.astype(np.uint32)],
+    ]
+    if reasons is not None:
+        own = [None if item < 0 else item for item in reasons.because.tolist()]
+        columns += [
+            pl.Series("reason", list(reasons.kind), pl.String),
+            log.items_of(pl.Series(own, dtype=pl.UInt32)).alias("because"),
+            pl.Series("because_share", reasons.share, nan_to_null=True),
+        ]
+    names = {column.name for column in columns}
+    for attribute in log.item_attributes.get_columns():
+        name = attribute.name
+        while name in names:
+            name = f"item_{name}"
+        names.add(name)
+        columns.append(attribute[lists.item].alias(name))
+    return pl.DataFrame(columns)
 
 
 def _check_in_sample(asked: pl.Series, known: Bools) -> None:

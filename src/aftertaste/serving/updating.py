@@ -15,6 +15,7 @@ from aftertaste.log.names import find
 from aftertaste.reading.alignment import align
 from aftertaste.reading.attributes import read_attributes
 from aftertaste.reading.clauses import clauses
+from aftertaste.reading.events import with_origin
 from aftertaste.recommenders.ranking.engine import Fitted
 from aftertaste.runtime.arrays import Bools
 from aftertaste.runtime.errors import InputError
@@ -42,7 +43,8 @@ def update(contents: Contents, given: Any, attributes: Any) -> tuple[Contents, l
         new, more_files = _with_attributes(new, attributes, records)
         files += more_files
     hold_memory(_COPIES * (old.nbytes + new.nbytes), f"Updating a model of {len(old):,} events")
-    events = records.extended(records.bare(new))
+    files = tuple(dict.fromkeys((*old.origin.files, *files)))  # which saving must not replace
+    events = with_origin(records.extended(records.bare(new)), files=files)
     added = len(events) - len(old), events.n_users - old.n_users, events.n_items - old.n_items
     notes.append("New to the model: events {:,}, users {:,}, items {:,}.".format(*added))
     if known := len(new) - added[0]:
@@ -56,10 +58,8 @@ def update(contents: Contents, given: Any, attributes: Any) -> tuple[Contents, l
         fitted = fitted.updated(log) or Fitted.train(contents.method, log)
         popularity = popularity.updated(log) or popularity
     sizes = {"events": len(events), "users": events.n_users, "items": events.n_items}
-    outline, files = {**contents.outline, **sizes}, tuple(dict.fromkeys(files))
-    return Contents(
-        contents.method, fitted, popularity, records, outline, contents.notes, files
-    ), notes
+    outline = {**contents.outline, **sizes}
+    return Contents(contents.method, fitted, popularity, records, outline, contents.notes), notes
 
 
 def _read(given: Any, records: Records) -> Log:

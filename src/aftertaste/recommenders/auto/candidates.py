@@ -15,7 +15,16 @@ import numpy as np
 
 from aftertaste.recommenders.auto.families import Signals
 from aftertaste.recommenders.auto.search_space import SearchSpace
-from aftertaste.runtime.arrays import Bools, Float32s, Float64s, Grid, Int32s, Int64s, Out
+from aftertaste.runtime.arrays import (
+    Bools,
+    Float32s,
+    Float64s,
+    Grid,
+    Int32s,
+    Int64s,
+    Out,
+    lengths_of,
+)
 from aftertaste.runtime.jit import kernel
 
 
@@ -53,7 +62,7 @@ def shortlist(
     # What lies above the floor is packed to the left of a narrow array, and sorted there.
     starts = np.searchsorted(rows, np.arange(len(grid) + 1))
     places = np.arange(len(rows)) - starts[rows]
-    shape = len(grid), max(np.diff(starts).max(), size + 1)
+    shape = len(grid), max(lengths_of(starts).max(), size + 1)
     values, listed = np.full(shape, -np.inf, np.float32), np.zeros(shape, np.int32)
     values[rows, places], listed[rows, places] = grid[rows, columns], items
     ranked = np.argsort(-values, axis=1, kind="stable")[:, : size + 1]

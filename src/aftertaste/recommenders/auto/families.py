@@ -82,7 +82,8 @@ def names_for(families: Families, task: TaskName) -> tuple[str, ...]:
 
 def block_size(n_items: int) -> int:
     """How many requests are scored together."""
-    return int(np.clip(_BLOCK_SCORES // n_items, *_BLOCK_REQUESTS)) // (1 + (n_items > _WIDE))
+    fewest, most = _BLOCK_REQUESTS
+    return min(max(_BLOCK_SCORES // n_items, fewest), most) // (1 + (n_items > _WIDE))
 
 
 def block_bytes(n_items: int, budget: Budget) -> float:

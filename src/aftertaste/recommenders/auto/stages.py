@@ -45,10 +45,15 @@ class Shortlist:
 
     def scores(self, batch: UserBatch) -> ScoreRows:
         """With all other items tied at zero. A last, spare place stands for any of them."""
-        spare, probe = [(0, 0), (0, 1)], batch.probe
-        values = np.pad(np.where(self.filled, self.chances, np.float32(np.nan)), spare)
-        found = (self.items[probe.users()] == probe.items[:, None]) & self.filled[probe.users()]
-        places = np.where(found.any(axis=1), found.argmax(axis=1), found.shape[1]).astype(np.int32)
+        probe, shape = batch.probe, (len(self.items), self.items.shape[1] + 1)
+        values, columns = np.zeros(shape, np.float32), np.zeros(shape, np.int32)
+        values[:, :-1], columns[:, :-1] = np.where(self.filled, self.chances, np.nan), self.items
+        places = probe.items
+        if len(probe):
+            found = (self.items[probe.users()] == probe.items[:, None]) & self.filled[probe.users()]
+            places = np.where(found.any(axis=1), found.argmax(axis=1), shape[1] - 1).astype(
+                np.int32
+            )
         # Hidden items are on no shortlist, so none is left for the engine to hide.
         nothing = Links(np.zeros_like(batch.own.starts), places[:0], probe.n_items)
         return ScoreRows(
@@ -58,7 +63,7 @@ class Shortlist:
             order=np.arange(probe.n_items, dtype=np.int32),
             own=places[:0],
             probe=places,
-            columns=np.pad(self.items, spare).ravel(),
+            columns=columns.ravel(),
         )
 
 

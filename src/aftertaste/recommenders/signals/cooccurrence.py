@@ -28,7 +28,7 @@ from aftertaste.recommenders.operators.sparse import SparseOperator
 from aftertaste.recommenders.operators.tiles import check_tiles
 from aftertaste.recommenders.signals.family import Features, Training, prefixed, unprefixed
 from aftertaste.recommenders.signals.recent_events import ItemSets
-from aftertaste.runtime.arrays import Arrays, Int32s, Int64s, Out, bin_sums
+from aftertaste.runtime.arrays import Arrays, Int32s, Int64s, Out, bin_sums, lengths_of
 from aftertaste.runtime.jit import kernel
 from aftertaste.runtime.streams import generator, shuffle_range, stream_key
 
@@ -98,7 +98,7 @@ def count(links: Links, training: Training, apart: Int32s | None = None) -> Spar
         budget=training.budget,
         apart=None if apart is None else apart[shuffled],
     )
-    both = np.repeat(damping, np.diff(sums.indptr)) * damping[sums.items]
+    both = np.repeat(damping, lengths_of(sums.indptr)) * damping[sums.items]
     cosine, diffusion, plain = sums.values.T
     channels = diffusion * both, cosine * both, (cosine * both) ** 2, np.log1p(plain)
     return replace(sums, values=np.stack(channels, axis=1))
@@ -136,7 +136,7 @@ def features(fitted: Arrays, own: ItemSets, candidates: Int32s) -> Features:
         "pairs": _pairs(fitted).at(own.profiles(np.stack(weightings, axis=1)), candidates),
         "vectors": embeddings.features(embedding, [own.profiles(damping)], candidates),
     }
-    return Features(scores, {"size": np.log1p(np.diff(own.indptr))[:, None]})
+    return Features(scores, {"size": np.log1p(lengths_of(own.indptr))[:, None]})
 
 
 def sources(fitted: Arrays, own: ItemSets, candidates: Int32s) -> Int32s:

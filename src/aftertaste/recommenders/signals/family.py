@@ -8,6 +8,7 @@ are the names of the fitted arrays.
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, Protocol
 
 from numpy.typing import NDArray
@@ -88,5 +89,10 @@ def prefixed(prefix: str, named: dict[str, Any]) -> dict[str, Any]:
 
 def unprefixed(prefix: str, named: Arrays) -> Arrays:
     """The arrays that were nested under this prefix."""
+    return {inner: named[outer] for outer, inner in _nested(prefix, tuple(named))}
+
+
+@lru_cache(maxsize=1024)
+def _nested(prefix: str, names: tuple[str, ...]) -> list[tuple[str, str]]:
     start = f"{prefix}."
-    return {name[len(start) :]: each for name, each in named.items() if name.startswith(start)}
+    return [(name, name.removeprefix(start)) for name in names if name.startswith(start)]

@@ -72,21 +72,21 @@ def rows(fitted: Arrays, recent: RecentEvents) -> dict[str, SignalRows]:
 def features(fitted: Arrays, recent: RecentEvents, candidates: Int32s) -> Features:
     own, scores = recent.everything, {}
 
-    def at_candidates(of_events: Float32s) -> Float32s:
-        sums = bin_sums(own.place, of_events, len(own.item)).astype(np.float32)
-        return SignalRows(own.indptr, own.item, sums).at(candidates, recent.n_items)
+    def own_sums(by_class: Float32s) -> Float32s:
+        sums = [bin_sums(own.place, of_events, len(own.item)) for of_events in by_class.T]
+        return own.at(sums, candidates, recent.n_items).transpose(1, 0, 2)
 
     weights = [_weights(fitted, recent, decay) for decay in _DECAYS]
     for decay, by_class in zip(_DECAYS, weights, strict=True):
-        scores[f"own at {decay}"] = np.stack([at_candidates(x) for x in by_class.T], axis=1)
+        scores[f"own at {decay}"] = own_sums(by_class)
     profiles = Profiles(recent.indptr, _nodes(fitted, recent), weights[_SLOW])
     scores["pairs"] = _pairs(fitted).at(profiles, candidates * np.int32(_n_classes(fitted)))
 
     latest = np.zeros(len(own.item), np.int64)
-    latest[own.place] = np.arange(len(own.place))  # of an item's events, the last one stays
+    np.maximum.at(latest, own.place, np.arange(len(own.place)))
     is_latest = latest[own.place] == np.arange(len(own.place))
     covariates = {
-        "latest": np.stack([at_candidates(x * is_latest) for x in weights[0].T], axis=1),
+        "latest": own_sums(weights[0] * is_latest[:, None]),
         "events": fitted["events"][candidates].transpose(0, 2, 1),
     }
     return Features(scores, covariates)

@@ -60,7 +60,7 @@ def update(fitted: Arrays, training: Training) -> Arrays:
 
 def rows(fitted: Arrays, recent: RecentEvents) -> dict[str, SignalRows]:
     pairs = _pairs(fitted)
-    last, fast, slow = (_profiles(recent, each) for each in (_LAST, _FAST, _SLOW))
+    _, last, fast, slow = _profiles(recent)
     found = {
         "after the last": pairs.rows(last, _AFTER, _SEARCHED),
         "after": pairs.rows(fast, _AFTER, _SEARCHED),
@@ -76,15 +76,15 @@ def rows(fitted: Arrays, recent: RecentEvents) -> dict[str, SignalRows]:
 
 
 def features(fitted: Arrays, recent: RecentEvents, candidates: Int32s) -> Features:
-    last, fast, slow = (_profiles(recent, each) for each in (_LAST, _FAST, _SLOW))
-    scores = {"pairs": _pairs(fitted).at(_profiles(recent, slice(None)), candidates)}
+    every, last, fast, slow = _profiles(recent)
+    scores = {"pairs": _pairs(fitted).at(every, candidates)}
     for name in _EMBEDDINGS:
         scores[name] = embeddings.features(unprefixed(name, fitted), [last, fast, slow], candidates)
     return Features(scores) | closeness.features(unprefixed("levels", fitted), fast, candidates)
 
 
 def sources(fitted: Arrays, recent: RecentEvents, candidates: Int32s) -> Int32s:
-    return _pairs(fitted).sources(_profiles(recent, _FAST), _NEAR, candidates)
+    return _pairs(fitted).sources(_profiles(recent)[2], _NEAR, candidates)
 
 
 def check(fitted: Arrays, n_items: int) -> None:
@@ -102,10 +102,13 @@ def _pairs(fitted: Arrays) -> SparseOperator:
     return SparseOperator.from_arrays(unprefixed("pairs", fitted))
 
 
-def _profiles(recent: RecentEvents, weighting: int | slice) -> Profiles:
+def _profiles(recent: RecentEvents) -> list[Profiles]:
+    """The latest events under all the weightings at once, and then under three of them alone."""
     kept = recent.steps_ago < len(_AGO)
-    weights = _WEIGHTS[recent.steps_ago[kept], weighting]
-    return Profiles(starts_of(kept)[recent.indptr], recent.item[kept], weights)
+    indptr, items = starts_of(kept)[recent.indptr], recent.item[kept]
+    weights = _WEIGHTS[recent.steps_ago[kept]]
+    alone = (weights[:, each].copy() for each in (_LAST, _FAST, _SLOW))
+    return [Profiles(indptr, items, each) for each in (weights, *alone)]
 
 
 def _operators(training: Training) -> Arrays:

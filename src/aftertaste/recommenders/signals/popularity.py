@@ -12,7 +12,7 @@ from aftertaste.recommenders.operators.rows import SignalRows
 from aftertaste.recommenders.signals import closeness
 from aftertaste.recommenders.signals.family import Features, Training
 from aftertaste.recommenders.signals.recent_events import RecentEvents
-from aftertaste.runtime.arrays import Arrays, Float32s, Int32s
+from aftertaste.runtime.arrays import Arrays, Float32s, Int32s, lengths_of
 
 
 def fit(training: Training) -> Arrays:
@@ -55,4 +55,4 @@ def activity(recent: RecentEvents) -> Float32s:
 
     Heavy users choose less popular items, and that is not yet taste.
     """
-    return (np.log1p(np.diff(recent.indptr)) / 2 - 1.5).astype(np.float32)
+    return (np.log1p(lengths_of(recent.indptr)) / 2 - 1.5).astype(np.float32)

@@ -1,13 +1,16 @@
 """What signals may read of some requests: their latest events, in order and as sets of items."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from aftertaste.holdout.requests import Requests
 from aftertaste.log.grouping import count, expand
-from aftertaste.recommenders.operators.rows import Profiles
+from aftertaste.recommenders.operators.rows import Profiles, SignalRows
 from aftertaste.runtime.arrays import Bools, Float32s, Float64s, Int32s, Int64s, ranges, starts_of
 
 LONGEST = 2000  # events of one history that the signals read, so a huge one costs no more
@@ -27,6 +30,15 @@ class ItemSets:
         """By default, every item counts once."""
         weights = np.ones(len(self.item), np.float32) if weights is None else weights
         return Profiles(self.indptr, self.item, weights)
+
+    def at(self, values: Sequence[NDArray[Any]], candidates: Int32s, n_items: int) -> Float32s:
+        """Each of `values` has one number for each of these items. Returns them at the candidates,
+        and zero at any other item: `values` × requests × candidates."""
+        numbers = np.arange(1, len(self.item) + 1, dtype=np.float32)  # exact in a block's range
+        places = SignalRows(self.indptr, self.item, numbers).at(candidates, n_items)
+        table = np.zeros((len(values), len(self.item) + 1), np.float32)
+        table[:, 1:] = values
+        return table.take(places.astype(np.intp), axis=1)
 
 
 class RecentEvents:

@@ -14,7 +14,7 @@ from aftertaste.recommenders.checks import check_array
 from aftertaste.recommenders.operators.rows import SignalRows
 from aftertaste.recommenders.signals.family import Features, Training
 from aftertaste.recommenders.signals.recent_events import RecentEvents
-from aftertaste.runtime.arrays import Arrays, Float64s, Int32s, bin_sums
+from aftertaste.runtime.arrays import Arrays, Float64s, Int32s, bin_sums, lengths_of
 
 _DECAYS = (0.5, 0.8, 0.93, 0.98)  # from one visit to the one before
 _PRIOR_USERS = 5  # who return as often as everybody, added to an item's own
@@ -47,7 +47,7 @@ def rows(fitted: Arrays, recent: RecentEvents) -> dict[str, SignalRows]:
 def features(fitted: Arrays, recent: RecentEvents, candidates: Int32s) -> Features:
     own_items = recent.everything
     counts = _item_sums(recent, np.ones(len(recent.item)))
-    lengths, distinct = np.diff(recent.indptr), np.diff(own_items.indptr)
+    lengths, distinct = lengths_of(recent.indptr), lengths_of(own_items.indptr)
     scores, covariates = {"count": counts}, {"own": np.ones(len(counts))}
     if fitted["ordered"]:
         scores |= _decayed_counts(recent)
@@ -62,10 +62,10 @@ def features(fitted: Arrays, recent: RecentEvents, candidates: Int32s) -> Featur
         if recent.time is not None and recent.now is not None:
             hours += np.maximum(recent.now[recent.request] - recent.time, 0) / HOUR
         covariates |= _intervals(recent, "hours", hours, counts)
-    found = Features()
-    for of_own, of_candidates in ((scores, found.scores), (covariates, found.covariates)):
-        for name, values in of_own.items():
-            of_candidates[name] = _as_rows(recent, values).at(candidates, recent.n_items)
+    values = iter(
+        own_items.at([*scores.values(), *covariates.values()], candidates, recent.n_items)
+    )
+    found = Features(*({name: next(values) for name in each} for each in (scores, covariates)))
     rates = found.covariates["return rate"] = fitted["return rate"][candidates]
     found.scores["count by return rate"] = found.scores["count"] * rates
     found.covariates["user's return rate"] = ((lengths - distinct) / (lengths + 1))[:, None]

@@ -1,0 +1,53 @@
+"""An operator that is brought up to date, against one that is counted afresh."""
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from aftertaste.recommenders.budget import Budget
+from aftertaste.recommenders.operators.recount import count_pairs_with, grown_items, replace_pairs
+from aftertaste.runtime.arrays import starts_of
+
+BY_OFFSET = np.array([[1, 0], [2, 0], [1, 1], [4, 3], [3, 1]], np.float32)
+sequences = st.lists(st.lists(st.integers(0, 7), min_size=1, max_size=9), min_size=1, max_size=6)
+
+
+def counted(lists, n_items, grown=None):
+    starts = starts_of(np.array([len(each) for each in lists]))
+    items, weights = np.concatenate(lists).astype(np.int32), np.ones((len(lists), 2), np.float32)
+    priority = np.ones(n_items, np.float32)
+    return count_pairs_with(grown, starts, items, BY_OFFSET, weights, priority, Budget())
+
+
+def literal(lists, n_items):
+    sums = np.zeros((n_items, n_items, 2))
+    for items in lists:
+        for first, source in enumerate(items):
+            for second, target in enumerate(items):
+                if source != target and abs(second - first) <= 2:
+                    sums[source, target] += BY_OFFSET[second - first + 2]
+    return sums
+
+
+@given(sequences, sequences, st.lists(st.booleans(), min_size=8, max_size=8))
+def test_grown_items_get_new_rows_and_columns_and_the_rest_stay(old, new, marks):
+    known = 1 + max(map(max, old))
+    grown = np.array(marks) | (np.arange(8) >= known)
+    found = replace_pairs(counted(old, known), counted(old + new, 8, grown), grown, 0, Budget())
+
+    expected = np.where((grown[:, None] | grown)[..., None], literal(old + new, 8), literal(old, 8))
+    for source, (start, stop) in enumerate(zip(found.indptr, found.indptr[1:], strict=False)):
+        targets, values = found.items[start:stop], found.values[start:stop]
+        assert sorted(targets) == np.flatnonzero(expected[source, :, 0]).tolist()
+        assert np.array_equal(values, expected[source, targets])
+        assert np.all(values[1:, 0] <= 1.1 * values[:-1, 0])  # strongest first, as rows are sorted
+
+
+def test_an_item_is_counted_again_before_it_has_grown_by_a_quarter():
+    last_counted, times = 1, 0
+    for degree in range(2, 10_000):
+        if grown_items(np.array([degree - 1]), np.array([degree]))[0]:
+            last_counted, times = degree, times + 1
+        assert degree + 1 <= 1.25 * (last_counted + 1)
+    assert times < 40
+    assert grown_items(np.array([500]), np.array([500, 1, 0])).tolist() == [False, True, False]
