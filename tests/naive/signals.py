@@ -1,6 +1,14 @@
 """The kernels of `auto`'s signals, as their definitions."""
 
+import math
+
 import numpy as np
+
+
+def bfloat16(value):
+    """Rounded to eight significant bits, and at a tie to an even last one."""
+    fraction, exponent = math.frexp(value)
+    return math.ldexp(round(fraction * 256), exponent - 8)
 
 
 def pair_counts(sequences, n_items, by_offset, by_sequence, apart=None):

@@ -1,12 +1,16 @@
 """An operator that is brought up to date, against one that is counted afresh."""
 
+from dataclasses import replace
+
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
 from aftertaste.recommenders.budget import Budget
+from aftertaste.recommenders.operators.precision import narrow, widen
 from aftertaste.recommenders.operators.recount import count_pairs_with, grown_items, replace_pairs
 from aftertaste.runtime.arrays import starts_of
+from tests.naive.signals import bfloat16
 
 BY_OFFSET = np.array([[1, 0], [2, 0], [1, 1], [4, 3], [3, 1]], np.float32)
 sequences = st.lists(st.lists(st.integers(0, 7), min_size=1, max_size=9), min_size=1, max_size=6)
@@ -16,7 +20,8 @@ def counted(lists, n_items, grown=None):
     starts = starts_of(np.array([len(each) for each in lists]))
     items, weights = np.concatenate(lists).astype(np.int32), np.ones((len(lists), 2), np.float32)
     priority = np.ones(n_items, np.float32)
-    return count_pairs_with(grown, starts, items, BY_OFFSET, weights, priority, Budget())
+    sums = count_pairs_with(grown, starts, items, BY_OFFSET, weights, priority, Budget())
+    return replace(sums, values=narrow(sums.values))
 
 
 def literal(lists, n_items):
@@ -26,21 +31,33 @@ def literal(lists, n_items):
             for second, target in enumerate(items):
                 if source != target and abs(second - first) <= 2:
                     sums[source, target] += BY_OFFSET[second - first + 2]
-    return sums
+    return np.vectorize(bfloat16)(sums)
 
 
 @given(sequences, sequences, st.lists(st.booleans(), min_size=8, max_size=8))
 def test_grown_items_get_new_rows_and_columns_and_the_rest_stay(old, new, marks):
     known = 1 + max(map(max, old))
     grown = np.array(marks) | (np.arange(8) >= known)
-    found = replace_pairs(counted(old, known), counted(old + new, 8, grown), grown, 0, Budget())
+    fresh, occurrences = (
+        counted(old + new, 8, grown),
+        np.bincount(np.concatenate(old + new), minlength=8),
+    )
+    found = replace_pairs(counted(old, known), fresh, grown, occurrences, 0, Budget())
 
     expected = np.where((grown[:, None] | grown)[..., None], literal(old + new, 8), literal(old, 8))
     for source, (start, stop) in enumerate(zip(found.indptr, found.indptr[1:], strict=False)):
-        targets, values = found.items[start:stop], found.values[start:stop]
+        targets, values = found.items[start:stop], widen(found.values[start:stop])
         assert sorted(targets) == np.flatnonzero(expected[source, :, 0]).tolist()
         assert np.array_equal(values, expected[source, targets])
         assert np.all(values[1:, 0] <= 1.1 * values[:-1, 0])  # strongest first, as rows are sorted
+
+
+def test_a_row_grows_no_longer_than_its_items_events_allow():
+    old, new = [[0, 1]], [[0, 2], [0, 3], [0, 4]]
+    grown, budget = np.arange(5) >= 2, Budget(entries_an_event=1, few_entries=0)
+    fresh, occurrences = counted(old + new, 5, grown), np.array([2, 1, 1, 1, 1])
+    found = replace_pairs(counted(old, 2), fresh, grown, occurrences, 0, budget)
+    assert np.diff(found.indptr).tolist() == [2, 1, 1, 1, 1]
 
 
 def test_an_item_is_counted_again_before_it_has_grown_by_a_quarter():

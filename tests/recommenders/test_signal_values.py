@@ -11,7 +11,7 @@ from aftertaste.recommenders.auto.families import FittingPlan, Signals, fit_fami
 from aftertaste.recommenders.budget import Budget
 from aftertaste.recommenders.signals import FAMILIES
 from tests.logs import make_log
-from tests.naive.signals import whole
+from tests.naive.signals import bfloat16, whole
 
 DAY = 24  # hours
 
@@ -145,6 +145,7 @@ def test_pairs_are_weighed_by_their_holders_sizes_and_both_degrees(family, item,
     both, sizes = np.sqrt(np.prod(degrees)), np.array(sizes)
     cosine = np.sum(sizes**-0.5) / both
     channels = np.array([np.sum(1 / sizes) / both, cosine, cosine**2, np.log1p(len(sizes))])
+    channels = np.array([bfloat16(each) for each in channels])
     assert found == near([*channels, *channels / np.sqrt(degrees[0])])
 
 

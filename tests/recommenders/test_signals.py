@@ -14,6 +14,7 @@ from aftertaste.recommenders.auto.families import FittingPlan, Signals, fit_fami
 from aftertaste.recommenders.budget import Budget
 from aftertaste.recommenders.models.ease import Ease
 from aftertaste.recommenders.operators import ridge
+from aftertaste.recommenders.operators.precision import narrow, widen
 from aftertaste.recommenders.operators.rows import Profiles
 from aftertaste.recommenders.operators.sparse import count_pairs
 from aftertaste.recommenders.signals import FAMILIES
@@ -74,6 +75,8 @@ def test_pairs_and_their_products(log):
         )
         np.testing.assert_allclose(naive.whole(pairs, n_items), counts, rtol=1e-5)
 
+    pairs = replace(pairs, values=narrow(pairs.values))
+    counts = naive.whole(replace(pairs, values=widen(pairs.values)), n_items)
     weights = random.random((len(events), 3), "f4")
     chosen = np.zeros((log.n_users, n_items, 3))
     np.add.at(chosen, (events.user, events.item), weights)
@@ -122,6 +125,7 @@ def test_ease_is_the_method_of_that_name(events):
     rows = FAMILIES["taste"].rows(signals.families["taste"], signals.recent)["ease 3"]
     model = Ease(3, 0.25, 0.25)
     model.fit(log)
+    model.tiles = widen(narrow(model.tiles))
     expected = model.score(users) * log.links.user_degrees[:, None] ** 0.25
     np.testing.assert_allclose(naive.whole(rows, log.n_items), expected, atol=1e-4)
 
@@ -242,5 +246,5 @@ def test_order_tells_what_follows_from_what_precedes():
     events = Histories.of_every_event(make_log([0] * 4, "abcd", seconds=range(4)))
     found = everything(signals_of(events, asked(events)[2:3]), ["order"])  # after "a" and "b"
     _, after, next_one, soon, previous = found["order.at.pairs"][0, :5].tolist()
-    assert after == pytest.approx([0, 0, 1, 2**-0.8])
+    assert after == pytest.approx([0, 0, 1, naive.bfloat16(2**-0.8)])
     assert (next_one, soon, previous) == ([0, 0, 1, 0], [0, 0, 0, 1], [1, 0, 0, 0])

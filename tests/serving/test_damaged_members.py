@@ -28,6 +28,8 @@ def damaged_arrays(name, array):
         yield f"shorter on {axis}", np.delete(array, -1, axis)
         yield f"longer on {axis}", np.append(array, array.take([-1], axis), axis)
     values = [np.nan] if array.dtype.kind == "f" else []
+    if array.dtype == np.uint16:  # the infinities, in half precision
+        values += [0x7F80, 0xFF80]
     if array.dtype.kind == "i" and name not in ("method/ridge", "method/item", "method/user"):
         values += [] if name.endswith(ANY_HIGH_VALUE) else [np.iinfo(array.dtype).max]
         values += [] if name.endswith(ANY_LOW_VALUE) else [-2]

@@ -15,6 +15,7 @@ from polars.testing import assert_frame_equal
 
 import aftertaste as at
 from aftertaste.recommenders.models.builtin import BUILT_IN
+from aftertaste.recommenders.operators.precision import ROUNDING
 
 FROZEN = Path(__file__).parent / "version-1"
 SESSIONS = [[1003, 1001, 1007], [1020]]
@@ -102,7 +103,8 @@ def test_files_of_the_first_format_still_give_their_lists(path):
     expected = pl.read_csv(FROZEN / "lists.csv").filter(model=path.stem)
     found = at.load_model(path).recommend(3, histories=SESSIONS)
     assert found["item"].to_list() == expected["item"].to_list()
-    np.testing.assert_allclose(found["score"], expected["score"], rtol=1e-4)
+    rounded = path.stem.startswith("auto")  # its operators go to half precision as they load
+    np.testing.assert_allclose(found["score"], expected["score"], ROUNDING if rounded else 1e-4)
 
 
 def test_a_file_of_the_first_format_still_knows_its_users():

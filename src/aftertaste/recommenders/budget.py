@@ -1,4 +1,4 @@
-"""Limits on `auto`'s work. They are fixed, not the machine's, so a log gives one model anywhere."""
+"""Limits on `auto`'s work. They follow the log, not the machine, so it gives one model anywhere."""
 
 from dataclasses import dataclass, replace
 
@@ -7,6 +7,10 @@ import numpy as np
 from aftertaste.log.histories import Histories
 
 _COVERED = 0.75  # the share of the links that a dense operator's items must have
+_ALWAYS_DENSE, _LINKS_A_DENSE_ITEM = 2048, 100  # a dense operator's room is its items, squared
+_LONGER = 4  # times `entries_an_event`, where long rows pay
+_FEWEST_USERS = 3  # of an embedded item: with fewer, its vector would only repeat their histories
+_ALWAYS_EMBEDDED = 16_384  # the most chosen items, however few users they have
 
 
 @dataclass(frozen=True)
@@ -16,6 +20,10 @@ class Budget:
     entries: float = 4e6  # kept in one operator
     sparse_items: int = 1_000_000  # the most chosen items, which alone get a row
     neighbours: int = 1024  # entries of one row
+    # A row has at most so many entries for each occurrence of its item. A rare item's further
+    # neighbours are mostly chance, and few requests read its row.
+    entries_an_event: int = 4
+    few_entries: float = 250_000  # which take so little room that a small log's rows share them
     reads: int = 20_000  # entries that one history reads, however long it is
     # Dense operators
     dense_items: int = 4096  # the most chosen items, which are in the ridge regressions
@@ -28,16 +36,29 @@ class Budget:
     shortlist: int = 192  # candidates of one request
 
     def adapted_to(self, histories: Histories) -> "Budget":
-        """Taste gets more where order cannot help. The ridge regressions are left out if so few
-        items would not stand for the catalogue."""
+        """Taste gets more where order cannot help, and the rarest items get no embedding.
+
+        The ridge regressions grow with the log, and are left out if so few items would not stand
+        for the catalogue. Where they would, items are chosen often, and long rows pay.
+        """
         budget = self
         if not histories.ordered:
             budget = replace(
                 self, pairs=3 * self.pairs, entries=2 * self.entries, reads=8 * self.reads
             )
-        degrees = np.sort(histories.links.item_degrees)
-        covered = degrees[len(degrees) - min(self.dense_items, len(degrees)) :].sum()
-        return budget if covered >= _COVERED * degrees.sum() else replace(budget, dense_items=0)
+        degrees = np.sort(histories.links.item_degrees)[::-1]
+        links = int(degrees.sum())
+        covering = int(np.searchsorted(np.cumsum(degrees), _COVERED * links)) + 1
+        concentrated = covering <= self.dense_items
+        dense = max(covering, _ALWAYS_DENSE, links // _LINKS_A_DENSE_ITEM)
+        embedded = max(int(np.count_nonzero(degrees >= _FEWEST_USERS)), _ALWAYS_EMBEDDED)
+        longer = _LONGER if concentrated or not histories.ordered else 1
+        return replace(
+            budget,
+            entries_an_event=longer * self.entries_an_event,
+            dense_items=min(self.dense_items, dense) if concentrated else 0,
+            embedded_items=min(self.embedded_items, embedded),
+        )
 
 
 # For `advise`, which fits many subsets of the families.
@@ -46,6 +67,7 @@ QUICK = Budget(
     entries=1.5e6,
     sparse_items=65_536,
     neighbours=128,
+    entries_an_event=128,  # no limit, since its models are not kept
     reads=1500,
     dense_items=1536,
     embedded_items=16_384,

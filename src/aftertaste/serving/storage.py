@@ -24,6 +24,7 @@ from aftertaste.recommenders.checks import check_array, require
 from aftertaste.recommenders.methods import Method
 from aftertaste.recommenders.models.builtin import BUILT_IN
 from aftertaste.recommenders.models.popularity import Popularity
+from aftertaste.recommenders.operators.migration import operators_from_format_1
 from aftertaste.recommenders.ranking.engine import Fitted
 from aftertaste.recommenders.ranking.scorers import BuiltIn
 from aftertaste.results.archive import (
@@ -231,7 +232,7 @@ def _from_format_1(
         hashes = hash_ids(sessions) * (sessions != "").to_numpy()
         tables["events"] = events.drop("session").with_columns(session_hashes=hashes)
     if index["method"] == "auto":
-        states["method"] = trained.from_format_1(states["method"])
+        states["method"] = trained.from_format_1(operators_from_format_1(states["method"]))
     about = index["log"]
     columns = {
         role: name.partition(" and ")[0] if role == "time" else name

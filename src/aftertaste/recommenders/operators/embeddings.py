@@ -5,11 +5,13 @@ scores the items as hVVᵀ. That relates items which no history has had together
 
 A fitted embedding is these arrays, beside those of its `Head`:
 
-    vectors      V
+    dimensions   one number: the columns of V
     lengths      the norm of each row of V
-    projection   V, tiled
-    search       the first 64 rows of Vᵀ, tiled
-    onward       optional, tiled: for each item, the unit vector towards the items that follow it
+    projection   V
+    search       optional: the first 64 rows of Vᵀ
+    onward       optional: for each item, the unit vector towards the items that follow it
+
+The last three are tiled, and in half precision.
 """
 
 from typing import TYPE_CHECKING
@@ -18,10 +20,11 @@ import numpy as np
 
 from aftertaste.recommenders.checks import check_array
 from aftertaste.recommenders.operators.head import Head
+from aftertaste.recommenders.operators.precision import narrow
 from aftertaste.recommenders.operators.rows import Profiles, SignalRows
 from aftertaste.recommenders.operators.simd import LANES, padded
-from aftertaste.recommenders.operators.tiles import check_tiles, multiply, tiled
-from aftertaste.runtime.arrays import Arrays, Float32s, Int32s
+from aftertaste.recommenders.operators.tiles import UNWEIGHTED, check_narrow_tiles, multiply, tiled
+from aftertaste.runtime.arrays import Arrays, Float32s, Int32s, starts_of
 from aftertaste.runtime.linalg import singular_vectors
 
 if TYPE_CHECKING:
@@ -36,31 +39,37 @@ def fit(
     dimensions: int,
     random: np.random.Generator,
     transitions: "csr_array | None" = None,
+    searched: bool = True,
 ) -> Arrays:
     """Embed the head's items.
 
     Args:
         matrix: Any rows × the catalogue. Dimensions beyond its rank are zero.
+        dimensions: They are rounded to whole tiles, since part of one takes as much room.
         transitions: Items × items, how strongly each is followed by each. It gives `onward`.
+        searched: Whether `rows` will be asked for, which needs `search`.
     """
+    dimensions = round(dimensions / LANES) * LANES or dimensions
     _, found = singular_vectors(matrix[:, head.items], dimensions, random)
     vectors = np.zeros((len(head), min(dimensions, len(head))), np.float32)
     vectors[:, : found.shape[1]] = found
     fitted = head.arrays() | {
+        "dimensions": np.array([vectors.shape[1]], np.int64),
         "lengths": np.linalg.norm(vectors, axis=1),
-        "vectors": vectors,
-        "projection": tiled(vectors),
-        "search": tiled(vectors[:, :_SEARCHED].T),
+        "projection": narrow(tiled(vectors)),
     }
+    if searched:
+        fitted["search"] = narrow(tiled(vectors[:, :_SEARCHED].T))
     if transitions is not None:
         sums = transitions[head.items][:, head.items] @ vectors
-        fitted["onward"] = tiled(sums / (np.linalg.norm(sums, axis=1, keepdims=True) + 1e-12))
+        sums /= np.linalg.norm(sums, axis=1, keepdims=True) + 1e-12
+        fitted["onward"] = narrow(tiled(sums))
     return fitted
 
 
 def rows(fitted: Arrays, profiles: Profiles) -> SignalRows:
     """hVVᵀ, in the first dimensions."""
-    head, size = Head.from_arrays(fitted), min(_SEARCHED, fitted["vectors"].shape[1])
+    head, size = Head.from_arrays(fitted), min(_SEARCHED, int(fitted["dimensions"][0]))
     points = head.product(profiles, fitted["projection"][: padded(size) // LANES])[:, :size]
     indptr = np.arange(len(points) + 1) * size
     axes = np.tile(np.arange(size, dtype=np.int32), len(points))
@@ -75,8 +84,8 @@ def features(fitted: Arrays, weightings: list[Profiles], candidates: Int32s) -> 
     hV · v in the first quarter of the dimensions; hV · v in all; their cosine; and, with `onward`
     vectors O, hO · v / |v|.
     """
-    head, vectors = Head.from_arrays(fitted), fitted["vectors"]
-    columns, size, count = head.column[candidates], vectors.shape[1], len(weightings)
+    head, size = Head.from_arrays(fitted), int(fitted["dimensions"][0])
+    columns, count = head.column[candidates], len(weightings)
     matrices = [fitted[name] for name in ("projection", "onward") if name in fitted]
     points = np.stack(
         [head.product(each, matrix)[:, :size] for matrix in matrices for each in weightings], axis=1
@@ -84,18 +93,23 @@ def features(fitted: Arrays, weightings: list[Profiles], candidates: Int32s) -> 
     norms = np.linalg.norm(points[:, :count], axis=2, keepdims=True)
     truncated = points[:, :count] * (np.arange(size) < size // 4)
     points = np.concatenate([truncated, points], axis=1)
-    products = points @ vectors.take(columns, axis=0).transpose(0, 2, 1)
+    inside = (columns >= 0).reshape(-1)
+    chosen = columns.reshape(-1)[inside]
+    vectors = multiply(starts_of(inside), chosen, UNWEIGHTED, fitted["projection"])
+    vectors = vectors.reshape(*columns.shape, vectors.shape[1])[:, :, :size]
+    products = points @ vectors.transpose(0, 2, 1)
     normalised = products[:, count:] / (fitted["lengths"][columns][:, None] + 1e-12)
     normalised[:, :count] /= norms + 1e-12
-    return np.concatenate([products[:, : 2 * count], normalised], axis=1) * (columns >= 0)[:, None]
+    return np.concatenate([products[:, : 2 * count], normalised], axis=1)
 
 
 def check(fitted: Arrays, n_items: int) -> None:
     head = Head.from_arrays(fitted)
     head.check(n_items)
-    check_array(fitted["vectors"], np.float32, len(head), None)
+    check_array(fitted["dimensions"], np.int64, 1, least=1, below=len(head) + 1)
     check_array(fitted["lengths"], np.float32, len(head), least=0)
-    size = fitted["vectors"].shape[1]
-    check_tiles(fitted["search"], min(size, _SEARCHED), len(head))
+    size = int(fitted["dimensions"][0])
+    if "search" in fitted:
+        check_narrow_tiles(fitted["search"], min(size, _SEARCHED), len(head))
     for name in {"projection"} | fitted.keys() & {"onward"}:
-        check_tiles(fitted[name], len(head), size)
+        check_narrow_tiles(fitted[name], len(head), size)

@@ -7,7 +7,7 @@ import numpy as np
 from aftertaste.recommenders.checks import check_array, require
 from aftertaste.recommenders.operators.rows import Profiles, SignalRows
 from aftertaste.recommenders.operators.tiles import multiply
-from aftertaste.runtime.arrays import Arrays, Float32s, Int32s, Int64s, starts_of
+from aftertaste.runtime.arrays import Arrays, Float32s, Int32s, Int64s, UInt16s, starts_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,14 +39,14 @@ class Head:
         require(np.array_equal(np.flatnonzero(column >= 0), items), "a column for each listed item")
         require(np.array_equal(column[items], np.arange(len(items))), "columns in the items' order")
 
-    def product(self, profiles: Profiles, tiles: Float32s) -> Float32s:
+    def product(self, profiles: Profiles, tiles: UInt16s) -> Float32s:
         """The profiles times a tiled matrix that has a row for each item of the head."""
         columns = self.column[profiles.items]
         kept = (columns >= 0) & (profiles.weights != 0)
         indptr = starts_of(kept)[profiles.indptr]
         return multiply(indptr, columns[kept], profiles.weights[kept], tiles)
 
-    def rows(self, profiles: Profiles, tiles: Float32s) -> SignalRows:
+    def rows(self, profiles: Profiles, tiles: UInt16s) -> SignalRows:
         """The head's scores under a tiled operator of head × head."""
         return SignalRows.dense(self.items, self.product(profiles, tiles)[:, : len(self)])
 

@@ -12,13 +12,15 @@ import numpy as np
 
 from aftertaste.log.grouping import expand, group
 from aftertaste.recommenders.budget import Budget
+from aftertaste.recommenders.operators.precision import widened
 from aftertaste.recommenders.operators.sparse import (
     SparseOperator,
     count_pairs,
     largest_first,
+    longest_rows,
     row_widths,
 )
-from aftertaste.runtime.arrays import Bools, Float32s, Grid, Int32s, Int64s, Out
+from aftertaste.runtime.arrays import Bools, Float32s, Grid, Int32s, Int64s, Out, UInt16s
 from aftertaste.runtime.jit import kernel
 
 _GROWTH = 1.25
@@ -60,18 +62,24 @@ def count_pairs_with(
 
 
 def replace_pairs(
-    old: SparseOperator, fresh: SparseOperator, grown: Bools, channel: int, budget: Budget
+    old: SparseOperator,
+    fresh: SparseOperator,
+    grown: Bools,
+    occurrences: Int64s,
+    channel: int,
+    budget: Budget,
 ) -> SparseOperator:
     """`old`, with `fresh` in place of the grown items' rows and columns.
 
-    A row keeps the entries that are strongest in this channel.
+    A row keeps the entries that are strongest in this channel, and grows only as far as its
+    item's `occurrences` allow. All values are narrow.
     """
     old_indptr = np.pad(old.indptr, (0, len(fresh.indptr) - len(old.indptr)), "edge")
     lengths = np.diff(old_indptr) * ~grown + np.diff(fresh.indptr)
-    longest = max(budget.neighbours, np.diff(old_indptr).max())
+    longest = np.maximum(longest_rows(occurrences, budget), np.diff(old_indptr))
     widths = row_widths(np.minimum(lengths, longest), max(budget.entries, len(old.items)))
     indptr, items = np.zeros_like(old_indptr), np.empty(widths.sum(), np.int32)
-    values = np.empty((len(items), old.values.shape[1]), np.float32)
+    values = np.empty((len(items), old.values.shape[1]), np.uint16)
     _merge_rows(
         old_indptr, old.items, old.values, fresh.indptr, fresh.items, fresh.values, grown, channel,
         widths, indptr, items, values,
@@ -83,16 +91,16 @@ def replace_pairs(
 def _merge_rows(
     old_indptr: Int64s,
     old_items: Int32s,
-    old_values: Grid[Float32s],
+    old_values: Grid[UInt16s],
     fresh_indptr: Int64s,
     fresh_items: Int32s,
-    fresh_values: Grid[Float32s],
+    fresh_values: Grid[UInt16s],
     grown: Bools,
     channel: int,
     widths: Int64s,
     indptr: Out[Int64s],
     items: Out[Int32s],
-    values: Out[Grid[Float32s]],
+    values: Out[Grid[UInt16s]],
 ) -> None:
     """`replace_pairs`. Each row's fresh entries are sorted, and merged into its old ones.
 
@@ -108,7 +116,7 @@ def _merge_rows(
         first, count = fresh_indptr[row], fresh_indptr[row + 1] - fresh_indptr[row]
         if count:
             for place in range(count):
-                strengths[place] = fresh_values[first + place, channel]
+                strengths[place] = widened(fresh_values[first + place, channel])
             largest_first(strengths[:count], ranked)
         old, old_end = old_indptr[row + grown[row]], old_indptr[row + 1]
         taken, end = 0, entry + widths[row]
@@ -116,7 +124,7 @@ def _merge_rows(
             if old < old_end and grown[old_items[old]]:
                 old += 1
             elif taken == count or (
-                old < old_end and old_values[old, channel] >= strengths[ranked[taken]]
+                old < old_end and widened(old_values[old, channel]) >= strengths[ranked[taken]]
             ):
                 items[entry] = old_items[old]
                 for each in range(values.shape[1]):

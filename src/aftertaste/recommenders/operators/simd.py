@@ -35,7 +35,8 @@ class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
 
 def _pointer(context: Any, builder: Any, array_type: Any, array: Any, offset: Any) -> Any:
     data = context.make_array(array_type)(context, builder, array).data
-    return builder.bitcast(builder.gep(data, [offset]), _VECTOR.as_pointer())
+    vector = ir.VectorType(context.get_data_type(array_type.dtype), LANES)
+    return builder.bitcast(builder.gep(data, [offset]), vector.as_pointer())
 
 
 @intrinsic
@@ -45,8 +46,15 @@ def zero(typing: Any) -> Any:
 
 @intrinsic
 def load(typing: Any, array: Any, offset: Any) -> Any:
+    """From float32s, or from narrow numbers (`precision.py`), which it widens."""
+
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_pointer(context, builder, array, *values), align=4)
+        pointer = _pointer(context, builder, array, *values)
+        if array.dtype == types.float32:
+            return builder.load(pointer, align=4)
+        words = ir.VectorType(ir.IntType(32), LANES)
+        bits = builder.zext(builder.load(pointer, align=2), words)
+        return builder.bitcast(builder.shl(bits, ir.Constant(words, [16] * LANES)), _VECTOR)
 
     return _LANES(array, types.int64), emit
 

@@ -11,12 +11,15 @@ of each of its rows.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from aftertaste.log.grouping import expand, group
 from aftertaste.recommenders.budget import Budget
 from aftertaste.recommenders.checks import check_array, check_starts
+from aftertaste.recommenders.operators.precision import check_narrow, widened
 from aftertaste.recommenders.operators.rows import Profiles, SignalRows, mark, unmark
 from aftertaste.runtime.arrays import (
     Arrays,
@@ -26,6 +29,7 @@ from aftertaste.runtime.arrays import (
     Int32s,
     Int64s,
     Out,
+    UInt16s,
     aligned_zeros,
     blocks_of,
     starts_of,
@@ -45,7 +49,7 @@ class SparseOperator:
 
     indptr: Int64s
     items: Int32s
-    values: Float32s  # entries × channels
+    values: NDArray[Any]  # entries × channels: float32s as counted, and narrow to score or save
     reads: Int64s  # one number: about how many entries one request reads, over all its rows
 
     @classmethod
@@ -64,7 +68,7 @@ class SparseOperator:
     def check(self, n_items: int, channels: int) -> None:
         check_starts(self.indptr, n_items, len(self.items))
         check_array(self.items, np.int32, None, least=0, below=n_items)
-        check_array(self.values, np.float32, len(self.items), channels, least=0)
+        check_narrow(self.values, len(self.items), channels, signed=False)
         check_array(self.reads, np.int64, 1, least=1, below=2**31)
 
     def depths(self, profiles: Profiles, times: int = 1) -> Int64s:
@@ -151,7 +155,8 @@ def count_pairs(
     if n_items > budget.sparse_items:
         pairs[np.argsort(-np.diff(item_indptr), kind="stable")[budget.sparse_items :]] = 0
     weights = [np.pad(each, [(0, 0), (0, OCTET - channels)]) for each in (by_offset, by_sequence)]
-    widths = row_widths(np.minimum(pairs, min(budget.neighbours, n_items)), budget.entries)
+    longest = longest_rows(np.diff(item_indptr), budget)
+    widths = row_widths(np.minimum(pairs, longest), budget.entries)
     if sources is not None:
         pairs, widths = pairs * sources, widths * sources
 
@@ -171,6 +176,14 @@ def count_pairs(
     blocks = map_threads(count, blocks_of(starts_of(pairs), _TASK_PAIRS))
     lengths, columns, values = map(np.concatenate, zip(*blocks, strict=True))
     return SparseOperator(starts_of(lengths), columns, values, np.array([budget.reads]))
+
+
+def longest_rows(occurrences: Int64s, budget: Budget) -> Int64s:
+    """The most entries of each item's row, from how often the item occurs."""
+    an_event = max(budget.entries_an_event, int(budget.few_entries / max(occurrences.sum(), 1)))
+    return np.minimum(
+        an_event * occurrences.astype(np.int64), min(budget.neighbours, len(occurrences))
+    )
 
 
 def row_widths(wanted: Int64s, entries: float) -> Int64s:
@@ -266,7 +279,7 @@ def _count_rows(
 def _multiply(
     indptr: Int64s,
     columns: Int32s,
-    values: Grid[Float32s],
+    values: Grid[UInt16s],
     channel: int,
     depths: Int64s,
     profile_indptr: Int64s,
@@ -296,7 +309,8 @@ def _multiply(
             weight, first = weights[step], indptr[profile_items[step]]
             last = min(indptr[profile_items[step] + 1], first + depths[request] * (weight > 0))
             for entry in range(np.uint64(first), np.uint64(last)):
-                item, amount = np.uint32(columns[entry]), weight * values[entry, np.uint64(channel)]
+                item = np.uint32(columns[entry])
+                amount = weight * widened(values[entry, np.uint64(channel)])
                 touched[size] = item
                 size += (sums[item] == 0) & (amount > 0)
                 sums[item] += amount
@@ -317,7 +331,7 @@ def _multiply(
 def _multiply_at(
     indptr: Int64s,
     columns: Int32s,
-    values: Grid[Float32s],
+    values: Grid[UInt16s],
     depths: Int64s,
     profile_indptr: Int64s,
     profile_items: Int32s,
@@ -351,7 +365,7 @@ def _multiply_at(
                     place = request * candidates.shape[1] + slots[columns[hit]] - 1
                     first = np.uint64((place * weightings + weighting) * channels)
                     for channel in range(np.uint64(channels)):
-                        found[first + channel] += weight * values[np.uint64(hit), channel]
+                        found[first + channel] += weight * widened(values[np.uint64(hit), channel])
         unmark(candidates[request], slots)
 
 
@@ -359,7 +373,7 @@ def _multiply_at(
 def _largest_sources(
     indptr: Int64s,
     columns: Int32s,
-    values: Grid[Float32s],
+    values: Grid[UInt16s],
     channel: int,
     profile_indptr: Int64s,
     profile_items: Int32s,
@@ -382,7 +396,8 @@ def _largest_sources(
         best = np.full(len(most), -1, np.int32)
         for step in range(profile_indptr[request], profile_indptr[request + 1]):
             for entry in range(indptr[profile_items[step]], indptr[profile_items[step] + 1]):
-                slot, amount = slots[columns[entry]], weights[step] * values[entry, channel]
+                slot = slots[columns[entry]]
+                amount = weights[step] * widened(values[entry, channel])
                 if amount > most[slot]:
                     most[slot], best[slot] = amount, profile_items[step]
         for place in range(candidates.shape[1]):

@@ -5,13 +5,14 @@ one of its rows is one SIMD vector. Its shape is tiles × (rows · 32), with zer
 column: entry [row, column] lies at [column // 32, 32 · row + column % 32].
 """
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from aftertaste.log.links import Links
 from aftertaste.recommenders.checks import check_array
+from aftertaste.recommenders.operators.precision import check_narrow
 from aftertaste.recommenders.operators.simd import LANES, add, add_scaled, load, padded, store, zero
 from aftertaste.runtime.arrays import (
     Float32s,
@@ -26,6 +27,8 @@ from aftertaste.runtime.arrays import (
 from aftertaste.runtime.intrinsics import LINE, prefetch
 from aftertaste.runtime.jit import helper, kernel
 from aftertaste.runtime.tasks import for_each
+
+Tiles: TypeAlias = NDArray[Any]  # of float32s, or of narrow numbers
 
 UNWEIGHTED = np.ones(1, np.float32)
 _TILES_A_TASK = 8
@@ -55,11 +58,18 @@ def check_tiles(tiles: NDArray[Any], rows: int, columns: int) -> None:
     check_array(tiles, np.float32, padded(columns) // LANES, rows * LANES)
 
 
-def multiply(indptr: Int64s, columns: Int32s, weights: Float32s, tiles: Float32s) -> Float32s:
+def check_narrow_tiles(tiles: NDArray[Any], rows: int, columns: int) -> None:
+    check_narrow(tiles, padded(columns) // LANES, rows * LANES, signed=True)
+
+
+def multiply(indptr: Int64s, columns: Int32s, weights: Float32s, tiles: Tiles) -> Float32s:
     """Compressed sparse rows times a tiled matrix. The result keeps the tiles' spare columns."""
     width = len(tiles) * LANES
     out = aligned_zeros((len(indptr) - 1) * width)
-    gather(indptr, columns, weights, tiles, False, out)
+    if tiles.dtype == np.uint16:
+        _gather_narrow(indptr, columns, weights, tiles, out)
+    else:
+        gather(indptr, columns, weights, tiles, False, out)
     return out.reshape(-1, width)
 
 
@@ -113,6 +123,21 @@ def gather(
         adding: Whether to add to `out`, and not overwrite it.
         out: Sparse rows × (tiles · 32), flattened.
     """
+    _gather(indptr, columns, weights, tiles, adding, out)
+
+
+@kernel
+def _gather_narrow(
+    indptr: Int64s, columns: Int32s, weights: Float32s, tiles: Grid[UInt16s], out: Out[Float32s]
+) -> None:
+    """`gather` from a matrix in half precision, which overwrites `out`."""
+    _gather(indptr, columns, weights, tiles, False, out)
+
+
+@helper
+def _gather(
+    indptr: Int64s, columns: Int32s, weights: Float32s, tiles: Tiles, adding: bool, out: Float32s
+) -> None:
     one, step = np.uint64(1), np.uint64(len(weights) > 1)
     for tile in range(len(tiles)):
         dense = tiles[tile]

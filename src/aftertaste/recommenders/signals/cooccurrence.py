@@ -21,11 +21,12 @@ from aftertaste.recommenders.checks import check_array
 from aftertaste.recommenders.operators import embeddings
 from aftertaste.recommenders.operators.degrees import power
 from aftertaste.recommenders.operators.head import Head, with_longer_catalogue
+from aftertaste.recommenders.operators.precision import narrow
 from aftertaste.recommenders.operators.recount import count_pairs_with, replace_pairs
 from aftertaste.recommenders.operators.ridge import ease_weights
 from aftertaste.recommenders.operators.rows import SignalRows
 from aftertaste.recommenders.operators.sparse import SparseOperator
-from aftertaste.recommenders.operators.tiles import check_tiles
+from aftertaste.recommenders.operators.tiles import check_narrow_tiles
 from aftertaste.recommenders.signals.family import Features, Training, prefixed, unprefixed
 from aftertaste.recommenders.signals.recent_events import ItemSets
 from aftertaste.runtime.arrays import Arrays, Int32s, Int64s, Out, bin_sums, lengths_of
@@ -57,7 +58,9 @@ def fit(links: Links, training: Training) -> Arrays:
     head = Head.most_popular(degrees, budget.embedded_items)
     dimensions = int(np.clip(len(links) // _LINKS_A_DIMENSION, 32, budget.dimensions))
     random = generator(training.seed, "vectors")
-    return fitted | prefixed("vectors", embeddings.fit(matrix, head, dimensions, random))
+    searched = thorough or not budget.dense_items
+    embedding = embeddings.fit(matrix, head, dimensions, random, searched=searched)
+    return fitted | prefixed("vectors", embedding)
 
 
 def update(fitted: Arrays, links: Links, training: Training) -> Arrays:
@@ -72,7 +75,7 @@ def recounted(
 ) -> SparseOperator:
     assert training.grown is not None
     fresh = count(links, training, apart)
-    return replace_pairs(pairs, fresh, training.grown, COSINE, training.budget)
+    return replace_pairs(pairs, fresh, training.grown, links.item_degrees, COSINE, training.budget)
 
 
 def count(links: Links, training: Training, apart: Int32s | None = None) -> SparseOperator:
@@ -101,7 +104,7 @@ def count(links: Links, training: Training, apart: Int32s | None = None) -> Spar
     both = np.repeat(damping, lengths_of(sums.indptr)) * damping[sums.items]
     cosine, diffusion, plain = sums.values.T
     channels = diffusion * both, cosine * both, (cosine * both) ** 2, np.log1p(plain)
-    return replace(sums, values=np.stack(channels, axis=1))
+    return replace(sums, values=narrow(np.stack(channels, axis=1)))
 
 
 def rows(fitted: Arrays, own: ItemSets) -> dict[str, SignalRows]:
@@ -152,7 +155,7 @@ def check(fitted: Arrays, n_items: int) -> None:
         head = Head.from_arrays(ease)
         head.check(n_items)
         for tiles in unprefixed("ridge", ease).values():
-            check_tiles(tiles, len(head), len(head))
+            check_narrow_tiles(tiles, len(head), len(head))
 
 
 def _pairs(fitted: Arrays) -> SparseOperator:
@@ -164,7 +167,8 @@ def _ease(links: Links, head: Head, ridges: tuple[float, ...]) -> Arrays:
     kept = columns >= 0
     among = Links.from_pairs(links.users()[kept], columns[kept], links.n_users, len(head))
     weights = power(links.user_degrees, -0.25), power(among.item_degrees, -0.25)
-    return head.arrays() | {f"ridge.{r:g}": ease_weights(among, *weights, r) for r in ridges}
+    tiles = {f"ridge.{ridge:g}": narrow(ease_weights(among, *weights, ridge)) for ridge in ridges}
+    return head.arrays() | tiles
 
 
 @kernel

@@ -21,11 +21,12 @@ from aftertaste.log.grouping import count
 from aftertaste.recommenders.operators import embeddings
 from aftertaste.recommenders.operators.degrees import power
 from aftertaste.recommenders.operators.head import Head, with_longer_catalogue
+from aftertaste.recommenders.operators.precision import narrow, widen
 from aftertaste.recommenders.operators.recount import count_pairs_with, replace_pairs
 from aftertaste.recommenders.operators.ridge import next_item_weights
 from aftertaste.recommenders.operators.rows import Profiles, SignalRows
 from aftertaste.recommenders.operators.sparse import SparseOperator, row_widths
-from aftertaste.recommenders.operators.tiles import check_tiles
+from aftertaste.recommenders.operators.tiles import check_narrow_tiles
 from aftertaste.recommenders.signals import closeness
 from aftertaste.recommenders.signals.family import Features, Training, prefixed, unprefixed
 from aftertaste.recommenders.signals.recent_events import RecentEvents
@@ -52,8 +53,9 @@ def update(fitted: Arrays, training: Training) -> Arrays:
     """The dense operators stay as they are, and so lack the new items."""
     assert training.grown is not None
     histories = training.histories
-    fresh = _transitions(training, count(histories.item, histories.n_items))
-    pairs = replace_pairs(_pairs(fitted), fresh, training.grown, _NEAR, training.budget)
+    counts = count(histories.item, histories.n_items)
+    fresh = _transitions(training, counts)
+    pairs = replace_pairs(_pairs(fitted), fresh, training.grown, counts, _NEAR, training.budget)
     fitted = with_longer_catalogue(fitted, histories.n_items) | prefixed("pairs", pairs.arrays())
     return fitted | prefixed("levels", training.once(closeness.levels))
 
@@ -95,7 +97,7 @@ def check(fitted: Arrays, n_items: int) -> None:
     if ridge := unprefixed("ridge", fitted):
         head = Head.from_arrays(ridge)
         head.check(n_items)
-        check_tiles(ridge["weights"], len(head), len(head))
+        check_narrow_tiles(ridge["weights"], len(head), len(head))
 
 
 def _pairs(fitted: Arrays) -> SparseOperator:
@@ -120,7 +122,7 @@ def _operators(training: Training) -> Arrays:
     if training.budget.dense_items:
         head = Head.most_popular(counts, training.budget.dense_items)
         weights = next_item_weights(histories.starts, head.column[histories.item], len(head))
-        fitted |= prefixed("ridge", head.arrays() | {"weights": weights})
+        fitted |= prefixed("ridge", head.arrays() | {"weights": narrow(weights)})
     return fitted
 
 
@@ -147,7 +149,7 @@ def _transitions(training: Training, counts: Int64s) -> SparseOperator:
     )
     both = np.repeat(source, np.diff(sums.indptr)) * target[sums.items]
     values = np.hstack([sums.values * both[:, None], np.log1p(3 * sums.values[:, :2])])
-    return replace(sums, values=values)
+    return replace(sums, values=narrow(values))
 
 
 def _embeddings(training: Training, counts: Int64s, pairs: SparseOperator) -> Arrays:
@@ -158,7 +160,7 @@ def _embeddings(training: Training, counts: Int64s, pairs: SparseOperator) -> Ar
     widths = row_widths(np.diff(pairs.indptr), budget.entries / 2)
     kept, shape = ranges(pairs.indptr[:-1], widths), (len(counts), len(counts))
     near, after, logs = (
-        csr_array((pairs.values[kept, channel], pairs.items[kept], starts_of(widths)), shape)
+        csr_array((widen(pairs.values[kept, channel]), pairs.items[kept], starts_of(widths)), shape)
         for channel in (_NEAR, _AFTER, _LOG_NEAR)
     )
     damping = power(logs.sum(axis=0) + logs.sum(axis=1), -0.5).astype(np.float32)
@@ -168,5 +170,6 @@ def _embeddings(training: Training, counts: Int64s, pairs: SparseOperator) -> Ar
     random = generator(training.seed, "vectors")
     fitted: Arrays = {}
     for name, matrix in zip(_EMBEDDINGS, (near, logs), strict=True):
-        fitted |= prefixed(name, embeddings.fit(matrix, head, dimensions, random, after))
+        embedding = embeddings.fit(matrix, head, dimensions, random, after, searched=matrix is near)
+        fitted |= prefixed(name, embedding)
     return fitted
