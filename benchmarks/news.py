@@ -23,7 +23,9 @@ def news(readers=1500, days=42, seed=0):
     times = np.sort(random.uniform(0, days, readers * days // 4))
     for visit, time in enumerate(times):
         reader, age = random.integers(readers), time - published
-        weights = appeal * 0.5 ** age.clip(0) * (age > 0) * np.where(topic == reader % TOPICS, 15, 1)
+        weights = (
+            appeal * 0.5 ** age.clip(0) * (age > 0) * np.where(topic == reader % TOPICS, 15, 1)
+        )
         stories = random.choice(len(weights), 3, replace=False, p=weights / weights.sum())
         rows += [(reader, x, START + (time + n / 1440) * DAY, visit) for n, x in enumerate(stories)]
     return pl.DataFrame(rows, ["user", "item", "time", "session"], orient="row")

@@ -5,10 +5,14 @@ from dataclasses import replace
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.sparse import csr_array
 
 from aftertaste.recommenders.budget import Budget
-from aftertaste.recommenders.operators.precision import narrow, widen
+from aftertaste.recommenders.operators import embeddings
+from aftertaste.recommenders.operators.head import Head
+from aftertaste.recommenders.operators.precision import ROUNDING, narrow, widen
 from aftertaste.recommenders.operators.recount import count_pairs_with, grown_items, replace_pairs
+from aftertaste.recommenders.operators.tiles import untiled
 from aftertaste.runtime.arrays import starts_of
 from tests.naive.signals import bfloat16
 
@@ -68,3 +72,19 @@ def test_an_item_is_counted_again_before_it_has_grown_by_a_quarter():
         assert degree + 1 <= 1.25 * (last_counted + 1)
     assert times < 40
     assert grown_items(np.array([500]), np.array([500, 1, 0])).tolist() == [False, True, False]
+
+
+def test_folded_in_items_get_the_least_squares_fit_of_their_columns():
+    random = np.random.default_rng(0)
+    matrix = (random.random((300, 90)) < 0.2).astype(np.float32)
+    before, after = (Head.most_popular(np.ones(size, np.int64), size) for size in (80, 90))
+    fitted = embeddings.fit(csr_array(matrix[:200, :80]), before, 32, random)
+    fitted["column"] = np.pad(before.column, (0, 10), constant_values=-1)
+    grown = np.arange(90) % 7 == 0
+    found = embeddings.folded_in(fitted, csr_array(matrix), after, grown)
+
+    old, new = (untiled(widen(x["projection"]), len(x["items"]), 32) for x in (fitted, found))
+    fresh = grown | (np.arange(90) >= 80)
+    expected = np.linalg.lstsq(matrix[:, :80] @ old, matrix[:, fresh], rcond=None)[0].T
+    np.testing.assert_allclose(new[fresh], expected, ROUNDING, 1e-5)
+    assert np.array_equal(new[~fresh], old[~fresh[:80]])

@@ -44,7 +44,8 @@ def catalogue(signals):
     return np.tile(np.arange(signals.n_items, dtype=np.int32), (len(signals), 1))
 
 
-def everything(signals, names=FAMILIES):
+def everything(signals, names=None):
+    names = signals.families if names is None else names
     features = signals.features(list(names), catalogue(signals))
     return features.scores | features.covariates
 

@@ -128,7 +128,7 @@ class Model:
             attributes: A file or table with a row for each new or changed item.
 
         Returns:
-            The new model. `auto` keeps its weights and dense operators until it is trained again.
+            The new model. `auto` keeps its weights until it is trained again.
             `ease`, and your own method, are trained again here.
 
         Raises:

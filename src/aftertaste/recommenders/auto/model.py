@@ -101,7 +101,7 @@ class Auto(BuiltIn):
         self.trained = Trained(families, stages, log.links.item_degrees, *setting)
 
     def updated(self, log: Log) -> "Auto":
-        """The weights and the dense operators stay."""
+        """The weights stay, and each family takes the new events in its own way."""
         trained = self.trained
         sample = sample_log(log, MOST_TRAINING_EVENTS, self.seed)
         histories = Histories.as_they_lie(self._as_it_reads(sample, trained.task))

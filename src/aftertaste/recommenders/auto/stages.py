@@ -12,7 +12,7 @@ import numpy as np
 from aftertaste.log.links import Links
 from aftertaste.recommenders.auto import candidates, ranker
 from aftertaste.recommenders.auto.families import Signals
-from aftertaste.recommenders.checks import check_array
+from aftertaste.recommenders.checks import check_array, require
 from aftertaste.recommenders.ranking.batches import SLICE_BYTES, ScoreRows, UserBatch, rows_within
 from aftertaste.recommenders.signals.family import prefixed, unprefixed
 from aftertaste.runtime.arrays import Arrays, Bools, Float32s, Float64s, Int32s, Int64s, slices
@@ -80,6 +80,7 @@ class Stages:
     @classmethod
     def of(cls, arrays: Arrays) -> "Stages":
         check_array(arrays["shortlist"], np.integer)
+        require(arrays["families"].dtype.kind == "U", "the names of families")
         weights = arrays["for lists"], arrays.get("for ranks"), unprefixed("ranker", arrays)
         return cls(tuple(arrays["families"].tolist()), int(arrays["shortlist"]), *weights)
 

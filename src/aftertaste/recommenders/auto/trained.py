@@ -99,6 +99,8 @@ class Trained:
             require("new-visitor" in trained.stages and len(trained.stages) > 1, "weights")
         require(bool(trained.stages), "weights")
         for stages in trained.stages.values():
+            known = [name for name in trained.families if name in stages.names]
+            require(list(stages.names) == known and known[0] == "popularity", "fitted families")
             require(1 <= stages.shortlist <= Budget().shortlist, "a shortlist")
         for name, fitted in trained.families.items():
             if check := getattr(FAMILIES[name], "check", None):

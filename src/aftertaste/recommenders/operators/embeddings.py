@@ -24,13 +24,16 @@ from aftertaste.recommenders.operators.precision import narrow
 from aftertaste.recommenders.operators.rows import Profiles, SignalRows
 from aftertaste.recommenders.operators.simd import LANES, padded
 from aftertaste.recommenders.operators.tiles import UNWEIGHTED, check_narrow_tiles, multiply, tiled
-from aftertaste.runtime.arrays import Arrays, Float32s, Int32s, starts_of
+from aftertaste.runtime.arrays import Arrays, Bools, Float32s, Int32s, slices, starts_of
+from aftertaste.runtime.blas import serial_blas
 from aftertaste.runtime.linalg import singular_vectors
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 _SEARCHED = 64  # dimensions that score the whole head; the rest only describe candidates
+_BLOCK_ROWS = 65_536
+_NEGLIGIBLE = 1e-4  # a dimension's variance, as a share of the largest, that rounding alone gives
 
 
 def fit(
@@ -53,13 +56,7 @@ def fit(
     _, found = singular_vectors(matrix[:, head.items], dimensions, random)
     vectors = np.zeros((len(head), min(dimensions, len(head))), np.float32)
     vectors[:, : found.shape[1]] = found
-    fitted = head.arrays() | {
-        "dimensions": np.array([vectors.shape[1]], np.int64),
-        "lengths": np.linalg.norm(vectors, axis=1),
-        "projection": narrow(tiled(vectors)),
-    }
-    if searched:
-        fitted["search"] = narrow(tiled(vectors[:, :_SEARCHED].T))
+    fitted = _arrays(head, vectors, searched)
     if transitions is not None:
         sums = transitions[head.items][:, head.items] @ vectors
         sums /= np.linalg.norm(sums, axis=1, keepdims=True) + 1e-12
@@ -67,12 +64,35 @@ def fit(
     return fitted
 
 
+def folded_in(fitted: Arrays, matrix: "csr_array", head: Head, grown: Bools) -> Arrays:
+    """The embedding for a later matrix X and head, with no `onward`.
+
+    Items that have `grown`, or are new to the head, get their column's least-squares fit on the
+    rows' points P = XV, which is (PᵀP)⁻¹ Pᵀx. That is a half-step of alternating least squares.
+    """
+    old, size = Head.from_arrays(fitted), int(fitted["dimensions"][0])
+    rows_before = old.column[head.items]
+    fresh = np.flatnonzero(grown[head.items] | (rows_before < 0))
+    gram, moments = np.zeros((size, size)), np.zeros((len(fresh), size))
+    with serial_blas():
+        for block in slices(matrix.shape[0], _BLOCK_ROWS):
+            part = matrix[block]
+            profiles = Profiles(
+                part.indptr.astype(np.int64), part.indices.astype(np.int32), part.data
+            )
+            points = np.ascontiguousarray(old.product(profiles, fitted["projection"])[:, :size])
+            gram += points.T @ points
+            moments += part[:, head.items[fresh]].T @ points
+        vectors = _vectors_at(fitted, rows_before)
+        vectors[fresh] = moments @ np.linalg.pinv(gram, _NEGLIGIBLE, hermitian=True)
+    return _arrays(head, vectors, "search" in fitted)
+
+
 def rows(fitted: Arrays, profiles: Profiles) -> SignalRows:
     """hVVᵀ, in the first dimensions."""
     head, size = Head.from_arrays(fitted), min(_SEARCHED, int(fitted["dimensions"][0]))
     points = head.product(profiles, fitted["projection"][: padded(size) // LANES])[:, :size]
-    indptr = np.arange(len(points) + 1) * size
-    axes = np.tile(np.arange(size, dtype=np.int32), len(points))
+    indptr, axes = np.arange(len(points) + 1) * size, np.arange(points.size, dtype=np.int32) % size
     scores = multiply(indptr, axes, points.flatten(), fitted["search"])
     return SignalRows.dense(head.items, scores[:, : len(head)])
 
@@ -93,10 +113,7 @@ def features(fitted: Arrays, weightings: list[Profiles], candidates: Int32s) -> 
     norms = np.linalg.norm(points[:, :count], axis=2, keepdims=True)
     truncated = points[:, :count] * (np.arange(size) < size // 4)
     points = np.concatenate([truncated, points], axis=1)
-    inside = (columns >= 0).reshape(-1)
-    chosen = columns.reshape(-1)[inside]
-    vectors = multiply(starts_of(inside), chosen, UNWEIGHTED, fitted["projection"])
-    vectors = vectors.reshape(*columns.shape, vectors.shape[1])[:, :, :size]
+    vectors = _vectors_at(fitted, columns.reshape(-1)).reshape(*columns.shape, size)
     products = points @ vectors.transpose(0, 2, 1)
     normalised = products[:, count:] / (fitted["lengths"][columns][:, None] + 1e-12)
     normalised[:, :count] /= norms + 1e-12
@@ -113,3 +130,19 @@ def check(fitted: Arrays, n_items: int) -> None:
         check_narrow_tiles(fitted["search"], min(size, _SEARCHED), len(head))
     for name in {"projection"} | fitted.keys() & {"onward"}:
         check_narrow_tiles(fitted[name], len(head), size)
+
+
+def _arrays(head: Head, vectors: Float32s, searched: bool) -> Arrays:
+    fitted = head.arrays() | {
+        "dimensions": np.array([vectors.shape[1]], np.int64),
+        "lengths": np.linalg.norm(vectors, axis=1),
+        "projection": narrow(tiled(vectors)),
+    }
+    return fitted | ({"search": narrow(tiled(vectors[:, :_SEARCHED].T))} if searched else {})
+
+
+def _vectors_at(fitted: Arrays, rows: Int32s) -> Float32s:
+    """Those rows of V, and zeros for -1."""
+    inside = rows >= 0
+    vectors = multiply(starts_of(inside), rows[inside], UNWEIGHTED, fitted["projection"])
+    return vectors[:, : int(fitted["dimensions"][0])]

@@ -32,6 +32,7 @@ from aftertaste.runtime.arrays import (
     UInt16s,
     aligned_zeros,
     blocks_of,
+    lengths_of,
     starts_of,
 )
 from aftertaste.runtime.intrinsics import OCTET, add_products
@@ -73,7 +74,9 @@ class SparseOperator:
 
     def depths(self, profiles: Profiles, times: int = 1) -> Int64s:
         """How many entries of a row each request reads, with so many `times` the usual reads."""
-        return np.maximum(times * self.reads // np.diff(profiles.indptr).clip(1), _NEAREST)
+        return np.maximum(
+            times * self.reads // np.maximum(lengths_of(profiles.indptr), 1), _NEAREST
+        )
 
     def rows(self, profiles: Profiles, channel: int, nearest: int, kept: int = 0) -> SignalRows:
         """The profiles times one channel of the first `nearest` entries of each row.
@@ -82,10 +85,7 @@ class SparseOperator:
         """
         n_items = len(self.indptr) - 1
         depths = np.minimum(self.depths(profiles), nearest)
-        lengths = self.indptr[profiles.items + 1] - self.indptr[profiles.items]
-        lengths = np.minimum(lengths, np.repeat(depths, np.diff(profiles.indptr)))
-        reached = np.diff(starts_of(lengths * (profiles.weights > 0))[profiles.indptr])
-        room = int(np.minimum(reached, kept or n_items).sum())
+        room = int(np.minimum(depths * lengths_of(profiles.indptr), kept or n_items).sum())
         indptr = np.zeros(len(profiles.indptr), np.int64)
         items, values = np.empty(room, np.int32), np.empty(room, np.float32)
         _multiply(

@@ -65,7 +65,7 @@ def check_narrow_tiles(tiles: NDArray[Any], rows: int, columns: int) -> None:
 def multiply(indptr: Int64s, columns: Int32s, weights: Float32s, tiles: Tiles) -> Float32s:
     """Compressed sparse rows times a tiled matrix. The result keeps the tiles' spare columns."""
     width = len(tiles) * LANES
-    out = aligned_zeros((len(indptr) - 1) * width)
+    out = np.empty((len(indptr) - 1) * width, np.float32)
     if tiles.dtype == np.uint16:
         _gather_narrow(indptr, columns, weights, tiles, out)
     else:

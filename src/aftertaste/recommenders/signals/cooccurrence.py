@@ -13,6 +13,7 @@ Beside it stand EASE, on links divided by (n k)^¼, and an embedding of links di
 """
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -29,9 +30,12 @@ from aftertaste.recommenders.operators.sparse import SparseOperator
 from aftertaste.recommenders.operators.tiles import check_narrow_tiles
 from aftertaste.recommenders.signals.family import Features, Training, prefixed, unprefixed
 from aftertaste.recommenders.signals.recent_events import ItemSets
-from aftertaste.runtime.arrays import Arrays, Int32s, Int64s, Out, bin_sums, lengths_of
+from aftertaste.runtime.arrays import Arrays, Float32s, Int32s, Int64s, Out, bin_sums, lengths_of
 from aftertaste.runtime.jit import kernel
 from aftertaste.runtime.streams import generator, shuffle_range, stream_key
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 CHANNELS = 4
 DIFFUSION, COSINE = 0, 1
@@ -53,8 +57,7 @@ def fit(links: Links, training: Training) -> Arrays:
     if budget.dense_items:
         head = Head.most_popular(degrees, budget.dense_items)
         fitted |= prefixed("ease", _ease(links, head, _THOROUGH_RIDGES if thorough else _RIDGES))
-    matrix = links.matrix()
-    matrix.data *= power(links.user_degrees, -0.5)[links.users()] * damping[links.items]
+    matrix = _normalised(links, damping)
     head = Head.most_popular(degrees, budget.embedded_items)
     dimensions = int(np.clip(len(links) // _LINKS_A_DIMENSION, 32, budget.dimensions))
     random = generator(training.seed, "vectors")
@@ -64,10 +67,17 @@ def fit(links: Links, training: Training) -> Arrays:
 
 
 def update(fitted: Arrays, links: Links, training: Training) -> Arrays:
-    """The dense operators stay as they are, and so lack the new items."""
+    """EASE stays as it is, and so lacks the new items."""
+    assert training.grown is not None
     damping = power(links.item_degrees, -0.5).astype(np.float32)
     pairs = prefixed("pairs", recounted(_pairs(fitted), links, training).arrays())
-    return with_longer_catalogue(fitted, links.n_items) | pairs | {"damping": damping}
+    fitted = with_longer_catalogue(fitted, links.n_items) | pairs | {"damping": damping}
+    embedding = unprefixed("vectors", fitted)
+    size = max(training.budget.embedded_items, len(embedding["items"]))
+    head, matrix = Head.most_popular(links.item_degrees, size), _normalised(links, damping)
+    return fitted | prefixed(
+        "vectors", embeddings.folded_in(embedding, matrix, head, training.grown)
+    )
 
 
 def recounted(
@@ -156,6 +166,12 @@ def check(fitted: Arrays, n_items: int) -> None:
         head.check(n_items)
         for tiles in unprefixed("ridge", ease).values():
             check_narrow_tiles(tiles, len(head), len(head))
+
+
+def _normalised(links: Links, damping: Float32s) -> "csr_array":
+    matrix = links.matrix()
+    matrix.data *= power(links.user_degrees, -0.5)[links.users()] * damping[links.items]
+    return matrix
 
 
 def _pairs(fitted: Arrays) -> SparseOperator:
