@@ -5,7 +5,7 @@ from pathlib import Path
 import aftertaste as at
 
 LAYERS = [
-    "cli", "reporting", "migrations", "serving", "evaluation", "recommenders", "holdout",
+    "cli", "reporting", "migrations", "evaluation", "serving", "recommenders", "holdout",
     "simulation", "papers", "patterns", "inference", "nulls", "reading", "log", "results",
     "runtime",
 ]  # fmt: skip

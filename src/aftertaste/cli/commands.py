@@ -61,7 +61,8 @@ def _add_command(analysis: Analysis) -> None:
         options = dict(call.options)
         if analysis.takes("in_parts"):
             return analysis.run(call.scan(file, options.pop("in_parts", False)), **options)
-        log = call.read(file)
+        # A saved model knows how its later events are to be read.
+        log = call.scan(file) if analysis.name == "evaluate" else call.read(file)
         if "cutoffs" in options:
             lengths = [each.strip() for each in ",".join(options.pop("cutoffs")).split(",")]
             options["k"] = [int(each) if each.isdecimal() else each for each in lengths]

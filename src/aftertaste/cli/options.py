@@ -130,7 +130,8 @@ ANALYSIS: Options = {
     "methods": Option(
         list[str],
         "M",
-        "A recommender: its name, NAME(VALUE) or package.module:factory. May be repeated.",
+        "A recommender: its name, NAME(VALUE), package.module:factory or, for evaluate, a saved "
+        "model. May be repeated.",
         ("--method",),
     ),
     "k": Option(int, "K", "The length of each list. Default: 10.", ("-k", "--k")),
@@ -140,11 +141,15 @@ ANALYSIS: Options = {
         "The length of each list, or several, as in 10,20. Default: 10.",
         ("-k", "--k"),
     ),
-    "split": Option(str, "NAME", "random, leave-last-out, leave-last-session-out or global-time."),
+    "split": Option(
+        str, "NAME", "replay, random, leave-last-out, leave-last-session-out or global-time."
+    ),
     "splits": Option(int, "N", "Repeat the split N times, or roll it in time. Default: 1."),
     "probe_share": Option(float, "X", "The share to hold out. Default: 0.1."),
     "test": Option(str, "FILE", "Train on the whole log, and score this one."),
-    "lists": Option(list[str], "FILE", "Score another system's top-k lists. May be repeated."),
+    "lists": Option(
+        list[str], "FILE", "Score another system's top-k lists, dated or not. May be repeated."
+    ),
     "target": Option(str, "COLUMN=VALUE", "Learn from all events, and predict only these."),
     "repeats": flag("Whether to rank each user's own items too.", "--repeats/--no-repeats"),
     "users": Option(list[str], "ID", "Make lists for this user only. May be repeated.", ("--for",)),

@@ -1,6 +1,6 @@
 """Accuracy in each segment of a log, from the ranks that one training gave."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from aftertaste.evaluation.metrics import Ranks, band, item_classes
+from aftertaste.evaluation.metrics import Ranks, band, candidates_in_group, item_classes
 from aftertaste.holdout.splits import Split
 from aftertaste.inference.differences import Contrasts, Question, contrasts, segment_answer
 from aftertaste.inference.estimates import UNIT, Estimate, Observations, first_of_each, table
@@ -67,14 +67,15 @@ class SegmentedRanks:
             np.int32
         )
 
-    def add(self, split: Split, rankings: dict[str, Ranking], listed: Collection[str]) -> None:
+    def add(self, split: Split, rankings: Mapping[str, Ranking], listed: Collection[str]) -> None:
         """`listed` names the rankings that come from given lists."""
         members, niche = self._members(split), item_classes(split.train.links.item_degrees)["niche"]
         groups = self.item_groups()
-        candidates = None if groups is None else _candidates_in_group(split, groups)
         for method, ranking in rankings.items():
-            ranks = replace(Ranks.of(ranking, split.probe), complete=method not in listed)
-            if candidates is not None and ranking.in_group is not None:
+            ranks = Ranks.on(split, ranking, complete=method not in listed)
+            if groups is not None and ranking.in_group is not None:
+                if (candidates := ranking.group_candidates) is None:
+                    candidates = _candidates_in_group(split, groups)
                 greater, tied = ranking.in_group.T
                 ranks = replace(ranks, greater=greater, tied=tied, candidates=candidates)
             self.parts.setdefault(method, []).append(
@@ -153,8 +154,11 @@ class SegmentedRanks:
         if self.node_segments is not None:
             links = np.arange(len(probe), dtype=np.int32)
             codes = self.node_segments[
-                probe.users() if self.segments.level == "user" else probe.items
+                split.users[probe.users()] if self.segments.level == "user" else probe.items
             ]
+        elif split.requests is not None:
+            links = np.arange(len(probe), dtype=np.int32)
+            codes = self.segments.codes(source)[split.sources]
         else:
             links = probe.find(source.user[split.held], source.item[split.held])
             codes = self.segments.codes(source)[split.held]
@@ -167,15 +171,9 @@ def _node_segments(segments: Segments, log: Log) -> Int32s:
 
 
 def _candidates_in_group(split: Split, groups: Int32s) -> Int32s:
-    """For each probe link, how many of its user's candidates are in its item's group."""
-    train, probe, size = split.train.links, split.probe, np.int64(groups.max() + 1)
+    train = split.train.links
     offered = np.ones(train.n_items, bool) if split.candidates is None else split.candidates
-    counts = np.bincount(groups[offered], minlength=size)[groups[probe.items]]
-    if not split.repeats:
-        own = np.sort((train.users() * size + groups[train.items])[offered[train.items]])
-        wanted = probe.users() * size + groups[probe.items]
-        counts -= np.searchsorted(own, wanted, "right") - np.searchsorted(own, wanted)
-    return counts.astype(np.int32)
+    return candidates_in_group(split.probe, groups, offered, None if split.repeats else train)
 
 
 def _accuracy(parts: Sequence[_SplitSegment], cutoffs: Sequence[int]) -> dict[str, Observations]:

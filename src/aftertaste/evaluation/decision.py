@@ -26,6 +26,8 @@ def decide_evaluation(result: Result) -> Decisions:
         yield "accuracy", _beats(result, best, baseline)
     if settings["repeats"] and BUY_AGAIN in intervals["method"] and BUY_AGAIN not in studied:
         yield "buy-again", _beats(result, BUY_AGAIN, POPULARITY)
+    if "updates" in result.tables:
+        yield "updates", _needs_updates(result, studied)
     if "decay" in result.tables:
         yield "decay", _goes_stale(result)
 
@@ -86,6 +88,16 @@ def _beats(result: Result, method: str, baseline: str) -> Decision:
     if verdict == "present" and ndcg <= chance:
         verdict, reason = "negligible", "no-better-than-chance"
     return Decision(verdict, reason, (method, baseline), row["difference"], row["low"], row["high"])
+
+
+def _needs_updates(result: Result, studied: list[str]) -> Decision:
+    """Whether a replay's NDCG is higher with updates. It is about the best method that had them."""
+    losses = result.tables["updates"]
+    updated = result.tables["intervals"].filter(pl.col("method").is_in(losses["method"].implode()))
+    row = losses.filter(method=leaders(updated, studied)[0]).row(0, named=True)
+    return Decision(
+        *_is_better("ndcg", row), (row["method"],), row["loss"], row["low"], row["high"]
+    )
 
 
 def _goes_stale(result: Result) -> Decision:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, replace
 from itertools import pairwise
+from pathlib import Path
 from typing import Any, Unpack
 
 import polars as pl
@@ -23,6 +24,8 @@ from aftertaste.evaluation.named_methods import (
     resolve_all,
     subjects,
 )
+from aftertaste.evaluation.replay import MOST_REQUESTS, MOST_SAMPLED_REQUESTS, Replay
+from aftertaste.evaluation.saved_models import SavedModels, take_saved
 from aftertaste.evaluation.tie_leak import tie_leak
 from aftertaste.holdout.splits import (
     Rule,
@@ -40,22 +43,25 @@ from aftertaste.inference.segments import WHOLE, By, by_setting
 from aftertaste.inference.statistic import Answer
 from aftertaste.inference.verdicts import ALPHA
 from aftertaste.log.histories import Ties
+from aftertaste.log.links import repeat_share
 from aftertaste.log.log import Log
 from aftertaste.reading.read import LogLike, as_log
 from aftertaste.recommenders.methods import Method
+from aftertaste.recommenders.protocol import COMMON_REPEATS
 from aftertaste.results.result import Result
-from aftertaste.runtime.errors import InputError, check_between, check_count
+from aftertaste.runtime.errors import InputError, Unsupported, check_between, check_count
 from aftertaste.runtime.options import RunOptions, running
 from aftertaste.runtime.streams import stream_key
+from aftertaste.serving.model import Model
 
 _MOST_CUTOFFS = 20
 
 
 def evaluate(
     log: LogLike,
-    methods: Methods | None = None,
+    methods: Methods | Model | Path | Iterable[Any] | None = None,
     *,
-    split: SplitName = "random",
+    split: SplitName | None = None,
     test: LogLike = None,
     lists: Any = None,
     probe_share: float = 0.1,
@@ -63,7 +69,7 @@ def evaluate(
     k: int | Sequence[int] = 10,
     by: By = None,
     target: Target = None,
-    repeats: bool = False,
+    repeats: bool | None = None,
     min_rating: float | None = None,
     ties: Ties = "random",
     paper: bool = False,
@@ -74,19 +80,25 @@ def evaluate(
 ) -> Result:
     """Train each method on part of the log, and rank the whole catalogue for the rest.
 
-    Baselines are scored beside the methods: best-sellers, buy-again under `repeats`, and for your
-    own model or lists a simple personal method too.
+    A log with real times is replayed: its last events become a site's requests, and the models are
+    updated as the days pass. Baselines are scored beside the methods: best-sellers, buy-again under
+    `repeats`, in a replay also the recent forms of both, and for your own model or lists a simple
+    personal method too.
 
     Args:
-        log: A log, or anything that `read` takes.
+        log: A log, or anything that `read` takes. For a trained model, the events that came later.
         methods: A name such as "hybrid(0.16)", a model, a list of those, or a dictionary from
-            names to those. By default the second paper's five, with buy-again under `repeats`.
-        split: "random", "leave-last-out", "leave-last-session-out" or "global-time".
+            names to those. By default the baselines and the second paper's methods. A model from
+            `train`, or the path of its file, is scored as it is on all of `log`.
+        split: "replay", "random", "leave-last-out", "leave-last-session-out" or "global-time". By
+            default a replay, but random without real times, with `paper` or several `splits`, or
+            where too few users have later events.
         test: Predict these events in place of a split. A file or table is read as the log was.
         lists: Score these top-k lists, which were made without the held-out events: a file or
             table with the columns `user`, `item`, and `rank` or `score`. A list of those, or
-            a dictionary from names to those, sets several systems side by side.
-        probe_share: What a random or global-time split holds out.
+            a dictionary from names to those, sets several systems side by side. With a column of
+            times, each request of a replay gets its user's latest list.
+        probe_share: What a replay, or a random or global-time split, holds out.
         splits: How many times to draw the split. A global-time split gives rolling folds: each
             of the last stretches is predicted from all that came before it.
         k: The length of the lists behind every metric but the ranking score. With several, the
@@ -96,11 +108,13 @@ def evaluate(
             periods, the best method is trained up to twice more, to show how it decays.
         target: "COLUMN=VALUE", or several: train on all events, and predict only those. A
             condition on items also limits the candidates to those items.
-        repeats: Rank a user's own items too, so that choosing one again can be predicted.
+        repeats: Rank a user's own items too, so that choosing one again can be predicted. By
+            default only in a replay where 5% of events are repeats, or if a trained model does.
         min_rating: Events rated lower make no link.
         ties: The order of events at the same time, "random" or "file".
-        paper: Default to the paper's lowest rating of 3.
-        exact: If false, a large log is scored on a seeded sample of its users.
+        paper: Default to the paper's random split, and its lowest rating of 3.
+        exact: If false, a large log is scored on a seeded sample of its users, and a replay asks
+            at most 2,000 requests in place of 10,000.
         alpha: The chance of any false verdict among the paired differences.
         seed: The same seed gives the same splits and the same result.
 
@@ -110,11 +124,14 @@ def evaluate(
         (paired, with verdicts), `by_user`, `by_item_degree`, `by_user_activity`, `splits` (each
         split's values), `counts` (what each probe holds) and, where tied times keep one order
         across users, `tie_leak`. `by` adds the column `segment`, and the tables `by_segment`,
-        `segments` (which differ) and, for periods, `turnover`, `decay` and `retraining`.
+        `segments` (which differ) and, for periods, `turnover`, `decay` and `retraining`. Those
+        are about a replay's main task, `settings["task"]`. It adds `replay` (every task, with and
+        without updates) and `updates` (what each method loses without).
 
     Raises:
         InputError: If an option is out of range, a method unknown, or the test or the lists share
-            no user or no item with the log.
+            no user or no item with the log. If a trained model is anonymous or sampled, or has
+            most of the events already.
         Unsupported: If the log cannot be split that way.
 
     Example:
@@ -124,40 +141,71 @@ def evaluate(
         ['popularity', 'mass-diffusion']
     """
     with running(**run):
-        as_read = log = as_log(log)
-        hold_for_splits(log, 1)
         cutoffs = _cutoffs(k)
         check_count("--splits", splits)
         check_between("alpha", alpha, 0, 1)
-        rule = Rule(
-            split, probe_share, target, repeats, log.link_threshold(min_rating, paper), ties
-        )
-        _check_split(split, splits, test is not None, lists is not None)
-        task, inputs, notes = rule.task(cutoffs[0]), log.origin.files, []
-        if test is not None:
-            given_test = GivenTest.read(test, log)
+        rule = Rule(split or "random", probe_share, target, bool(repeats), None, ties)
+        models, methods = take_saved(methods)
+        _check_split(split, test is not None, bool(models))
+        saved = SavedModels.read(models, log) if models else None
+        as_read = log = as_log(log) if saved is None else saved.later.test.compact()
+        hold_for_splits(log, 1)
+        inputs, notes = log.origin.files, []
+        given_test = None if test is None else GivenTest.read(test, log)
+        if saved is not None:
+            given_test, inputs = saved.later, inputs + saved.files
+        if given_test is not None:
             log, test = given_test.log, given_test.test
-            task = replace(task, split=given_test.resembled_split)
             inputs += test.origin.files
             if left_out := [
                 f"{rows:,} ({why})" for why, rows in test.origin.left_out.items() if rows
             ]:
                 notes.append(f"Rows left out of the test: {', '.join(left_out)}.")
+        rule = replace(rule, min_rating=log.link_threshold(min_rating, paper))
+        rule = rule if saved is None else saved.rule(rule, repeats)
         given = {} if lists is None else read_systems(lists, log)
-        if splits > 1 and (test is not None or split == "leave-last-session-out"):
+        dates = [each.first_date for each in given.values()]
+
+        replay = None
+        suits_replay = log.order == "time" and not paper and splits == 1 and None not in dates
+        if split == "replay" or (split is None and suits_replay and (saved or test is None)):
+            try:
+                rule, replay = _replay(log, saved, rule, repeats, dates, exact, seed)
+            except Unsupported as reason:
+                if split is not None or (given and saved is None):
+                    raise
+                instead = "the split is random" if saved is None else "each user is asked once"
+                notes.append(f"{reason.message} So {instead}.")
+        if rule.repeats and repeats is None and saved is None:
+            notes.append(
+                "Repeats are common, so users' own items are ranked too. --no-repeats ranks only "
+                "new ones."
+            )
+        if given and test is None and replay is None:
+            _check_lists(rule.split, splits)
+        if splits > 1 and (test is not None or split in ("replay", "leave-last-session-out")):
             notes.append(f"Drawing this split {splits} times would not vary it, so it ran once.")
             splits = 1
+        task = rule.task(cutoffs[0])
+        if given_test is not None and replay is None:
+            task = replace(task, split=given_test.resembled_split)
 
-        listed = list(given)
-        chosen = _chosen(methods, repeats, listed)
-        own = [method.name for method in chosen if is_own(method)] + listed
-        personal = ["mass-diffusion" if task.split == "random" else "recency"] if own else []
-        compared = _with_baselines(chosen, [*baselines(repeats), *personal])
+        simple = baselines(rule.repeats, replay is not None)
+        chosen = _chosen(methods, simple, bool(given or saved))
+        own = [method.name for method in chosen if is_own(method)]
+        personal = ["mass-diffusion" if task.split == "random" else "recency"]
+        compared = _with_baselines(
+            chosen, [*simple, *personal] if own or given or saved else simple
+        )
         compared = [method.for_task(task) for method in compared]
-
         if twice := [method.name for method in compared if method.name in given]:
             raise InputError(f"A method and --lists are both called {twice[0]!r}. Rename one.")
-        evaluator = Evaluator(compared, given, cutoffs, exact, seed)
+        if saved is not None:
+            saved = saved.apart_from([*given, *(method.name for method in compared)])
+        ready_made = [*(saved.models if saved else ()), *given]
+        names, own = [method.name for method in chosen] + ready_made, own + ready_made
+
+        evaluator = Evaluator(compared, given, cutoffs, exact, seed, saved=saved)
         if by is not None:
             evaluator.segmented = SegmentedRanks.of(log, test, by)
             if given and evaluator.segmented.segments.level == "item":
@@ -165,27 +213,36 @@ def evaluate(
                     "Segments of items are ranked within themselves, which --lists cannot show. "
                     "Make lists for one segment, and name it with --target."
                 )
-        for each in _draw_splits(log, test, rule, splits, seed, read_pairs_only(compared)):
-            evaluator.score(each)
+        replayed = Answer()
+        if replay is not None:
+            replayed = replay.run(evaluator, alpha)
+        else:
+            for each in _draw_splits(log, test, rule, splits, seed, read_pairs_only(compared)):
+                evaluator.score(each if saved is None else saved.with_offer(each, rule))
         inputs += tuple(file for each in given.values() for file in each.entries.origin.files)
 
-        names = [method.name for method in chosen] + listed
         found = Answer(tables=evaluator.tables(log, alpha), notes=[*notes, *evaluator.remarks()])
+        found.add(replayed)
         summary = scorecard.summary_table(found.tables["intervals"], names)
         settings = {"methods": names, "own": own, **asdict(rule), "splits": len(evaluator.counts)}
         settings |= {"k": cutoffs[0], "cutoffs": cutoffs, "paper": paper, "exact": exact}
         settings |= {"alpha": alpha, "seed": seed, "test": None}
-        settings["target"] = printable_target(log if test is None else test, target)
-        if test is not None:
-            settings |= {"split": "given", "probe_share": None, "test": test.origin.name}
-            settings["test_precedes_training"] = given_test.precedes_training
+        settings["target"] = printable_target(log if test is None else test, rule.target)
+        if given_test is not None:
+            settings |= {"probe_share": None, "test": given_test.test.origin.name}
+        if replay is not None:
+            settings |= replay.settings()
+        elif given_test is not None:
+            settings |= {"split": "given", "test_precedes_training": given_test.precedes_training}
         if (segmented := evaluator.segmented) is not None:
             best, baseline = scorecard.leaders(found.tables["intervals"], subjects(names, own))
             found.add(segmented.answer(best, baseline, cutoffs[0], alpha))
             found.tables["by_segment"] = segmented.metrics(cutoffs, baseline)
             summary = _with_segments(summary, found.tables["by_segment"])
             settings |= by_setting(segmented.segments) | {"baseline": baseline}
-            if segmented.segments.starts is not None:
+            if segmented.segments.starts is not None and replay and saved:
+                found.skipped["decay"] = "The table `replay` shows the saved model without updates."
+            elif segmented.segments.starts is not None:
                 found.add(decay(evaluator, best, log if test is None else None, rule, alpha))
         if (leak := tie_leak(as_read, cutoffs[0], alpha, seed)) is not None:
             found.tables["tie_leak"] = leak
@@ -218,24 +275,51 @@ def _cutoffs(k: int | Iterable[int]) -> list[int]:
     return list(dict.fromkeys(map(int, given)))
 
 
-def _check_split(split: str, splits: int, has_test: bool, has_lists: bool) -> None:
-    if has_test and split != "random":
+def _check_split(split: str | None, has_test: bool, has_saved: bool) -> None:
+    if has_saved and (has_test or split not in (None, "replay")):
+        raise InputError(
+            "A trained model is scored on all the events given, which must be later than its own. "
+            "Give those in place of the log, and leave out --test and --split."
+        )
+    if has_test and split not in (None, "random"):
         raise InputError("--test takes the place of a split. Leave out --split.")
-    if has_lists and not has_test and (split == "random" or splits > 1):
+
+
+def _check_lists(split: str, splits: int) -> None:
+    if split == "random" or splits > 1:
         raise InputError(
             "--lists are scored on events that came after they were made. Give those with --test "
             "or, if the lists were made without the log's last events, name one --split in time."
         )
 
 
-def _chosen(methods: Methods | None, repeats: bool, listed: list[str]) -> list[Method]:
+def _replay(
+    log: Log,
+    saved: SavedModels | None,
+    rule: Rule,
+    repeats: bool | None,
+    dates: list[int | None],
+    exact: bool,
+    seed: int,
+) -> tuple[Rule, Replay]:
+    """It starts once every system has lists. `dates` has the first of each."""
+    since = max((date for date in dates if date is not None), default=None)
+    most, rule = MOST_REQUESTS if exact else MOST_SAMPLED_REQUESTS, replace(rule, split="replay")
+    if saved is not None:
+        return rule, Replay.after(saved, rule, since, most, seed)
+    if repeats is None:
+        share = repeat_share(log.rated_at_least(rule.min_rating))
+        rule = replace(rule, repeats=share >= COMMON_REPEATS)
+    return rule, Replay.of_log(log, rule, since, most, seed)
+
+
+def _chosen(methods: Any, simple: Sequence[str], has_others: bool) -> list[Method]:
     if methods is None:
-        return [] if listed else resolve_all([*baselines(repeats), *PAPER_METHODS[1:]])
-    chosen = resolve_all(methods)
-    return chosen
+        return [] if has_others else resolve_all([*simple, *PAPER_METHODS[1:]])
+    return resolve_all(methods)
 
 
-def _with_baselines(chosen: list[Method], names: list[str]) -> list[Method]:
+def _with_baselines(chosen: list[Method], names: Sequence[str]) -> list[Method]:
     """The baselines come first, so that every other method is compared with them."""
     return list({m.name: m for m in (*resolve_all(names), *chosen)}.values())
 

@@ -1,6 +1,6 @@
 """Scoring some methods on one split after another, and keeping what the tables need."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -11,11 +11,13 @@ from aftertaste.evaluation.by_segment import SegmentedRanks
 from aftertaste.evaluation.given_lists import GivenLists
 from aftertaste.evaluation.metrics import Ranks, item_classes
 from aftertaste.evaluation.sampling import Sampling
+from aftertaste.evaluation.saved_models import SavedModels
 from aftertaste.evaluation.scorecard import Scorecard
+from aftertaste.evaluation.served import ListOptions
 from aftertaste.holdout.splits import Split, repeats_note
 from aftertaste.log.log import Log
 from aftertaste.recommenders.methods import Method
-from aftertaste.recommenders.ranking.engine import rank
+from aftertaste.recommenders.ranking.engine import Ranking, rank
 
 _SAMPLING = Sampling(precision=0.005, affordable=1e10)
 
@@ -30,23 +32,38 @@ class Evaluator:
     exact: bool  # whether every user is scored, however long it takes
     seed: int
     segmented: SegmentedRanks | None = None
+    saved: SavedModels | None = None  # which are scored as they are
     cards: dict[str, list[Scorecard]] = field(default_factory=dict)  # by method, one a split
     counts: list[dict[str, float]] = field(default_factory=list)  # one a split
     _notes: list[str] = field(default_factory=list)  # on the first split
     _repeats: bool = False
+    _replayed: bool = False
+
+    @property
+    def options(self) -> ListOptions:
+        groups = None if self.segmented is None else self.segmented.item_groups()
+        return ListOptions(max(self.cutoffs), groups, self.seed)
 
     def score(self, whole: Split) -> None:
         users = None if self.exact else _SAMPLING.draw(whole, self.seed)
         split = whole if users is None else whole.of_users(users)
-        k = max(self.cutoffs)
-        # Bad lists are refused before any training.
-        listed = {name: lists.ranking(split, k) for name, lists in self.lists.items()}
+        options, listed = self.options, self.listed(split)
         ranked = rank(
-            self.methods, split.train, split.probe, k=min(k, split.train.n_items),
-            repeats=split.repeats, among=split.candidates, seed=self.seed,
-            groups=None if self.segmented is None else self.segmented.item_groups(),
+            self.methods, split.train, split.probe, k=min(options.k, split.train.n_items),
+            repeats=split.repeats, among=split.candidates, seed=self.seed, groups=options.groups,
         )  # fmt: skip
-        rankings = dict(zip((each.name for each in self.methods), ranked, strict=True)) | listed
+        rankings = dict(zip((each.name for each in self.methods), ranked, strict=True))
+        if self.saved is not None:
+            rankings |= self.saved.rankings(split, options)
+        self.add(split, rankings | listed, whole)
+
+    def listed(self, split: Split) -> dict[str, Ranking]:
+        """Call it first, so that bad lists are refused before any training."""
+        return {name: each.ranking(split, max(self.cutoffs)) for name, each in self.lists.items()}
+
+    def add(self, split: Split, rankings: Mapping[str, Ranking], whole: Split) -> None:
+        """Keep what every method made of a split: the `whole` one, or a sample of it."""
+        listed = self.lists.keys()
         for name, ranking in rankings.items():
             card = Scorecard.of(ranking, split, self.cutoffs, complete=name not in listed)
             self.cards.setdefault(name, []).append(card)
@@ -54,6 +71,7 @@ class Evaluator:
             self.segmented.add(split, rankings, listed)
         if not self.counts:
             self._notes, self._repeats = list(self._split_notes(whole, split)), split.repeats
+            self._replayed = split.requests is not None
         self.counts.append({"split": len(self.counts) + 1} | self._counts(whole, split))
 
     def tables(self, log: Log, alpha: float) -> dict[str, pl.DataFrame]:
@@ -62,7 +80,7 @@ class Evaluator:
     def remarks(self) -> Iterator[str]:
         yield from self._notes
         total = pl.DataFrame(self.counts).sum().row(0, named=True)
-        if total["unseen_user_links"] or total["unseen_item_links"]:
+        if not self._replayed and (total["unseen_user_links"] or total["unseen_item_links"]):
             yield (
                 f"Of {total['probe_links']:,} held-out links, {total['unseen_user_links']:,} have "
                 f"a user and {total['unseen_item_links']:,} an item without any training link. "
@@ -85,9 +103,11 @@ class Evaluator:
         return {
             "training_links": len(train),
             "probe_links": len(probe),
-            "probe_users": int(np.count_nonzero(probe.user_degrees)),
-            "scored_users": int(np.count_nonzero(scored.probe.user_degrees)),
-            "unseen_user_links": int(probe.user_degrees[train.user_degrees == 0].sum()),
+            "probe_users": len(np.unique(whole.users[probe.user_degrees > 0])),
+            "scored_users": len(np.unique(scored.users[scored.probe.user_degrees > 0])),
+            "unseen_user_links": int(
+                probe.user_degrees[train.user_degrees[whole.users] == 0].sum()
+            ),
             **{
                 f"{name}_item_links": int(probe.item_degrees[items].sum())
                 for name, items in item_classes(train.item_degrees).items()

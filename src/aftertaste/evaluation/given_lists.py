@@ -1,7 +1,11 @@
-"""Top-k lists that another system has made, scored as if a model had ranked them."""
+"""Top-k lists that another system has made, scored as if a model had ranked them.
+
+Lists may be *dated*. A request of a replay then gets its user's latest list from at or before its
+time, and any other split needs one list a user.
+"""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,8 +13,9 @@ import polars as pl
 
 from aftertaste.evaluation.metrics import candidate_counts
 from aftertaste.holdout.splits import Split
+from aftertaste.log.grouping import expand
 from aftertaste.log.ids import Index
-from aftertaste.log.log import Log
+from aftertaste.log.log import NO_TIME, Log
 from aftertaste.log.names import rank
 from aftertaste.reading.alignment import align
 from aftertaste.reading.side_inputs import SideInput
@@ -18,7 +23,7 @@ from aftertaste.reading.top_lists import read_lists
 from aftertaste.recommenders.ranking.engine import UNLISTED, Ranking
 from aftertaste.results.result import Result
 from aftertaste.results.wording import counted
-from aftertaste.runtime.arrays import Bools
+from aftertaste.runtime.arrays import Bools, ranges, starts_of
 from aftertaste.runtime.errors import InputError
 
 NAME = "lists"  # what results call them, in place of a method's name
@@ -50,7 +55,7 @@ class GivenLists:
         """From a file or table with a row for each user and item, or a result of `recommend`."""
         table = source.summary if isinstance(source, Result) else source
         entries = align(read_lists(SideInput(table, log, Index(log.item_ids))), log)
-        if len(entries.links) < len(entries):
+        if pl.DataFrame(entries.arrays()).is_duplicated().any():
             raise InputError(
                 f"{entries.origin.name!r} lists an item twice for one user. Give one list a user, "
                 "with each item once."
@@ -61,17 +66,21 @@ class GivenLists:
     def name(self) -> str:
         return self.entries.origin.name
 
+    @property
+    def first_date(self) -> int | None:
+        return None if self.entries.time is None else int(self.entries.time.min())
+
     def unknown_items(self, split: Split) -> Bools:
         return self.entries.item >= split.train.n_items
 
     def unknown_users(self, split: Split) -> Bools:
-        return self.entries.user >= split.train.n_users
+        return self.entries.user >= split.probe.n_users
 
     def own_items(self, split: Split) -> Bools:
-        """The entries that their user has in training."""
+        """The entries that are in their user's history."""
         known = ~(self.unknown_users(split) | self.unknown_items(split))
         own = np.zeros(len(known), bool)
-        own[known] = split.train.links.find(self.entries.user[known], self.entries.item[known]) >= 0
+        own[known] = split.is_own(self.entries.user[known], self.entries.item[known])
         return own
 
     def unlisted_users(self, split: Split) -> int:
@@ -80,23 +89,61 @@ class GivenLists:
         return int(np.count_nonzero(self.entries.links.user_degrees[probed] == 0))
 
     def ranking(self, split: Split, k: int) -> Ranking:
+        """`places`, unless the lists do not suit the split."""
+        shown = self._for_rows(split)
+        if shown.unlisted_users(split) == np.count_nonzero(split.probe.user_degrees):
+            earlier = "" if self.first_date is None else " from before it"
+            raise InputError(
+                f"No user with a held-out event has a list{earlier} in {self.name!r}. Check that "
+                "the file writes ids as the log does, and that its user and item columns are not "
+                "exchanged."
+            )
+        if self.unknown_items(split).all():
+            raise InputError(f"{self.name!r} names no item of the log. Check how it writes ids.")
+        shown._check_length(split, k, shown._offered(split))
+        return shown._places(split, k)
+
+    def places(self, split: Split, k: int) -> Ranking:
         """Entries that are no candidates drop out, as they would from a model's ranking.
 
         An item that the log lacks keeps its place, and is a miss.
         """
-        train, probe = split.train.links, split.probe
-        if self.unlisted_users(split) == np.count_nonzero(probe.user_degrees):
-            raise InputError(
-                f"No user with a held-out event has a list in {self.name!r}. Check that the file "
-                "writes ids as the log does, and that its user and item columns are not exchanged."
-            )
-        if self.unknown_items(split).all():
-            raise InputError(f"{self.name!r} names no item of the log. Check how it writes ids.")
+        return self._for_rows(split)._places(split, k)
+
+    def _for_rows(self, split: Split) -> "GivenLists":
+        """With a list for each row of the probe. In a replay, requests become its users."""
+        entries, requests = self.entries, split.requests
+        times = np.full(len(entries), NO_TIME) if entries.time is None else entries.time
+        rows = pl.DataFrame({"user": entries.user, "time": times}).with_row_index("first")
+        rows = rows.sort("user", "time", "first")
+        lists = rows.with_row_index("start").group_by("user", "time").agg(pl.min("start"), pl.len())
+        if requests is None:
+            if lists["user"].is_duplicated().any():
+                raise InputError(
+                    f"{self.name!r} has several dated lists for one user, which only a replay can "
+                    "score. Give the whole log, without --test, --split and --splits."
+                )
+            return self
+        asked = pl.DataFrame({"user": requests.user, "time": requests.time}).with_row_index()
+        found = asked.sort("time").join_asof(
+            lists.sort("time"), on="time", by="user", check_sortedness=False
+        )
+        starts, lengths = found.sort("index")["start", "len"].fill_null(0).cast(pl.Int64)
+        shown = entries.take(
+            rows["first"].to_numpy()[ranges(starts.to_numpy(), lengths.to_numpy())]
+        )
+        user, ids = expand(starts_of(lengths.to_numpy())), entries.user_ids.gather(requests.user)
+        return GivenLists(replace(shown, user=user, user_ids=ids))
+
+    def _offered(self, split: Split) -> Bools:
         kept = ~self.unknown_users(split)
-        if split.candidates is not None:
-            kept &= np.append(split.candidates, False)[self.entries.item.clip(max=train.n_items)]
-        self._check_length(split, k, kept)
-        kept &= split.repeats | ~self.own_items(split)
+        if (among := split.candidates) is not None:
+            kept &= np.append(among, False)[self.entries.item.clip(max=len(among))]
+        return kept
+
+    def _places(self, split: Split, k: int) -> Ranking:
+        train, probe = split.train.links, split.probe
+        kept = self._offered(split) & (split.repeats | ~self.own_items(split))
         lists = pl.DataFrame({"user": self.entries.user[kept], "item": self.entries.item[kept]})
         lists = lists.with_columns(place=pl.int_range(pl.len(), dtype=pl.Int32).over("user"))
         wanted = pl.DataFrame({"user": probe.users(), "item": probe.items})
@@ -113,14 +160,17 @@ class GivenLists:
         return Ranking(users, greater, tied, candidates, top_items)
 
     def remarks(self, split: Split) -> Iterator[str]:
-        if unlisted := self.unlisted_users(split):
+        shown = self._for_rows(split)
+        if (unlisted := shown.unlisted_users(split)) and split.requests is None:
             yield f"Users with held-out events and no list, who count as misses: {unlisted:,}."
-        if not split.repeats and (own := np.count_nonzero(self.own_items(split))):
+        elif unlisted:
+            yield f"Requests whose user had no list yet, which count as misses: {unlisted:,}."
+        if not split.repeats and (own := np.count_nonzero(shown.own_items(split))):
             yield (
                 f"Listed items that their user has already, which were passed over: {own:,}. "
                 "--repeats scores them."
             )
-        if strangers := len(np.unique(self.entries.user[self.unknown_users(split)])):
+        if strangers := len(np.unique(self.entries.user[self.entries.user >= split.train.n_users])):
             yield f"Users with a list whom the log lacks, who are not scored: {strangers:,}."
         if unknown := np.count_nonzero(self.unknown_items(split)):
             yield f"Listed items that the log lacks, which count as misses: {unknown:,}."

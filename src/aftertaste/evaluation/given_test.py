@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from aftertaste.holdout.targets import with_kinds
 from aftertaste.holdout.tasks import SplitName
 from aftertaste.log.clock import time_span
 from aftertaste.log.ids import Index
@@ -12,11 +13,13 @@ from aftertaste.log.links import repeat_share
 from aftertaste.log.log import NO_TIME, Log
 from aftertaste.reading.alignment import align
 from aftertaste.reading.events import keep
-from aftertaste.reading.read import LogLike
+from aftertaste.reading.options import Scan
+from aftertaste.reading.read import LogLike, as_log
 from aftertaste.reading.side_events import read_side_events
 from aftertaste.recommenders.protocol import COMMON_REPEATS
 from aftertaste.runtime.arrays import Bools, Int64s
 from aftertaste.runtime.errors import InputError
+from aftertaste.serving.inputs import are_sessions
 
 _ABOUT_ONE = 1.5  # test events a user
 _NEARLY_ALL = 0.9
@@ -31,6 +34,36 @@ class GivenTest:
     test: Log
 
     @classmethod
+    def of_later_events(cls, source: LogLike, log: Log, kind_column: str | None) -> "GivenTest":
+        """For a trained model, whose events are `log`. The users may all be new."""
+        if isinstance(source, Scan) and isinstance(source.source, Log):
+            source = as_log(source)
+        test = source
+        if not isinstance(source, Log):
+            test = read_side_events(source, log, Index(log.item_ids))
+            if len(test) and ("user" not in test.origin.roles or are_sessions(test, log)):
+                raise InputError(
+                    "The later events name no user of the model's kind. Give them a column of "
+                    "users, as the model's log had."
+                )
+        if not len(test):
+            raise InputError("There is no later event to score the model on." + _left_out(test))
+        if (log.item_numbers((test := test.compact()).item_ids) < 0).all():
+            raise InputError(
+                "The later events have no item in common with the model. Check that they write "
+                "ids as its log did, and that their user and item columns are not exchanged."
+            )
+        log, test = _joined(log, with_kinds(test, kind_column))
+        trained_on = _rows_of_the_log(log, test)
+        if 2 * np.count_nonzero(trained_on) > len(test):
+            raise InputError(
+                f"The model has {np.count_nonzero(trained_on):,} of these {len(test):,} events "
+                "already. Give it events that came after its training, or name its method to "
+                "evaluate that on this log."
+            )
+        return cls(log, keep(test, ~trained_on, "known to the model"))
+
+    @classmethod
     def read(cls, source: LogLike, log: Log) -> "GivenTest":
         test = source
         if not isinstance(source, Log):
@@ -41,9 +74,10 @@ class GivenTest:
                     "a column of users, or leave out --test and name a --split."
                 )
         if not len(test):
-            why = (f" Left out for {x}: {rows:,}." for x, rows in test.origin.left_out.items())
-            raise InputError("--test has no event." + "".join(why))
-        log, test = _aligned(log, test if isinstance(source, Log) else test.compact())
+            raise InputError("--test has no event." + _left_out(test))
+        known = log
+        log, test = _joined(log, test if isinstance(source, Log) else test.compact())
+        _check_overlap(known, test)
         trained_on = _rows_of_the_log(log, test)
         if 2 * np.count_nonzero(trained_on) > len(test):
             raise InputError(
@@ -106,8 +140,11 @@ def _rows_of_the_log(log: Log, test: Log) -> Bools:
     return same
 
 
-def _aligned(log: Log, test: Log) -> tuple[Log, Log]:
-    numbered = align(test, log)
+def _left_out(test: Log) -> str:
+    return "".join(f" Left out for {x}: {rows:,}." for x, rows in test.origin.left_out.items())
+
+
+def _check_overlap(log: Log, numbered: Log) -> None:
     for side, numbers, known in (
         ("item", numbered.item, log.n_items), ("user", numbered.user, log.n_users)
     ):  # fmt: skip
@@ -116,6 +153,10 @@ def _aligned(log: Log, test: Log) -> tuple[Log, Log]:
                 f"--test has no {side} in common with the log. Check that both files write ids "
                 "alike, and that their user and item columns are not exchanged."
             )
+
+
+def _joined(log: Log, test: Log) -> tuple[Log, Log]:
+    numbered = align(test, log)
     attributes = numbered.item_attributes
     if test.item_attributes.width:  # which also describe the items that only the test has
         rows = pl.repeat(None, numbered.n_items, dtype=pl.Int64, eager=True)

@@ -6,6 +6,8 @@ equally likely to stand at each position p from g + 1 to g + t. So
     ranking score = (g + (t + 1)/2) / n          0.5 by chance; lower is better
     hit           = P(p ≤ k)                     precision and recall add these for each user
     DCG           = E[1 / log₂(p + 1) if p ≤ k]  NDCG is a user's sum, over the best possible
+
+In a replay, a request takes the user's place in these, and users stay the independent units.
 """
 
 from collections.abc import Sequence
@@ -22,7 +24,7 @@ from aftertaste.log.links import Links
 from aftertaste.recommenders.protocol import ACCURACY as ACCURACY
 from aftertaste.recommenders.protocol import NICHE_DEGREE
 from aftertaste.recommenders.ranking.engine import Ranking
-from aftertaste.runtime.arrays import Bools, Float64s, Int32s, Int64s, starts_of
+from aftertaste.runtime.arrays import Bools, Float64s, Int32s, Int64s
 
 HOT_SHARE = 1 / 3  # of the training links
 _TOP_K_BAND = 0.02  # a share of the metric's value
@@ -49,13 +51,23 @@ def item_classes(degrees: Int64s) -> dict[str, Bools]:
 
 
 def candidate_counts(split: Split) -> Int32s:
-    """How many items are ranked for each user."""
-    train, among = split.train.links, split.candidates
-    if among is None:
-        offered, own = train.n_items, train.user_degrees
-    else:
-        offered, own = int(among.sum()), np.diff(starts_of(among[train.items])[train.starts])
-    return (offered - own * (not split.repeats)).astype(np.int32)
+    """How many items are ranked for each row of the probe."""
+    among = split.candidates
+    offered = split.train.n_items if among is None else int(among.sum())
+    return (offered - split.own_counts(among) * (not split.repeats)).astype(np.int32)
+
+
+def candidates_in_group(
+    probe: Links, groups: Int32s, offered: Bools, hidden: Links | None
+) -> Int32s:
+    """For each probe link, how many `offered` items of its item's group its row does not hide."""
+    size = np.int64(groups.max() + 1)
+    counts = np.bincount(groups[offered], minlength=size)[groups[probe.items]]
+    if hidden is not None:
+        own = np.sort((hidden.users() * size + groups[hidden.items])[offered[hidden.items]])
+        wanted = probe.users() * size + groups[probe.items]
+        counts -= np.searchsorted(own, wanted, "right") - np.searchsorted(own, wanted)
+    return counts.astype(np.int32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +80,7 @@ class Ranks:
     tied: Int32s  # t, the link's own item included
     candidates: Int32s  # n
     complete: bool = True  # false for given lists, which place only the first few items
+    request: Int32s | None = None  # of each link, in a replay
 
     @classmethod
     def of(cls, ranking: Ranking, probe: Links) -> "Ranks":
@@ -76,11 +89,21 @@ class Ranks:
         return cls(probe.users(), probe.items, ranking.greater, ranking.tied, candidates)
 
     @classmethod
+    def on(cls, split: Split, ranking: Ranking, complete: bool = True) -> "Ranks":
+        """Of a split, which may be a replay's."""
+        return replace(cls.of(ranking, split.probe), complete=complete)._of_users(split)
+
+    @classmethod
     def by_chance(cls, split: Split) -> "Ranks":
         """What a constant scorer gives."""
-        user = split.probe.users()
-        candidates = candidate_counts(split)[user]
-        return cls(user, split.probe.items, np.zeros_like(user), candidates, candidates)
+        row = split.probe.users()
+        tied = candidate_counts(split)[row]
+        return cls(row, split.probe.items, np.zeros_like(row), tied, tied)._of_users(split)
+
+    def _of_users(self, split: Split) -> "Ranks":
+        if split.requests is None:
+            return self
+        return replace(self, user=split.users[self.user], request=self.user)
 
     def among(self, items: Bools) -> "Ranks":
         """The links of some items alone. Their candidates stay as they are."""
@@ -89,7 +112,8 @@ class Ranks:
     def where(self, kept: Bools | Int32s) -> "Ranks":
         """Some of the links, in rising order."""
         names = "user", "item", "greater", "tied", "candidates"
-        return replace(self, **{name: getattr(self, name)[kept] for name in names})
+        request = None if self.request is None else self.request[kept]
+        return replace(self, request=request, **{x: getattr(self, x)[kept] for x in names})
 
     def accuracy(self, k: int) -> dict[str, Observations]:
         return {
@@ -120,7 +144,8 @@ class Ranks:
     def ranking_score(self) -> Observations:
         if not self.complete:
             return Observations(self.user, np.full(len(self.user), np.nan))
-        return Observations(self.user, (self.greater + (self.tied + 1) / 2) / self.candidates)
+        place = self.greater + (self.tied + 1) / 2  # beyond all, for an item that a model lacks
+        return Observations(self.user, place / np.maximum(self.candidates, place))
 
     def ndcg(self, k: int) -> Observations:
         """Each link's part in its user's NDCG. A user's weights add up to one."""
@@ -150,7 +175,7 @@ class Ranks:
 
     @cached_property
     def _firsts(self) -> Int64s:
-        return first_of_each(self.user)
+        return first_of_each(self.user if self.request is None else self.request)
 
     @cached_property
     def _counts(self) -> Int64s:

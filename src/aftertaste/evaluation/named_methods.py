@@ -13,12 +13,16 @@ from aftertaste.runtime.errors import InputError
 Methods: TypeAlias = MethodLike | Iterable[MethodLike] | Mapping[str, MethodLike]
 
 POPULARITY, BUY_AGAIN = "popularity", "buy-again"
+RECENT_BEST_SELLERS, DECAYED_BUY_AGAIN = "recent-best-sellers", "decayed-buy-again"
+_RULES = (BUY_AGAIN, RECENT_BEST_SELLERS, DECAYED_BUY_AGAIN)
 PAPER_METHODS = (POPULARITY, "item-cf", "mass-diffusion", "heat-conduction", "hybrid")
 
 
-def baselines(repeats: bool) -> tuple[str, ...]:
+def baselines(repeats: bool, replay: bool = False) -> tuple[str, ...]:
     """The lists that need no model, which any model must beat."""
-    return (POPULARITY, BUY_AGAIN) if repeats else (POPULARITY,)
+    shared = (POPULARITY, RECENT_BEST_SELLERS) if replay else (POPULARITY,)
+    own = (BUY_AGAIN, DECAYED_BUY_AGAIN) if replay else (BUY_AGAIN,)
+    return (*shared, *own) if repeats else shared
 
 
 def is_own(method: Method) -> bool:
@@ -29,7 +33,7 @@ def is_own(method: Method) -> bool:
 def subjects(methods: Sequence[str], own: Sequence[str]) -> list[str]:
     """What an evaluation is about: the caller's own models, or else the personal methods."""
     rivals = [name for name in methods if name != POPULARITY]
-    return list(own) or [name for name in rivals if name != BUY_AGAIN] or rivals
+    return list(own) or [name for name in rivals if name not in _RULES] or rivals
 
 
 def read_pairs_only(methods: Iterable[Method]) -> bool:

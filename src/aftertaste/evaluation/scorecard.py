@@ -15,6 +15,7 @@ from aftertaste.inference.estimates import UNIT, Estimate, Observations, first_o
 from aftertaste.inference.verdicts import verdicts
 from aftertaste.log.log import Log
 from aftertaste.recommenders.ranking.engine import Ranking
+from aftertaste.runtime.arrays import Float64s
 
 _COMPARED = (*ACCURACY, "niche_ranking_score", "hot_ranking_score", "niche_ndcg")
 _LEADING = ("ranking_score", "niche_ranking_score", "ndcg")  # first in the summary, with intervals
@@ -34,13 +35,15 @@ class Scorecard:
         """The first of the list lengths leads. `complete` is false for given lists."""
         assert ranking.top_items is not None
         train, k = split.train.links, cutoffs[0]
-        ranks = replace(Ranks.of(ranking, split.probe), complete=complete)
+        ranks = Ranks.on(split, ranking, complete)
+        users = split.users[ranking.users]
+        firsts = first_of_each(users)  # diversity is that of one list a user
         classes = item_classes(train.item_degrees)
         offered = np.ones(train.n_items, bool) if split.candidates is None else split.candidates
         by_user: dict[str, Observations] = {}
         of_catalogue: dict[str, float] = {}
         for prefix, items in (("", offered), ("niche_", classes["niche"] & offered)):
-            lists = TopLists(ranking.users, ranking.top_items[:, :k], train, items)
+            lists = TopLists(users[firsts], ranking.top_items[firsts, :k], train, items)
             observed = ranks.among(items).accuracies([k] if prefix else cutoffs)
             observed |= {"personalisation": lists.personalisation(), "novelty": lists.novelty()}
             by_user |= {prefix + metric: values for metric, values in observed.items()}
@@ -49,7 +52,7 @@ class Scorecard:
         by_user["hot_ranking_score"] = ranks.among(classes["hot"]).ranking_score()
         degrees = {
             "item": Observations(ranks.user, train.item_degrees[ranks.item].astype(float)),
-            "user": Observations(ranks.user, train.user_degrees[ranks.user].astype(float)),
+            "user": Observations(ranks.user, split.own_counts()[split.probe.users()].astype(float)),
         }
         return cls(by_user, of_catalogue, degrees)
 
@@ -81,7 +84,7 @@ def leaders(intervals: pl.DataFrame, subjects: Sequence[str]) -> tuple[str, str 
 
 
 def _user_table(cards: Cards, log: Log) -> pl.DataFrame:
-    """One row a method, split and user. The ranking score is the mean over their links."""
+    """One row a method, split and user. It has means over their links, or their requests."""
     parts = []
     for method, own in cards.items():
         for number, card in enumerate(own, start=1):
@@ -94,11 +97,16 @@ def _user_table(cards: Cards, log: Log) -> pl.DataFrame:
                 "split": number,
                 "training_links": card.degrees["user"].value[firsts].astype(np.int64),
                 "probe_links": links,
-                "ranking_score": np.add.reduceat(scores.value, firsts) / links,
+                "ranking_score": _user_means(scores),
             }
             metrics = (name for name in card.by_user if name.partition("@")[0] in TOP_K)
-            parts.append(pl.DataFrame(columns | {m: card.by_user[m].value for m in metrics}))
+            parts.append(pl.DataFrame(columns | {m: _user_means(card.by_user[m]) for m in metrics}))
     return pl.concat(parts).fill_nan(None)
+
+
+def _user_means(observed: Observations) -> Float64s:
+    firsts = first_of_each(observed.user)
+    return np.add.reduceat(observed.value, firsts) / np.diff(firsts, append=len(observed))
 
 
 def _splits_table(cards: Cards) -> pl.DataFrame:

@@ -57,7 +57,9 @@ class Holdout:
     def cut(cls, histories: Histories, task: TaskName, plan: HoldoutPlan) -> "Holdout":
         """`next-period` needs a cut in time. For `live`, cut each of `LIVE_TASKS`."""
         if plan.in_time and histories.time is not None:  # or every late stray would be a target
-            histories = histories.take(histories.time <= time_span(histories.time)[1])
+            end = time_span(histories.time)[1]
+            if plan.since is None or plan.since <= end:
+                histories = histories.take(histories.time <= end)
         wanted = np.ones(len(histories), bool)
         if plan.wanted is not None:
             wanted = plan.wanted[histories.rows]

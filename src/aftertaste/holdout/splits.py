@@ -11,13 +11,14 @@ from typing import get_args
 import numpy as np
 
 from aftertaste.holdout import cuts
+from aftertaste.holdout.requests import Requests
 from aftertaste.holdout.targets import Target, target_events, target_items
 from aftertaste.holdout.tasks import TASK_OF_SPLIT, SplitName, Task
 from aftertaste.log.columns import Columns
 from aftertaste.log.histories import Histories, Ties
 from aftertaste.log.links import Links, first_events
 from aftertaste.log.log import NO_TIME, Log
-from aftertaste.runtime.arrays import Bools, Int32s
+from aftertaste.runtime.arrays import Bools, Int32s, Int64s, starts_of
 from aftertaste.runtime.errors import InputError, Unsupported, check_between, check_choice
 from aftertaste.runtime.options import hold_memory
 from aftertaste.runtime.streams import generator
@@ -48,7 +49,10 @@ class Rule:
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """Both parts keep the whole log's numbers for users and items."""
+    """Both parts keep the whole log's numbers for users and items.
+
+    The probe has a *row* for each user or, in a replay, for each request.
+    """
 
     train: Log
     probe: Links
@@ -57,6 +61,37 @@ class Split:
     repeated: int  # held-out events that repeat a training link, whether ranked or not
     held: Int32s  # all the events behind the probe, before any sampling of users
     candidates: Bools | None = None  # the items that are ranked, if a target rules others out
+    requests: Requests | None = None  # of a replay, on a log whose rows lie in their order
+
+    @property
+    def users(self) -> Int32s:
+        """The user of each row. They never fall."""
+        if self.requests is None:
+            return np.arange(self.probe.n_users, dtype=np.int32)
+        return self.requests.user
+
+    def is_own(self, row: Int32s, item: Int32s) -> Bools:
+        """Whether each item is in the history of the row beside it."""
+        if self.requests is None:
+            return self.train.links.find(row, item) >= 0
+        histories, stop = self.requests.histories, self.requests.stop
+        link = histories.log.links.find(self.users[row], item)
+        return (link >= 0) & (first_events(histories.log)[link] < histories.rows[stop[row]])
+
+    def own_counts(self, among: Bools | None = None) -> Int64s:
+        """How many items, or how many of these, each row's history has."""
+        if self.requests is None:
+            train = self.train.links
+            if among is None:
+                return train.user_degrees
+            return np.diff(starts_of(among[train.items])[train.starts])
+        histories, stop = self.requests.histories, self.requests.stop
+        first = np.zeros(len(histories.log), bool)
+        first[first_events(histories.log)] = True
+        if among is not None:
+            first &= among[histories.log.item]
+        before = starts_of(first[histories.rows])
+        return before[stop] - before[stop - self.requests.lengths]
 
     def of_users(self, chosen: Bools) -> "Split":
         """The same training log, with the probe of some users only."""
@@ -71,7 +106,7 @@ def hold_for_splits(log: Log, copies: int) -> None:
 
 def split_log(log: Log, rule: Rule, *, seed: int = 0, bare: bool = False) -> Split:
     """Training events come in each user's order, or with `bare`, as users and items alone."""
-    linking = _linking(log, rule.min_rating)
+    linking = linking_events(log, rule.min_rating)
     scored = linking & target_events(log, rule.target)
     histories = None
     if rule.split == "random":
@@ -93,7 +128,7 @@ def split_at(
 ) -> Split:
     """Train on what came before `since`, and predict the events from then up to `until`."""
     assert log.time is not None
-    linking = _linking(log, rule.min_rating)
+    linking = linking_events(log, rule.min_rating)
     scored = linking & target_events(log, rule.target) & (log.time >= since)
     if until is not None:
         scored &= log.time < until
@@ -114,17 +149,22 @@ def moments(log: Log, rule: Rule, folds: int) -> list[int]:
             f"{folds} folds of {rule.probe_share:.0%} each leave nothing to train on. Lower "
             "--splits or --probe-share."
         )
-    scored = _linking(log, rule.min_rating) & target_events(log, rule.target)
+    scored = scored_events(log, rule)
     times = log.time[scored & (log.time != NO_TIME)]
     if not len(times):
         raise Unsupported("No event that could be predicted has a time. Use another --split.")
     return cuts.cut_times(times, rule.probe_share, folds)
 
 
+def scored_events(log: Log, rule: Rule) -> Bools:
+    """Those that may be predicted: they make a link, and meet the target."""
+    return linking_events(log, rule.min_rating) & target_events(log, rule.target)
+
+
 def given_split(log: Log, test: Log, rule: Rule, *, seed: int = 0, bare: bool = False) -> Split:
     """Train on `log` and predict `test`. They must number users and items alike."""
-    train = _training_log(log, _linking(log, rule.min_rating), rule.ties, seed, bare)
-    scored = _linking(test, rule.min_rating) & target_events(test, rule.target)
+    train = _training_log(log, linking_events(log, rule.min_rating), rule.ties, seed, bare)
+    scored = scored_events(test, rule)
     split = _paired(train, test, scored, rule.repeats)
     return replace(split, candidates=target_items(log, rule.target, test))
 
@@ -136,7 +176,12 @@ def in_history_order(log: Log, ties: Ties = "random", seed: int = 0) -> Log:
     """
     if log.order == "none" or (log.time is None and (log.user[1:] >= log.user[:-1]).all()):
         return log
-    return log.take(_ordered_events(log, Histories.of(log, ties=ties, seed=seed)))
+    return log.take(history_order(log, ties, seed))
+
+
+def history_order(log: Log, ties: Ties, seed: int) -> Int32s:
+    """The log's rows, user after user and earliest first."""
+    return _ordered_events(log, Histories.of(log, ties=ties, seed=seed))
 
 
 def repeats_note(repeated: int, repeats: bool) -> Iterator[str]:
@@ -198,7 +243,7 @@ def _paired(train: Log, source: Log, scored: Bools, repeats: bool) -> Split:
     return Split(train, probe.links, held[first_events(probe)], repeats, int(repeated.sum()), held)
 
 
-def _linking(log: Log, min_rating: float | None) -> Bools:
+def linking_events(log: Log, min_rating: float | None) -> Bools:
     if min_rating is None or log.rating is None:
         return np.ones(len(log), bool)
     return ~(log.rating < min_rating)

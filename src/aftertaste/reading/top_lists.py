@@ -1,6 +1,10 @@
-"""Reading top-k lists that a recommender has made: a row for each user and item."""
+"""Reading top-k lists that a recommender has made: a row for each user and item.
+
+Beside a log with real times, a column of times dates them. A list is a user's rows of one time.
+"""
 
 import re
+from contextlib import suppress
 from functools import partial
 
 import polars as pl
@@ -8,11 +12,14 @@ import polars as pl
 from aftertaste.log.ids import as_text, encode
 from aftertaste.log.log import Log
 from aftertaste.log.names import is_key, listed, plain
-from aftertaste.reading.columns.values import reject, share_numeric, try_numbers
+from aftertaste.reading.columns.clock import Clock, settle_clock
+from aftertaste.reading.columns.values import BadValue, reject, share_numeric, try_numbers
+from aftertaste.reading.options import ReadOptions
 from aftertaste.reading.side_ids import id_rows
 from aftertaste.reading.side_inputs import SideInput, flat_columns, is_row_number
 from aftertaste.reading.sources.opening import explained
 from aftertaste.reading.sources.table import Table
+from aftertaste.runtime.arrays import Int64s
 from aftertaste.runtime.errors import InputError
 
 _RANK = "rank|ranking|position|pos|place|slot"
@@ -27,14 +34,45 @@ def read_lists(lists: SideInput) -> Log:
         if (table := lists.table) is None:
             raise InputError("It holds no list.")
         columns = _id_columns(lists, table)
-        others = [name for name in table.sample.columns if name not in columns.values()]
+        dates = _date_columns(lists, table)
+        others = [name for name in table.sample.columns if name not in (*columns.values(), *dates)]
         keys = _order_columns(table, others)
-        entries = id_rows(table, columns, partial(_with_keys, keys), keys).drop_nulls("user")
-        if not len(entries):
+        entries = id_rows(table, columns, partial(_with_keys, keys, dates), [*keys, *dates])
+        if not len(entries := entries.drop_nulls("user")):
             raise InputError("It holds no list.")
-        entries = _best_first(entries, keys)
+        if dates:
+            entries = entries.with_columns(time=_times(entries["time"].alias(dates[0]), lists.log))
+        which = pl.struct("user", "time").rank("dense") if dates else pl.col("user")
+        entries = _best_first(entries.with_columns(list=which), keys)
     (user, user_ids), (item, item_ids) = encode(entries["user"]), encode(entries["item"])
-    return Log(user, item, user_ids, item_ids, origin=lists.origin)
+    time = entries["time"].to_numpy() if dates else None
+    return Log(user, item, user_ids, item_ids, time=time, origin=lists.origin)
+
+
+def _date_columns(lists: SideInput, table: Table) -> list[str]:
+    """The one that says when each list was made, if any. An item's own date does not."""
+    name = lists.column(table, "time") if lists.log.order == "time" else None
+    return [] if name is None or name in lists.log.item_attributes else [name]
+
+
+def _times(values: pl.Series, log: Log) -> Int64s:
+    """Text is read as the log's dates were, if it can be. Numbers show their own unit."""
+    fields = log.origin.recipe.clock
+    clock = Clock(**{**fields, "formats": tuple(fields["formats"])}) if fields else None
+    times = None
+    if clock is not None and clock.formats:
+        with suppress(BadValue):
+            times = clock.convert(values)
+    try:
+        if times is None:
+            own = settle_clock(values, lambda: [values], ReadOptions())
+            clock = clock if own is None or own.counts else own
+            times = None if clock is None else clock.convert(values)
+    except BadValue as bad:
+        raise InputError(f"Among its dates, {bad.problem}") from None
+    if times is None or times.null_count():
+        raise InputError(f"Give every row a time in {values.name!r}, or leave that column out.")
+    return times.to_numpy()
 
 
 def _id_columns(lists: SideInput, table: Table) -> dict[str, str]:
@@ -67,7 +105,9 @@ def _descending(name: str) -> bool | None:
     return None
 
 
-def _with_keys(keys: list[str], ids: pl.DataFrame, cells: pl.DataFrame) -> pl.DataFrame:
+def _with_keys(
+    keys: list[str], dates: list[str], ids: pl.DataFrame, cells: pl.DataFrame
+) -> pl.DataFrame:
     filled = ids["user"].is_not_null() | ids["item"].is_not_null()
     for values in ids:
         problem = f"is not usable. Give every row its {values.name}."
@@ -76,7 +116,7 @@ def _with_keys(keys: list[str], ids: pl.DataFrame, cells: pl.DataFrame) -> pl.Da
         numbers, texts = try_numbers(cells[name]), as_text(cells[name]).fill_null("")
         reject(filled & numbers.is_null(), texts, "is not usable. Give every row a number.")
         ids = ids.with_columns(numbers.alias(f"key {name}"))
-    return ids
+    return ids.with_columns(cells[name].alias("time") for name in dates)
 
 
 def _best_first(entries: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
@@ -93,7 +133,7 @@ def _best_first(entries: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
         return entries
     if keys and not any(_is_one_way(entries, pl.col(f"key {name}")) for name in keys):
         raise unclear
-    item, steps = pl.col("item"), len(entries) - entries["user"].n_unique()
+    item, steps = pl.col("item"), len(entries) - entries["list"].n_unique()
     alphabetical = item.rank("dense").cast(pl.Int64)
     by_id = alphabetical, item.cast(pl.Int64, strict=False).fill_null(alphabetical)
     if not keys and steps >= _FEWEST_STEPS and any(_is_one_way(entries, x) for x in by_id):
@@ -102,6 +142,6 @@ def _best_first(entries: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
 
 
 def _is_one_way(entries: pl.DataFrame, values: pl.Expr) -> bool:
-    """Whether the values only rise, or only fall, within every user's rows."""
-    steps = entries.with_columns(step=values).select(pl.col("step").diff().over("user")).to_series()
+    """Whether the values only rise, or only fall, within every list."""
+    steps = entries.with_columns(step=values).select(pl.col("step").diff().over("list")).to_series()
     return not ((steps > 0).any() and (steps < 0).any())

@@ -120,7 +120,9 @@ def compare(
             "structure": partial(
                 structure, log, by=whole, replicates=replicates, **linking, **shared
             ),
-            "evaluate": partial(evaluate, log, _METHODS, ties=ties, **linking, **shared),
+            "evaluate": partial(
+                evaluate, log, _METHODS, split="random", ties=ties, **linking, **shared
+            ),
         })  # fmt: skip
         parts["describe"] = describe(log, min_rating=linking["min_rating"], paper=paper)
         report = Result("report", pl.DataFrame(), log=log.outline(), skipped=skipped, parts=parts)

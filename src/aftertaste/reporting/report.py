@@ -74,7 +74,8 @@ def report(
             of each null, not one, and evaluated beside the paper's five.
         by: Also give the answers for each segment: a column, an attribute, `activity`, or a period
             such as `month`.
-        split: How `evaluate` and `attribute` hold events out. Each has its own default.
+        split: How `evaluate` and `attribute` hold events out. By default at random, and each
+            user's last event.
         repeats: Whether users' own items are candidates. By default, where 5% of events or more
             are repeats, the advice and a second evaluation allow them.
         replicates: Null logs for `memory` and `structure`. By default 99 shuffles, and 19 networks
@@ -201,7 +202,11 @@ def _sections(
     own = [] if method is None else [resolve(method)]
     last = "random" if log.order == "none" else "leave-last-out"
     special: dict[str, dict[str, Any]] = {
-        "evaluate": {"methods": [*PAPER_METHODS, *(m for m in own if m.name not in PAPER_METHODS)]},
+        "evaluate": {
+            "methods": [*PAPER_METHODS, *(m for m in own if m.name not in PAPER_METHODS)],
+            "split": given.get("split", "random"),
+            "repeats": given.get("repeats", False),
+        },
         "repeats": {"split": given.get("split", last), "repeats": True},
         "attribute": {
             "methods": own or ["mass-diffusion" if log.order == "none" else "recency"],

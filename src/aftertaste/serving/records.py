@@ -124,11 +124,11 @@ class Records:
         else:
             known = old.links.find(new.user, new.item) >= 0
         joined = self._joined(old, new.take(~known))
-        return user_after_user(_appended(events.take(np.flatnonzero(~theirs)), joined))
+        return user_after_user(appended(events.take(np.flatnonzero(~theirs)), joined))
 
     def _joined(self, old: Log, new: Log) -> Log:
         """Both logs' events, in order. Of those at one time, the old come first."""
-        events = _appended(old, new)
+        events = appended(old, new)
         if len(old) or events.time is not None:
             keys = (events.user,) if events.time is None else (events.time, events.user)
             events = events.take(np.lexsort(keys))
@@ -137,7 +137,7 @@ class Records:
         return events
 
 
-def _appended(old: Log, new: Log) -> Log:
+def appended(old: Log, new: Log) -> Log:
     """With the fields that the old log has."""
     given, arrays = new.arrays(), dict[str, Any]()
     for name, values in old.arrays().items():

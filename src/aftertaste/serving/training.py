@@ -95,7 +95,7 @@ def train(
         check_count("--seed", seed, least=0)
         if split is not None:
             check_choice("--split", split, get_args(SplitName))
-        chosen = resolve(method)
+        chosen, split = resolve(method), None if split == "replay" else split
         with opened(log, naming=target, event_bytes=_EVENT_BYTES) as source:
             sample = source.sample(seed, every_item=True)
             log, threshold = sample.log, sample.log.link_threshold(min_rating, paper)

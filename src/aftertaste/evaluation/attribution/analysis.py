@@ -137,6 +137,11 @@ def attribute(
             raise InputError("Give --write-logs first, and --score-lists once the lists are there.")
         if dry_run and score_lists is not None:
             raise InputError("--score-lists trains nothing. Leave out --dry-run.")
+        if split == "replay":
+            raise Unsupported(
+                "attribute retrains on altered logs, which cannot be replayed. Use --split "
+                "global-time, or evaluate for a replay."
+            )
         split = split or ("random" if log.order == "none" else "leave-last-out")
         rule = Rule(
             split, probe_share, target, repeats, log.link_threshold(min_rating, paper), ties

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from aftertaste.recommenders import adapters
 from aftertaste.recommenders.auto.model import Auto
 from aftertaste.recommenders.models import diffusions
-from aftertaste.recommenders.models.buy_again import BuyAgain
+from aftertaste.recommenders.models.buy_again import BuyAgain, DecayedBuyAgain
 from aftertaste.recommenders.models.ease import Ease
-from aftertaste.recommenders.models.popularity import Popularity
+from aftertaste.recommenders.models.popularity import Popularity, RecentBestSellers
 from aftertaste.recommenders.models.recency import recency
 from aftertaste.recommenders.protocol import Recommender
 from aftertaste.results import references
@@ -29,7 +29,9 @@ class Builder:
 
 BUILT_IN: Mapping[str, Builder] = {
     "popularity": Builder(Popularity),
+    "recent-best-sellers": Builder(RecentBestSellers),
     "buy-again": Builder(BuyAgain),
+    "decayed-buy-again": Builder(DecayedBuyAgain),
     "item-cf": Builder(diffusions.item_cf),
     "mass-diffusion": Builder(diffusions.mass_diffusion),
     "heat-conduction": Builder(diffusions.heat_conduction),

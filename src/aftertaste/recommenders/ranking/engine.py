@@ -68,6 +68,7 @@ class Ranking:
     top_scores: Float64s | None = None  # beside `top_items`, padded with NaN
     total_scores: Float64s | None = None  # one an item; users who have collected it give 0
     in_group: Int32s | None = None  # probe links × (greater, tied), among the item's `groups` alone
+    group_candidates: Int32s | None = None  # beside `in_group`, where a replay has counted them
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,6 +15,7 @@ _HELD_OUT = {
     "random": "a random {probe_share:.0%} of the data",
     "given": "a given test set",
 }
+_REPLAYED = {"next-visit": "returning users' visits", "within-visit": "next events within visits"}
 _PLAIN_NAMES = {POPULARITY: "the best-seller list", given_lists.NAME: "your system"}
 
 
@@ -59,6 +60,8 @@ def plain_name(method: str) -> str:
 
 
 def held_out(settings: Mapping[str, Any]) -> str:
+    if settings["split"] == "replay":
+        return f"a replay of {_REPLAYED[settings['task']]} from {settings['cut'][:10]} on"
     if settings["split"] == "global-time" and settings.get("splits", 1) > 1:
         return f"{settings['splits']} rolling folds of {settings['probe_share']:.0%} of events each"
     return _HELD_OUT[settings["split"]].format(**settings)

@@ -1,7 +1,8 @@
 """Whether the methods beat the strongest baseline on one split. What to build is `advise`'s."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import polars as pl
 
@@ -68,6 +69,10 @@ def findings(result: Result) -> Iterator[Finding]:
     scores, accuracy = Scores(result), result.decisions["accuracy"]
     has_personal_method = accuracy.reason != "no-personal-method"
     yield _headline(scores, accuracy) if has_personal_method else _baselines_alone(scores, accuracy)
+    if "updates" in result.decisions:
+        yield _updates(scores, result.decisions["updates"])
+    if result.settings.get("task") == "next-visit" and has_personal_method:
+        yield from _within_visit(scores, accuracy.about[0])
     if "tie_leak" in result.tables:
         yield _tie_leak(result)
     if "decay" in result.decisions:
@@ -154,6 +159,51 @@ def _whole_ranking(scores: Scores, method: str, baseline: str) -> str:
     how = "no better than a guess" if own >= _GUESS else f"{how} {plain_name(baseline)}"
     values = against(own, _GUESS if own >= _GUESS else base)
     return f"Over the whole catalogue it is {how}: a ranking score (lower is better) of {values}."
+
+
+def _how_often(settings: Mapping[str, Any]) -> str:
+    days = settings["days_between_updates"]
+    return "every day" if days == 1 else f"every {days:,} days"
+
+
+def _updates(scores: Scores, decision: Decision) -> Finding:
+    result, [method] = scores.result, decision.about
+    rows = result.tables["replay"].filter(task=result.settings["task"], method=method)
+    fresh, stale = (rows.filter(updates=each)["ndcg"].item() for each in (True, False))
+    if decision.reason in ("better", "worse"):
+        short = f"{'Yes' if fresh > stale else 'No'}: without them it is"
+        short += f" {as_accurate(stale, fresh)} with them."
+    elif decision.reason == "small":
+        short = "No: it is as accurate without them."
+    else:
+        short = "Cannot tell: a loss that matters is neither shown nor ruled out."
+    loss = result.tables["updates"].filter(method=method).row(0, named=True)
+    return Finding(
+        f"Does {plain_name(method)} need updates?",
+        f"{short} Updated {_how_often(result.settings)}, its NDCG@{scores.k} is "
+        f"{against(fresh, stale)} as first trained, a difference of "
+        f"{with_interval(loss, 'loss', sign='+')} on the same requests.",
+        decision.verdict,
+        "Give the model everybody's new events with `update`." * (decision.verdict == "present"),
+        "updates",
+        short,
+    )
+
+
+def _within_visit(scores: Scores, method: str) -> Iterator[Finding]:
+    rows = scores.result.tables["replay"].filter(task="within-visit", updates=True)
+    if rows.is_empty():
+        return
+    own = rows.filter(method=method).row(0, named=True)
+    others = rows.filter(~pl.col("method").is_in(scores.subjects))
+    base = others.sort("ndcg", descending=True, maintain_order=True).row(0, named=True)
+    yield Finding(
+        "How accurate are the lists within a visit?",
+        f"For a visit's next event, {plain_name(method)} has an NDCG@{scores.k} of "
+        f"{with_interval(own, 'ndcg', 'ndcg_')}, over {counted(own['requests'], 'request')} of "
+        f"{counted(own['users'], 'user')}. The strongest baseline there, "
+        f"{plain_name(base['method'])}, has {with_interval(base, 'ndcg', 'ndcg_')}.",
+    )
 
 
 def _tie_leak(result: Result) -> Finding:
@@ -263,4 +313,11 @@ def methods_text(result: Result, cite: references.Cite) -> Iterator[str]:
         f"Recommenders ({', '.join(methods)}) were scored on {held_out(settings)} by ranking "
         f"{candidates}, with tied scores sharing their mean position."
     )
+    if settings["split"] == "replay":
+        updates = f"Models that allow it were updated {_how_often(settings)}."
+        yield (
+            f"Each of a seeded sample of at most {settings['most_requests']:,} requests was asked "
+            "at its own time, with its user's events so far, and intervals are over users. "
+            + (updates if settings["updates"] else "No update fell within the replay.")
+        )
     yield from methods_sentences(methods, cite)

@@ -1,0 +1,189 @@
+"""Asking trained models as `Model.recommend` does, and keeping where the targets were ranked.
+
+Each request becomes one user of a small log, which holds its history less the items that the model
+lacks. The best-seller list answers a request without a history, unless the model knows better. A
+target that the model cannot list is a miss, and ranks last.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from aftertaste.evaluation.metrics import candidates_in_group
+from aftertaste.holdout.requests import Requests
+from aftertaste.log.grouping import expand
+from aftertaste.log.histories import Histories
+from aftertaste.log.links import Links
+from aftertaste.log.log import Log
+from aftertaste.reading.alignment import align
+from aftertaste.recommenders.protocol import HistoryRecommender, Recommender
+from aftertaste.recommenders.ranking.engine import UNLISTED, Fitted, Ranking
+from aftertaste.recommenders.ranking.scorers import BuiltIn
+from aftertaste.runtime.arrays import Bools, Int32s, Int64s, blocks_of, ranges, starts_of
+from aftertaste.serving.records import user_after_user
+
+_BLOCK_EVENTS = 1_000_000  # in the histories that are copied at one time
+
+
+@dataclass(frozen=True, eq=False)
+class ListOptions:
+    """As `RankOptions` has them."""
+
+    k: int = 0
+    groups: Int32s | None = None
+    seed: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Served:
+    """A model as a site has it at one moment."""
+
+    fitted: Fitted
+    popularity: Fitted
+    items: Int32s  # the model's number for each item of the evaluation, or -1 if it lacks that one
+    repeats: bool
+    saved: Log | None = None  # the events of a saved model, which has a numbering of its own
+
+    @property
+    def takes_histories(self) -> bool:
+        return isinstance(self.fitted.model, HistoryRecommender)
+
+    def updated(self, log: Log, items: Int32s) -> "Served | None":
+        """With all events so far, and their `items`. None if that takes a whole training."""
+        if self.saved is not None:
+            ids, log = log.item_ids, user_after_user(align(log, self.saved))
+            items = np.where((items >= 0) | (self.items >= 0), log.item_numbers(ids), np.int32(-1))
+        if (fitted := self.fitted.updated(log)) is None:
+            return None
+        popularity = self.popularity.updated(log) or self.popularity
+        return replace(self, fitted=fitted, popularity=popularity, items=items)
+
+
+def catalogue(log: Log) -> Int32s:
+    """`Served.items`, for a model that has just the items of these events."""
+    numbers = np.arange(log.n_items, dtype=np.int32)
+    return np.where(log.links.item_degrees > 0, numbers, np.int32(-1))
+
+
+@dataclass(frozen=True, eq=False)
+class Rankings:
+    """Each model's answers to some requests, filled in as it is asked."""
+
+    requests: Requests
+    targets: Links  # a row a request
+    among: Bools | None  # the items that may be listed
+    options: ListOptions
+    of: dict[str, Ranking]  # by model; its users are the requests
+
+    def ask(self, models: Mapping[str, Served], rows: Int64s) -> None:
+        """The answers to these requests replace any earlier ones."""
+        for first, last in blocks_of(starts_of(self.requests.lengths[rows] + 1), _BLOCK_EVENTS):
+            some, items, asked = rows[first:last], None, None
+            for name, model in models.items():
+                if asked is None or model.items is not items:
+                    items, asked = model.items, _as_served(self.requests[some], model)
+                if name not in self.of:
+                    self.of[name] = self._unanswered()
+                self._answer(model, asked, some, self.of[name])
+
+    def _unanswered(self) -> Ranking:
+        rows, links = len(self.requests), len(self.targets)
+        grouped = self.options.groups is not None
+        return Ranking(
+            np.arange(rows, dtype=np.int32),
+            np.empty(links, np.int32),
+            np.empty(links, np.int32),
+            np.empty(rows, np.int32),
+            np.empty((rows, min(self.options.k, self.targets.n_items)), np.int32),
+            in_group=np.empty((links, 2), np.int32) if grouped else None,
+            group_candidates=np.empty(links, np.int32) if grouped else None,
+        )
+
+    def _answer(self, model: Served, asked: Requests, rows: Int64s, into: Ranking) -> None:
+        log, options = asked.histories.log, self.options
+        known = np.flatnonzero(model.items >= 0).astype(np.int32)
+        outer = np.full(log.n_items + 1, -1, np.int32)  # the inverse of `model.items`
+        outer[model.items[known]] = known
+        offered = (outer >= 0 if self.among is None else (outer >= 0) & self.among[outer])[:-1]
+        groups = None if options.groups is None else options.groups[outer[:-1]]
+
+        targets, places = self.targets.rows(rows)
+        row, item = targets.users(), model.items[targets.items]
+        listable = (item >= 0) & offered[item]
+        if not model.repeats:
+            listable &= log.links.find(row, item.clip(0)) < 0
+        probe = Links.from_pairs(row[listable], item[listable], len(rows), log.n_items)
+        into.greater[places], into.tied[places] = UNLISTED, 1
+        if into.in_group is not None and into.group_candidates is not None:
+            into.in_group[places], into.group_candidates[places] = (UNLISTED, 1), 1
+        places = places[listable][np.argsort(probe.find(row[listable], item[listable]))]
+
+        fitted, personal = _answering(model, asked, self.requests.user[rows])
+        for answering, chosen in (fitted, personal), (model.popularity, ~personal):
+            if not len(users := np.flatnonzero(chosen).astype(np.int32)):
+                continue
+            found = answering.rank(
+                probe, histories=log, users=users, k=min(options.k, len(known)),
+                repeats=model.repeats, among=None if offered.all() else offered, groups=groups,
+                seed=options.seed,
+            )  # fmt: skip
+            links = places[probe.rows(users)[1]]
+            into.greater[links], into.tied[links] = found.greater, found.tied
+            into.candidates[rows[users]] = found.candidates
+            if into.top_items is not None and found.top_items is not None:
+                into.top_items[rows[users]] = -1
+                into.top_items[rows[users], : found.top_items.shape[1]] = outer[found.top_items]
+            if into.in_group is not None and found.in_group is not None:
+                into.in_group[links] = found.in_group
+        if groups is not None and into.group_candidates is not None:
+            hidden = None if model.repeats else log.links
+            into.group_candidates[places] = candidates_in_group(probe, groups, offered, hidden)
+
+
+def _as_served(requests: Requests, model: Served) -> Requests:
+    """One user a request, in the model's numbering of items. It is told the time, not the visit."""
+    histories, lengths, like = requests.histories, requests.lengths, model.fitted.log
+    positions = ranges(requests.stop - lengths, lengths)
+    item = model.items[histories.item[positions]]
+    known = item >= 0
+    log = replace(
+        histories.log.take(histories.rows[positions[known]]),
+        user=expand(starts_of(lengths))[known],
+        item=item[known],
+        user_ids=histories.log.user_ids.gather(requests.user),
+        item_ids=like.item_ids,
+        item_attributes=like.item_attributes,
+    )
+    own, users = Histories.as_they_lie(log), np.arange(len(requests), dtype=np.int32)
+    if requests.time is None:
+        return Requests.after(own, users, own.starts[1:], in_visit=False)
+    return Requests.at(own, users, own.starts[1:], requests.time)
+
+
+def _answering(served: Served, asked: Requests, users: Int32s) -> tuple[Fitted, Bools]:
+    """The model as it answers, and the requests that it does not leave to the best sellers."""
+    fitted, model, known = served.fitted, served.fitted.model, asked.lengths > 0
+    if not served.takes_histories:
+        trained_on = fitted.log.links.user_degrees[users] > 0
+        return replace(fitted, model=_AsTrained(model, users)), known & trained_on
+    for_all = isinstance(model, BuiltIn) and model.serves_new_visitors
+    return fitted.asked(asked), known | for_all
+
+
+@dataclass(frozen=True, eq=False)
+class _AsTrained:
+    """A model that cannot take new events gives each request the scores of its user."""
+
+    model: Recommender
+    users: Int32s  # of each request
+
+    def fit(self, log: Log) -> None:
+        raise NotImplementedError
+
+    def score(self, users: Int32s) -> ArrayLike:
+        return self.model.score(self.users[users])
+
+    def score_histories(self, histories: Log, users: Int32s) -> ArrayLike:
+        return self.score(users)
