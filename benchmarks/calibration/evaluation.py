@@ -37,7 +37,9 @@ def random_segments(seeds):
         for level, owner in owners.items():
             labels = random.choice(4, owner.max() + 1, p=[0.6, 0.25, 0.1, 0.05])[owner]
             labelled = replace(log, columns=pl.DataFrame({"label": labels}))
-            segments = at.evaluate(labelled, "item-cf", by="label", seed=seed).tables["segments"]
+            segments = at.evaluate(
+                labelled, "item-cf", by="label", seed=seed, split="random"
+            ).tables["segments"]
             differing[level] += "present" in segments["verdict"]
     return differing
 

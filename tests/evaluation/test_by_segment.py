@@ -53,10 +53,10 @@ def test_a_segment_scores_as_it_does_when_it_is_the_only_target(log, by, target,
 
 def test_one_training_serves_all_segments_and_leaves_the_whole_as_it_was(log):
     model, fits = counting(Constant)
-    result = at.evaluate(log, [model, "hybrid"], by="aisle", k=[5, 10])
+    result = at.evaluate(log, [model, "hybrid"], by="aisle", k=[5, 10], split="random")
     assert len(fits) == 1
     whole = result.summary.filter(segment="all").drop("segment")
-    assert whole.equals(at.evaluate(log, [model, "hybrid"], k=[5, 10]).summary)
+    assert whole.equals(at.evaluate(log, [model, "hybrid"], k=[5, 10], split="random").summary)
     assert "segment" in repr(result)
 
 
@@ -65,7 +65,7 @@ def test_a_segment_without_taste_is_found_and_placed():
     store = log.user % 3
     log = replace(log, item=np.where(store == 2, at.rewire(log).item, log.item))
     result = at.evaluate(
-        replace(log, columns=pl.DataFrame({"store": store})), "item-cf", by="store"
+        replace(log, columns=pl.DataFrame({"store": store})), "item-cf", by="store", split="random"
     )
     gains = result.tables["segments"][:3]
     assert gains["verdict"].to_list().count("present") == 1
@@ -77,7 +77,7 @@ def test_a_segment_without_taste_is_found_and_placed():
 
 def test_a_segment_of_a_few_users_has_no_figures(log):
     log = replace(log, columns=pl.DataFrame({"who": np.minimum(log.user, 3) // 3}))
-    rows = at.evaluate(log, "hybrid", by="who").summary
+    rows = at.evaluate(log, "hybrid", by="who", split="random").summary
     assert rows["ndcg"].is_null().to_list() == [False, False, True]
 
 
@@ -86,7 +86,7 @@ def test_a_segment_of_a_few_users_has_no_figures(log):
 )
 def test_a_model_decays_where_the_catalogue_drifts_and_only_there(name, opening):
     log = MECHANISMS[name].log(events=20_000, seed=1)
-    result = at.evaluate(log, "popularity", by="month", repeats=True)
+    result = at.evaluate(log, "popularity", by="month", repeats=True, split="random")
     [finding] = [each for each in findings(result) if each.topic == "decay"]
     decay = result.tables["decay"]
     assert decay["change_high"][-1] < 0  # in one log only because users use up the hits
@@ -98,7 +98,7 @@ def test_a_model_decays_where_the_catalogue_drifts_and_only_there(name, opening)
 
 def test_decay_is_the_share_of_later_items_in_lists_made_at_the_middle():
     log = MECHANISMS["site-drift"].log(events=8000, seed=1)
-    decay = at.evaluate(log, "hybrid", by="month").tables["decay"]
+    decay = at.evaluate(log, "hybrid", by="month", split="random").tables["decay"]
     month = log.to_frame()["time"].dt.strftime("%Y-%m")
     train = log.take((month < decay["segment"][0]).to_numpy())
     for label, value in decay["segment", "value"].rows():
@@ -111,4 +111,4 @@ def test_a_split_in_time_needs_no_second_training_to_show_decay(log):
     model, fits = counting(Follower)
     result = at.evaluate(log, model, by="week", split="global-time", probe_share=0.4)
     assert len(fits) == 1 and len(result.tables["decay"]) > 2
-    assert "decay" in at.evaluate(log, "hybrid", by="year").skipped
+    assert "decay" in at.evaluate(log, "hybrid", by="year", split="random").skipped

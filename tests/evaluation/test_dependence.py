@@ -38,7 +38,7 @@ def test_rewiring_wears_away_taste_and_leaves_popularity(result):
 
 
 def test_the_real_network_scores_as_in_evaluate(log, result):
-    expected = at.evaluate(log, "mass-diffusion").summary.row(0, named=True)
+    expected = at.evaluate(log, "mass-diffusion", split="random").summary.row(0, named=True)
     niche = result.tables["robustness"].filter(method="mass-diffusion", items="niche")
     assert niche["ranking_score"][0] == pytest.approx(expected["niche_ranking_score"])
     assert result.tables["tradeoff"]["ndcg"][-1] == pytest.approx(expected["ndcg"])

@@ -73,7 +73,7 @@ def test_a_case_worked_by_hand():
 
 
 def test_a_constant_scorer_gets_what_chance_gives(log):
-    row = at.evaluate(log, {"flat": Constant}).summary.row(0, named=True)
+    row = at.evaluate(log, {"flat": Constant}, split="random").summary.row(0, named=True)
     assert row["method"] == "flat"
     assert row["ranking_score"] == pytest.approx(0.5, abs=0.002)
     assert row["recall"] == pytest.approx(10 / 380, rel=0.05)
@@ -120,9 +120,9 @@ def test_each_rolling_fold_is_predicted_from_all_that_came_before(log):
 
 
 def test_several_list_lengths_score_as_each_does_alone(log):
-    both = at.evaluate(log, "hybrid", k=[5, 20]).summary
+    both = at.evaluate(log, "hybrid", k=[5, 20], split="random").summary
     for k in (5, 20):
-        alone = at.evaluate(log, "hybrid", k=k).summary
+        alone = at.evaluate(log, "hybrid", k=k, split="random").summary
         for metric in ("ndcg", "precision", "recall", "hit_rate"):
             assert both[f"{metric}@{k}"][0] == alone[metric][0]
         assert (both["ndcg", "coverage"].row(0) == alone["ndcg", "coverage"].row(0)) == (k == 5)
@@ -164,7 +164,7 @@ def test_the_logs_filters_never_touch_a_test_file(flags, tmp_path):
 def test_a_target_on_items_ranks_those_items_alone(log):
     aisle = np.arange(log.n_items) % 4
     log = replace(log, item_attributes=pl.DataFrame({"aisle": aisle}))
-    result = at.evaluate(log, ["hybrid", Constant], target="aisle=1")
+    result = at.evaluate(log, ["hybrid", Constant], target="aisle=1", split="random")
     split = split_log(log, Rule(target="aisle=1"))
     model = resolve_all("hybrid")[0].build()
     model.fit(split.train)
@@ -190,13 +190,13 @@ def test_a_model_is_told_its_task_and_keeps_its_ratings(log):
             super().fit(log)
             seen.append(log.rating is not None)
 
-    at.evaluate(log, Rated, repeats=True, ties="file", k=3)
+    at.evaluate(log, Rated, repeats=True, ties="file", k=3, split="random")
     assert seen[-2:] == [("random", True, "file", 3), True]
 
 
 def test_the_leak_of_tied_times_is_measured_where_it_is_and_nowhere_else(log):
     leaky = MECHANISMS["ties-in-one-order"].log(events=20_000, seed=1)
-    result = at.evaluate(leaky, "popularity")
+    result = at.evaluate(leaky, "popularity", split="random")
     leak = result.tables["tie_leak"].row(0, named=True)
     for ties in ("file", "random"):
         ordered = in_history_order(leaky, ties)
@@ -206,12 +206,14 @@ def test_the_leak_of_tied_times_is_measured_where_it_is_and_nowhere_else(log):
     assert result.answers.filter(question="leak")["verdict"].to_list() == ["caution"]
     baskets = replace(result, log={**result.log, "roles": {"session": "basket"}})
     assert "leak" not in baskets.answers["question"]
-    assert "tie_leak" not in at.evaluate(in_history_order(leaky), "popularity").tables
+    assert (
+        "tie_leak" not in at.evaluate(in_history_order(leaky), "popularity", split="random").tables
+    )
 
 
 def test_buy_again_wins_where_users_return():
     log = at.planted(users=200, items=300, events=6000, returns=0.6)
-    recall = dict(at.evaluate(log, repeats=True).summary["method", "recall"].rows())
+    recall = dict(at.evaluate(log, repeats=True, split="random").summary["method", "recall"].rows())
     assert recall["buy-again"] > 3 * recall["popularity"]
     assert any("--repeats" in note for note in at.evaluate(log, split="leave-last-out").notes)
 
@@ -221,8 +223,8 @@ def test_a_sample_is_as_precise_as_stated_and_covers_the_exact_value(monkeypatch
     monkeypatch.setattr(evaluator, "_SAMPLING", Sampling(precision=0.012, affordable=0))
     covered = 0
     for seed in range(10):
-        whole = at.evaluate(log, "popularity", seed=seed).summary
-        result = at.evaluate(log, "popularity", exact=False, seed=seed)
+        whole = at.evaluate(log, "popularity", seed=seed, split="random").summary
+        result = at.evaluate(log, "popularity", exact=False, seed=seed, split="random")
         low, high = result.summary["ranking_score_low", "ranking_score_high"].row(0)
         covered += low <= whole["ranking_score"][0] <= high
         assert (high - low) / 2 == pytest.approx(0.012, rel=0.15)

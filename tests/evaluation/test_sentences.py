@@ -53,7 +53,7 @@ def any_evaluation(result, random):
 
 
 def test_an_evaluations_headline_follows_from_its_numbers(log):
-    real = at.evaluate(log, ["item-cf", "hybrid"], repeats=True)
+    real = at.evaluate(log, ["item-cf", "hybrid"], repeats=True, split="random")
     chance, openings = real.tables["counts"]["chance_ndcg"][0], set()
     for seed in range(100):
         result, value = any_evaluation(real, np.random.default_rng(seed))
@@ -180,10 +180,10 @@ def test_dependence_names_only_the_methods_that_rewiring_hurts(log):
 
 
 def test_baselines_alone_do_not_answer_whether_personalising_pays(log):
-    result = at.evaluate(log, "popularity", repeats=True)
+    result = at.evaluate(log, "popularity", repeats=True, split="random")
     headline, again = findings(result)
     assert headline.answer.startswith("Cannot tell: only popularity and buy-again were scored.")
     assert (headline.verdict, result.decisions["accuracy"].verdict) == ("undecided", "undecided")
     assert again.question.startswith("Does offering users their own items again")
-    alone = at.evaluate(log, "popularity").answers["answer"].item()
+    alone = at.evaluate(log, "popularity", split="random").answers["answer"].item()
     assert alone.startswith("Cannot tell: only popularity was scored. Its NDCG@10 is")

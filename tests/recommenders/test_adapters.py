@@ -68,7 +68,7 @@ def scores(model, log):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_it_finds_planted_taste(log, name):
-    differences = at.evaluate(log, {name: MODELS[name]()}).tables["differences"]
+    differences = at.evaluate(log, {name: MODELS[name]()}, split="random").tables["differences"]
     assert differences.filter(metric="ranking_score")["high"][0] < -0.05
 
 

@@ -142,7 +142,9 @@ def test_a_subset_ranks_alike_alone_and_on_the_ladder(chain):
 
 def test_the_dial_favours_niche_items():
     log = at.planted(users=500, items=900, events=15_000, taste=0.6)
-    low, high = at.evaluate(log, ["auto(niche=1)", "auto(niche=8)"]).summary["niche_ranking_score"]
+    low, high = at.evaluate(log, ["auto(niche=1)", "auto(niche=8)"], split="random").summary[
+        "niche_ranking_score"
+    ]
     assert high < low - 0.05
 
 

@@ -45,7 +45,7 @@ def test_a_users_scores_do_not_depend_on_the_batch(method, log):
 
 
 def test_it_beats_chance_on_any_number_of_threads(method, log):
-    one, two = (at.evaluate(log, method, jobs=jobs).summary for jobs in (1, 2))
+    one, two = (at.evaluate(log, method, jobs=jobs, split="random").summary for jobs in (1, 2))
     assert one.equals(two)
     assert one["ranking_score_high"].item() < 0.5
 

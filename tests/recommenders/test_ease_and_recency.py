@@ -56,7 +56,7 @@ def test_recency_is_the_hybrid_on_a_fading_resource(log):
 
 def test_recency_needs_an_order():
     with pytest.raises(at.Unsupported, match="order"):
-        at.evaluate(at.read(at.planted().matrix()), "recency")
+        at.evaluate(at.read(at.planted().matrix()), "recency", split="random")
 
 
 def test_recency_triples_mass_diffusion_on_the_next_item(ml1m):

@@ -69,7 +69,7 @@ def test_the_guides_built_in_needs_one_listing_line(monkeypatch, tmp_path):
     exec(re.findall(r"```python\n(.*?)```", guide, re.S)[1], names := {})
     monkeypatch.setitem(BUILT_IN, "loyalty", Builder(names["Loyalty"], "A. Author, Loyalty."))
     log = at.planted(users=60, items=40, events=900, returns=0.3)
-    result = at.evaluate(log, "loyalty")
+    result = at.evaluate(log, "loyalty", split="random")
     assert result.summary["method"].to_list() == ["loyalty"]
     assert "loyalty" in " ".join(result.answers["answer"])
     written = paragraph(at.recommend(log, "loyalty"))

@@ -59,7 +59,9 @@ def test_turnover_is_a_share_of_the_previous_period():
     assert (
         "In a typical month, 20% of events are on items never chosen before, and 40% come from new "
         "users. Of the previous month's items 40% are chosen again, and of its users 75% return."
-    ) in printed(at.evaluate(events, "item-cf", by="month", probe_share=0.5, repeats=True))
+    ) in printed(
+        at.evaluate(events, "item-cf", by="month", probe_share=0.5, repeats=True, split="random")
+    )
 
 
 def with_segments(values, verdicts):

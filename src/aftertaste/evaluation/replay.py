@@ -8,6 +8,7 @@ models as first trained, which shows what is lost without updates.
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from functools import reduce
 from itertools import count
 from typing import Any
 
@@ -30,7 +31,7 @@ from aftertaste.inference.verdicts import verdicts
 from aftertaste.log.clock import coarse, time_span
 from aftertaste.log.columns import Columns
 from aftertaste.log.histories import Histories, session_hashes
-from aftertaste.log.links import Links
+from aftertaste.log.links import Links, first_events
 from aftertaste.log.log import DAY, SECOND, Log
 from aftertaste.recommenders.methods import resolve
 from aftertaste.recommenders.ranking.engine import UNLISTED, Fitted, Ranking
@@ -57,6 +58,7 @@ class Replay:
     days: int  # between updates
     splits: dict[TaskName, Split]  # the main task comes first
     plan: HoldoutPlan
+    disliked: Log | None = None  # as `Rankings` takes it
 
     @classmethod
     def of_log(cls, log: Log, rule: Rule, since: int | None, most: int, seed: int) -> "Replay":
@@ -80,7 +82,8 @@ class Replay:
         assert since is not None
         past = log.time[rows] < since
         train, candidates = log.take(rows[past]), target_items(log, rule.target)
-        return cls._of(events, past, since, plan, holdouts, train, candidates, rule.repeats)
+        found = cls._of(events, past, since, plan, holdouts, train, candidates, rule.repeats)
+        return replace(found, disliked=_disliked(rule, log))
 
     @classmethod
     def after(
@@ -110,9 +113,8 @@ class Replay:
         events, candidates = events.take(order), target_items(log, rule.target, test)
         holdouts = _cut(events, plan, rule.repeats, rows)
         found = cls._of(events, rows < 0, since, plan, holdouts, train, candidates, rule.repeats)
-        return replace(
-            found, splits={x: saved.with_offer(y, rule) for x, y in found.splits.items()}
-        )
+        splits = {task: saved.with_offer(split, rule) for task, split in found.splits.items()}
+        return replace(found, splits=splits, disliked=_disliked(rule, log, test))
 
     @classmethod
     def _of(
@@ -165,7 +167,10 @@ class Replay:
         for task, split in self.splits.items():
             assert split.requests is not None
             options = evaluator.options if split is main else ListOptions()
-            found[task] = Rankings(split.requests, split.probe, split.candidates, options, {})
+            disliked = None if task == "new-visitor" else self.disliked
+            found[task] = Rankings(
+                split.requests, split.probe, split.candidates, options, {}, disliked
+            )
             found[task].ask(models, np.arange(len(split.requests)))
         stale = {task: self._accuracy(task, found[task].of, k) for task in found}
 
@@ -228,8 +233,10 @@ class Replay:
             yield f"Trained once, as an update would be a whole training: {listed(trained_once)}."
         if unknown := int(np.count_nonzero(best_sellers.greater == UNLISTED)):
             yield (
-                f"Of {counted(len(best_sellers.greater), 'target')}, {unknown:,} came before any "
-                "update had brought their item. Models miss those, and rank them last."
+                f"Of {counted(len(best_sellers.greater), 'target')}, {unknown:,} could not be "
+                "listed, since no update had brought their item yet"
+                + ("." if self.disliked is None else ", or their user had rated it too low.")
+                + " Models miss those, and rank them last."
             )
 
 
@@ -269,6 +276,13 @@ def _cut(
             f"the cut, and there are {most_users}."
         )
     return {main: found[main]} | found
+
+
+def _disliked(rule: Rule, *logs: Log) -> Log | None:
+    if rule.min_rating is None:
+        return None
+    log = reduce(appended, (_bare(x).take(~linking_events(x, rule.min_rating)) for x in logs))
+    return log.take(first_events(log))
 
 
 def _bare(log: Log) -> Log:

@@ -1,8 +1,9 @@
 """Asking trained models as `Model.recommend` does, and keeping where the targets were ranked.
 
 Each request becomes one user of a small log, which holds its history less the items that the model
-lacks. The best-seller list answers a request without a history, unless the model knows better. A
-target that the model cannot list is a miss, and ranks last.
+lacks. The best-seller list answers a request without a history, unless the model knows better. An
+item that the user has rated too low is *barred*. A target that cannot be listed is a miss, and
+ranks last.
 """
 
 from collections.abc import Mapping
@@ -13,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from aftertaste.evaluation.metrics import candidates_in_group
 from aftertaste.holdout.requests import Requests
-from aftertaste.log.grouping import expand
+from aftertaste.log.grouping import count, expand
 from aftertaste.log.histories import Histories
 from aftertaste.log.links import Links
 from aftertaste.log.log import Log
@@ -76,6 +77,7 @@ class Rankings:
     among: Bools | None  # the items that may be listed
     options: ListOptions
     of: dict[str, Ranking]  # by model; its users are the requests
+    disliked: Log | None = None  # one event a link, in the links' order, of those rated too low
 
     def ask(self, models: Mapping[str, Served], rows: Int64s) -> None:
         """The answers to these requests replace any earlier ones."""
@@ -109,17 +111,18 @@ class Rankings:
         offered = (outer >= 0 if self.among is None else (outer >= 0) & self.among[outer])[:-1]
         groups = None if options.groups is None else options.groups[outer[:-1]]
 
+        # Barred items are ranked with the targets, and then taken out of the counts.
         targets, places = self.targets.rows(rows)
-        row, item = targets.users(), model.items[targets.items]
-        listable = (item >= 0) & offered[item]
-        if not model.repeats:
-            listable &= log.links.find(row, item.clip(0)) < 0
-        probe = Links.from_pairs(row[listable], item[listable], len(rows), log.n_items)
-        into.greater[places], into.tied[places] = UNLISTED, 1
-        if into.in_group is not None and into.group_candidates is not None:
-            into.in_group[places], into.group_candidates[places] = (UNLISTED, 1), 1
-        places = places[listable][np.argsort(probe.find(row[listable], item[listable]))]
+        disliked_row, disliked = self._disliked(rows)
+        row = np.append(targets.users(), disliked_row)
+        item = model.items[np.append(targets.items, disliked)]
+        is_target, own = np.arange(len(row)) < len(targets), log.links.find(row, item.clip(0)) >= 0
+        ranked = (item >= 0) & offered[item] & (~own | (is_target & model.repeats))
+        probe = Links.from_pairs(row[ranked], item[ranked], len(rows), log.n_items)
+        barred = np.zeros(len(probe), bool)
+        barred[probe.find(row[ranked & ~is_target], item[ranked & ~is_target])] = True
 
+        ranks = np.empty((len(probe), 2 if groups is None else 5), np.int32)
         fitted, personal = _answering(model, asked, self.requests.user[rows])
         for answering, chosen in (fitted, personal), (model.popularity, ~personal):
             if not len(users := np.flatnonzero(chosen).astype(np.int32)):
@@ -129,17 +132,54 @@ class Rankings:
                 repeats=model.repeats, among=None if offered.all() else offered, groups=groups,
                 seed=options.seed,
             )  # fmt: skip
-            links = places[probe.rows(users)[1]]
-            into.greater[links], into.tied[links] = found.greater, found.tied
+            theirs = probe.rows(users)[1]
+            ranks[theirs, 0], ranks[theirs, 1] = found.greater, found.tied
+            if found.in_group is not None:
+                ranks[theirs, 2:4] = found.in_group
             into.candidates[rows[users]] = found.candidates
             if into.top_items is not None and found.top_items is not None:
                 into.top_items[rows[users]] = -1
                 into.top_items[rows[users], : found.top_items.shape[1]] = outer[found.top_items]
-            if into.in_group is not None and found.in_group is not None:
-                into.in_group[links] = found.in_group
-        if groups is not None and into.group_candidates is not None:
+        _take_out(barred, probe.users().astype(np.int64), ranks[:, :2])
+        into.candidates[rows] -= count(probe.users()[barred], len(rows)).astype(np.int32)
+
+        links = probe.find(row[ranked & is_target], item[ranked & is_target])
+        listable, links = places[ranked[is_target]][~barred[links]], links[~barred[links]]
+        into.greater[places], into.tied[places] = UNLISTED, targets.n_items
+        into.greater[listable], into.tied[listable] = ranks[links, :2].T
+        if groups is not None and into.in_group is not None and into.group_candidates is not None:
             hidden = None if model.repeats else log.links
-            into.group_candidates[places] = candidates_in_group(probe, groups, offered, hidden)
+            ranks[:, 4] = candidates_in_group(probe, groups, offered, hidden)
+            rivals = probe.users() * np.int64(groups.max() + 1) + groups[probe.items]
+            ranks[:, 4] -= _take_out(barred, rivals, ranks[:, 2:4])
+            into.in_group[places], into.group_candidates[places] = (UNLISTED, targets.n_items), 1
+            into.in_group[listable] = ranks[links, 2:4]
+            into.group_candidates[listable] = ranks[links, 4]
+
+    def _disliked(self, rows: Int64s) -> tuple[Int32s, Int32s]:
+        """Pairs of a place in `rows` and an item that its user had rated too low by then."""
+        log, requests = self.disliked, self.requests[rows]
+        if log is None or log.time is None or requests.time is None:
+            return np.empty(0, np.int32), np.empty(0, np.int32)
+        theirs, links = log.links.rows(requests.user)
+        row = theirs.users()
+        earlier = log.time[links] < requests.time[row]
+        return row[earlier], theirs.items[earlier]
+
+
+def _take_out(barred: Bools, rivals: Int64s, ranks: Int32s) -> Int32s:
+    """Rank the links as if the barred were no candidates, and say how many rivals each has lost.
+
+    Args:
+        rivals: A number that the links of one ranking share.
+        ranks: Links × (greater, tied), changed in place.
+    """
+    keys = rivals << 31 | ranks[:, 0]
+    bounds = np.array([rivals << 31, keys, keys + 1, (rivals + 1) << 31])
+    first, above, tied, last = np.searchsorted(np.sort(keys[barred]), bounds)
+    ranks[:, 0] = (ranks[:, 0] - (above - first)).clip(0)
+    ranks[:, 1] = (ranks[:, 1] - (tied - above)).clip(1)
+    return (last - first).astype(np.int32)
 
 
 def _as_served(requests: Requests, model: Served) -> Requests:
