@@ -98,6 +98,20 @@ def test_it_agrees_with_a_literal_replay(method, options, tolerance, monkeypatch
     assert result.summary["ndcg"].item() == row_of(result, "mine")["ndcg"]
 
 
+def test_a_model_that_takes_no_histories_keeps_its_users_scores():
+    class Own:
+        def fit(self, log):
+            self.matrix = log.matrix()
+
+        def score(self, users):
+            return self.matrix[users].toarray()
+
+    saved = at.evaluate(LATE, at.train(EARLY, Own))
+    whole = at.evaluate(EVENTS, Own, probe_share=len(LATE) / len(EVENTS))
+    assert saved.summary["ndcg"].item() == pytest.approx(whole.summary["ndcg"].item())
+    assert "for want of score_histories: Own." in whole.notes[-1]
+
+
 def test_a_method_on_the_whole_log_scores_as_its_trained_model_does(model):
     whole = at.evaluate(EVENTS, "hybrid", probe_share=len(LATE) / len(EVENTS))
     assert whole.settings["split"] == "replay" and whole.settings["repeats"]

@@ -37,9 +37,9 @@ from aftertaste.holdout.splits import (
     split_log,
 )
 from aftertaste.holdout.targets import Target, printable_target
-from aftertaste.holdout.tasks import SplitName
+from aftertaste.holdout.tasks import SplitName, Task
 from aftertaste.inference.decision import decided
-from aftertaste.inference.segments import WHOLE, By, by_setting
+from aftertaste.inference.segments import WHOLE, By, Segments, by_setting
 from aftertaste.inference.statistic import Answer
 from aftertaste.inference.verdicts import ALPHA
 from aftertaste.log.histories import Ties
@@ -190,34 +190,16 @@ def evaluate(
         if given_test is not None and replay is None:
             task = replace(task, split=given_test.resembled_split)
 
-        simple = baselines(rule.repeats, replay is not None)
-        chosen = _chosen(methods, simple, bool(given or saved))
-        own = [method.name for method in chosen if is_own(method)]
-        personal = ["mass-diffusion" if task.split == "random" else "recency"]
-        compared = _with_baselines(
-            chosen, [*simple, *personal] if own or given or saved else simple
-        )
-        compared = [method.for_task(task) for method in compared]
-        if twice := [method.name for method in compared if method.name in given]:
-            raise InputError(f"A method and --lists are both called {twice[0]!r}. Rename one.")
-        if saved is not None:
-            saved = saved.apart_from([*given, *(method.name for method in compared)])
-        ready_made = [*(saved.models if saved else ()), *given]
-        names, own = [method.name for method in chosen] + ready_made, own + ready_made
-
-        evaluator = Evaluator(compared, given, cutoffs, exact, seed, saved=saved)
+        evaluator = Evaluator([], given, cutoffs, exact, seed, saved=saved)
+        names, own = _line_up(evaluator, methods, task)
         if by is not None:
-            evaluator.segmented = SegmentedRanks.of(log, test, by)
-            if given and evaluator.segmented.segments.level == "item":
-                raise InputError(
-                    "Segments of items are ranked within themselves, which --lists cannot show. "
-                    "Make lists for one segment, and name it with --target."
-                )
+            evaluator.segmented = _segmented(log, test, by, bool(given))
         replayed = Answer()
         if replay is not None:
             replayed = replay.run(evaluator, alpha)
         else:
-            for each in _draw_splits(log, test, rule, splits, seed, read_pairs_only(compared)):
+            bare = read_pairs_only(evaluator.methods)
+            for each in _draw_splits(log, test, rule, splits, seed, bare):
                 evaluator.score(each if saved is None else saved.with_offer(each, rule))
         inputs += tuple(file for each in given.values() for file in each.entries.origin.files)
 
@@ -313,10 +295,35 @@ def _replay(
     return rule, Replay.of_log(log, rule, since, most, seed)
 
 
-def _chosen(methods: Any, simple: Sequence[str], has_others: bool) -> list[Method]:
+def _line_up(evaluator: Evaluator, methods: Any, task: Task) -> tuple[list[str], list[str]]:
+    """Give it the methods and their baselines. Returns the summary's names, and the own ones."""
+    simple = baselines(task.repeats, task.split == "replay")
+    ready_made = bool(evaluator.lists or evaluator.saved)
     if methods is None:
-        return [] if has_others else resolve_all([*simple, *PAPER_METHODS[1:]])
-    return resolve_all(methods)
+        chosen = [] if ready_made else resolve_all([*simple, *PAPER_METHODS[1:]])
+    else:
+        chosen = resolve_all(methods)
+    own = [method.name for method in chosen if is_own(method)]
+    if own or ready_made:
+        simple += ("mass-diffusion" if task.split == "random" else "recency",)
+    evaluator.methods = [method.for_task(task) for method in _with_baselines(chosen, simple)]
+    trained, others = [method.name for method in evaluator.methods], list(evaluator.lists)
+    if twice := [name for name in trained if name in others]:
+        raise InputError(f"A method and --lists are both called {twice[0]!r}. Rename one.")
+    if evaluator.saved is not None:
+        evaluator.saved = evaluator.saved.apart_from(trained + others)
+        others = [*evaluator.saved.models, *others]
+    return [method.name for method in chosen] + others, own + others
+
+
+def _segmented(log: Log, test: Log | None, by: str | Segments, has_lists: bool) -> SegmentedRanks:
+    segmented = SegmentedRanks.of(log, test, by)
+    if has_lists and segmented.segments.level == "item":
+        raise InputError(
+            "Segments of items are ranked within themselves, which --lists cannot show. Make lists "
+            "for one segment, and name it with --target."
+        )
+    return segmented
 
 
 def _with_baselines(chosen: list[Method], names: Sequence[str]) -> list[Method]:

@@ -224,7 +224,9 @@ class Replay:
                         )
 
     def _notes(self, best_sellers: Ranking, trained_once: list[str]) -> Iterator[str]:
-        if self.days > 1:
+        if not self.updates:
+            yield "No midnight falls within the replay, so no model was updated."
+        elif self.days > 1:
             yield (
                 f"Models were updated every {self.days} days, since a replay makes at most "
                 f"{_MOST_UPDATES} updates. A shorter replay has more frequent ones."

@@ -123,7 +123,7 @@ class Rankings:
         barred[probe.find(row[ranked & ~is_target], item[ranked & ~is_target])] = True
 
         ranks = np.empty((len(probe), 2 if groups is None else 5), np.int32)
-        fitted, personal = _answering(model, asked, self.requests.user[rows])
+        fitted, personal = _answering(model, asked)
         for answering, chosen in (fitted, personal), (model.popularity, ~personal):
             if not len(users := np.flatnonzero(chosen).astype(np.int32)):
                 continue
@@ -202,11 +202,12 @@ def _as_served(requests: Requests, model: Served) -> Requests:
     return Requests.at(own, users, own.starts[1:], requests.time)
 
 
-def _answering(served: Served, asked: Requests, users: Int32s) -> tuple[Fitted, Bools]:
+def _answering(served: Served, asked: Requests) -> tuple[Fitted, Bools]:
     """The model as it answers, and the requests that it does not leave to the best sellers."""
     fitted, model, known = served.fitted, served.fitted.model, asked.lengths > 0
     if not served.takes_histories:
-        trained_on = fitted.log.links.user_degrees[users] > 0
+        users = fitted.log.user_numbers(asked.histories.log.user_ids)
+        trained_on = (users >= 0) & (fitted.log.links.user_degrees[users] > 0)
         return replace(fitted, model=_AsTrained(model, users)), known & trained_on
     for_all = isinstance(model, BuiltIn) and model.serves_new_visitors
     return fitted.asked(asked), known | for_all
