@@ -101,9 +101,19 @@ def test_an_edge_case_gets_its_result_or_its_refusal(run, tmp_path, command, edg
         assert not re.search(r"\b(nan|inf)\b|None\b(?!\s+(is|are|stands)\b)", out)
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("edge", [edge for edge in EDGES if edge not in EMPTY])
+def test_an_edge_case_updates_its_own_model(run, tmp_path, edge):
+    (tmp_path / "edge.csv").write_text(EDGES[edge])
+    assert run("train edge.csv -o old.model")[0] == 0
+    status, _, err = run("update old.model edge.csv -o new.model")
+    assert status == 0, err
+    assert repr(at.load_model("new.model")) == repr(at.load_model("old.model"))
+
+
 def test_every_command_that_reads_a_log_has_its_edge_cases():
     names = {command.name for command in app.registered_commands}
-    assert names - {line.split()[0] for line in COMMANDS} == {"demo", "show"}
+    assert names - {line.split()[0] for line in COMMANDS} == {"demo", "show", "update"}
 
 
 @pytest.mark.parametrize(("command", "flag", "kind"), NUMERIC_OPTIONS)

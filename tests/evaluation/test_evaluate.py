@@ -249,7 +249,7 @@ def test_threads_change_nothing_and_settings_are_plain(log):
         ({"k": [5, 0]}, "`k`"),
         ({"k": []}, "`k`"),
         ({"split": "global-time", "splits": 10}, "nothing to train on"),
-        ({"lists": "lists.csv"}, "came after"),
+        ({"lists": {"ours": pl.DataFrame({"user": ["u1"], "item": ["i1"]})}}, "came after"),
         ({"splits": 0}, "`splits"),
         ({"test": make_log("a", "x"), "split": "global-time"}, "`test"),
         ({"min_rating": 9}, "`min_rating"),

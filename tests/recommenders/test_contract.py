@@ -22,7 +22,7 @@ pytestmark = pytest.mark.parametrize("method", METHODS)
 
 @pytest.fixture(scope="module")
 def log():
-    return at.planted(users=300, items=150, events=7000, taste=0.7, groups=4)
+    return at.planted(users=300, items=150, events=7000, taste=0.7, groups=4, popularity=1.0)
 
 
 def scores(method, train, users):

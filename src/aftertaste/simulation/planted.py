@@ -19,6 +19,7 @@ from aftertaste.log.grouping import expand
 from aftertaste.log.log import DAY, SECOND, Log, Origin
 from aftertaste.runtime.arrays import Float64s, Int32s, Int64s, blocks_of, starts_of
 from aftertaste.runtime.errors import InputError, check_between, check_count, check_finite
+from aftertaste.runtime.forks import refuse_broken_fork
 from aftertaste.runtime.options import require_memory
 from aftertaste.runtime.streams import generator, stream_key
 from aftertaste.runtime.tasks import for_each
@@ -100,6 +101,7 @@ def planted(*, seed: int = 0, **dials: Any) -> Log:
         >>> at.planted(users=50, items=100, events=1000, taste=0.5)
         <Log 'simulated log': 1,000 events, 50 users, 100 items>
     """
+    refuse_broken_fork()
     design = Design(**dials)
     require_memory(_BYTES_AN_EVENT * design.events, "This log", "ask for fewer events")
     random = generator(seed, "planted")

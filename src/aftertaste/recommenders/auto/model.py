@@ -148,7 +148,7 @@ class Auto(BuiltIn):
         trained = Trained.of(state, self.task.repeats)
         # One request, from a user without events, shows how many signals the stages must weigh.
         nobody = replace(trained_on.take(slice(0)), user_ids=trained_on.item_ids.head(1))
-        requests = trained.requests(self._histories(nobody, trained.task))
+        requests = trained.requests(Histories.as_they_lie(self._as_it_reads(nobody, trained.task)))
         for stages in trained.stages.values():
             stages.check(Signals(trained.families, requests, trained.repeats))
 

@@ -1,17 +1,13 @@
-"""`auto` on several subsets of its families at once, to measure what each family adds."""
+"""`auto` on subsets of its families, to measure what each family adds."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from aftertaste.holdout.holdout import Holdout
-from aftertaste.recommenders.auto import learning
-from aftertaste.recommenders.auto.families import (
-    Families,
-    FittingPlan,
-    Signals,
-    names_for,
-)
+from aftertaste.recommenders.auto.families import Families, FittingPlan, Signals
+from aftertaste.recommenders.auto.learning import Learner, discounts
 from aftertaste.recommenders.auto.periods import Periods
 from aftertaste.recommenders.auto.stages import Stages
 from aftertaste.recommenders.budget import QUICK
@@ -23,63 +19,71 @@ from aftertaste.runtime.errors import Unsupported
 from aftertaste.runtime.tasks import map_threads
 
 
-def rank_subsets(
+@dataclass(frozen=True, eq=False)
+class SubsetRanker:
+    """Learns on one holdout, and ranks the targets of a later one."""
+
+    learner: Learner
+    periods: Periods  # of the test
+    test: Holdout
+    spec: RankSpec
+    k: int  # ranks are exact in so many first places
+    _rankings: dict[Stages, Ranking] = field(default_factory=dict)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The families that have something to read."""
+        return self.learner.names
+
+    def rankings(self, subsets: Sequence[Collection[str]]) -> list[Ranking]:
+        """Their users are the test's rows. Subsets that give the same model share one object."""
+        stages = self.learner.learn(subsets)
+        if new := [each for each in dict.fromkeys(stages) if each not in self._rankings]:
+            self._rankings.update(_ranked(new, self.periods, self.test, self.spec, self.k))
+        return [self._rankings[each] for each in stages]
+
+    def without_repeats(self, test: Holdout) -> "SubsetRanker":
+        """The same models, asked for items that are new to the user, as this test's targets are."""
+        return replace(self, test=test, spec=replace(self.spec, repeats=False), _rankings={})
+
+
+def subset_rankers(
     tasks: Sequence[tuple[Holdout, Holdout]],
-    subsets: Sequence[Sequence[str]],
+    names: Collection[str],
     *,
     k: int = 10,
     repeats: bool = False,
     groups: Int32s | None = None,
     target_kinds: UInt64s | None = None,
     seed: int = 0,
-) -> list[list[Ranking]]:
-    """Fit both stages for each subset on a task's first holdout, and rank for its second.
+) -> list[SubsetRanker]:
+    """One for each task, which has a holdout to learn on and one to test.
 
-    All tasks have the same training events, on which the operators are fitted once. A subset's
-    candidates come from its own signals alone. Subsets that differ only in families with nothing to
-    read share one `Ranking`.
-
-    Returns:
-        For each task, a ranking for each subset, whose users are the test's rows. Ranks are exact
-        in the first `k` places. With `groups`, one number an item from 0, each target is also
-        ranked within its group.
+    All tasks have the same training events, on which the named families are fitted once. With
+    `groups`, one number an item from 0, each target is also ranked within its group.
 
     Raises:
         Unsupported: A holdout has no request, or no training event.
     """
     if not all(len(each) and len(each.training) for task in tasks for each in task):
         raise Unsupported("Too few events are left to learn from and to predict.")
-    wanted = {name for each in subsets for name in each}
     to_learn, to_test = zip(*tasks, strict=True)
     budget = QUICK.adapted_to(to_learn[0].requests.histories)
     visits = any(each.requests.in_visit.any() for each in to_learn)
-    plan = FittingPlan(wanted, repeats, visits, budget, seed, target_kinds)
-    periods = Periods.fit(plan, to_learn)
-    learned = [_learned(periods, holdout, plan, subsets) for holdout in to_learn]
-    del periods  # so that two sets of operators are never held at once
-    periods, spec = Periods.fit(plan, to_test), RankSpec(repeats=repeats, groups=groups)
+    plan = FittingPlan(names, repeats, visits, budget, seed, target_kinds)
+    earlier, later = map_threads(lambda each: Periods.fit(plan, each), (to_learn, to_test))
+    spec = RankSpec(repeats=repeats, groups=groups)
     return [
-        _ranked(by_subset, periods, test, spec, k)
-        for test, by_subset in zip(to_test, learned, strict=True)
+        SubsetRanker(Learner(earlier, validation, plan, discounts(10)), later, test, spec, k)
+        for validation, test in tasks
     ]
 
 
-def _learned(
-    periods: Periods, holdout: Holdout, plan: FittingPlan, subsets: Sequence[Sequence[str]]
-) -> list[Stages]:
-    """Stages for each subset. Those with the same fitted families share one object."""
-    names = names_for(periods.families[0], holdout.task)
-    used = [tuple(name for name in names if name in ("popularity", *each)) for each in subsets]
-    distinct = list(dict.fromkeys(used))
-    learned = learning.learn(periods, holdout, distinct, plan, learning.discounts(10))
-    return [learned[distinct.index(names)] for names in used]
-
-
 def _ranked(
-    by_subset: list[Stages], periods: Periods, test: Holdout, spec: RankSpec, k: int
-) -> list[Ranking]:
-    """A ranking for each subset. A block's signals are worked out once, for them all."""
-    distinct, layout = list(dict.fromkeys(by_subset)), ItemOrder.plain(test.targets.n_items)
+    distinct: list[Stages], periods: Periods, test: Holdout, spec: RankSpec, k: int
+) -> dict[Stages, Ranking]:
+    """A block's signals are worked out once, for all the stages."""
+    layout = ItemOrder.plain(test.targets.n_items)
 
     def rank(block: tuple[Families, Int64s]) -> list[Arrays]:
         families, rows = block
@@ -97,7 +101,7 @@ def _ranked(
                     collector.add(ScoreRows.whole(batch[some], grid, layout))
         return [collector.arrays() | {"candidates": candidates} for collector in collectors]
 
-    blocks = periods.blocks(test.requests)
+    blocks = periods.blocks(test.requests, {name for each in distinct for name in each.names})
     ranked = map_threads(rank, blocks, label="Scoring")
     rows = np.concatenate([rows for _, rows in blocks])
     of_requests, of_targets = np.argsort(rows), np.argsort(test.targets.rows(rows)[1])
@@ -116,4 +120,4 @@ def _ranked(
         ranking.greater[unseen], ranking.tied[unseen] = UNLISTED, test.targets.n_items
         if ranking.in_group is not None:
             ranking.in_group[unseen] = UNLISTED, test.targets.n_items
-    return [rankings[each] for each in by_subset]
+    return rankings
