@@ -1,49 +1,107 @@
-"""Does `advise` name the planted steps, and no other? `python -m benchmarks.calibration.ladder`."""
+"""Does `advise` name the planted steps, and no other? `python -m benchmarks.calibration.ladder`.
+
+Advice is wrong if it has a step that was not planted, or lacks one that clearly pays. In a mixture,
+a step clearly pays if the oracle loses a quarter of its NDCG without it. Elsewhere all do.
+"""
 
 import argparse
 
+import numpy as np
+import polars as pl
+
 import aftertaste as at
 from benchmarks.mechanisms import MECHANISMS
+from benchmarks.mechanisms.mixtures import Mixture
 from benchmarks.tables import header, row
 
-# A mechanism -> the steps that must pay, and those that rightly may.
-EXPECTED = {
-    "popularity": ("", ""),
-    "using-up-hits": ("", ""),
-    "unequal-activity": ("", ""),
-    "news": ("trends", ""),
-    "menus-by-hour": ("trends", ""),
-    "buying-again": ("repeats", ""),
-    "favourite-genre": ("taste", ""),
-    "latent-taste": ("taste", ""),
-    "genre-each-visit": ("visit", ""),
-    "anonymous-baskets": ("visit", "repeats"),  # a basket of one genre may hold an item twice
-    # What a chain has just passed through tells where it is, also without the order.
-    "item-chain": ("order", "taste visit"),
-    "anonymous-chain": ("order", "visit"),
+CLEARLY = 0.25
+SEEN = {  # while the rules were made
+    "popularity alone": Mixture(),
+    "onboarding": Mixture(onboarding=True),
+    "chain 5%": Mixture(order=0.05),
+    "chain 10%": Mixture(order=0.1),
+    "chain 40%": Mixture(order=0.4),
+    "genre ×3": Mixture(taste=3),
+    "genre ×6": Mixture(taste=6),
+    "genre ×20": Mixture(taste=20),
+    "returns 30%": Mixture(repeats=0.3),
+    "theme ×20": Mixture(visit=20),
+    "fading": Mixture(trends=10),
+    "chain and genre": Mixture(order=0.2, taste=10),
+    "returns and theme": Mixture(repeats=0.3, visit=20),
+    "fading and genre": Mixture(trends=15, taste=10),
+    **dict.fromkeys(["using-up-hits", "menus-by-hour", "anonymous-chain", "latent-taste"]),
+}
+UNSEEN = {
+    "chain and returns": Mixture(order=0.2, repeats=0.25),
+    "fading and theme": Mixture(trends=15, visit=15),
+    "genre and theme": Mixture(taste=8, visit=15),
+    "onboarding and chain": Mixture(onboarding=True, order=0.15),
+    "fading, returns and chain": Mixture(trends=10, repeats=0.2, order=0.2),
+    **dict.fromkeys(["short-lived-users", "baskets", "sequels", "replays", "unequal-activity"]),
 }
 
 
-def paying_steps(log, seed):
-    return set(at.advise(log, seed=seed).summary.filter(verdict="present")["step"])
+def advised_steps(result):
+    return set(result.summary.filter(verdict="present")["step"])
+
+
+def outcome(name, mixture, events, seed):
+    """`collected` is the share of the oracle's gain that the advised model has, within visits."""
+    if mixture is None:
+        log, oracle = MECHANISMS[name].log(events=events, seed=seed), None
+        planted = must = {kind for kind, truth in MECHANISMS[name].truth.items() if truth}
+    else:
+        (log, oracle), planted = mixture.simulate(events, seed), mixture.planted
+        must = {step for step in planted if oracle[step] < (1 - CLEARLY) * oracle["all"]}
+    result = at.advise(log, seed=seed, jobs=1)
+    advised, steps = advised_steps(result), result.summary.remove(verdict="baseline")
+    collected = np.nan
+    if oracle and planted:
+        gain = result.tables["advised"].row(-1, named=True)
+        relative = gain["gain"] / (gain["value"] - gain["gain"])
+        collected = relative / (oracle["all"] / oracle["none"] - 1)
+    return {
+        "right": must <= advised <= planted,
+        "faults": [f"+{x}" for x in advised - planted] + [f"−{x}" for x in must - advised],
+        "cannot tell": result.decisions["build"].verdict == "undecided",
+        "close": "close-call" in result.decisions,
+        "steps": len(steps),
+        "losing": len(steps.filter(pl.col("gain") < -0.03 * (pl.col("value") - pl.col("gain")))),
+        "collected": collected,
+    }
+
+
+def show(name, found):
+    sums = found.select(pl.exclude("faults", "collected")).sum().row(0, named=True)
+    collected = found["collected"].drop_nans()
+    row(
+        name,
+        f"{sums['right']} of {len(found)}",
+        " ".join(sorted(fault for faults in found["faults"].to_list() for fault in faults)),
+        str(sums["cannot tell"]),
+        str(sums["close"]),
+        f"{sums['losing']} of {sums['steps']}",
+        f"{collected.mean():.0%}" if len(collected) == len(found) else "",
+    )
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("mechanism", nargs="*", default=list(EXPECTED))
+    parser.add_argument("names", nargs="*")
+    parser.add_argument("--unseen", action="store_true")
     parser.add_argument("--events", type=int, default=30_000)
-    parser.add_argument("--seeds", type=int, nargs=2, default=(500, 510), metavar=("FROM", "TO"))
+    parser.add_argument("--seeds", type=int, nargs=2, default=(500, 505), metavar=("FROM", "TO"))
     options = parser.parse_args()
-    seeds = range(*options.seeds)
-    header("Mechanism", "Planted", "Right", "Missed", "Wrongly named")
-    for name in options.mechanism:
-        must, may = (set(steps.split()) for steps in EXPECTED[name])
-        logs = (MECHANISMS[name].log(events=options.events, seed=seed) for seed in seeds)
-        found = [paying_steps(log, seed) for log, seed in zip(logs, seeds, strict=True)]
-        right = sum(must <= steps <= must | may for steps in found)
-        missed = sum(not must <= steps for steps in found)
-        wrong = ", ".join(sorted(step for steps in found for step in steps - must - may))
-        row(name, ", ".join(must) or "none", f"{right} of {len(seeds)}", str(missed), wrong)
+    cases, found = UNSEEN if options.unseen else SEEN, []
+    header(
+        "Mechanism", "Right", "Faults", "Cannot tell", "Close call", "Steps that lose", "Collected"
+    )
+    for name in options.names or cases:
+        rows = [outcome(name, cases[name], options.events, x) for x in range(*options.seeds)]
+        found.append(pl.DataFrame(rows, schema_overrides={"faults": pl.List(pl.String)}))
+        show(name, found[-1])
+    show("All", pl.concat(found))
 
 
 if __name__ == "__main__":

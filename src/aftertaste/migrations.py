@@ -7,7 +7,6 @@ from its tables, and 0.1.0 lacks some fields as well. No other module knows of t
 import re
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -40,6 +39,13 @@ from aftertaste.simulation.comparison import decide_models
 _FORMAT_1_STEPS = "popularity", "trends", "repeats", "taste", "visit", "order"
 
 
+def _decide_advice(result: Result) -> Decisions:
+    """The model that was measured had every step up to the last that paid."""
+    paying = result.summary.filter(verdict="present")["step"]
+    last = max(map(_FORMAT_1_STEPS.index, paying), default=0)
+    return decide_advice(result, _FORMAT_1_STEPS[: last + 1])
+
+
 def _decide_order(result: Result) -> Decisions:
     yield "order", order.decide(result.tables, result.settings)
 
@@ -50,7 +56,7 @@ def _decide_taste(result: Result) -> Decisions:
 
 # A kind of result -> what decides it, in turn. A headline comes first, as later rules read it.
 _DECIDED_BY: dict[str, list[Decide]] = {
-    "advise": [partial(decide_advice, steps=_FORMAT_1_STEPS)],
+    "advise": [_decide_advice],
     "attribute": [decide_attribution],
     "dependence": [decide_dependence],
     "evaluate": [decide_evaluation],

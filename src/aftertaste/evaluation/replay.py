@@ -43,7 +43,7 @@ from aftertaste.serving.records import appended
 
 MOST_REQUESTS, MOST_SAMPLED_REQUESTS = 10_000, 2000  # of the main task
 _OF_OTHER_TASKS = 0.25  # times as many
-_MOST_UPDATES = 30
+MOST_UPDATES = 30
 _FEWEST_MAIN_USERS = 30
 _COPIES = 3  # of the log: in order, as histories, and up to an update
 
@@ -229,7 +229,7 @@ class Replay:
         elif self.days > 1:
             yield (
                 f"Models were updated every {self.days} days, since a replay makes at most "
-                f"{_MOST_UPDATES} updates. A shorter replay has more frequent ones."
+                f"{MOST_UPDATES} updates. A shorter replay has more frequent ones."
             )
         if trained_once:
             yield f"Trained once, as an update would be a whole training: {listed(trained_once)}."
@@ -309,7 +309,7 @@ def _last_update(times: Int64s, since: int, days: int) -> Int64s:
 def _days_between_updates(times: Int64s, since: int) -> int:
     """The fewest. An update that no request follows is not made."""
     ages = np.unique(times // DAY - since // DAY)
-    return next(x for x in count(1) if np.count_nonzero(np.unique(ages // x)) <= _MOST_UPDATES)
+    return next(x for x in count(1) if np.count_nonzero(np.unique(ages // x)) <= MOST_UPDATES)
 
 
 def _losses(

@@ -113,8 +113,12 @@ class Holdout:
             seen |= first[self.targets.items] < times[self.targets.users()]
         return seen
 
-    def of_seen_targets(self) -> "Holdout":
-        kept = self.targets_seen
+    @property
+    def targets_repeated(self) -> Bools:
+        """Which targets their request's history holds."""
+        return self.requests.own().find(self.targets.users(), self.targets.items) >= 0
+
+    def of_targets(self, kept: Bools) -> "Holdout":
         starts = starts_of(kept)[self.targets.starts]
         targets = Links(starts, self.targets.items[kept], self.targets.n_items)
         return replace(self, targets=targets, rows=self.rows[kept])[np.flatnonzero(np.diff(starts))]

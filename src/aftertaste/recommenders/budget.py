@@ -29,6 +29,8 @@ class Budget:
     dense_items: int = 4096  # the most chosen items, which are in the ridge regressions
     embedded_items: int = 65_536  # the most chosen items, which get an embedding
     dimensions: int = 256  # of an embedding
+    grouped_events: int = 250_000  # up to which a log has few enough pairs to need `taste`'s groups
+    trending: int = 192  # items that lead by one half-life, and whose counts generate candidates
     # Learning and ranking
     validation_requests: int = 24_000
     generator_examples: int = 3000  # validation requests that candidate generation learns from
@@ -72,6 +74,6 @@ QUICK = Budget(
     dense_items=1536,
     embedded_items=16_384,
     dimensions=64,
-    generator_examples=512,
+    generator_examples=1024,
     shortlist=64,
 )

@@ -19,7 +19,10 @@ _SHOWN_COLUMNS = {
         "method", "ranking_score", "niche_ranking_score", "ndcg", "precision", "recall",
         "personalisation", "novelty", "coverage",
     ),
-    "advise": ("task", "step", "value", "gain", "gain_low", "gain_high", "hit_rate", "verdict"),
+    "advise": (
+        "task", "step", "value", "gain", "gain_low", "gain_high", "gain_alone", "gain_last",
+        "verdict",
+    ),
     "attribute": ("method", "metric", "rung", "value", "low", "high"),
 }  # fmt: skip
 

@@ -88,8 +88,8 @@ def _show_short_form(result: Result, console: Console) -> None:
             bar = "█" * round(_BAR_WIDTH * row["value"] / best)
             gain = "" if row["gain"] is None else advise.gain_label(row)
             name = advise.step_name(row["step"], result.parts["advise"])
-            line = f"  {name:<18}{bar} {gain}"
-            console.print(Text(line, "blue" if row["verdict"] == "present" else "dim"))
+            line = f"  {name:<18}{f'{bar} {gain}':<{_BAR_WIDTH + 15}}{advise.alone_and_last(row)}"
+            console.print(Text(line.rstrip(), "blue" if row["verdict"] == "present" else "dim"))
     console.print()
     for label, line in short.lines.items():
         opening = label if label.endswith("?") else f"{label}:"

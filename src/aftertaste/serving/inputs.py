@@ -14,7 +14,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import polars as pl
 
-from aftertaste.log.ids import Index
+from aftertaste.log.ids import Index, gathered
 from aftertaste.log.log import Log
 from aftertaste.log.names import rank
 from aftertaste.reading.columns.clock import Clock
@@ -94,7 +94,7 @@ def items_of(
     """
     given = _with_labels(given, known, by_user=False)
     if isinstance(given, Log):
-        ids = given.user_ids.gather(given.user), given.item_ids.gather(given.item)
+        ids = gathered(given.user_ids, given.user), gathered(given.item_ids, given.item)
         return pl.DataFrame(ids, ["user", "item"])
     is_unknown_text = isinstance(given, str) and items.find(pl.Series([given]))[0] < 0
     if is_source(given, known) or (is_unknown_text and _may_be_path(given)):

@@ -7,20 +7,17 @@ from typing import Any, Unpack
 import numpy as np
 import polars as pl
 
+from aftertaste.evaluation.advice.choice import Choice, choose
 from aftertaste.evaluation.advice.decision import decide_advice
 from aftertaste.evaluation.advice.experiments import FEWEST_USERS, experiments_of
-from aftertaste.evaluation.advice.ladder import (
-    STEPS,
-    ScoredStep,
-    by_kind_of_item,
-    score_steps,
-    worth_building,
-)
+from aftertaste.evaluation.advice.ladder import Ladder, by_kind_of_item, summary
+from aftertaste.evaluation.advice.models import WORTH_BUILDING, Models, without
+from aftertaste.evaluation.advice.rules import rule_for, score_rule
 from aftertaste.evaluation.advice.segments import questions, split_ladder
 from aftertaste.holdout.targets import Target, printable_target, target_items
 from aftertaste.inference.decision import decided
 from aftertaste.inference.differences import segment_answer
-from aftertaste.inference.estimates import UNIT, Estimate, table
+from aftertaste.inference.estimates import UNIT, table
 from aftertaste.inference.segments import NONE, WHOLE, By, Segments, by_setting
 from aftertaste.inference.verdicts import ALPHA, verdicts
 from aftertaste.log.histories import Ties
@@ -65,8 +62,9 @@ def advise(
 ) -> Result:
     """Measure what a recommender gains from each kind of behaviour, and say which to build.
 
-    The steps are `popularity`, `trends`, `repeats`, `taste`, `visit` and `order`. Each is `auto`
-    with the signals so far, tested on later events against the best model without that step.
+    The steps are `popularity`, `trends`, `repeats`, `taste`, `visit`, `order` and `kinds`, from the
+    cheapest to build to the costliest. `auto` is trained with sets of them, and tested on later
+    events. The advice is the cheapest set that comes within 5% of the model with them all.
 
     Args:
         by: Also give each segment's ladder, and test whether the gains differ: a column, an
@@ -83,8 +81,10 @@ def advise(
 
     Returns:
         A result whose summary has one row a task and step: `task step value gain gain_low
-        gain_high verdict`, and more. `value` is NDCG@k, and `hit_rate` the share of lists that hold
-        something chosen. The table `items` splits repeated from new items, and niche from hot.
+        gain_high verdict gain_alone gain_last`, and more. `present` marks the advised steps.
+        `value` is NDCG@k, and `hit_rate` the share of lists that hold something chosen. The tables
+        are `advised` (the whole set's gain), `items` (repeated, new, niche and hot ones) and, where
+        they apply, `rule` (a plain rule's accuracy) and `new_items` (what pays without repeats).
         `decisions["build"].about` has the advised steps, and the row `build` of `answers` the
         command that trains that model.
 
@@ -122,7 +122,7 @@ def advise(
             )
         spare = int((memory_limit() - needed) // block_bytes(log.n_items, QUICK))
         with running(jobs=min(current_run().jobs, 1 + spare)):
-            ladders = score_steps(
+            tasks = Models.of_tasks(
                 experiments,
                 k=k,
                 repeats=repeats,
@@ -130,6 +130,14 @@ def advise(
                 candidates=candidates,
                 seed=seed,
             )
+            choice = choose(tasks, alpha)
+            ladders = [Ladder.of(task, choice.steps) for task in tasks]
+            tables = {
+                "advised": table(_advised(task, choice) for task in tasks),
+                "items": table(row for each in ladders for row in by_kind_of_item(each, repeats)),
+                **_plain_rule(tasks[0], choice, repeats),
+                **_for_new_items(tasks[0], choice, alpha),
+            }
     shown = printable_target(log, target)
     settings = {
         "k": k,
@@ -141,8 +149,8 @@ def advise(
     settings["one_visit_each"] = one_visit_each(used)
     result = Result(
         "advise",
-        _summary(ladders, alpha),
-        {"items": table(row for steps in ladders for row in by_kind_of_item(steps, repeats))},
+        summary(ladders, alpha, choice),
+        tables,
         settings | {"exact": exact, "alpha": alpha, "seed": seed, "source": source},
         log.outline(),
         tuple(notes),
@@ -151,20 +159,21 @@ def advise(
     result = sample.marked(result)
     if segments is not None:
         result = _with_segments(result, ladders, segments, used, alpha)
-    return decided(result, partial(decide_advice, steps=STEPS))
+    advised = "popularity", *choice.steps
+    return decided(result, partial(decide_advice, advised=advised, close=choice.close))
 
 
 def advice_bytes(events: int, items: int, exact: bool = False) -> float:
     """About what `advise` holds at its peak on one thread, with the log."""
     used = events if exact else min(events, MOST_COMPARISON_EVENTS)
-    operators = min(320e6, 2500 * used)  # which reach their fixed limits early
+    operators = min(480e6, 3750 * used)  # for two cuts, which reach their fixed limits early
     catalogue = max(min(items, used), 1)
     of_items = _ITEM_BYTES * catalogue + block_bytes(catalogue, QUICK)
     return _LOG_BYTES * events + _EVENT_BYTES * used + operators + of_items
 
 
 def _with_segments(
-    result: Result, ladders: list[list[ScoredStep]], segments: Segments, log: Log, alpha: float
+    result: Result, ladders: list[Ladder], segments: Segments, log: Log, alpha: float
 ) -> Result:
     split = [split_ladder(ladder, segments, log) for ladder in ladders]
     asked = [q for each in zip(ladders, split, strict=True) for q in questions(*each, segments)]
@@ -174,13 +183,13 @@ def _with_segments(
     )
     if not segments.by:
         return result
-    summary = result.summary.with_columns(segment=pl.lit(WHOLE))
-    if parts := [(segments.labels[code], steps) for each in split for code, steps in each.items()]:
-        labels = pl.Series("segment", [label for label, steps in parts for _ in steps])
-        rows = _summary([steps for _, steps in parts], alpha).with_columns(labels)
-        summary = pl.concat([summary, rows], how="vertical_relaxed")
+    steps = result.summary.with_columns(segment=pl.lit(WHOLE))
+    if parts := [(segments.labels[code], part) for each in split for code, part in each.items()]:
+        labels = pl.Series("segment", [label for label, part in parts for _ in part.steps])
+        rows = summary([part for _, part in parts], alpha).with_columns(labels)
+        steps = pl.concat([steps, rows], how="vertical_relaxed")
         result = replace(result, tables={**result.tables, "paying": _paying(rows)})
-    return replace(result, summary=summary).noting(**by_setting(segments))
+    return replace(result, summary=steps).noting(**by_setting(segments))
 
 
 def _paying(rows: pl.DataFrame) -> pl.DataFrame:
@@ -201,23 +210,44 @@ def _affordable(log: Log, seed: int) -> tuple[Log, list[str]]:
     return sample, [note]
 
 
-def _summary(ladders: list[list[ScoredStep]], alpha: float) -> pl.DataFrame:
-    steps = [step for ladder in ladders for step in ladder]
-    gains = [Estimate() if step.baseline is None else step.gain.estimate() for step in steps]
-    bands = [worth_building(each) for each in ladders for _ in each]
-    rows = table(_row(*each) for each in zip(steps, gains, bands, strict=True))
-    judged = rows.hstack(verdicts(gains, bands, alpha, gain_only=True))
-    baseline = pl.when(step="popularity").then(pl.lit("baseline")).otherwise("verdict")
-    first = "task", "step", "value", "gain", "gain_low", "gain_high", "verdict"
-    return judged.with_columns(verdict=baseline).select(*first, pl.exclude(first))
-
-
-def _row(step: ScoredStep, gain: Estimate, band: float) -> dict[str, Any]:
-    ndcg = step.metric("ndcg")
+def _advised(task: Models, choice: Choice) -> dict[str, Any]:
+    """The advised model against best-sellers, and against the model with every step."""
+    model = task.with_steps(choice.steps)
     return (
-        {"task": step.experiment.task, "step": step.name}
-        | ndcg.estimate().columns("value", "value_", UNIT)
-        | gain.columns("gain", "gain_")
-        | {"band": band, "hit_rate": step.metric("hit_rate").mean()}
-        | {"requests": len(ndcg), "users": len(np.unique(ndcg.user))}
+        {"task": task.test.task, "value": model.ndcg.mean(), "full": task.full.ndcg.mean()}
+        | model.over(task.with_steps([])).columns("gain", "gain_")
+        | task.shortfall(choice.steps).columns("shortfall", "shortfall_")
+        | {"users": len(np.unique(task.test.users))}
     )
+
+
+def _plain_rule(task: Models, choice: Choice, repeats: bool) -> dict[str, pl.DataFrame]:
+    steps = tuple(step for step in choice.steps if (task.test.task, step) in choice.needed)
+    if (name := rule_for(steps, task)) is None:
+        return {}
+    rule = score_rule(name, task, repeats)
+    row: dict[str, Any] = {"task": task.test.task, "method": name}
+    row |= rule.ndcg.estimate().columns("value", "value_", UNIT)
+    row |= task.full.over(rule).columns("shortfall", "shortfall_") | {"band": task.band}
+    return {"rule": table([row])}
+
+
+def _for_new_items(task: Models, choice: Choice, alpha: float) -> dict[str, pl.DataFrame]:
+    """Where most of the advised model's hits are repeats: each step alone, on new items alone."""
+    if "repeats" not in choice.steps:
+        return {}
+    model, again = task.with_steps(choice.steps), task.test.targets_repeated
+    if model.hits(again).value.sum() <= model.hits(~again).value.sum():
+        return {}
+    new, steps = task.for_new_items(), without(task.steps, "repeats")
+    if len(np.unique(new.test.users)) < FEWEST_USERS or not steps:
+        return {}
+    plain, *alone = new.with_each([[], *([step] for step in steps)])
+    gains = [each.over(plain) for each in alone]
+    band = WORTH_BUILDING * max(each.ndcg.mean() for each in (plain, *alone))
+    rows = table(
+        {"task": task.test.task, "step": step, "value": each.ndcg.mean(), "band": band}
+        | gain.columns("gain", "gain_")
+        for step, each, gain in zip(steps, alone, gains, strict=True)
+    )
+    return {"new_items": rows.hstack(verdicts(gains, [band] * len(gains), alpha, gain_only=True))}

@@ -14,9 +14,7 @@ from aftertaste.runtime.arrays import UInt64s
 
 HELD_SHARE = 0.2  # of the events
 FEWEST_USERS = 30  # behind a task's figures
-_EVENTS_A_REQUEST = 30  # of the log, for each request of the validation
-_VALIDATION_REQUESTS = 1000, 2000  # the fewest and the most that are asked for
-_TESTS_A_VALIDATION = 1.5  # requests of the test, for each of the validation
+_VALIDATION_REQUESTS, _TEST_REQUESTS = 2000, 3000  # at most, for each task
 _FEWEST_IN_VISITS = 0.05  # the share of events that must continue a visit
 
 
@@ -50,9 +48,8 @@ def experiments_of(
     histories = Histories.of_every_event(log, ties=ties, seed=seed)
     if histories.ordered and one_visit_each(log):
         histories = replace(histories, visit=histories.user)
-    most = int(np.clip(len(log) / _EVENTS_A_REQUEST, *_VALIDATION_REQUESTS))
     wanted = None if target is None else target_events(log, target)
-    plan = HoldoutPlan(HELD_SHARE, most, wanted=wanted, repeats=repeats, seed=seed)
+    plan = HoldoutPlan(HELD_SHARE, _VALIDATION_REQUESTS, wanted=wanted, repeats=repeats, seed=seed)
 
     found: list[TaskHoldouts] = []
     if histories.visit is not None:
@@ -76,8 +73,7 @@ def _supported(
 
     found = []
     for task in tasks:
-        most = int(_TESTS_A_VALIDATION * plan.most)
-        test = Holdout.cut(histories, task, replace(plan, most=most))
+        test = Holdout.cut(histories, task, replace(plan, most=_TEST_REQUESTS))
         if has_enough_users(test):
             validation = Holdout.cut_to_learn(test.training, task, plan)
             if has_enough_users(validation):

@@ -1,136 +1,116 @@
-"""The gain ladder: one learner is given one more kind of behaviour at a time.
+"""A task's ladder: the advised steps one on top of the other, and then the rest, each added last.
 
-A step's gain is its NDCG@k less that of the best earlier step, on the same requests.
+So no step that is left out takes credit for what an advised one does better.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import polars as pl
 
-from aftertaste.evaluation.advice.experiments import TaskHoldouts
-from aftertaste.evaluation.metrics import Ranks, item_classes
-from aftertaste.inference.estimates import UNIT, Observations
-from aftertaste.recommenders.auto.subsets import rank_subsets
-from aftertaste.recommenders.ranking.engine import Ranking
-from aftertaste.recommenders.signals import FAMILIES
-from aftertaste.runtime.arrays import Bools, Int32s
+from aftertaste.evaluation.advice.choice import Choice
+from aftertaste.evaluation.advice.models import WORTH_BUILDING, Models, Scored
+from aftertaste.evaluation.metrics import item_classes
+from aftertaste.inference.estimates import UNIT, Estimate, table
+from aftertaste.inference.verdicts import verdicts
+from aftertaste.runtime.arrays import Bools
 
-STEPS = tuple(FAMILIES)
 _FEWEST_LINKS = 30  # of a kind of item that gets figures of its own
-_WORTH_BUILDING = 0.05  # a gain, as a share of the last step's value
+_FEWEST_HITS = 100  # lists that hold a target; with fewer, accuracy itself is known to ±20% only
 
 
 @dataclass(frozen=True, eq=False)
-class ScoredStep:
-    """How the model with this step's signals, and all earlier steps', ranks the test's targets."""
-
-    experiment: TaskHoldouts
+class Step:
     name: str
-    ranks: Ranks  # its `user` numbers the test's requests
-    within: Ranks | None  # the same, with each item ranked among those of its segment
-    k: int
-    baseline: "ScoredStep | None"  # the best model without this step
+    model: Scored
+    before: Scored  # the same model without the step; for popularity, the model itself
+    alone: Scored  # with popularity and this step only
+    lacking: Scored  # with every other step
+
+
+@dataclass(frozen=True, eq=False)
+class Ladder:
+    steps: list[Step]  # popularity comes first
+    full: Scored
+
+    @classmethod
+    def of(cls, task: Models, advised: Sequence[str]) -> "Ladder":
+        advised = [step for step in advised if step in task.steps]
+        plain, *rising = task.with_each([advised[:last] for last in range(len(advised) + 1)])
+        pairs = dict(zip(advised, zip(rising, [plain, *rising], strict=False), strict=True))
+        pairs |= {x: (task.full, task.lacking(x)) for x in task.steps if x not in advised}
+        steps = [Step(x, *pair, task.with_steps([x]), task.lacking(x)) for x, pair in pairs.items()]
+        return cls([Step("popularity", plain, plain, plain, task.full), *steps], task.full)
 
     @property
-    def baseline_or_self(self) -> "ScoredStep":
-        return self.baseline or self
+    def band(self) -> float:
+        return WORTH_BUILDING * self.full.ndcg.mean()
 
-    def metric(self, name: str) -> Observations:
-        """One value a request."""
-        return self._of_users(self.ranks.accuracy(self.k)[name])
+    def in_segment(self, links: Bools) -> "Ladder":
+        def part(step: Step) -> Step:
+            models = step.model, step.before, step.alone, step.lacking
+            return Step(step.name, *(each.in_segment(links) for each in models))
 
-    @property
-    def gain(self) -> Observations:
-        return self.metric("ndcg") - self.baseline_or_self.metric("ndcg")
-
-    def hits(self, links: Bools) -> Observations:
-        """For some of the test's links, the chance that each is on its request's list."""
-        hits = Observations(self.ranks.user, self.ranks.hits(self.k))
-        return self._of_users(hits.where(links))
-
-    def _of_users(self, of_requests: Observations) -> Observations:
-        """Users are the independent units, and one may make many requests."""
-        user = self.experiment.test.users[of_requests.user]
-        return replace(of_requests, user=user).where(
-            np.argsort(user, kind="stable").astype(np.int32)
-        )
+        return Ladder(list(map(part, self.steps)), self.full.in_segment(links))
 
 
-def worth_building(ladder: list[ScoredStep]) -> float:
-    """The least gain that matters."""
-    return _WORTH_BUILDING * ladder[-1].metric("ndcg").mean()
+def summary(ladders: Sequence[Ladder], alpha: float, choice: Choice | None = None) -> pl.DataFrame:
+    """A row a step. With a `choice`, its steps are the `present` ones."""
+    steps = [(ladder, step) for ladder in ladders for step in ladder.steps]
+    gains = [Estimate() if x.name == "popularity" else x.model.over(x.before) for _, x in steps]
+    tests = verdicts(gains, [ladder.band for ladder, _ in steps], alpha, gain_only=True)
+    rows = table(
+        _row(ladder, step, gain)
+        | test
+        | {"verdict": _verdict(ladder, step, test["verdict"], choice)}
+        for (ladder, step), gain, test in zip(steps, gains, tests.to_dicts(), strict=True)
+    ).cast({"p_value": pl.Float64})
+    first = "task", "step", "value", "gain", "gain_low", "gain_high", "verdict"
+    return rows.select(*first, pl.exclude(first))
 
 
-def score_steps(
-    experiments: list[TaskHoldouts],
-    *,
-    k: int,
-    repeats: bool,
-    item_groups: Int32s | None,
-    candidates: Bools | None,
-    seed: int,
-) -> list[list[ScoredStep]]:
-    """Each task's ladder. A step whose signals have nothing to read on it is left out.
+def _verdict(ladder: Ladder, step: Step, tested: str, choice: Choice | None) -> str:
+    if step.name == "popularity":
+        return "baseline"
+    if choice is not None and (ladder.full.test.task, step.name) in choice.needed:
+        return "present"
+    if tested == "present" and choice is not None and step.name not in choice.steps:
+        return "undecided"
+    if tested == "negligible" and ladder.full.metric("hit_rate").value.sum() < _FEWEST_HITS:
+        return "undecided"
+    return tested
 
-    Targets are ranked among the `candidates`, or else also within their `item_groups`.
-    """
-    if candidates is not None:
-        item_groups = candidates.astype(np.int32)
-    subsets = [STEPS[: last + 1] for last in range(len(STEPS))]
-    holdouts = [(experiment.validation, experiment.test) for experiment in experiments]
-    ranked = rank_subsets(
-        holdouts,
-        subsets,
-        k=k,
-        repeats=repeats,
-        groups=item_groups,
-        target_kinds=experiments[0].target_kinds,
-        seed=seed,
+
+def _row(ladder: Ladder, step: Step, gain: Estimate) -> dict[str, Any]:
+    ndcg, alone, last = step.model.ndcg, Estimate(), Estimate()
+    if step.name != "popularity":
+        alone, last = step.alone.over(ladder.steps[0].model), ladder.full.over(step.lacking)
+    return (
+        {"task": ladder.full.test.task, "step": step.name}
+        | ndcg.estimate().columns("value", "value_", UNIT)
+        | gain.columns("gain", "gain_")
+        | alone.columns("gain_alone", "gain_alone_")
+        | last.columns("gain_last", "gain_last_")
+        | {"band": ladder.band, "hit_rate": step.model.metric("hit_rate").mean()}
+        | {"requests": len(ndcg), "users": len(np.unique(ndcg.user))}
     )
-    return [
-        _scored_steps(experiment, rankings, k, item_groups is not None, candidates is not None)
-        for experiment, rankings in zip(experiments, ranked, strict=True)
-    ]
 
 
-def _scored_steps(
-    experiment: TaskHoldouts, rankings: list[Ranking], k: int, grouped: bool, among_candidates: bool
-) -> list[ScoredStep]:
-    steps: list[ScoredStep] = []
-    for name, ranking, before in zip(STEPS, rankings, [None, *rankings], strict=False):
-        # `rank_subsets` gives the same object again where a step adds no signal.
-        if ranking is not before and (name != "taste" or experiment.shows_taste):
-            best = max(steps, key=lambda step: step.metric("ndcg").mean(), default=None)
-            ranks, within = Ranks.of(ranking, experiment.test.targets), None
-            if grouped and ranking.in_group is not None:
-                within = replace(ranks, greater=ranking.in_group[:, 0], tied=ranking.in_group[:, 1])
-            if among_candidates and within is not None:
-                ranks, within = within, None
-            steps.append(ScoredStep(experiment, name, ranks, within, k, best))
-    return steps
-
-
-def by_kind_of_item(steps: list[ScoredStep], repeats: bool) -> Iterator[dict[str, Any]]:
+def by_kind_of_item(ladder: Ladder, repeats: bool) -> Iterator[dict[str, Any]]:
     """For repeated, new, niche and hot items: the share that each step's lists hold."""
-    test = steps[0].experiment.test
-    targets = test.targets
+    test = ladder.full.test
     classes = item_classes(test.training.links.item_degrees)
-    kinds = {name: classes[name][targets.items] for name in ("niche", "hot")}
+    kinds = {name: classes[name][test.targets.items] for name in ("niche", "hot")}
     if repeats:
-        again = test.requests.own().find(targets.users(), targets.items) >= 0
+        again = test.targets_repeated
         kinds = {"repeated": again, "new": ~again} | kinds
     for kind, links in kinds.items():
-        for step in steps if links.sum() >= _FEWEST_LINKS else ():
-            hits = step.hits(links)
-            row = {
-                "task": step.experiment.task,
-                "items": kind,
-                "share": links.mean(),
-                "step": step.name,
-            }
+        for step in ladder.steps if links.sum() >= _FEWEST_LINKS else ():
+            hits = step.model.hits(links)
+            row = {"task": test.task, "items": kind, "share": links.mean(), "step": step.name}
             row |= hits.estimate().columns("recall", "recall_", UNIT)
-            if step.baseline is not None:
-                row |= (hits - step.baseline.hits(links)).estimate().columns("gain", "gain_")
+            if step.name != "popularity":
+                row |= (hits - step.before.hits(links)).estimate().columns("gain", "gain_")
             yield row

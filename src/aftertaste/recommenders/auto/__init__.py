@@ -5,6 +5,7 @@ To score (`scorer.py`, `stages.py`), the fitted families give their signals for 
 conditional logit puts in order (`ranker.py`).
 
 To train (`model.py`), requests are held out (`validation.py`). Both stages learn their weights from
-those (`learning.py`), and the families are then fitted again on all events. A model for a live
+those (`learning.py`), and the families that they support (`admission.py`) are then fitted again on
+all events. A model for a live
 site learns on a replay (`periods.py`), with weights for each task. `trained.py` is what is saved.
 """

@@ -86,8 +86,13 @@ def terms(signals: Signals, names: Sequence[str], items: Int32s) -> Float32s:
 def by_family(signals: Signals, names: Sequence[str], weights: Float64s, items: Int32s) -> Float32s:
     """What each family adds to these items' scores: families × requests × items."""
     added = (terms(signals, names, items) * weights).sum(axis=3)
-    owners = np.array(["popularity", *(key.partition(".")[0] for key in signals.rows(names))])
-    return np.array([added[:, :, owners == name].sum(axis=2) for name in names], np.float32)
+    family = np.array(owners(signals, names))
+    return np.array([added[:, :, family == name].sum(axis=2) for name in names], np.float32)
+
+
+def owners(signals: Signals, names: Sequence[str]) -> list[str]:
+    """The family of each row of the weights."""
+    return ["popularity", *(key.partition(".")[0] for key in signals.rows(names))]
 
 
 def _floor(grid: Float32s, size: int, representatives: int) -> Float32s:
@@ -110,10 +115,11 @@ def _weighted_sum(
     grid = np.empty((len(requests), space.items.shape[1]), np.float32)
     _set_popularity(space.popularity, space.unseen, requests, weights[0], grid)
     for (name, signal), own in zip(signals.rows(names).items(), weights[1:], strict=True):
-        _add_signal(
-            signal.indptr[rows.start : rows.stop + 1], space.columns[name], signal.values,
-            signal.shared, space.popularity, requests, own, grid,
-        )  # fmt: skip
+        if any(own.tolist()):
+            _add_signal(
+                signal.indptr[rows.start : rows.stop + 1], space.columns[name], signal.values,
+                signal.shared, space.popularity, requests, own, grid,
+            )  # fmt: skip
     return grid
 
 

@@ -14,6 +14,7 @@ from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
+from scipy.special import logsumexp
 
 from aftertaste.log.links import Links
 from aftertaste.recommenders.auto import candidates
@@ -122,6 +123,12 @@ class RankerExamples:
     @cached_property
     def loss(self) -> Loss:
         return softmax_loss(self.labels, self.stands_for)
+
+    def losses(self, weights: Float64s) -> Float64s:
+        """Each request's part of the loss."""
+        scores = (self.values @ weights.astype(np.float32)).astype(float)
+        totals = logsumexp(scores, axis=1, b=self.stands_for, keepdims=True)
+        return (self.labels * (totals - scores)).sum(axis=1)
 
     def metric(self, scores: Float32s, gains: Float64s) -> Float64s:
         """Each request's sum of `gains` at its targets' ranks, as the sample estimates them."""

@@ -57,7 +57,7 @@ class Learner:
     ) -> None:
         random = generator(plan.seed, "stages")
         if holdout.requests.updated is not None and holdout.targets_seen.any():
-            holdout = holdout.of_seen_targets()
+            holdout = holdout.of_targets(holdout.targets_seen)
         self.names = names_for(periods.families[0], holdout.task)  # all that have something to say
         self._periods, self._holdout = periods, holdout[random.permutation(len(holdout))]
         self._plan, self._gains, self._whole_ranks = plan, gains, whole_ranks
@@ -74,7 +74,9 @@ class Learner:
         if new := [names for names in dict.fromkeys(admitted) if names not in self._learned]:
             stages = list(map_threads(self._first_stage, new))
             examples = self._ranker_examples(stages)
-            ranked = map_threads(lambda i: self._with_ranker(stages[i], examples[i]), range(len(new)))
+            ranked = map_threads(
+                lambda i: self._with_ranker(stages[i], examples[i]), range(len(new))
+            )
             self._learned.update(zip(new, ranked, strict=True))
         return [self._learned[names] for names in admitted]
 

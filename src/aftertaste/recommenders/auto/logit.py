@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from aftertaste.runtime.arrays import Float32s, Float64s
+from aftertaste.runtime.arrays import Bools, Float32s, Float64s
 from aftertaste.runtime.blas import serial_blas
 
 # Multiplies the terms of some examples by the loss's Hessian with respect to their scores.
@@ -52,13 +52,41 @@ def minimise(
     with serial_blas():
         stride = max(len(terms) // max(_EXAMPLES_A_TERM * count, 200), 1)
         some = slice(None, None, stride)
-        sample = np.ascontiguousarray(terms[some])
-        hessian = sample.reshape(-1, count).T @ at(start)[2](sample, some).reshape(-1, count)
+        hessian = _hessian(terms, at(start)[2], some)
         curvatures, axes = np.linalg.eigh(stride * hessian + ridge * np.eye(count))
         axes /= np.sqrt(curvatures.clip(np.min(ridge)))
         options = {"maxiter": _MOST_STEPS, "gtol": _SETTLED, "ftol": 1e-6, "maxcor": 30}
         found = minimize(objective, np.zeros(count), jac=True, method="L-BFGS-B", options=options)
         return start + axes @ found.x
+
+
+def pruned(
+    terms: Float32s, loss: Loss, weights: Float64s, ridge: Float64s, droppable: Bools, errors: float
+) -> Float64s:
+    """Backward elimination from the best weights, by Wald's test.
+
+    While a `droppable` weight lies within so many standard `errors` of zero, the nearest is set to
+    zero. The others move to make up for it, as far as a quadratic loss would have them.
+    """
+    with serial_blas():
+        curvature = loss(terms @ weights.astype(np.float32))[2]
+        covariance = np.linalg.inv(_hessian(terms, curvature, slice(None)) + np.diag(ridge))
+    weights, left = weights.copy(), np.ones(len(weights), bool)
+    while len(open_ := np.flatnonzero(droppable & left)):
+        squares = weights[open_] ** 2 / covariance[open_, open_]
+        if squares.min() >= errors**2:
+            break
+        weakest = open_[squares.argmin()]
+        slopes = covariance[weakest] / covariance[weakest, weakest]
+        weights -= weights[weakest] * slopes
+        covariance -= np.outer(covariance[weakest], slopes)
+        left[weakest] = False
+    return weights * left
+
+
+def _hessian(terms: Float32s, curvature: Curvature, examples: slice) -> Float64s:
+    some, count = np.ascontiguousarray(terms[examples]), terms.shape[2]
+    return (some.reshape(-1, count).T @ curvature(some, examples).reshape(-1, count)).astype(float)
 
 
 def softmax_loss(labels: Float32s, stands_for: Float32s) -> Loss:

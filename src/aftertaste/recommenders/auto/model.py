@@ -92,9 +92,13 @@ class Auto(BuiltIn):
 
         # The model that serves is fitted on all events, for requests that come after them.
         everyone, clock = _requests_after(histories, task, visits)
+        tasks = _served_tasks(task, histories)
+        if learned.keys() >= {*tasks} - {"new-visitor"}:
+            admitted = {name for each in learned.values() for name in each.names}
+            plan = replace(plan, names=admitted)
         families = fit_families(plan, histories, everyone)
         signals, stages = Signals(families, everyone[:1], plan.repeats), {}
-        for each in _served_tasks(task, histories):
+        for each in tasks:
             names = names_for(families, each)
             stages[each] = learned.get(each) or learning.untrained(signals, names, plan.budget)
         setting = task, clock, visits, _ending(histories), plan.repeats
@@ -157,7 +161,9 @@ class Auto(BuiltIn):
 
     def _plan(self, histories: Histories, visits: bool) -> FittingPlan:
         budget = Budget().adapted_to(histories)
-        return FittingPlan(self.names, self.task.repeats, visits, budget, self.seed)
+        # A history that shows no visits is one that goes on, and `taste` is what reads it.
+        as_taste = {"taste"} if "visit" in self.names and histories.visit is None else set()
+        return FittingPlan(self.names | as_taste, self.task.repeats, visits, budget, self.seed)
 
     def _learn(
         self, histories: Histories, task: TaskName, plan: FittingPlan, wanted: Bools | None
@@ -175,8 +181,8 @@ class Auto(BuiltIn):
         gains = learning.discounts(k) if whole_ranks or self.metric == "ndcg" else np.ones(k)
 
         def learn(holdout: Holdout) -> Stages:
-            names = names_for(periods.families[0], holdout.task)
-            return learning.learn(periods, holdout, [names], plan, gains, whole_ranks)[0]
+            learner = learning.Learner(periods, holdout, plan, gains, whole_ranks)
+            return learner.learn([learner.names])[0]
 
         return {holdout.task: learn(holdout) for holdout in holdouts}
 

@@ -4,7 +4,7 @@ Trends follow every daily update by themselves, since they keep each later event
 families move slowly, and are updated at a few midnights only, to bound the time and memory.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -51,8 +51,8 @@ class Periods:
             families.append(update_families(plan, families[-1], grown, training, at(moment)))
         return cls(families, np.array(updates, np.int64))
 
-    def blocks(self, requests: Requests) -> list[tuple[Families, Int64s]]:
-        """The rows of requests that are scored together, with the families of their period.
+    def blocks(self, requests: Requests, names: Collection[str]) -> list[tuple[Families, Int64s]]:
+        """The rows of requests that are scored together, with these families of their period.
 
         The periods take turns, so that the first few blocks are a fair sample of all.
         """
@@ -62,7 +62,8 @@ class Periods:
         size, blocks = block_size(requests.histories.n_items), []
         for number, families in enumerate(self.families):
             rows = np.flatnonzero(period == number)
-            blocks += [(families, rows[some]) for some in slices(len(rows), size)]
+            named = {name: families[name] for name in families if name in names}
+            blocks += [(named, rows[some]) for some in slices(len(rows), size)]
         return sorted(blocks, key=lambda block: block[1][0])
 
 

@@ -86,7 +86,9 @@ def log_chances(scores: Float32s, filled: Bools) -> Float32s:
 
 
 def fit(examples: RankerExamples, n_scores: int, gains: Float64s) -> Arrays:
-    """The ranker's arrays.
+    """The ranker's arrays; none if held-back examples do not prefer it to the first stage.
+
+    Of the first stage and the ridges, the simplest within one standard error of the best is taken.
 
     Args:
         examples: In random order. Their values are overwritten.
@@ -100,16 +102,20 @@ def fit(examples: RankerExamples, n_scores: int, gains: Float64s) -> Arrays:
 
     split = int(len(examples) * _HELD_BACK)
     held_back, rest = examples[:split], examples[split:]
-    best, least_loss, best_ridge = prior, np.inf, _RIDGES[0]
+    tried, losses = [prior], [held_back.losses(prior)]
     for ridge in _RIDGES:
-        weights = minimise(rest.values, rest.loss, prior, ridge, best)
-        loss = held_back.loss(held_back.values @ weights.astype(np.float32))[0]
-        if loss > least_loss:
+        weights = minimise(rest.values, rest.loss, prior, ridge, tried[-1])
+        if (found := held_back.losses(weights)).sum() > losses[-1].sum():
             break
-        best, least_loss, best_ridge = weights, loss, ridge
+        tried, losses = [*tried, weights], [*losses, found]
+    excess = np.array(losses) - losses[-1]
+    simplest = int(np.argmax(excess.mean(axis=1) <= excess.std(axis=1) / np.sqrt(split)))
+    best, best_ridge = tried[simplest], _RIDGES[simplest - 1]
 
     if (single := _better_single_score(held_back, best, n_scores, gains)) is not None:
         return fitted | {"linear": _TIE_BREAK * prior + (np.arange(len(prior)) == single)}
+    if best is prior:
+        return {}
     fitted["linear"] = minimise(examples.values, examples.loss, prior, best_ridge, best)
     if len(examples) >= _FEWEST_FOR_GATES:
         fitted["gated"] = _gated_weights(examples, fitted["linear"], n_scores, best_ridge)

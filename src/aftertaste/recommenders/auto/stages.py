@@ -75,7 +75,7 @@ class Stages:
     shortlist: int  # its length
     for_lists: Float64s  # the weights of `candidates.py` that pick the shortlist
     for_ranks: Float64s | None  # those that order the rest, if they are others
-    ranker: Arrays  # empty if there was too little to learn from
+    ranker: Arrays  # empty if it would not improve on the first stage
 
     @classmethod
     def of(cls, arrays: Arrays) -> "Stages":

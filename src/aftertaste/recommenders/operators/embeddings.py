@@ -64,6 +64,22 @@ def fit(
     return fitted
 
 
+def denoised(
+    matrix: "csr_array", head: Head, scale: Float32s, random: np.random.Generator
+) -> Arrays:
+    """An embedding of one tile, in which each dimension counts as far as it stands above the noise.
+
+    The last singular value s stands for the noise, so a dimension with the value σ is multiplied by
+    1 - s²/σ². The first is left out, since it is popularity. Each item's vector is also multiplied
+    by its `scale`.
+    """
+    squares, found = singular_vectors(matrix[:, head.items], LANES, random)
+    vectors = np.zeros((len(head), min(LANES, len(head))), np.float32)
+    shrunk = found * (1 - squares.min(initial=np.inf) / squares) * scale[head.items, None]
+    vectors[:, 1 : found.shape[1]] = shrunk[:, 1:]
+    return _arrays(head, vectors, searched=True)
+
+
 def folded_in(fitted: Arrays, matrix: "csr_array", head: Head, grown: Bools) -> Arrays:
     """The embedding for a later matrix X and head, with no `onward`.
 

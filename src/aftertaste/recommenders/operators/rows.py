@@ -32,6 +32,7 @@ class SignalRows:
     items: Int32s  # beside `values` or, if `shared`, the one list that every row has
     values: Float32s
     shared: bool = False
+    log_odds: bool = False  # such values have their scale already, and are not standardised
 
     @classmethod
     def dense(cls, items: Int32s, values: Float32s) -> "SignalRows":
@@ -47,6 +48,8 @@ class SignalRows:
 
     def standardised(self, hidden: Links) -> "SignalRows":
         """By the formula above, after each row's `hidden` items are set to zero."""
+        if self.log_odds:
+            return self
         values, slots = np.empty_like(self.values), np.zeros(hidden.n_items, np.int32)
         _standardise(
             self.indptr, self.items, self.values, self.shared, hidden.starts, hidden.items, slots,

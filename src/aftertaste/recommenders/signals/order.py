@@ -10,7 +10,8 @@ Its channels have these weights:
     6, 7      log(1 + 3 · the undivided counts of 0 and 1), after PCTM (linked in docs/auto.md)
 
 Beside it stand embeddings of channels 0 and 6, and the ridge regression to the next item. Each is
-applied to the last 32 events, under several weightings by how many steps ago they were.
+applied to the last 32 events, under several weightings by how many steps ago they were. The
+lifts of what comes straight after the last item find a chain that few events follow.
 """
 
 from dataclasses import replace
@@ -21,6 +22,7 @@ from aftertaste.log.grouping import count
 from aftertaste.recommenders.operators import embeddings
 from aftertaste.recommenders.operators.degrees import power
 from aftertaste.recommenders.operators.head import Head, with_longer_catalogue
+from aftertaste.recommenders.operators.lifts import Lifts
 from aftertaste.recommenders.operators.precision import narrow, widen
 from aftertaste.recommenders.operators.recount import count_pairs_with, replace_pairs
 from aftertaste.recommenders.operators.ridge import next_item_weights
@@ -50,7 +52,7 @@ def fit(training: Training) -> Arrays:
 
 
 def update(fitted: Arrays, training: Training) -> Arrays:
-    """The dense operators stay as they are, and so lack the new items."""
+    """The dense operators and the lifts stay as they are, and so lack the new items."""
     assert training.grown is not None
     histories = training.histories
     counts = count(histories.item, histories.n_items)
@@ -74,6 +76,10 @@ def rows(fitted: Arrays, recent: RecentEvents) -> dict[str, SignalRows]:
         head = Head.from_arrays(ridge)
         found["ridge fast"] = head.rows(fast, ridge["weights"])
         found["ridge slow"] = head.rows(slow, ridge["weights"])
+    if lifts := unprefixed("next", fitted):
+        latest = np.full(len(recent), -1, np.int32)
+        latest[recent.request[recent.steps_ago == 0]] = recent.item[recent.steps_ago == 0]
+        found["next"] = Lifts.from_arrays(lifts).rows(latest)
     return found
 
 
@@ -98,6 +104,8 @@ def check(fitted: Arrays, n_items: int) -> None:
         head = Head.from_arrays(ridge)
         head.check(n_items)
         check_narrow_tiles(ridge["weights"], len(head), len(head))
+    if lifts := unprefixed("next", fitted):
+        Lifts.from_arrays(lifts).check(n_items)
 
 
 def _pairs(fitted: Arrays) -> SparseOperator:
@@ -119,6 +127,9 @@ def _operators(training: Training) -> Arrays:
     pairs = _transitions(training, counts)
     fitted = prefixed("pairs", pairs.arrays()) | _embeddings(training, counts, pairs)
     fitted |= prefixed("levels", training.once(closeness.levels))
+    step, n_items = np.diff(histories.user) == 0, histories.n_items
+    lifts = Lifts.counted(histories.item[:-1][step], histories.item[1:][step], n_items, n_items)
+    fitted |= prefixed("next", lifts.without_diagonal().arrays())
     if training.budget.dense_items:
         head = Head.most_popular(counts, training.budget.dense_items)
         weights = next_item_weights(histories.starts, head.column[histories.item], len(head))

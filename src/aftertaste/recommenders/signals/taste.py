@@ -3,21 +3,30 @@
 These are the signals of `cooccurrence.py`, with each user as one basket. The current visit's items
 count too, but only through a second operator, of pairs that users chose on different visits. What
 goes together within a visit is left to the family `visit`.
+
+In a small log most pairs are chance. So it also gets *groups*: the denoised embedding of each
+user's events with each item, divided by √(the user's events × the item's).
 """
 
 import numpy as np
 
+from aftertaste.log.grouping import count
 from aftertaste.log.histories import Histories
 from aftertaste.log.links import Links
 from aftertaste.recommenders.checks import check_array
+from aftertaste.recommenders.operators import embeddings
+from aftertaste.recommenders.operators.degrees import power
+from aftertaste.recommenders.operators.head import Head
 from aftertaste.recommenders.operators.rows import SignalRows
 from aftertaste.recommenders.operators.sparse import SparseOperator
 from aftertaste.recommenders.signals import closeness, cooccurrence
 from aftertaste.recommenders.signals.family import Features, Training, prefixed, unprefixed
 from aftertaste.recommenders.signals.recent_events import RecentEvents
-from aftertaste.runtime.arrays import Arrays, Int32s
+from aftertaste.runtime.arrays import Arrays, Int32s, bin_sums
+from aftertaste.runtime.streams import generator
 
 _SEARCHED = 512  # entries of a row that generate candidates
+_GROUPED_ITEMS = 2048
 
 
 def fit(training: Training) -> Arrays:
@@ -26,6 +35,8 @@ def fit(training: Training) -> Arrays:
     fitted = cooccurrence.fit(histories.links, training) | levels
     if histories.rating is not None:
         fitted["rated"] = np.ones(1, bool)
+    if len(histories) <= training.budget.grouped_events:
+        fitted |= prefixed("groups", _groups(training))
     if training.within_visits and histories.visit is not None:
         across = cooccurrence.count(_choices(histories), training, apart=histories.visit)
         fitted |= prefixed("across", across.arrays())
@@ -35,11 +46,24 @@ def fit(training: Training) -> Arrays:
 def update(fitted: Arrays, training: Training) -> Arrays:
     histories = training.histories
     fitted = cooccurrence.update(fitted, histories.links, training)
+    if unprefixed("groups", fitted):
+        fitted |= prefixed("groups", _groups(training))
     if across := unprefixed("across", fitted):
         pairs = SparseOperator.from_arrays(across)
         pairs = cooccurrence.recounted(pairs, _choices(histories), training, histories.visit)
         fitted |= prefixed("across", pairs.arrays())
     return fitted | prefixed("levels", training.once(closeness.levels))
+
+
+def _groups(training: Training) -> Arrays:
+    histories = training.histories
+    counts, matrix = count(histories.item, histories.n_items), histories.links.matrix()
+    damping = power(counts, -0.5).astype(np.float32)
+    weights = power(histories.lengths, -0.5)[histories.user] * damping[histories.item]
+    links = histories.links.find(histories.user, histories.item)
+    matrix.data[:] = bin_sums(links, weights, len(matrix.data))
+    head = Head.most_popular(counts, _GROUPED_ITEMS)
+    return embeddings.denoised(matrix, head, damping, generator(training.seed, "groups"))
 
 
 def _choices(histories: Histories) -> Links:
@@ -52,6 +76,11 @@ def rows(fitted: Arrays, recent: RecentEvents) -> dict[str, SignalRows]:
     if across := unprefixed("across", fitted):
         pairs, current = SparseOperator.from_arrays(across), recent.current.profiles()
         found["across visits"] = pairs.rows(current, cooccurrence.COSINE, _SEARCHED)
+    if groups := unprefixed("groups", fitted):
+        events = np.bincount(recent.earlier.place, minlength=len(recent.earlier.item))
+        found["groups"] = embeddings.rows(
+            groups, recent.earlier.profiles(events.astype(np.float32))
+        )
     return found
 
 
@@ -71,3 +100,5 @@ def check(fitted: Arrays, n_items: int) -> None:
         check_array(fitted["rated"], np.bool_, 1)
     if across := unprefixed("across", fitted):
         SparseOperator.from_arrays(across).check(n_items, cooccurrence.CHANNELS)
+    if groups := unprefixed("groups", fitted):
+        embeddings.check(groups, n_items)

@@ -11,10 +11,12 @@ item's last entry before t. The fitted arrays are:
     rates                        ln 2 / h
     indptr, times, counts        each item's entries, as compressed rows
     end, grain                   the time at which decay stops, and the unit of the folded times
+    prior count                  what is added to a count before its logarithm is taken
     leaders                      the items with the highest folded counts
     stream times, stream items   the later events, in order
     lags                         how many events back from a request that stream is sampled
     hour, weekday                slots × items: the logarithm of each item's lift
+    sure hour, sure weekday      those of the lifts that are beyond chance, as `Lifts`
 """
 
 import numpy as np
@@ -23,8 +25,9 @@ from aftertaste.log.clock import GRAIN, coarse, time_span
 from aftertaste.log.grouping import count, group
 from aftertaste.log.log import DAY, HOUR
 from aftertaste.recommenders.checks import check_array, check_starts, require
+from aftertaste.recommenders.operators.lifts import Lifts
 from aftertaste.recommenders.operators.rows import SignalRows
-from aftertaste.recommenders.signals.family import Features, Training
+from aftertaste.recommenders.signals.family import Features, Training, prefixed, unprefixed
 from aftertaste.recommenders.signals.recent_events import RecentEvents
 from aftertaste.runtime.arrays import (
     Arrays,
@@ -40,6 +43,7 @@ from aftertaste.runtime.jit import kernel
 
 _HALF_LIVES = np.array([1 / 4, 1 / 24, 1 / 144, 1 / 864])  # of the time that the log spans
 _CYCLES = {"hour": (HOUR, 24), "weekday": (DAY, 7)}
+_PRIOR_COUNT = np.array([0.1], np.float32)
 _PRIOR_EVENTS = 20  # spread evenly over a cycle, and added to both sides of a lift
 
 
@@ -47,14 +51,14 @@ def fit(training: Training) -> Arrays:
     if training.histories.time is None:
         return {}
     rates = np.log(2) / (_duration(training.histories.time) * _HALF_LIVES)
-    return _entries(training, rates) | _cycles(training)
+    return _entries(training, rates) | _cycles(training) | {"prior count": _PRIOR_COUNT}
 
 
 def update(fitted: Arrays, training: Training) -> Arrays:
     """The half-lives stay, since the weights were learnt for them, and so do the lifts."""
     added = training.histories.n_items - fitted["hour"].shape[1]
     lifts = {name: np.pad(fitted[name], [(0, 0), (0, added)]) for name in _CYCLES}
-    return _entries(training, fitted["rates"]) | lifts
+    return fitted | _entries(training, fitted["rates"]) | lifts
 
 
 def _entries(training: Training, rates: Float64s) -> Arrays:
@@ -81,7 +85,7 @@ def _entries(training: Training, rates: Float64s) -> Arrays:
     counts = np.vstack([folded, np.ones((len(later), len(rates)))], dtype=np.float32)[by_item]
     _accumulate(indptr, times[by_item], rates, counts)
 
-    searched = training.budget.shortlist
+    searched = training.budget.trending
     leaders = np.argsort(-folded[:, 1:3], axis=0, kind="stable")[:searched]
     lags = np.arange(searched) + np.geomspace(1, len(later) / 4 + 1, searched).astype(np.int64)
     return {
@@ -99,8 +103,8 @@ def _entries(training: Training, rates: Float64s) -> Arrays:
 
 
 def rows(fitted: Arrays, recent: RecentEvents) -> dict[str, SignalRows]:
-    """Counts for the leaders, and for a sample of the stream that thins out into the past."""
-    assert recent.counted_until is not None
+    """Log counts for the leaders, and for a sample of the stream that thins out into the past."""
+    assert recent.counted_until is not None and recent.now is not None
     items = np.tile(fitted["leaders"], (len(recent), 1))
     if len(fitted["stream items"]):
         places = np.searchsorted(fitted["stream times"], recent.counted_until)
@@ -110,9 +114,16 @@ def rows(fitted: Arrays, recent: RecentEvents) -> dict[str, SignalRows]:
     distinct = np.diff(items, prepend=-1) > 0
     indptr, items = starts_of(distinct.sum(axis=1)), items[distinct]
     counts = _counts(fitted, recent, indptr, items)
-    return {
-        f"recent {life}": SignalRows(indptr, items, counts[:, life].copy()) for life in (1, 2, 3)
+    if logs := "prior count" in fitted:  # the first format has none
+        counts = np.log1p(counts / fitted["prior count"])
+    found = {
+        f"recent {life}": SignalRows(indptr, items, counts[:, life].copy(), log_odds=logs)
+        for life in (1, 2, 3)
     }
+    for name, (unit, length) in _CYCLES.items():
+        if lifts := unprefixed(f"sure {name}", fitted):
+            found[name] = Lifts.from_arrays(lifts).rows(recent.now // unit % length)
+    return found
 
 
 def features(fitted: Arrays, recent: RecentEvents, candidates: Int32s) -> Features:
@@ -134,6 +145,7 @@ def sources(fitted: Arrays, recent: RecentEvents, candidates: Int32s) -> None:
 def check(fitted: Arrays, n_items: int) -> None:
     lives, entries = len(_HALF_LIVES), n_items + len(fitted["stream items"])
     check_array(fitted["rates"], np.float64, lives, least=0)
+    check_array(fitted.get("prior count", _PRIOR_COUNT), np.float32, 1, least=1e-6)
     check_array(fitted["end"], np.int64, 1)
     check_array(fitted["grain"], np.int64, 1, least=1)
     check_starts(fitted["indptr"], n_items, entries)
@@ -146,6 +158,8 @@ def check(fitted: Arrays, n_items: int) -> None:
         check_array(fitted[name], np.int32, None, least=0, below=n_items)
     for name, (_, length) in _CYCLES.items():
         check_array(fitted[name], np.float16, length, n_items)
+        if lifts := unprefixed(f"sure {name}", fitted):
+            Lifts.from_arrays(lifts).check(n_items)
 
 
 def without_exact_times(fitted: Arrays) -> Arrays:
@@ -180,9 +194,13 @@ def _cycles(training: Training) -> Arrays:
     """The logarithm of how much more often an item is chosen at each hour, and on each weekday."""
     histories, times = training.histories, training.histories.time
     assert times is not None
-    found, totals = {}, count(histories.item, histories.n_items)
+    found: Arrays = {}
+    totals = count(histories.item, histories.n_items)
     for name, (unit, length) in _CYCLES.items():
-        cells = times // unit % length * histories.n_items + histories.item
+        slot = times // unit % length
+        sure = Lifts.counted(slot, histories.item, length, histories.n_items)
+        found |= prefixed(f"sure {name}", sure.arrays())
+        cells = slot * histories.n_items + histories.item
         counts = np.bincount(cells, minlength=length * histories.n_items).reshape(length, -1)
         shares = (counts.sum(axis=1, keepdims=True) + 1) / (len(histories) + length)
         found[name], prior = np.empty(counts.shape, np.float16), _PRIOR_EVENTS / length

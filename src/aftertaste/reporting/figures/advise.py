@@ -9,6 +9,7 @@ import numpy as np
 from aftertaste.reporting.figures.chart import GUIDE, OBSERVED, Chart
 from aftertaste.reporting.findings.advise import (
     TASK_NAMES,
+    alone_and_last,
     gain_label,
     kinds_of_item,
     ladders,
@@ -24,7 +25,11 @@ _FEWEST_ROWS = 7  # so that a short ladder's bars do not swell
 
 
 def charts(result: Result) -> Iterator[Chart]:
-    reading = "A longer bar is a more accurate list. Blue is a gain worth building."
+    reading = (
+        "A longer bar is a more accurate list, and blue is an advised gain. Gains are in points, "
+        "where the model with every step scores 100. Beside each is what the step gains alone, and "
+        "when added last."
+    )
     yield Chart("ladder", "What each step adds", reading, partial(_draw_ladders, result))
     if kinds := kinds_of_item(result):
         reading = "Niche items have at most ten users; hot ones hold a third of all links."
@@ -45,7 +50,7 @@ def _draw_ladders(result: Result, ax: "Axes") -> None:
             _draw_step(ax, place, row, best)
         place += 1.2
     ax.set_yticks(places, names)
-    ax.set(xticks=[], xlim=(0, 1.46), ylim=(max(places[-1], _FEWEST_ROWS) + 0.6, -0.5))
+    ax.set(xticks=[], xlim=(0, 2.3), ylim=(max(places[-1], _FEWEST_ROWS) + 0.6, -0.5))
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)
 
@@ -59,6 +64,7 @@ def _draw_step(ax: "Axes", place: float, row: dict[str, Any], best: float) -> No
     ax.barh(place, gain, 0.72, left=length - gain, color=OBSERVED if pays else "#98a2ac")
     look = {"color": OBSERVED, "fontweight": "bold"} if pays else {"color": GUIDE}
     ax.text(length + 0.02, place, gain_label(row), va="center", **look)  # type: ignore[arg-type]
+    ax.text(2.3, place, alone_and_last(row), va="center", ha="right", color=GUIDE, size="small")
 
 
 def _draw_kinds(kinds: Sequence[tuple[dict[str, Any], dict[str, Any]]], ax: "Axes") -> None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from aftertaste.evaluation.advice.models import WORTH_BUILDING
 from aftertaste.log.recipe import HIDDEN
 from aftertaste.reading.options import as_typed
 from aftertaste.reporting.finding import Finding
@@ -47,6 +48,13 @@ _TRAINING = {
     "ties": "random",
     "seed": 0,
 }  # options, and their defaults
+_RULES = {
+    "popularity": "one best-seller list for everybody",
+    "recent-best-sellers": "recent best-sellers",
+    "buy-again": "a plain buy-again list",
+    "decayed-buy-again": "a buy-again list that favours recent choices",
+}
+_POINTS = "Gains are in points, where the model with every step scores 100."
 _PUT_BACK = f" The command names no user: put your ids back in place of {HIDDEN}."
 
 
@@ -54,16 +62,18 @@ def findings(result: Result) -> Iterator[Finding]:
     decision = _what_to_build(result)
     yield Finding(
         QUESTION,
-        f"{decision} {evidence(result)}" + _PUT_BACK * (f"={HIDDEN}" in command(result)),
+        " ".join([decision, *_how_sure(result), _hit_rates(result)])
+        + _PUT_BACK * (f"={HIDDEN}" in command(result)),
         result.decisions["build"].verdict,
         command(result),
         topic="build",
         short=decision,
         chart="ladder",
     )
-    yield Finding(
-        "What does each step gain?", " ".join(_gains(each, result) for each in ladders(result))
-    )
+    gains = [_gains(each, result) for each in ladders(result)]
+    yield Finding("What does each step gain?", " ".join([_POINTS, *gains, *_covered(result)]))
+    if "new_items" in result.tables:
+        yield Finding("What pays for items that are new to the user?", _for_new_items(result))
     if kinds := list(_kinds_of_item(result)):
         yield Finding("For which items?", " ".join(kinds), chart="items")
     if "paying" in result.tables:
@@ -99,6 +109,40 @@ def _what_to_build(result: Result) -> str:
 
 
 def evidence(result: Result) -> str:
+    """What follows the decision on a first screen."""
+    return " ".join(_how_sure(result)) or _hit_rates(result)
+
+
+def _how_sure(result: Result) -> Iterator[str]:
+    """The advised gain with its range, the plain rule's score, and any close call."""
+    build, ladder = result.decisions["build"], _deciding_ladder(result)
+    if build.estimate is not None and build.low is not None and build.high is not None:
+        base = ladder.row(0, named=True)
+        start, low, high = (_points(x, base) for x in (base["value"], build.low, build.high))
+        opening = "During a visit, that" if base["task"] == "within-visit" else "That"
+        yield (
+            f"{opening} scores {_points(base['value'] + build.estimate, base)}, where best-sellers "
+            f"score {start} and the model with every step 100. The gain lies between {low} and "
+            f"{high} points, measured on {base['users']:,} users."
+        )
+    if rule := result.decisions.get("rule"):
+        row, name = result.tables["rule"].row(0, named=True), _RULES[rule.about[0]]
+        score = _points(row["value"], row)
+        when = TASK_NAMES[row["task"]].lower()
+        if rule.about[0] != "popularity" and rule.verdict == "present":
+            yield f"No model is needed {when}: {name} will do, and scores {score}."
+        elif rule.about[0] != "popularity":
+            yield f"{TASK_NAMES[row['task']]}, {name} would score {score}."
+        elif (
+            _points(result.summary["value"][0] - row["value"], row) > 5
+            and rule.verdict != "present"
+        ):
+            yield f"Count best-sellers for each stage of a history: {when}, {name} scores {score}."
+    if close := result.decisions.get("close-call"):
+        yield f"It is a close call whether to include {_named(list(close.about), result)}."
+
+
+def _hit_rates(result: Result) -> str:
     """How often the advised model's list is of use, against best-sellers'."""
     ladder = _deciding_ladder(result)
     base, advised = ladder.row(0, named=True), advised_row(result, ladder)
@@ -121,7 +165,9 @@ def worth_of(step: str, result: Result) -> str:
     rows = result.without_segments().summary.filter(step=step).to_dicts()
     gains = listed(f"{gain_label(row)} {TASK_NAMES[row['task']].lower()}" for row in rows)
     action = "Build on it." if gain.verdict == "present" else "Do not build on it yet."
-    return f"{action} Its gain is {gains}."
+    if gain.reason == "covered":
+        action = "Other steps collect its gain."
+    return f"{action} It adds {gains}, in points out of 100."
 
 
 def advised_row(result: Result, ladder: pl.DataFrame) -> Row:
@@ -143,28 +189,43 @@ def command(result: Result) -> str:
     return shlex.join([*line, "-o", "advised.model"])
 
 
-def relative_gain(row: Row) -> str:
-    """Such as "+35%" or "×12", over the best model without the step."""
-    without = row["value"] - row["gain"]
-    if without <= 0:
-        return "from nothing" if row["gain"] > 0 else "+0%"
-    if row["value"] >= 3 * without:
-        return f"×{row['value'] / without:,.{0 if row['value'] >= 10 * without else 1}f}"
-    return f"{round(row['gain'] / without, 2) + 0.0:+.0%}".replace("-", "−")
-
-
 def gain_label(row: Row) -> str:
-    return relative_gain(row) + (" (unsure)" if row["verdict"] == "undecided" else "")
+    return _signed(row["gain"], row) + (" (unsure)" if row["verdict"] == "undecided" else "")
+
+
+def alone_and_last(row: Row) -> str:
+    """Results of the first format have neither."""
+    if row.get("gain_alone") is None:
+        return ""
+    return f"alone {_signed(row['gain_alone'], row)}, last {_signed(row['gain_last'], row)}"
+
+
+def _signed(gain: float, row: Row) -> str:
+    return f"{_points(gain, row):+}".replace("-", "−")
+
+
+def _points(value: float, row: Row) -> int:
+    """Hundredths of the full model's NDCG, on which the verdicts rest too."""
+    return round(100 * WORTH_BUILDING * value / row["band"]) if row["band"] else 0
 
 
 def methods_text(result: Result, cite: Cite) -> Iterator[str]:
     targets = listed(_TARGETS[ladder["task"][0]] for ladder in ladders(result))
+    steps = listed(result.summary["step"].unique(maintain_order=True))
+    k, paired = result.settings["k"], "with users as the units"
+    if "advised" in result.tables:
+        yield (
+            f"To measure gains, one learned ranker was given sets of the signals of {steps}, and "
+            f"predicted {targets}. The advice is the cheapest set within 5% of the full model's "
+            f"NDCG@{k}, less any step whose paired gain, {paired} and Bonferroni's correction, "
+            "could be chance."
+        )
+        return
     yield (
-        "To measure gains, one learned ranker was given the signals of "
-        f"{listed(result.summary['step'].unique(maintain_order=True))} in turn, and predicted "
-        f"{targets}. A step pays if its paired gain in NDCG@{result.settings['k']} over the best "
-        "model without it, with users as the units and Holm's correction, is beyond chance and "
-        "over 5% of the full model's value."
+        f"To measure gains, one learned ranker was given the signals of {steps} in turn, and "
+        f"predicted {targets}. A step pays if its paired gain in NDCG@{k} over the best model "
+        f"without it, {paired} and Holm's correction, is beyond chance and over 5% of the full "
+        "model's value."
     )
 
 
@@ -197,7 +258,7 @@ def _out_of(odds: tuple[int, int], unit: str) -> str:
 def _gains(ladder: pl.DataFrame, result: Result) -> str:
     def those(verdict: str) -> list[str]:
         rows = ladder.filter(verdict=verdict).iter_rows(named=True)
-        return [f"{step_name(row['step'], result)} ({relative_gain(row)})" for row in rows]
+        return [f"{step_name(row['step'], result)} ({_signed(row['gain'], row)})" for row in rows]
 
     clauses = [
         f"{words} {listed(steps)}"
@@ -209,6 +270,21 @@ def _gains(ladder: pl.DataFrame, result: Result) -> str:
         if (steps := those(verdict))
     ]
     return f"{TASK_NAMES[ladder['task'][0]]}, {'; '.join(clauses) or 'there is no further step'}."
+
+
+def _covered(result: Result) -> Iterator[str]:
+    if steps := [x.about[0] for x in result.decisions.values() if x.reason == "covered"]:
+        each = "each " * (len(steps) > 1)
+        yield f"Alone, {_named(steps, result)} would {each}gain too, but other steps collect that."
+
+
+def _for_new_items(result: Result) -> str:
+    rows = result.tables["new_items"].sort("gain", descending=True)
+    opening = f"Most hits are repeats. {TASK_NAMES[rows['task'][0]]}, on lists without them,"
+    if not (paying := rows.filter(verdict="present").to_dicts()):
+        return f"{opening} no step is shown to beat best-sellers."
+    gains = listed(f"{step_name(row['step'], result)} ({gain_label(row)})" for row in paying)
+    return f"{opening} it pays to add {gains}: each alone, where the best of them scores 100."
 
 
 def _where(result: Result) -> str:

@@ -103,12 +103,16 @@ def _line(pattern: Finding, result: Result) -> str:
     gains = gain.verdict if gain else "undecided"
     remark = ""
     if pattern.verdict == "present" and gains == "negligible":
-        remark = " It adds little to a list."
+        covered = gain and gain.reason == "covered"
+        remark = " Other steps collect its gain." if covered else " It adds little to a list."
     elif pattern.verdict == "present" and gains == "undecided":
         remark = " A gain from it is not sure."
     elif pattern.verdict != "present" and gains == "present":
         which = "earlier" if pattern.topic == "taste" else "latest"
-        remark = f" A user's {which} choices improve a list all the same."
+        remark = (
+            f" A user's {which} choices improve a list all the same: a model also gains from "
+            "look-alikes, which the test rules out."
+        )
     return _briefly(pattern) + remark
 
 

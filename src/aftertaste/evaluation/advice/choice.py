@@ -1,0 +1,70 @@
+"""Which steps to advise: the cheapest set that comes within 5% of the full model on every task.
+
+From the full model, the costliest step is dropped if the rest still come that close, and then the
+next costliest. Of those that are left, any whose gain could be chance is dropped too.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from aftertaste.evaluation.advice.models import STEPS, Models, without
+from aftertaste.inference.estimates import Estimate
+
+
+@dataclass(frozen=True)
+class Choice:
+    steps: tuple[str, ...]  # after popularity, cheapest first
+    needed: frozenset[tuple[str, str]]  # each of them, with the tasks on which that is shown
+    close: tuple[str, ...]  # those, advised or not, on which other users might decide otherwise
+
+
+def choose(tasks: Sequence[Models], alpha: float) -> Choice:
+    used = [(x, step) for x in tasks for step in x.steps if x.lacking(step) is not x.full]
+    kept = [step for step in STEPS if any(step == other for _, other in used)]
+    for step in reversed(kept.copy()):
+        # Where even the full model cannot spare a step, no smaller one need be trained.
+        rests = (without(each, step) for each in (STEPS, kept))
+        if all(x.shortfall(rest).value <= x.band for rest in rests for x in tasks):
+            kept.remove(step)
+
+    level = alpha / max(len(used), 1)  # Bonferroni's
+    while True:
+        p_values = {(x, step): _p_value(x, kept, step, level) for x in tasks for step in kept}
+        least = {step: min(p_values[x, step] for x in tasks) for step in kept}
+        if max(least.values(), default=0) <= level:
+            break
+        kept.remove(max(reversed(kept), key=least.__getitem__))
+    needed = frozenset((x.test.task, step) for (x, step), p in p_values.items() if p <= level)
+    return Choice(tuple(kept), needed, _close_calls(tasks, kept))
+
+
+def _p_value(task: Models, kept: list[str], step: str, level: float) -> float:
+    """Of a step's gain beside the other kept ones, or 1 if they come close enough without it."""
+
+    def beside(steps: Sequence[str]) -> float:
+        rest = without(steps, step)
+        gain = task.with_steps(steps).over(task.with_steps(rest))
+        return gain.p_value() if gain.value > 0 and task.shortfall(rest).value > task.band else 1.0
+
+    if step not in task.steps:
+        return 1.0
+    return p_value if (p_value := beside(STEPS)) <= level else beside(kept)
+
+
+def _close_calls(tasks: Sequence[Models], kept: list[str]) -> tuple[str, ...]:
+    """By the 95% intervals: advised steps that may not be needed, and the best of the others on
+    each task where the advised set may fall short."""
+
+    def surely_needed(step: str) -> bool:
+        rests = (without(each, step) for each in (STEPS, kept))
+        return any(x.shortfall(rest).low > x.band for rest in rests for x in tasks)
+
+    def gain_last(task: Models, step: str) -> Estimate:
+        return task.full.over(task.lacking(step))
+
+    close = {step for step in kept if not surely_needed(step)}
+    for task in tasks:
+        if task.shortfall(kept).high > task.band:
+            others = (step for step in task.steps if step not in kept)
+            close.add(max(others, key=lambda step: gain_last(task, step).high))
+    return tuple(step for step in STEPS if step in close)
