@@ -57,7 +57,7 @@ def outcome(name, mixture, events, seed):
     result = at.advise(log, seed=seed, jobs=1)
     advised, steps = advised_steps(result), result.summary.remove(verdict="baseline")
     collected = np.nan
-    if oracle and planted:
+    if oracle and planted and not mixture.trends:  # without which the oracle knows too little
         gain = result.tables["advised"].row(-1, named=True)
         relative = gain["gain"] / (gain["value"] - gain["gain"])
         collected = relative / (oracle["all"] / oracle["none"] - 1)

@@ -19,12 +19,12 @@ _SHOWN_COLUMNS = {
         "method", "ranking_score", "niche_ranking_score", "ndcg", "precision", "recall",
         "personalisation", "novelty", "coverage",
     ),
-    "advise": (
-        "task", "step", "value", "gain", "gain_low", "gain_high", "gain_alone", "gain_last",
-        "verdict",
-    ),
     "attribute": ("method", "metric", "rung", "value", "low", "high"),
 }  # fmt: skip
+_ADVICE_COLUMNS = (
+    "task", "segment", "step", "value", "gain", "gain_low", "gain_high", "gain_alone", "gain_last",
+    "verdict",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,8 @@ def summary_table(result: Result) -> TextTable | None:
         return _tests(summary)
     if result.kind in ("describe", "tail", "compare"):
         return _on_its_side(summary)
+    if result.kind == "advise":  # of the first format, it has fewer columns
+        return text_table(summary.select(x for x in _ADVICE_COLUMNS if x in summary))
     if (shown := _SHOWN_COLUMNS.get(result.kind)) and set(shown) <= set(summary.columns):
         if result.kind == "evaluate" and len(result.settings["cutoffs"]) > 1:
             shown = ("method", "ranking_score", "^ndcg@.*$", "^recall@.*$")

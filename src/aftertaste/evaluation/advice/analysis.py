@@ -160,7 +160,7 @@ def advise(
     if segments is not None:
         result = _with_segments(result, ladders, segments, used, alpha)
     advised = "popularity", *choice.steps
-    return decided(result, partial(decide_advice, advised=advised, close=choice.close))
+    return decided(result, partial(decide_advice, advised=advised, close=choice.close_calls))
 
 
 def advice_bytes(events: int, items: int, exact: bool = False) -> float:

@@ -2,20 +2,28 @@
 
 From the full model, the costliest step is dropped if the rest still come that close, and then the
 next costliest. Of those that are left, any whose gain could be chance is dropped too.
+It is a *close call* if a 95% interval leaves open on which side of that 5% a set lies.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from aftertaste.evaluation.advice.models import STEPS, Models, without
-from aftertaste.inference.estimates import Estimate
+
+_Row = tuple[str, str]  # a task and a step
 
 
 @dataclass(frozen=True)
 class Choice:
     steps: tuple[str, ...]  # after popularity, cheapest first
-    needed: frozenset[tuple[str, str]]  # each of them, with the tasks on which that is shown
-    close: tuple[str, ...]  # those, advised or not, on which other users might decide otherwise
+    needed: frozenset[_Row]  # each of them, on the tasks that show it
+    unsure: frozenset[str]  # those that other users might not need
+    runners_up: frozenset[_Row]  # on each task where the set may fall short, the best other step
+
+    @property
+    def close_calls(self) -> tuple[str, ...]:
+        close = self.unsure | {step for _, step in self.runners_up}
+        return tuple(step for step in STEPS if step in close)
 
 
 def choose(tasks: Sequence[Models], alpha: float) -> Choice:
@@ -35,7 +43,10 @@ def choose(tasks: Sequence[Models], alpha: float) -> Choice:
             break
         kept.remove(max(reversed(kept), key=least.__getitem__))
     needed = frozenset((x.test.task, step) for (x, step), p in p_values.items() if p <= level)
-    return Choice(tuple(kept), needed, _close_calls(tasks, kept))
+    unsure = frozenset(step for step in kept if not _is_surely_needed(tasks, kept, step))
+    short = [task for task in tasks if task.shortfall(kept).high > task.band]
+    runners_up = frozenset((task.test.task, _runner_up(task, kept)) for task in short)
+    return Choice(tuple(kept), needed, unsure, runners_up)
 
 
 def _p_value(task: Models, kept: list[str], step: str, level: float) -> float:
@@ -51,20 +62,11 @@ def _p_value(task: Models, kept: list[str], step: str, level: float) -> float:
     return p_value if (p_value := beside(STEPS)) <= level else beside(kept)
 
 
-def _close_calls(tasks: Sequence[Models], kept: list[str]) -> tuple[str, ...]:
-    """By the 95% intervals: advised steps that may not be needed, and the best of the others on
-    each task where the advised set may fall short."""
+def _is_surely_needed(tasks: Sequence[Models], kept: list[str], step: str) -> bool:
+    rests = (without(each, step) for each in (STEPS, kept))
+    return any(x.shortfall(rest).low > x.band for rest in rests for x in tasks)
 
-    def surely_needed(step: str) -> bool:
-        rests = (without(each, step) for each in (STEPS, kept))
-        return any(x.shortfall(rest).low > x.band for rest in rests for x in tasks)
 
-    def gain_last(task: Models, step: str) -> Estimate:
-        return task.full.over(task.lacking(step))
-
-    close = {step for step in kept if not surely_needed(step)}
-    for task in tasks:
-        if task.shortfall(kept).high > task.band:
-            others = (step for step in task.steps if step not in kept)
-            close.add(max(others, key=lambda step: gain_last(task, step).high))
-    return tuple(step for step in STEPS if step in close)
+def _runner_up(task: Models, kept: list[str]) -> str:
+    others = (step for step in task.steps if step not in kept)
+    return max(others, key=lambda step: task.full.over(task.lacking(step)).high)

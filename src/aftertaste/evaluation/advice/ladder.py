@@ -74,10 +74,12 @@ def summary(ladders: Sequence[Ladder], alpha: float, choice: Choice | None = Non
 def _verdict(ladder: Ladder, step: Step, tested: str, choice: Choice | None) -> str:
     if step.name == "popularity":
         return "baseline"
-    if choice is not None and (ladder.full.test.task, step.name) in choice.needed:
-        return "present"
-    if tested == "present" and choice is not None and step.name not in choice.steps:
-        return "undecided"
+    if choice is not None:
+        row = ladder.full.test.task, step.name
+        if row in choice.needed:
+            return "present"
+        if row in choice.runners_up or (tested == "present" and step.name not in choice.steps):
+            return "undecided"
     if tested == "negligible" and ladder.full.metric("hit_rate").value.sum() < _FEWEST_HITS:
         return "undecided"
     return tested
