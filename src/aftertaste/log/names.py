@@ -136,6 +136,15 @@ def is_key(name: str) -> bool:
     return bool(re.search(f"({_KEYS})$", plain(name)))
 
 
+def is_price(name: str) -> bool:
+    return bool(re.search("price|cost|msrp", plain(name)))
+
+
+def words_of(name: str) -> list[str]:
+    """`salesRank` and `sales_rank` both give "sales" and "rank"."""
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", untyped(name)).casefold())
+
+
 def unit_in(name: str) -> str | None:
     """The unit that a name such as `time_ms` states."""
     for unit, suffixes in _UNIT_SUFFIXES.items():

@@ -84,7 +84,7 @@ def read_attributes(source: Any, role: str, column: str, encoding: str | None) -
         located = locate(source, options)
         table = located.open()
         key = _key(table, role, column)
-        names = [name for name, dtype in table.sample.schema.items() if _is_flat(dtype)]
+        names = [name for name, dtype in table.sample.schema.items() if _is_kept(dtype, role)]
         frames = [_tidied(batch, table, key) for batch in table.batches(names)]
         if not sum(frame[key].count() for frame in frames):
             raise InputError(f"It lists no {role}.")
@@ -109,9 +109,10 @@ def _without_the_logs_options(column: str) -> Iterator[None]:
         raise InputError(f"{cause} {cure}") from error
 
 
-def _is_flat(dtype: pl.DataType) -> bool:
-    """Single values, or lists of labels."""
-    return not dtype.is_nested() or dtype == pl.List(pl.String)
+def _is_kept(dtype: pl.DataType, role: str) -> bool:
+    """Single values, lists of labels, and an item's vector."""
+    is_vector = role == "item" and getattr(dtype, "inner", pl.Null).is_float()
+    return not dtype.is_nested() or dtype == pl.List(pl.String) or is_vector
 
 
 def _tidied(batch: Batch, table: Table, key: str) -> pl.DataFrame:
@@ -134,7 +135,9 @@ def _a_row_an_id(frame: pl.DataFrame, key: str) -> pl.DataFrame:
     for lists in grouped.drop(key):
         if not (several := lists.list.len() > 1).any():
             values = lists.list.first()
-        elif share_numeric(frame[lists.name]) > 0.9 and not is_key(lists.name):
+        elif frame[lists.name].dtype.is_nested() or (
+            share_numeric(frame[lists.name]) > 0.9 and not is_key(lists.name)
+        ):
             raise InputError(
                 f"The id {grouped[key].filter(several)[0]!r} has rows that differ in "
                 f"{lists.name!r}. Keep one number for each id, or remove that column."
@@ -147,7 +150,7 @@ def _a_row_an_id(frame: pl.DataFrame, key: str) -> pl.DataFrame:
 
 def _key(table: Table, role: str, column: str) -> str:
     names = [name for name, dtype in table.sample.schema.items() if not dtype.is_nested()]
-    if not names or sum(map(_is_flat, table.sample.dtypes)) < 2:
+    if not names or sum(_is_kept(dtype, role) for dtype in table.sample.dtypes) < 2:
         raise InputError(f"It needs a column of {role}s, and at least one attribute.")
     ranks = {name: each for name in names if (each := rank(name, role)) is not None}
     usual = sorted(ranks, key=ranks.__getitem__)

@@ -262,6 +262,8 @@ def _table(log: Log, audience: Audience, lists: Lists, reasons: Reasons | None) 
         ]
     names = {column.name for column in columns}
     for attribute in log.item_attributes.get_columns():
+        if attribute.dtype.is_nested():  # a vector says nothing to a reader
+            continue
         name = attribute.name
         while name in names:
             name = f"item_{name}"

@@ -22,6 +22,7 @@ from aftertaste.log.log import Log
 from aftertaste.log.summaries import merge
 from aftertaste.reading.clauses import clauses
 from aftertaste.reading.events import with_origin
+from aftertaste.reading.item_columns import with_item_columns
 from aftertaste.reading.read import LogLike, as_log
 from aftertaste.reading.scanning import opened
 from aftertaste.recommenders.methods import Method, MethodLike, resolve
@@ -102,7 +103,7 @@ def train(
             counting = partial(_item_degrees, threshold)
             best_sellers = merge(source.map(counting, "Counting") if sample.note else ())
         hold_memory(_COPIES * log.nbytes, f"Training on {len(log):,} events")
-        events = user_after_user(in_history_order(log, ties, seed))
+        events = user_after_user(in_history_order(with_item_columns(log), ties, seed))
         events = with_origin(events, attributes=None, user_attributes=None)
         linking = events.rated_at_least(threshold)
         if not len(linking):
