@@ -21,6 +21,7 @@ from aftertaste.runtime.arrays import Int32s
 from aftertaste.runtime.errors import InputError
 
 _SEVERAL = "|"  # between an item's genres, as in MovieLens
+_VECTOR = r"(?i)\[(?=[^.]*\.)([-+\d.e,\s]|nan|inf)+\]"
 _CURE_BY_OPTION = r"\. [^.]*--(sheet|header|delimiter|layout)\b.*"
 # MovieLens' lists of films and people have no header, and are known by delimiter and width.
 _MOVIELENS_NAMES = {
@@ -84,7 +85,7 @@ def read_attributes(source: Any, role: str, column: str, encoding: str | None) -
         located = locate(source, options)
         table = located.open()
         key = _key(table, role, column)
-        names = [name for name, dtype in table.sample.schema.items() if _is_kept(dtype, role)]
+        names = [name for name, dtype in table.sample.schema.items() if _is_flat(dtype)]
         frames = [_tidied(batch, table, key) for batch in table.batches(names)]
         if not sum(frame[key].count() for frame in frames):
             raise InputError(f"It lists no {role}.")
@@ -109,14 +110,36 @@ def _without_the_logs_options(column: str) -> Iterator[None]:
         raise InputError(f"{cause} {cure}") from error
 
 
-def _is_kept(dtype: pl.DataType, role: str) -> bool:
-    """Single values, lists of labels, and an item's vector."""
-    is_vector = role == "item" and getattr(dtype, "inner", pl.Null).is_float()
-    return not dtype.is_nested() or dtype == pl.List(pl.String) or is_vector
+def _is_flat(dtype: pl.DataType) -> bool:
+    """Single values, lists of labels, or vectors."""
+    return not dtype.is_nested() or dtype == pl.List(pl.String) or _is_vector(dtype)
+
+
+def _is_vector(dtype: pl.DataType) -> bool:
+    return isinstance(dtype, pl.List | pl.Array) and dtype.inner.is_float()
+
+
+def holds_vectors(values: pl.Series) -> bool:
+    """Whether an attribute has texts such as `[0.1, -2]`. That is how every vector is kept, as a
+    CSV file keeps it, so that whatever reads attributes meets single values only."""
+    texts = (text for text in values if text) if values.dtype == pl.String else iter(())
+    return bool(re.fullmatch(_VECTOR, next(texts, "")))
+
+
+def as_vectors(values: pl.Series) -> pl.Series:
+    """Lists of floats, for an attribute that `holds_vectors`."""
+    return values.str.extract_all(r"[^\[\],\s]+").cast(pl.List(pl.Float32), strict=False)
 
 
 def _tidied(batch: Batch, table: Table, key: str) -> pl.DataFrame:
     cells = batch.cells.with_columns(pl.col(pl.List(pl.String)).list.sort().list.join(_SEVERAL))
+    for name in (name for name, dtype in cells.schema.items() if _is_vector(dtype)):
+        numbers = pl.col(name).cast(pl.List(pl.Float32)).cast(pl.List(pl.String))
+        cells = cells.with_columns(
+            pl.format("[{}]", numbers.list.join(",", ignore_nulls=False))
+            .replace("[]", None)
+            .alias(name)
+        )
     texts = pl.col(pl.String).exclude(key)
     cells = cells.with_columns(
         texts.str.strip_chars(PADDING).str.normalize("NFC").replace("", None)
@@ -135,9 +158,7 @@ def _a_row_an_id(frame: pl.DataFrame, key: str) -> pl.DataFrame:
     for lists in grouped.drop(key):
         if not (several := lists.list.len() > 1).any():
             values = lists.list.first()
-        elif frame[lists.name].dtype.is_nested() or (
-            share_numeric(frame[lists.name]) > 0.9 and not is_key(lists.name)
-        ):
+        elif share_numeric(frame[lists.name]) > 0.9 and not is_key(lists.name):
             raise InputError(
                 f"The id {grouped[key].filter(several)[0]!r} has rows that differ in "
                 f"{lists.name!r}. Keep one number for each id, or remove that column."
@@ -150,7 +171,7 @@ def _a_row_an_id(frame: pl.DataFrame, key: str) -> pl.DataFrame:
 
 def _key(table: Table, role: str, column: str) -> str:
     names = [name for name, dtype in table.sample.schema.items() if not dtype.is_nested()]
-    if not names or sum(_is_kept(dtype, role) for dtype in table.sample.dtypes) < 2:
+    if not names or sum(map(_is_flat, table.sample.dtypes)) < 2:
         raise InputError(f"It needs a column of {role}s, and at least one attribute.")
     ranks = {name: each for name in names if (each := rank(name, role)) is not None}
     usual = sorted(ranks, key=ranks.__getitem__)

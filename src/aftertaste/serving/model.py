@@ -9,7 +9,6 @@ from typing import Any, Unpack
 import numpy as np
 import polars as pl
 
-from aftertaste.log.log import Log
 from aftertaste.recommenders.protocol import HistoryRecommender, Reasons
 from aftertaste.recommenders.ranking.scorers import BuiltIn
 from aftertaste.results.result import Result
@@ -23,6 +22,7 @@ from aftertaste.serving.audience import Audience
 from aftertaste.serving.inputs import Ids, Time, texts_of, time_of
 from aftertaste.serving.lists import Lister, Lists
 from aftertaste.serving.offer import Offer
+from aftertaste.serving.records import Records
 from aftertaste.serving.storage import Contents, store
 
 _BYTES_PER_ROW = 150
@@ -219,7 +219,7 @@ class Model:
         fitted = contents.fitted.asked(audience.requests())
         lists = lister.lists(fitted, contents.popularity)
         reasons = lister.reasons(fitted, lists) if explain else None
-        return _table(records.events, audience, lists, reasons), [*_notes(audience), *notes]
+        return _table(records, audience, lists, reasons), [*_notes(audience), *notes]
 
     def _audience(
         self, users: Ids, histories: Any, now: int | None, exclude: pl.DataFrame | None
@@ -245,7 +245,10 @@ class Model:
         return Audience.with_events(records, asked, histories, now, exclude)
 
 
-def _table(log: Log, audience: Audience, lists: Lists, reasons: Reasons | None) -> pl.DataFrame:
+def _table(
+    records: Records, audience: Audience, lists: Lists, reasons: Reasons | None
+) -> pl.DataFrame:
+    log = records.events
     columns = [
         audience.ids[lists.user],
         pl.Series("rank", lists.rank),
@@ -261,9 +264,7 @@ def _table(log: Log, audience: Audience, lists: Lists, reasons: Reasons | None) 
             pl.Series("because_share", reasons.share, nan_to_null=True),
         ]
     names = {column.name for column in columns}
-    for attribute in log.item_attributes.get_columns():
-        if attribute.dtype.is_nested():  # a vector says nothing to a reader
-            continue
+    for attribute in records.shown_attributes:
         name = attribute.name
         while name in names:
             name = f"item_{name}"

@@ -19,6 +19,7 @@ from aftertaste.log.histories import session_hashes
 from aftertaste.log.ids import Index
 from aftertaste.log.links import first_events
 from aftertaste.log.log import DAY, NO_TIME, SECOND, Log
+from aftertaste.reading.attributes import holds_vectors
 from aftertaste.runtime.arrays import Bools, Int32s, Int64s, ranges, starts_of
 from aftertaste.serving.settings import Settings
 
@@ -47,6 +48,11 @@ class Records:
     @cached_property
     def items(self) -> Index:
         return Index(self.events.item_ids)
+
+    @cached_property
+    def shown_attributes(self) -> list[pl.Series]:
+        """Those that follow an item in a list. A vector says nothing to a reader."""
+        return [x for x in self.events.item_attributes.get_columns() if not holds_vectors(x)]
 
     @cached_property
     def _starts(self) -> Int64s:

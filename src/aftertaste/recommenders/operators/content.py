@@ -20,6 +20,7 @@ from scipy import sparse
 from aftertaste.log.ids import encode
 from aftertaste.log.log import Log
 from aftertaste.log.names import is_key, is_price, words_of
+from aftertaste.reading.attributes import as_vectors, holds_vectors
 from aftertaste.reading.columns.values import mostly, share_numeric, try_numbers
 from aftertaste.reading.item_columns import with_item_columns
 from aftertaste.runtime.arrays import Float32s, Float64s, Int32s, Int64s, slices
@@ -116,16 +117,12 @@ class ItemContent:
 
 def _typed(column: pl.Series) -> pl.Series:
     """As lists of floats, as floats, or as text. Codes are text, whatever they look like."""
-    if column.dtype.is_nested():
-        if getattr(column.dtype, "inner", pl.Null).is_float():
-            return column.cast(pl.List(pl.Float32))
-        return column.cast(pl.List(pl.String)).list.join("|")
+    if holds_vectors(column):
+        return as_vectors(column)
     if column.dtype.is_temporal():
         return column.to_physical().cast(pl.Float64)
     codes, values = encode(column)
     text = values.gather(codes).replace("", None).alias(column.name)
-    if mostly(text.str.contains(r"^\[\s*-?\d*\.\d[-+\d.eE,\s]*\]$")):  # vectors in a CSV file
-        return text.str.extract_all(r"[-+\d.eE]+").cast(pl.List(pl.Float32), strict=False)
     if mostly(text.str.contains(r"^\d{4}-\d\d-\d\d")):
         days = text.str.head(10).str.to_date("%Y-%m-%d", strict=False)
         return days.to_physical().cast(pl.Float64)
@@ -197,8 +194,8 @@ def _terms(column: pl.Series) -> sparse.csr_array:
     value, term = value[kept], term[kept]
     weights = np.log((1 + len(codes)) / holders[term])
     weights *= np.sqrt(np.minimum(_MOST_TERMS / np.bincount(value)[value], 1))
-    used, term = np.unique(term, return_inverse=True)
-    return sparse.csr_array((weights, (value, term)), shape=(len(values), len(used)))[codes]
+    used, place = np.unique(term, return_inverse=True)
+    return sparse.csr_array((weights, (value, place)), shape=(len(values), len(used)))[codes]
 
 
 def _bins(column: pl.Series) -> sparse.csr_array:
