@@ -16,7 +16,7 @@ from aftertaste.recommenders.auto import validation
 from aftertaste.recommenders.auto.families import FittingPlan, Signals, fit_families
 from aftertaste.recommenders.auto.model import Auto
 from aftertaste.recommenders.budget import Budget
-from aftertaste.serving.audience import Audience
+from aftertaste.serving.askers import Askers
 from tests.logs import make_log, with_values
 from tests.naive import signals as naive
 
@@ -126,7 +126,7 @@ def test_undated_new_events_come_at_the_clock_or_after_their_users_own():
     log = news([4750])
     records = at.train(log, "recency")._contents.records
     clock = news().time.max() // HOUR * HOUR
-    visitor, user = (Audience.with_events(records, None, x, None, None) for x in ([3], {999: [3]}))
+    visitor, user = (Askers.with_events(records, None, x, None, None) for x in ([3], {999: [3]}))
     assert visitor.histories.time.tolist() == [clock + 1 + SECOND]
     assert user.histories.time[-1] == log.time[-1] + (86_400 + 1) * SECOND
 
@@ -135,8 +135,8 @@ def test_undated_new_events_follow_a_counter():
     log = make_log("aab", "xyz", seconds=[5, 9, 20])
     log = replace(log, order="counter")
     records = at.train(log, "recency")._contents.records
-    audience = Audience.with_events(records, None, {"a": ["z"]}, None, None)
-    assert audience.histories.item.tolist() == [0, 1, 2]
+    askers = Askers.with_events(records, None, {"a": ["z"]}, None, None)
+    assert askers.histories.item.tolist() == [0, 1, 2]
 
 
 def test_folded_trends_count_other_users_events_by_the_hour():

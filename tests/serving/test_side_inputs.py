@@ -121,7 +121,7 @@ def test_unknown_ids_are_counted(model, tmp_path):
         ("exclude", "user_id,item_id\n,2\n1,3\n", "name no user: 1"),
         ("exclude", "user_id\n1\n", "not clear which"),
         ("exclude", "1,2\n1,3\n", "not clear which"),
-        ("candidates", "user_id,item_id\n1,2\n", "name users"),
+        ("candidates", "user_id,item_id\n,2\n1,3\n", "name no user: 1"),
         ("histories", "user_id,item_id\nann,lamp\n", "no user and no item"),
         ("histories", "who,item_id\n1,2\n", "usual name for the user"),
     ],
@@ -231,7 +231,7 @@ def test_the_command_line_reads_its_files_as_python_does(events, shell):
     files = "--histories new.csv --candidates stock.csv --exclude banned.csv --encoding cp1252"
     for source in "a.model", "log.csv --item thing --method recency":
         _, out, err = shell(f"aftertaste recommend {source} {files} --json")
-        assert {row["item"] for row in json.loads(out)["summary"]} == {"10", "12"}
+        assert {row["item"] for row in json.loads(out)["summary"]} == {"10", "12", "900"}
         assert "Candidates that the model lacks: 1." in err
 
 
@@ -309,7 +309,7 @@ def test_units_in_stock_are_not_taken_for_items(model, tmp_path):
         saved(tmp_path, "7,3\n900,4\n", "b.csv"),
         pd.Series([3], pd.Index([7], name="item_id"), name="left"),
     ):
-        assert listed(model, 99, candidates=given) == ["7"]
+        assert listed(model, 99, candidates=given) == ["7", "900", "901", "902"]
 
 
 @pytest.mark.parametrize("header", ["", "email,item_id\n"])

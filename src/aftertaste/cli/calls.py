@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from aftertaste.results.result import Result
 
 _Command = Callable[..., "Result"]
-_INPUT_OPTIONS = ("test", "lists", "model", "histories", "candidates", "exclude")
+_INPUT_OPTIONS = ("test", "lists", "model", "histories", "candidates", "exclude", "items")
 _THREAD_VARIABLES = (
     "POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS",
     "VECLIB_MAXIMUM_THREADS",

@@ -30,6 +30,7 @@ app = typer.Typer(
 _LOG = "A log: a file, a folder of parts, or a name such as ml-100k or demo."
 File = Annotated[str, typer.Argument(metavar="FILE", help=_LOG)]
 Files = Annotated[list[str], typer.Argument(metavar="FILE...", help=_LOG)]
+LogOrModel = Annotated[str, typer.Argument(metavar="FILE", help="A log, or a trained model.")]
 
 
 def _print_version(wanted: bool) -> None:
@@ -107,16 +108,38 @@ def update(
 
 @command(
     app,
-    "method k users histories now candidates exclude explain repeats min_rating ties paper seed",
+    "method k users histories now candidates exclude at_most explain repeats min_rating ties "
+    "paper seed",
 )
-def recommend(
-    call: Call,
-    file: Annotated[str, typer.Argument(metavar="FILE", help="A log, or a trained model.")],
-) -> "Result":
+def recommend(call: Call, file: LogOrModel) -> "Result":
     """Each user's top-K list, from a log or from a trained model."""
     from aftertaste.cli import serving
 
     return serving.recommend(call, file)
+
+
+@command(app, "items k candidates exclude at_most")
+def similar(call: Call, file: LogOrModel) -> "Result":
+    """Each item's substitutes."""
+    from aftertaste.cli import serving
+
+    return serving.for_items("similar", call, file)
+
+
+@command(app, "items k candidates exclude at_most")
+def together(call: Call, file: LogOrModel) -> "Result":
+    """Each item's complements."""
+    from aftertaste.cli import serving
+
+    return serving.for_items("together", call, file)
+
+
+@command(app, "items k repeats")
+def audience(call: Call, file: LogOrModel) -> "Result":
+    """The users who are likeliest to choose each item."""
+    from aftertaste.cli import serving
+
+    return serving.for_items("audience", call, file)
 
 
 @command(app, "model per_user save_model min_events ties paper seed", showing=WRITING)

@@ -1,4 +1,4 @@
-"""The files that `train`, `update` and `recommend` read and write."""
+"""The files that `train`, `update` and the commands that make lists read and write."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -6,6 +6,8 @@ from typing import Any, cast
 
 import aftertaste as at
 from aftertaste.cli.calls import Call
+from aftertaste.log.names import find
+from aftertaste.reading.clauses import clauses
 from aftertaste.reading.options import ReadOptions, Scan
 from aftertaste.recommenders.methods import resolve
 from aftertaste.results.result import Result
@@ -68,14 +70,46 @@ def _saved(model: Model, path: str, anonymous: bool) -> Result:
 
 
 def recommend(call: Call, file: str) -> Result:
-    """With a trained model, the options of reading are for the files that it is given."""
-    options, trained = dict(call.options), is_model_file(file)
+    model, options = _request(call, file)
+    return at.recommend(model or call.read(file), **options)
+
+
+def for_items(kind: str, call: Call, file: str) -> Result:
+    """`similar`, `together` or `audience`. They use no method, so a log gets the quickest."""
+    model, options = _request(call, file)
+    model = model or at.train(call.read(file), "popularity")
+    items = options.pop("items", None)
+    if kind == "audience" and "where" in options:
+        raise InputError("audience lists users, so it takes no --where on items. Use --for.")
+    return model._lists_for_items(kind, items[0] if items and len(items) == 1 else items, **options)
+
+
+def _request(call: Call, file: str) -> tuple[Model | None, dict[str, Any]]:
+    """The trained model, if the file is one, and the options as the library takes them.
+
+    With a trained model, the options of reading are for the files that it is given, except for the
+    conditions on its items' attributes.
+    """
+    options, reading, model = dict(call.options), dict(call.reading), None
     files = options.keys() & {"histories", "candidates", "exclude"}
-    usable = set(_OF_EVENTS * ("histories" in files) + _OF_ANY_FILE * bool(files))
-    if trained:
-        _refuse_unused(call.reading, usable)
+    if "at_most" in options:
+        options["at_most"] = dict(map(_cap, options["at_most"]))
+    if is_model_file(file):
+        model = Model(storage.load(expand_home(file)))
+        attributes = model._contents.records.events.item_attributes.columns
+        for clause in clauses(reading.pop("where", ())):
+            on_items = "histories" not in files or find(clause[0], attributes)
+            (options if on_items else reading).setdefault("where", []).append("".join(clause))
+        _refuse_unused(reading, {*_OF_EVENTS * ("histories" in files), *_OF_ANY_FILE * bool(files)})
     for name in files:
-        taken = _OF_ANY_FILE + _OF_EVENTS * (name == "histories") if trained else ()
-        reading = {key: value for key, value in call.reading.items() if key in taken}
-        options[name] = Scan(options[name], cast(ReadOptions, reading))
-    return at.recommend(file if trained else call.read(file), **options)
+        taken = _OF_ANY_FILE + _OF_EVENTS * (name == "histories") if model else ()
+        chosen = {key: value for key, value in reading.items() if key in taken}
+        options[name] = Scan(options[name], cast(ReadOptions, chosen))
+    return model, options
+
+
+def _cap(text: str) -> tuple[str, int]:
+    name, _, most = (part.strip() for part in text.rpartition("="))
+    if not name or not most.isdecimal():
+        raise InputError(f"--at-most must be an attribute, = and a number; got {text!r}.")
+    return name, int(most)

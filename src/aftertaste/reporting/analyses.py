@@ -107,6 +107,9 @@ _LISTED = (
     ),
     Analysis("train", "The model"),
     Analysis("recommend", "Recommendations"),
+    Analysis("similar", "Substitutes"),
+    Analysis("together", "Complements"),
+    Analysis("audience", "Audiences"),
     Analysis(
         "compare",
         "Logs side by side",

@@ -29,7 +29,7 @@ _COLOURS = {"present": "blue", "negligible": "dim", "undecided": "magenta", "cau
 _MOST_WIDTH = 110
 _BAR_WIDTH = 30
 _MOST_LIST_ROWS = 20
-_LISTS = ("recommend", "pairs")
+_LISTS = ("recommend", "similar", "together", "audience", "pairs")
 
 
 def show(result: Result, console: Console | None = None) -> None:

@@ -1,32 +1,38 @@
 """A trained model, as its user sees it."""
 
 import warnings
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable, Mapping
+from copy import copy
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import polars as pl
 
+from aftertaste.reading.options import Where
+from aftertaste.recommenders.auto.model import Auto
 from aftertaste.recommenders.protocol import HistoryRecommender, Reasons
+from aftertaste.recommenders.ranking.engine import Fitted
 from aftertaste.recommenders.ranking.scorers import BuiltIn
 from aftertaste.results.result import Result
-from aftertaste.runtime.arrays import Bools
+from aftertaste.runtime.arrays import Bools, Int32s
 from aftertaste.runtime.errors import InputError, check_count
 from aftertaste.runtime.files import replacing
-from aftertaste.runtime.options import RunOptions, require_memory, running, running_without_polars
+from aftertaste.runtime.options import RunOptions, running, running_without_polars
 from aftertaste.runtime.paths import expand_home
 from aftertaste.serving import updating
-from aftertaste.serving.audience import Audience
+from aftertaste.serving.askers import Askers
 from aftertaste.serving.inputs import Ids, Time, texts_of, time_of
-from aftertaste.serving.lists import Lister, Lists
+from aftertaste.serving.lists import Lists
 from aftertaste.serving.offer import Offer
-from aftertaste.serving.records import Records
 from aftertaste.serving.storage import Contents, store
 
-_BYTES_PER_ROW = 150
-_SOURCES = pl.Series("source", ["model", "popular"])
+if TYPE_CHECKING:
+    from aftertaste.serving.placements import Placements
+
+_SOURCES = pl.Series("source", ["model", "popular", "unknown"])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -69,6 +75,9 @@ class Model:
         now: Time = None,
         candidates: Any = None,
         exclude: Any = None,
+        where: Where | None = None,
+        at_most: Mapping[str, int] | None = None,
+        repeats: bool | None = None,
         explain: bool = True,
         **run: Unpack[RunOptions],
     ) -> pl.DataFrame:
@@ -76,7 +85,8 @@ class Model:
 
         Args:
             k: The length of each list.
-            users: The ids to make lists for. By default those in `histories`, or else all.
+            users: The ids to make lists for. By default those in `histories`, or those with
+                candidates of their own, or else all.
             histories: New events, which follow those that the model has of the same users: a file
                 or table, which is read as the training log was, or a dictionary from users to
                 their items, earliest first. A plain list of items is one anonymous session, and a
@@ -85,14 +95,18 @@ class Model:
                 minutes older. By default the machine's clock decides that, and any other user asks
                 when their next visit is expected.
             candidates: The only items that may be listed, such as those in stock: ids, or a file
-                or table of them.
-            exclude: Items that nobody is offered, in the same forms. A dictionary, or a table with
-                a column of users, gives them user by user.
+                or table of them. A dictionary, or a table with a column of users, gives them user
+                by user. Those that the model lacks come last.
+            exclude: Items that are not offered, in the same forms.
+            where: Conditions on the items' attributes, such as "price<5", as `read` takes them.
+            at_most: How many items of a list may share a value, by attribute: {"brand": 2}.
+            repeats: Whether users' own items may be listed. By default, as in training.
             explain: Whether to add `reason`, `because` and `because_share`.
 
         Returns:
             A table `user rank item score source reason because because_share`, and then the items'
-            attributes. `source` is "popular" where the best-seller list stands in for the model.
+            attributes. `source` is "popular" where the best-seller list stands in for the model,
+            and "unknown" for a candidate that it lacks.
             `reason` is the kind of behaviour that gave most of the score, `because` the user's own
             item that did so, and `because_share` how much. Sessions are numbered from 0.
 
@@ -112,10 +126,113 @@ class Model:
             message = "Only the users in the model's sample get lists. Others need `histories`."
             warnings.warn(message, stacklevel=2)
         with running_without_polars(**run):
-            offer = Offer.of(candidates, exclude, self._contents.records)
-            for note in offer.notes:
-                warnings.warn(note, stacklevel=2)
-            return self._answer(k, users, histories, now, offer, explain)[0]
+            offer = Offer.of(self._contents.records, candidates, exclude, where, at_most)
+            _warn(offer.notes)
+            return self._answer(k, users, histories, now, offer, repeats, explain)[0]
+
+    def similar(
+        self,
+        items: Any = None,
+        k: int = 10,
+        *,
+        candidates: Any = None,
+        exclude: Any = None,
+        where: Where | None = None,
+        at_most: Mapping[str, int] | None = None,
+        **run: Unpack[RunOptions],
+    ) -> pl.DataFrame:
+        """List each item's substitutes: items with like attributes, which the same users choose.
+
+        Args:
+            items: An id, several, or a file or table of them. By default, all.
+            k: The length of each list. One ends sooner if no other item is related.
+            candidates, exclude, where, at_most: As for `recommend`, and the same for all lists.
+
+        Returns:
+            A table `item rank other score`, and then the attributes of `other`.
+
+        Raises:
+            InputError: If the model knows none of the items, or is anonymous and has neither
+                attributes nor counts of pairs.
+
+        Example:
+            >>> events = pl.DataFrame({"user": [1, 2, 3], "item": [7, 8, 9]})
+            >>> titles = pl.DataFrame({"item": [7, 8, 9], "title": ["red tea", "jam", "mint tea"]})
+            >>> model = at.train(at.read(events, attributes=titles), "popularity")
+            >>> model.similar(7)["title"].to_list()
+            ['mint tea']
+        """
+        with running_without_polars(**run):
+            offer = Offer.of(self._contents.records, candidates, exclude, where, at_most)
+            table, notes = self._placements.beside("similar", items, k, offer)
+        _warn(notes)
+        return table
+
+    def together(
+        self,
+        items: Any = None,
+        k: int = 10,
+        *,
+        candidates: Any = None,
+        exclude: Any = None,
+        where: Where | None = None,
+        at_most: Mapping[str, int] | None = None,
+        **run: Unpack[RunOptions],
+    ) -> pl.DataFrame:
+        """List each item's complements: what its baskets hold more often than popularity explains.
+
+        Args:
+            items, k, candidates, exclude, where, at_most: As for `similar`.
+
+        Returns:
+            A table `item rank other score`, and then the attributes of `other`.
+
+        Raises:
+            InputError: If the model knows none of the items, or is anonymous and has no counts of
+                pairs.
+
+        Example:
+            >>> events = pl.DataFrame({"user": [1, 1, 2, 2], "item": [6, 7, 8, 9]})
+            >>> at.train(events, "popularity").together([6, 9]).select("item", "other").rows()
+            [(6, 7), (9, 8)]
+        """
+        with running_without_polars(**run):
+            offer = Offer.of(self._contents.records, candidates, exclude, where, at_most)
+            table, notes = self._placements.beside("together", items, k, offer)
+        _warn(notes)
+        return table
+
+    def audience(
+        self,
+        items: Any = None,
+        k: int = 10,
+        *,
+        repeats: bool | None = None,
+        **run: Unpack[RunOptions],
+    ) -> pl.DataFrame:
+        """List the users who are likeliest to choose each item.
+
+        Args:
+            items: An id, several, or a file or table of them. By default, all.
+            k: The length of each list.
+            repeats: Whether those who have chosen the item may be listed. By default, as in
+                training.
+
+        Returns:
+            A table `item rank user score`.
+
+        Raises:
+            InputError: If the model is anonymous, or knows none of the items.
+
+        Example:
+            >>> events = pl.DataFrame({"user": [1, 1, 2, 3], "item": [7, 8, 8, 9]})
+            >>> at.train(events, "popularity").audience(7, 1)["user"].to_list()
+            [2]
+        """
+        with running_without_polars(**run):
+            table, notes = self._placements.audience(items, k, self._repeats(repeats))
+        _warn(notes)
+        return table
 
     def update(self, events: Any, *, attributes: Any = None, **run: Unpack[RunOptions]) -> "Model":
         """A new model that also has these events, with their new users and items.
@@ -174,21 +291,55 @@ class Model:
         row = {"method": settings["method"], **row, "repeats": settings["repeats"]}
         return self._result("train", pl.DataFrame([row]), {}, [])
 
+    @cached_property
+    def _placements(self) -> "Placements":
+        from aftertaste.serving.placements import Placements  # which imports SciPy
+
+        return Placements(self._contents)
+
+    @cached_property
+    def _with_other_repeats(self) -> Fitted:
+        """The engine hides users' own items for any method but `auto`, whose shortlist does."""
+        fitted = self._contents.fitted
+        if not isinstance(fitted.model, Auto):
+            return fitted
+        model = copy(fitted.model)
+        model.trained = replace(model.trained, repeats=not model.trained.repeats)
+        return replace(fitted, model=model)
+
+    def _repeats(self, given: bool | None) -> bool:
+        if not isinstance(given, bool | np.bool_ | None):
+            raise InputError(f"--repeats must be True or False; got {given!r}.")
+        return self._contents.records.settings.repeats if given is None else bool(given)
+
     def _lists(
         self,
         k: int,
         users: Ids,
         histories: Any,
         now: Time,
-        candidates: Any,
-        exclude: Any,
+        repeats: bool | None,
         explain: bool,
+        **rules: Any,
     ) -> Result:
-        """`recommend`, with the notes and settings that a result has."""
-        offer = Offer.of(candidates, exclude, self._contents.records)
-        table, notes = self._answer(k, users, histories, now, offer, explain)
-        options = {"k": k, "explain": explain}
+        """`recommend`, with the notes and settings that a result has. `rules` make the offer."""
+        offer = Offer.of(self._contents.records, **rules)
+        table, notes = self._answer(k, users, histories, now, offer, repeats, explain)
+        options = {"k": k, "explain": explain, "repeats": self._repeats(repeats)}
         return self._result("recommend", table, options, [*notes, *offer.notes])
+
+    def _lists_for_items(
+        self, kind: str, items: Any, k: int = 10, repeats: bool | None = None, **rules: Any
+    ) -> Result:
+        """`similar`, `together` or `audience`, likewise."""
+        if kind == "audience":
+            options = {"k": k, "repeats": self._repeats(repeats)}
+            table, notes = self._placements.audience(items, k, self._repeats(repeats))
+        else:
+            options, offer = {"k": k}, Offer.of(self._contents.records, **rules)
+            table, notes = self._placements.beside(kind, items, k, offer)
+        # The notes of training are about lists for users.
+        return replace(self._result(kind, table, options, []), notes=tuple(notes))
 
     def _result(
         self, kind: str, table: pl.DataFrame, options: Mapping[str, Any], notes: list[str]
@@ -204,26 +355,35 @@ class Model:
         )
 
     def _answer(
-        self, k: int, users: Ids, histories: Any, now: Time, offer: Offer, explain: bool
+        self,
+        k: int,
+        users: Ids,
+        histories: Any,
+        now: Time,
+        offer: Offer,
+        repeats: bool | None,
+        explain: bool,
     ) -> tuple[pl.DataFrame, list[str]]:
         check_count("-k", k)
-        contents, records = self._contents, self._contents.records
-        settings = records.settings
-        audience = self._audience(users, histories, time_of(now, records.events), offer.barred)
-        notes = offer.check_users(records, audience, not (self.anonymous or self.sampled))
+        contents, records, repeats = self._contents, self._contents.records, self._repeats(repeats)
+        if users is None and histories is None:
+            users = offer.users()
+        askers = self._askers(users, histories, time_of(now, records.events), offer.barred)
+        notes = offer.check_users(askers, not (self.anonymous or self.sampled))
         if now is not None and records.clock is None:
             notes.append("The model's log has no real times, so --now changes nothing.")
-        length = min(k, records.events.n_items)
-        require_memory(_BYTES_PER_ROW * length * len(audience.users), "Listing", "name fewer users")
-        lister = Lister(audience, length, settings.repeats, offer.among, settings.seed)
-        fitted = contents.fitted.asked(audience.requests())
+        lister = offer.lister(askers, k, repeats)
+        fitted = (
+            contents.fitted if repeats == records.settings.repeats else self._with_other_repeats
+        )
+        fitted = fitted.asked(askers.requests())
         lists = lister.lists(fitted, contents.popularity)
         reasons = lister.reasons(fitted, lists) if explain else None
-        return _table(records, audience, lists, reasons), [*_notes(audience), *notes]
+        return _table(offer, askers, lists, reasons), [*_notes(askers), *notes]
 
-    def _audience(
+    def _askers(
         self, users: Ids, histories: Any, now: int | None, exclude: pl.DataFrame | None
-    ) -> Audience:
+    ) -> Askers:
         records, model = self._contents.records, self._contents.fitted.model
         asked = None if users is None else texts_of(users, "--for")
         if asked is not None and not len(asked):
@@ -241,36 +401,42 @@ class Model:
                 "Train it again, or give it the method score_histories(histories, users)."
             )
         if histories is None and (asked is None or not isinstance(model, BuiltIn)):
-            return Audience.of_training(records, asked, now, exclude)
-        return Audience.with_events(records, asked, histories, now, exclude)
+            return Askers.of_training(records, asked, now, exclude)
+        return Askers.with_events(records, asked, histories, now, exclude)
 
 
-def _table(
-    records: Records, audience: Audience, lists: Lists, reasons: Reasons | None
-) -> pl.DataFrame:
-    log = records.events
+def _table(offer: Offer, askers: Askers, lists: Lists, reasons: Reasons | None) -> pl.DataFrame:
+    log, source = offer.records.events, lists.popular.astype(np.uint32)
+    known: Int32s | pl.Series = lists.item
+    if offer.unknown is None or not (lacking := lists.item >= log.n_items).any():
+        items = log.items_of(lists.item)
+    else:
+        ids = pl.concat([log.item_ids, offer.unknown], rechunk=False)
+        items, source[lacking] = log.typed("item", ids[lists.item]), 2
+        known = _or_null(np.where(lacking, -1, lists.item))
     columns = [
-        audience.ids[lists.user],
+        askers.ids[lists.user],
         pl.Series("rank", lists.rank),
-        log.items_of(lists.item),
+        items,
         pl.Series("score", lists.score, nan_to_null=True),
-        _SOURCES[lists.popular.astype(np.uint32)],
+        _SOURCES[source],
     ]
     if reasons is not None:
-        own = [None if item < 0 else item for item in reasons.because.tolist()]
         columns += [
             pl.Series("reason", list(reasons.kind), pl.String),
-            log.items_of(pl.Series(own, dtype=pl.UInt32)).alias("because"),
+            log.items_of(_or_null(reasons.because)).alias("because"),
             pl.Series("because_share", reasons.share, nan_to_null=True),
         ]
-    names = {column.name for column in columns}
-    for attribute in records.shown_attributes:
-        name = attribute.name
-        while name in names:
-            name = f"item_{name}"
-        names.add(name)
-        columns.append(attribute[lists.item].alias(name))
-    return pl.DataFrame(columns)
+    return offer.records.with_attributes(columns, known)
+
+
+def _or_null(items: Int32s) -> pl.Series:
+    return pl.Series([None if item < 0 else item for item in items.tolist()], dtype=pl.UInt32)
+
+
+def _warn(notes: Iterable[str]) -> None:
+    for note in notes:
+        warnings.warn(note, stacklevel=3)
 
 
 def _check_in_sample(asked: pl.Series, known: Bools) -> None:
@@ -283,8 +449,8 @@ def _check_in_sample(asked: pl.Series, known: Bools) -> None:
         )
 
 
-def _notes(audience: Audience) -> list[str]:
+def _notes(askers: Askers) -> list[str]:
     notes = []
-    if strangers := np.count_nonzero(~audience.linked):
+    if strangers := np.count_nonzero(~askers.linked):
         notes.append(f"Users with no known link, who get the popular list: {strangers:,}.")
-    return [*notes, *audience.notes]
+    return [*notes, *askers.notes]

@@ -3,10 +3,10 @@
 All logs here have their rows user after user, and earliest first.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from time import time_ns
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -19,9 +19,15 @@ from aftertaste.log.histories import session_hashes
 from aftertaste.log.ids import Index
 from aftertaste.log.links import first_events
 from aftertaste.log.log import DAY, NO_TIME, SECOND, Log
+from aftertaste.log.names import find, listed
 from aftertaste.reading.attributes import holds_vectors
 from aftertaste.runtime.arrays import Bools, Int32s, Int64s, ranges, starts_of
+from aftertaste.runtime.errors import InputError
+from aftertaste.runtime.forks import refuse_broken_fork
 from aftertaste.serving.settings import Settings
+
+if TYPE_CHECKING:
+    from aftertaste.recommenders.operators.content import ItemContent
 
 # What stands for a value that new events do not give.
 _MISSING = {"rating": np.nan, "time": NO_TIME, "session_hashes": 0, "kind_hashes": 0}
@@ -35,6 +41,8 @@ class Records:
     whole_days: bool  # whether those times are dates
     kind_column: str | None = None  # of the log, if a target tells kinds of event apart
     offered: Bools | None = None  # the items that a target allows, if it rules some out
+    saved_degrees: Int64s | None = None  # of the items, in an anonymous model
+    _value_numbers: dict[str, Int32s] = field(default_factory=dict, init=False)  # by attribute
 
     @cached_property
     def linking(self) -> Log:
@@ -49,14 +57,55 @@ class Records:
     def items(self) -> Index:
         return Index(self.events.item_ids)
 
+    @property
+    def degrees(self) -> Int64s:
+        """Each item's number of users."""
+        return self.linking.links.item_degrees if self.saved_degrees is None else self.saved_degrees
+
     @cached_property
-    def shown_attributes(self) -> list[pl.Series]:
-        """Those that follow an item in a list. A vector says nothing to a reader."""
+    def content(self) -> "ItemContent | None":
+        """It is made from the attributes when first needed, so a model's file does not hold it."""
+        from aftertaste.recommenders.operators.content import ItemContent  # which imports SciPy
+
+        if not self.events.item_attributes.width:
+            return None
+        refuse_broken_fork()
+        return ItemContent.of(self.events, self.degrees)
+
+    @cached_property
+    def _shown_attributes(self) -> list[pl.Series]:
+        """A vector says nothing to a reader."""
         return [x for x in self.events.item_attributes.get_columns() if not holds_vectors(x)]
 
     @cached_property
     def _starts(self) -> Int64s:
         return _starts(self.events)
+
+    def attribute(self, name: str, option: str) -> str:
+        """The model's spelling of an attribute that an option names."""
+        names = self.events.item_attributes.columns
+        if (found := find(name, names)) is None:
+            known = f"Its items have {listed(names)}." if names else "Train it with --attributes."
+            raise InputError(f"{option} names {name!r}, an attribute that the model lacks. {known}")
+        return found
+
+    def value_numbers(self, attribute: str) -> Int32s:
+        """A number for each item's value, or -1. In plain Python, which a forked worker can use."""
+        if attribute not in self._value_numbers:
+            values, numbers = self.events.item_attributes[attribute].to_list(), dict[Any, int]()
+            found = [-1 if x is None else numbers.setdefault(x, len(numbers)) for x in values]
+            self._value_numbers[attribute] = np.array(found, np.int32)
+        return self._value_numbers[attribute]
+
+    def with_attributes(self, columns: list[pl.Series], items: Int32s | pl.Series) -> pl.DataFrame:
+        """A table of these columns, and then the attributes of each row's item."""
+        table = {column.name: column for column in columns}
+        for attribute in self._shown_attributes:
+            name = attribute.name
+            while name in table:
+                name = f"item_{name}"
+            table[name] = attribute[items].alias(name)
+        return pl.DataFrame(list(table.values()))
 
     def bare(self, log: Log) -> Log:
         """Without columns. Sessions and kinds of event remain, as hashes."""

@@ -196,7 +196,8 @@ def _contents(
     settings = Settings(**index["settings"])
     clock = index["last_time"] if events.order == "time" else None
     days = bool(index["whole_days"])
-    records = Records(events, settings, clock, days, index["kind_column"], offered)
+    degrees = None if events.n_users else states["popularity"]["degrees"]
+    records = Records(events, settings, clock, days, index["kind_column"], offered, degrees)
     linking = records.linking
     make = partial(BUILT_IN[index["method"]].make, **index["parameters"])
     method = Method(settings.method, make).for_task(settings.task())

@@ -1,5 +1,6 @@
 """`train`, `load_model` and `recommend`."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from os import PathLike
@@ -23,6 +24,7 @@ from aftertaste.log.summaries import merge
 from aftertaste.reading.clauses import clauses
 from aftertaste.reading.events import with_origin
 from aftertaste.reading.item_columns import with_item_columns
+from aftertaste.reading.options import Where
 from aftertaste.reading.read import LogLike, as_log
 from aftertaste.reading.scanning import opened
 from aftertaste.recommenders.methods import Method, MethodLike, resolve
@@ -168,6 +170,8 @@ def recommend(
     now: Time = None,
     candidates: Any = None,
     exclude: Any = None,
+    where: Where | None = None,
+    at_most: Mapping[str, int] | None = None,
     explain: bool = False,
     repeats: bool | None = None,
     min_rating: float | None = None,
@@ -180,8 +184,10 @@ def recommend(
 
     Args:
         log: A log or anything that `read` takes; or a trained model, or its `.model` file.
-        method, repeats, min_rating, ties, paper, seed: As for `train`, whose defaults hold.
-        k, users, histories, now, candidates, exclude, explain: As for `Model.recommend`.
+        method, min_rating, ties, paper, seed: As for `train`, whose defaults hold.
+        k, users, histories, now, candidates, exclude, where, at_most, explain: As for
+            `Model.recommend`.
+        repeats: As for `train` or, with a trained model, for this one call.
 
     Returns:
         A result whose summary is `user rank item score source`, with `reason because
@@ -195,18 +201,19 @@ def recommend(
         >>> at.recommend(events, "hybrid", k=1).summary.select("user", "item").rows()
         [(1, 9), (2, 8), (3, 7)]
     """
-    options = {"method": method, "repeats": repeats, "min_rating": min_rating, "ties": ties}
+    options = {"method": method, "min_rating": min_rating, "ties": ties}
     options |= {"paper": paper, "seed": seed}
     given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
     with running(**run):
         check_count("-k", k)
         model = Model(storage.load(expand_home(log))) if is_model_file(log) else log
         if not isinstance(model, Model):
-            model = train(as_log(log), **given)  # whole, since every user is to get a list
+            model = train(as_log(log), repeats=repeats, **given)  # whole: every user gets a list
         elif given:
             flag = min(given).replace("_", "-")
             raise InputError(f"The model is trained already. Leave out --{flag}, or train anew.")
-        return model._lists(k, users, histories, now, candidates, exclude, explain)
+        rules = {"candidates": candidates, "exclude": exclude, "where": where, "at_most": at_most}
+        return model._lists(k, users, histories, now, repeats, explain, **rules)
 
 
 def is_model_file(source: object) -> TypeGuard[str | PathLike[str]]:

@@ -16,11 +16,12 @@ from aftertaste.reading.alignment import align
 from aftertaste.reading.attributes import read_attributes
 from aftertaste.reading.clauses import clauses
 from aftertaste.reading.events import with_origin
+from aftertaste.reading.item_columns import usual_values
 from aftertaste.recommenders.ranking.engine import Fitted
 from aftertaste.runtime.arrays import Bools
 from aftertaste.runtime.errors import InputError
 from aftertaste.runtime.options import hold_memory
-from aftertaste.serving.audience import rows_left_out
+from aftertaste.serving.askers import rows_left_out
 from aftertaste.serving.inputs import are_sessions, events_of
 from aftertaste.serving.records import Records
 from aftertaste.serving.storage import Contents
@@ -39,6 +40,7 @@ def update(contents: Contents, given: Any, attributes: Any) -> tuple[Contents, l
     new = _read(given, records)
     files, notes = new.origin.files, list(rows_left_out(new))
     new = align(in_history_order(new, records.settings.ties, records.settings.seed), old)
+    new = _described_by_events(new)
     if attributes is not None:
         new, more_files = _with_attributes(new, attributes, records)
         files += more_files
@@ -85,6 +87,16 @@ def _read(given: Any, records: Records) -> Log:
                 "Check that their user and item columns are not exchanged."
             )
     return new
+
+
+def _described_by_events(new: Log) -> Log:
+    """An item that lacks an attribute takes it from its events, if they have such a column."""
+    columns = new.item_attributes.to_dict()
+    for name, kept in columns.items():
+        if kept.has_nulls() and (found := find(name, new.columns.columns)):
+            given = usual_values(new, new.columns[found])
+            columns[name] = kept.fill_null(given.cast(kept.dtype, strict=False))
+    return replace(new, item_attributes=pl.DataFrame(columns))
 
 
 def _with_attributes(new: Log, source: Any, records: Records) -> tuple[Log, tuple[Any, ...]]:

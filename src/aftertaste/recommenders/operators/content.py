@@ -86,21 +86,11 @@ class ItemContent:
         return found
 
     def nearest(self, items: Int32s, n: int) -> tuple[Int32s, Float32s]:
-        """`items` × n: the other items of highest cosine, and those cosines.
-
-        Of equals the lowest number comes first. Past the last positive cosine come -1 and 0.
-        """
-        n_items = self.vectors.shape[0]
-        others = np.full((len(items), n), -1, np.int32)
-        cosines = np.zeros(others.shape, np.float32)
-        for block in slices(len(items), max(_BLOCK_CELLS // n_items, 1)):
-            for row, found in enumerate(self.cosines(items[block]), block.start):
-                found[items[row]] = 0
-                best = np.flatnonzero(found > 0)
-                if len(best) > n > 0:
-                    best = best[found[best] >= np.partition(found[best], -n)[-n]]
-                best = best[np.argsort(-found[best], kind="stable")[:n]]
-                others[row, : len(best)], cosines[row, : len(best)] = best, found[best]
+        """`items` × n: the other items of highest cosine, and those cosines, as in `highest`."""
+        others = np.empty((len(items), n), np.int32)
+        cosines = np.empty(others.shape, np.float32)
+        for block in slices(len(items), max(_BLOCK_CELLS // self.vectors.shape[0], 1)):
+            others[block], cosines[block] = highest(self.cosines(items[block]), items[block], n)
         return others, cosines
 
     @cached_property
@@ -113,6 +103,21 @@ class ItemContent:
         assert self.dense is not None
         has = np.diff(self.vectors.indptr) > 0, self.dense.any(axis=1)
         return np.column_stack(has).astype(np.float32)
+
+
+def highest(grid: Float32s, items: Int32s, n: int) -> tuple[Int32s, Float32s]:
+    """For each row of `items` × the catalogue, the n other items of highest value, and the values.
+
+    Of equals the lowest number comes first. Past the last positive value come -1 and 0.
+    """
+    others, values = np.full((len(items), n), -1, np.int32), np.zeros((len(items), n), np.float32)
+    for row, found in enumerate(grid):
+        floor = np.partition(found, -n - 1)[-n - 1] if n < len(found) else 0
+        best = np.flatnonzero(found >= floor if floor > 0 else found > 0)
+        best = best[best != items[row]]
+        best = best[np.argsort(-found[best], kind="stable")[:n]]
+        others[row, : len(best)], values[row, : len(best)] = best, found[best]
+    return others, values
 
 
 def _typed(column: pl.Series) -> pl.Series:

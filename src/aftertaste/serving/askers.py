@@ -20,7 +20,7 @@ from aftertaste.serving.records import Records
 
 
 @dataclass(frozen=True, eq=False)
-class Audience:
+class Askers:
     histories: Log  # the events that make links, with the model's items and its own users
     times: Int64s | None  # when each of those users asks, if the log has real times
     users: Int32s  # whom to make lists for, in the order asked
@@ -36,7 +36,7 @@ class Audience:
         asked: pl.Series | None,
         now: int | None,
         exclude: pl.DataFrame | None,
-    ) -> "Audience":
+    ) -> "Askers":
         """In the training log's numbering, after which come any users that it lacks."""
         events, histories = records.events, records.linking
         users = np.arange(events.n_users, dtype=np.int32)
@@ -57,7 +57,7 @@ class Audience:
         given: Any,
         now: int | None,
         exclude: pl.DataFrame | None,
-    ) -> "Audience":
+    ) -> "Askers":
         """Only the users asked for, or else those of the new events, numbered afresh."""
         new, named, settings = None, True, records.settings
         if given is not None:
@@ -130,8 +130,7 @@ def _barred(
     """What each user rated too low to make a link, and what `exclude` names for them."""
     pairs = []
     if len(histories) < len(events):
-        low = histories.links.find(events.user, events.item) < 0
-        pairs.append((events.user[low], events.item[low]))
+        pairs.append(disliked(events, histories))
     if exclude is not None:
         user = Index(events.user_ids).find(exclude["user"])
         item = records.items.find(exclude["item"])
@@ -141,6 +140,12 @@ def _barred(
         return None
     user, item = map(np.concatenate, zip(*pairs, strict=True))
     return Links.from_pairs(user, item, events.n_users, events.n_items)
+
+
+def disliked(events: Log, linking: Log) -> tuple[Int32s, Int32s]:
+    """The users and items of the events whose pair has no link."""
+    low = linking.links.find(events.user, events.item) < 0
+    return events.user[low], events.item[low]
 
 
 def _left_out(new: Log) -> Iterator[str]:
