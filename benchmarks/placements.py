@@ -203,8 +203,8 @@ def home(shop):
         "`recommend`": ask(),
         f"`at_most`, 2 of a {shop.title}": ask(at_most={shop.title: 2}),
         "Unseen best sellers": best(unseen, "user", "item"),
-        "`exclude`, of own items": ask(exclude=shop.owned),
         "`repeats=False`": ask(repeats=False),
+        "`repeats=False`, with that cap": ask(repeats=False, at_most={shop.title: 2}),
         "Own shelf, by sales": best(by_sales, "user", "item"),
         "Own shelf, as `candidates`": ask(candidates=shelves),
     }

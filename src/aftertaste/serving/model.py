@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Iterable, Mapping
-from copy import copy
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +13,6 @@ import polars as pl
 from aftertaste.reading.options import Where
 from aftertaste.recommenders.auto.model import Auto
 from aftertaste.recommenders.protocol import HistoryRecommender, Reasons
-from aftertaste.recommenders.ranking.engine import Fitted
 from aftertaste.recommenders.ranking.scorers import BuiltIn
 from aftertaste.results.result import Result
 from aftertaste.runtime.arrays import Bools, Int32s
@@ -297,16 +295,6 @@ class Model:
 
         return Placements(self._contents)
 
-    @cached_property
-    def _with_other_repeats(self) -> Fitted:
-        """The engine hides users' own items for any method but `auto`, whose shortlist does."""
-        fitted = self._contents.fitted
-        if not isinstance(fitted.model, Auto):
-            return fitted
-        model = copy(fitted.model)
-        model.trained = replace(model.trained, repeats=not model.trained.repeats)
-        return replace(fitted, model=model)
-
     def _repeats(self, given: bool | None) -> bool:
         if not isinstance(given, bool | np.bool_ | None):
             raise InputError(f"--repeats must be True or False; got {given!r}.")
@@ -372,11 +360,9 @@ class Model:
         notes = offer.check_users(askers, not (self.anonymous or self.sampled))
         if now is not None and records.clock is None:
             notes.append("The model's log has no real times, so --now changes nothing.")
-        lister = offer.lister(askers, k, repeats)
-        fitted = (
-            contents.fitted if repeats == records.settings.repeats else self._with_other_repeats
-        )
-        fitted = fitted.asked(askers.requests())
+        if repeats != records.settings.repeats and isinstance(contents.fitted.model, Auto):
+            offer = _past_the_shortlist(offer, repeats)
+        lister, fitted = offer.lister(askers, k, repeats), contents.fitted.asked(askers.requests())
         lists = lister.lists(fitted, contents.popularity)
         reasons = lister.reasons(fitted, lists) if explain else None
         return _table(offer, askers, lists, reasons), [*_notes(askers), *notes]
@@ -403,6 +389,18 @@ class Model:
         if histories is None and (asked is None or not isinstance(model, BuiltIn)):
             return Askers.of_training(records, asked, now, exclude)
         return Askers.with_events(records, asked, histories, now, exclude)
+
+
+def _past_the_shortlist(offer: Offer, repeats: bool) -> Offer:
+    """`auto` shortlists for the repeats that it was trained with. Given candidates, it scores the
+    whole catalogue instead, in which the engine can hide a user's own items."""
+    if repeats:
+        raise InputError(
+            "This auto was trained without repeats, so it cannot score users' own items. Train it "
+            "again with --repeats."
+        )
+    everything = np.ones(offer.records.events.n_items, bool)
+    return replace(offer, among=everything) if offer.among is None else offer
 
 
 def _table(offer: Offer, askers: Askers, lists: Lists, reasons: Reasons | None) -> pl.DataFrame:

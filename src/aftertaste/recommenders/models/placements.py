@@ -5,7 +5,7 @@ alone would give, k is an item's number of baskets, and cos is the cosine of the
 
     taste        (c - e) / √((kᵢ + 10) (kⱼ + 10)), where a basket is all of one user's items
     substitute   (cos² (taste + 0.1) + taste / 1000) (1 + j's users)^¼
-    complement   (c - e)² / c / kᵢ · (1 - 0.7 cos), where a basket is a visit
+    complement   c / kᵢ · (1 - e / c)⁴ · (1 - 0.7 cos) if c > e, where a basket is a visit
 
 An item's customers are those who chose it, then those who chose its substitutes, then the active.
 
@@ -39,6 +39,7 @@ _SHRINKAGE = 10  # baskets
 _CONTENT_ALONE, _TASTE_ALONE, _POPULARITY_EXPONENT = 0.1, 0.001, 0.25
 _NEIGHBOURS = 30
 _BORROWED = 30  # baskets that an item's neighbours lend it, which decide for one that seldom sells
+_STRICTNESS = 4  # a pair at twice its chance keeps 1/16 of its count, and at ten times, 2/3
 _ALIKE = 0.7  # how much of a complement's score goes if it is the same thing in another flavour
 _HALF_LIFE = 180.0  # days, of a customer's choices
 _OF_SUBSTITUTES, _OF_ACTIVITY = 0.4, 0.5  # weights, where all choices of the item itself weigh 1
@@ -165,7 +166,7 @@ class Complements(_OfItems):
             weights = cosines**2 * _BORROWED / lent.clip(_BORROWED)
             profiles += _profiles(others, weights, len(degrees))
         observed, expected = self.baskets.counts(profiles)
-        excess = (observed - expected).clip(0) ** 2 / observed.clip(1e-3)
+        excess = observed * (1 - expected / observed.clip(1e-9)).clip(0) ** _STRICTNESS
         return excess * (1 - _ALIKE * alike) / (profiles @ degrees).clip(1e-3)[:, None]
 
 
