@@ -37,6 +37,7 @@ def test_the_code_runs(page, tmp_path, monkeypatch):
             "item": log.item_ids,
             "title": "Title of " + log.item_ids,
             "genre": log.item_ids.str.tail(1).str.pad_start(2, "g"),
+            "product_category": np.arange(log.n_items) % 20,
             "department": np.arange(log.n_items) % 3,
         }
     ).write_csv("items.csv")

@@ -98,3 +98,15 @@ def recent_resource(log, half_life, floor):
         ages = (times > time).sum() + np.arange((times == time).sum())
         resource[user, item] += np.mean(0.5 ** (ages / half_life))
     return resource
+
+
+def capped(items, caps):
+    """The items that a list keeps, best first. `caps` pairs each item's value with a limit."""
+    kept = []
+    for item in items:
+        if all(
+            value[item] is None or sum(value[x] == value[item] for x in kept) < most
+            for value, most in caps
+        ):
+            kept.append(item)
+    return kept

@@ -204,4 +204,5 @@ def _profiles(items: Int32s, weights: Float32s | float, n_items: int) -> csr_arr
     given = items >= 0
     values = np.broadcast_to(np.float32(weights), items.shape)[given]
     starts = starts_of(given.sum(axis=1)).astype(np.int32)  # wider ones would widen every factor
-    return csr_array((values, items[given], starts), (len(items), n_items))
+    # Sorted rows are summed in one order, so an item's list is the same alone and in a batch.
+    return csr_array((values, items[given], starts), (len(items), n_items)).sorted_indices()
