@@ -58,6 +58,9 @@ COMMANDS = {
     "dependence": NO_SPLIT,
     "train -o out.model": {},
     "recommend --explain": {},
+    "similar": {},
+    "together": {},
+    "audience --repeats": {},
     "simulate -o out.csv": NO_MODEL,
     # The paper counts a user's own rating in an item's quality, and keeps repeats.
     "simulate --paper --min-events 20 -o out.csv": {

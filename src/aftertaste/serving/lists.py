@@ -72,7 +72,8 @@ class Lister:
         """`_ranked`, under the rules that the engine lacks. Lists grow until k items pass them."""
         users, linked = self.askers.users, self.askers.linked
         shape = len(users), self.k
-        sifted = np.full(shape, -1, np.int32), np.full(shape, np.nan), np.zeros(shape, bool)
+        items, scores = np.full(shape, -1, np.int32), np.full(shape, np.nan)
+        from_model = np.zeros(shape, bool)
         for rows, among, length in self._pools():
             offered = self.askers.histories.n_items if among is None else int(among.sum())
             while len(rows) and (length := min(length, offered)):
@@ -85,11 +86,11 @@ class Lister:
                     kept = self._passing(users[some], ranked[0])
                     places = kept.cumsum(axis=1) - 1
                     kept &= places < self.k
-                    for into, values in zip(sifted, ranked, strict=True):
-                        into[some[np.nonzero(kept)[0]], places[kept]] = values[kept]
-                    short.append(some[(sifted[0][some, -1] < 0) & (ranked[0][:, -1] >= 0)])
+                    at = some[np.nonzero(kept)[0]], places[kept]
+                    items[at], scores[at], from_model[at] = (each[kept] for each in ranked)
+                    short.append(some[(items[some, -1] < 0) & (ranked[0][:, -1] >= 0)])
                 rows, length = np.concatenate(short), 8 * length * (length < offered)
-        return sifted
+        return items, scores, from_model
 
     def _pools(self) -> Iterator[tuple[Int64s, Bools | None, int]]:
         """Rows of the askers, the items to rank for them, and the length of list to start with."""
