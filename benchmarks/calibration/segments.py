@@ -2,11 +2,13 @@
 
 import argparse
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import polars as pl
 
 import aftertaste as at
+from aftertaste.runtime.errors import Unsupported
 from benchmarks.mechanisms import MECHANISMS
 from benchmarks.tables import show
 
@@ -16,7 +18,16 @@ SOURCES = (
     "rating-memory", "chain-and-taste",
 )  # fmt: skip
 STEADY = ("popularity", "buying-again", "unequal-activity", "favourite-genre", "rating-memory")
+# The rules for matching lengths were made on these. All other mechanisms were tried only then.
+SEEN = (
+    "popularity", "unequal-activity", "using-up-hits", "buying-again", "news", "site-drift",
+    "baskets", "genre-each-visit", "favourite-genre", "taste-in-ratings", "taste-and-trends",
+    "rating-memory", "item-chain", "long-binges",
+)  # fmt: skip
+TWO_RULES = ("heavy-users-dig-deeper", "crawler", "bot-farm")  # their active users do differ
+UNSEEN = tuple(name for name in MECHANISMS if name not in SEEN + TWO_RULES)
 UNEQUAL = (0.7, 0.2, 0.1)
+PATTERNS = {"item-chain": "memory", "rating-memory": "memory", "favourite-genre": "structure"}
 DAY = 86_400 * 10**9
 
 
@@ -106,10 +117,80 @@ def planted_differences(logs):
     return pl.DataFrame(rows)
 
 
+def shortened(frame, users):
+    """These users leave after two fifths of their events."""
+    step = pl.col("time").rank("ordinal") if "time" in frame else pl.int_range(1, pl.len() + 1)
+    return frame.filter(~users | (step <= 0.4 * pl.len()).over("user"))
+
+
+def in_halves(frame, seed):
+    half = np.random.default_rng(seed).integers(2, size=len(frame))
+    return frame.with_columns(group=pl.Series(half)).with_columns(pl.first("group").over("user"))
+
+
+def answers(frame, by, seed, analyses=("memory", "structure")):
+    """The answer on segments of each analysis, with its default measures."""
+    log = at.read(frame)
+    for name in analyses:
+        try:
+            result = getattr(at, name)(log, by=by, replicates=10, seed=seed, jobs=1)
+        except Unsupported:
+            continue
+        yield {"analysis": name, "verdict": result.decisions["segments"].verdict}
+
+
+def tally(rows):
+    table = pl.DataFrame(rows)
+    words = {"Yes": "present", "No": "negligible", "Cannot tell": "undecided"}
+    counts = {word: (pl.col("verdict") == verdict).sum() for word, verdict in words.items()}
+    groups = table.group_by(pl.exclude("verdict"), maintain_order=True)
+    return groups.agg(logs=pl.len(), **counts)
+
+
+def one_rule(names, logs, events, first_seed=0, **options):
+    """All users follow one rule, so each yes is false."""
+    rows = []
+    for seed in range(first_seed, first_seed + logs):
+        name = names[seed % len(names)]
+        frame = MECHANISMS[name].frame(events, seed)
+        cut = shortened(in_halves(frame, seed), pl.col("group") == 0)
+        for segments, each, by in (("activity", frame, "activity"), ("one shorter", cut, "group")):
+            for row in answers(each, by, seed, **options):
+                rows.append({"segments": segments} | row)
+                if row["verdict"] == "present":
+                    print(f"False yes: {name}, seed {seed}, {segments}, {row['analysis']}")
+    return tally(rows)
+
+
+def two_rules(logs, events):
+    """Half of the users have a pattern, so each yes is true."""
+    rows, has_it = [], pl.col("group") == 0
+    lengths = {"alike": pl.lit(False), "shorter with it": has_it, "shorter without": ~has_it}
+    for (name, analysis), seed in product(PATTERNS.items(), range(logs)):
+        with_it, without = (MECHANISMS[x].frame(events // 2, seed) for x in (name, "popularity"))
+        without = without.select(with_it.columns).with_columns(pl.col("user") + events)
+        parts = [with_it.with_columns(group=0), without.with_columns(group=1)]
+        for words, users in lengths.items():
+            found = answers(shortened(pl.concat(parts), users), "group", seed, [analysis])
+            rows += [{"pattern": name, "histories": words} | row for row in found]
+    return tally(rows)
+
+
+TABLES = {
+    "months": lambda logs, _: changes_without_cause(logs // 4),
+    "planted": lambda logs, _: planted_differences(logs // 10),
+    "random": lambda logs, _: false_findings(logs),
+    "seen": lambda logs, events: one_rule(SEEN, logs, events, first_seed=1000),
+    "unseen": lambda logs, events: one_rule(UNSEEN, logs, events, first_seed=1000),
+    "reports": lambda logs, events: one_rule(SEEN, logs, events, 2000, analyses=["report"]),
+    "power": two_rules,
+}
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--logs", type=int, default=200)
-    logs = parser.parse_args().logs
-    show(changes_without_cause(logs // 4))
-    show(planted_differences(logs // 10))
-    show(false_findings(logs))
+    parser.add_argument("--events", type=int, default=12_000, help="in the last four tables")
+    parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
+    options = parser.parse_args()
+    for name in options.tables:
+        show(TABLES[name](options.logs, options.events))

@@ -1,7 +1,8 @@
 """Opening saved results. Those of an earlier format are brought to today's as they load.
 
 Format 1 is that of versions 0.1.0 and 0.2.0.dev0. It stored no decisions, so they are made here
-from its tables, and 0.1.0 lacks some fields as well. No other module knows of these layouts.
+from its tables, and 0.1.0 lacks some fields as well. Tables of segments gained columns
+within format 2. No other module knows of these layouts.
 """
 
 import re
@@ -20,6 +21,7 @@ from aftertaste.inference.decision import (
     decide_report,
     decided,
 )
+from aftertaste.inference.differences import MATCHING_COLUMNS
 from aftertaste.log.names import plain, rank
 from aftertaste.log.recipe import HIDDEN
 from aftertaste.papers.memory.decision import decide_memory
@@ -94,7 +96,18 @@ def load(path: str | Path) -> Result:
     """
     result, format_version = storage.read(path)
     with refusing_damage(path, "saved result"):
+        result = _with_matching_columns(result)
         return _from_format_1(result) if format_version == 1 else result
+
+
+def _with_matching_columns(result: Result) -> Result:
+    """Before histories were matched, none was cut and no measure was left out."""
+    tables = dict(result.tables)
+    if "segments" in tables and "unmatched" not in tables["segments"]:
+        empty = {name: pl.lit(None, dtype) for name, dtype in MATCHING_COLUMNS.items()}
+        tables["segments"] = tables["segments"].with_columns(**empty)
+    parts = {name: _with_matching_columns(part) for name, part in result.parts.items()}
+    return replace(result, tables=tables, parts=parts)
 
 
 def _from_format_1(result: Result) -> Result:

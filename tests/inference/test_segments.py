@@ -13,6 +13,7 @@ from aftertaste.inference.differences import (
     differences_table,
 )
 from aftertaste.inference.estimates import Estimate, Observations
+from aftertaste.inference.lengths import matched_lengths, unequal
 from aftertaste.inference.segments import NONE, Segments
 from tests.logs import make_log
 from tests.naive import segments as naive
@@ -128,3 +129,19 @@ def test_a_segment_with_few_users_shows_no_figure():
     found = contrasts(Observations(user, user / 7), user // 20, 3)
     row = differences_table(list("abc"), [Question("x", found)], 0.05).row(2, named=True)
     assert (row["users"], row["value"], row["verdict"]) == (9, None, "undecided")
+
+
+def test_histories_are_cut_to_the_shortest_at_their_quantile():
+    groups = [np.arange(20), np.arange(20, 60)]
+    lengths = np.r_[np.arange(20) + 5, np.repeat([8, 90], 20)[::-1], 500]
+    cut = matched_lengths(lengths, groups)
+    assert cut[:20].tolist() == [5, 6, 7, *[8] * 7, *range(15, 25)]
+    assert sorted(cut[20:60]) == np.repeat(cut[:20], 2).tolist()
+    assert cut[60] == 500 and (cut <= lengths).all()
+
+
+def test_lengths_that_differ_by_chance_are_seldom_cut():
+    draws = np.random.default_rng(0).geometric(0.05, (200, 90))
+    groups = np.split(np.arange(90), [10, 40])
+    assert sum(unequal(lengths, groups) for lengths in draws) <= 10
+    assert not unequal(np.full(90, 7), groups)

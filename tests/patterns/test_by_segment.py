@@ -13,6 +13,7 @@ from aftertaste.papers.memory import passes
 from aftertaste.papers.network.link_cycles import link_cycles
 from aftertaste.reporting.analyses import charts, findings
 from aftertaste.reporting.page import render_page
+from benchmarks.calibration.segments import in_halves, shortened
 from benchmarks.mechanisms import MECHANISMS
 from tests.logs import make_log, small_logs
 from tests.naive import segments as naive
@@ -161,3 +162,79 @@ def test_a_whole_logs_effect_can_have_the_error_of_a_sample_of_users():
     error = result.tables["over_users"]["standard_error"].item()
     assert error == pytest.approx(each.std() / USERS**0.5, rel=0.05)
     assert "segment" not in result.summary
+
+
+def said(result):
+    return result.answers.filter(question="segments")["answer"].item()
+
+
+def test_the_same_taste_in_longer_histories_is_no_difference():
+    log = MECHANISMS["favourite-genre"].log(events=20_000, seed=0)
+    result = at.structure(log, by="activity", replicates=2)
+    assert result.decisions["segments"].reason == "unsure"
+    table = result.tables["segments"]
+    assert table.drop_nulls("p_value")["statistic"].unique().to_list() == ["lasting_taste"]
+    assert "Histories were cut to matched lengths" in said(result)
+    assert "Left out of the verdict, since the segments differ in the length" in said(result)
+
+
+def test_memory_is_compared_on_the_starts_of_histories():
+    """Everybody's ratings stick from the 21st on, which only long histories reach."""
+    log = planted(sticky=STEP >= 20).take((TOWN != "south") | (STEP < 20))
+    result = at.memory(log, by="town", **QUICK)
+    north, south, _ = segment_rows(result)["effect"]
+    assert north > south + 0.2 and not outliers(result)
+    assert result.tables["segments"]["matched_length"].to_list() == [20] * 3
+    assert result.decisions["segments"].reason == "unsure"
+
+
+def test_memory_in_the_shorter_histories_is_still_found():
+    log = planted(sticky=TOWN == "south").take((TOWN != "south") | (STEP < 20))
+    result = at.memory(log, by="town", **QUICK | {"core": False, "replicates": 5})
+    assert outliers(result, statistic="order", series="rating") == ["south"]
+    assert "south" in outliers(result, statistic="memory")
+    for measure in result.tables["segments"].filter(verdict="present")["measure"]:
+        assert measure[1:] in said(result)
+    assert " is higher in “south”." in said(result)
+
+
+@pytest.mark.parametrize(
+    ("times", "left_out"),
+    [
+        (STEP // 10 * MONTH // 2 + STEP * 60, {"user": "span", "session": None}),
+        (STEP // 5 * MONTH + STEP * 60, {"user": "visits", "session": "visits"}),
+    ],
+)
+def test_what_a_cut_cannot_match_is_left_out(times, left_out):
+    log, south = planted(), TOWN == "south"
+    times = np.where(south, 86_400 + times, log.time // 10**9)
+    log = make_log(USER, log.item, log.rating, times, town=TOWN).take(~south | (STEP < 20))
+    result = at.memory(log, by="town", nulls=list(left_out), **QUICK)
+    assert dict(result.tables["segments"].select("null", "unmatched").rows()) == left_out
+
+
+def test_a_series_that_is_left_out_is_still_compared_in_its_order():
+    log, south = planted(), TOWN == "south"
+    times = np.where(south, 86_400 + STEP // 5 * MONTH + STEP * 60, log.time // 10**9)
+    log = make_log(USER, log.item, log.rating, times, town=TOWN).take(~south | (STEP < 20))
+    table = at.memory(log, by="town", series="rating", replicates=2).tables["segments"]
+    assert set(table.drop_nulls("p_value")["series"]) == {"item", "rating"}
+
+
+def test_without_times_a_history_spans_rows_of_the_file():
+    result = at.memory(MECHANISMS["untimed-news"].log(8000), by="activity", core=True, replicates=2)
+    assert set(result.tables["segments"]["unmatched"]) == {"span"}
+
+
+def test_a_function_of_your_own_only_describes_segments_of_unequal_lengths():
+    log = planted(sticky=True).take((TOWN != "south") | (STEP < 20))
+    result = at.null_test(log, copies, "user", by="town", replicates=5)
+    assert result.decisions["segments"].reason == "unmatched"
+    assert said(result).startswith("Cannot tell: the segments by town have unlike histories")
+    assert at.plot(result, "segments").axes
+
+
+def test_segments_that_are_surely_alike_get_a_no():
+    frame = in_halves(MECHANISMS["popularity"].frame(events=100_000, seed=0), seed=0)
+    result = at.structure(at.read(shortened(frame, pl.col("group") == 0)), by="group", replicates=2)
+    assert said(result).startswith("No. Like with like")

@@ -89,6 +89,25 @@ def test_a_report_finds_segments_that_differ_in_any_of_its_parts():
     assert report.answers.filter(question="segments")["verdict"].to_list() == ["present"]
 
 
+def test_a_report_names_what_differs_in_each_of_its_parts():
+    saved = contents("report")
+    for name in ("memory", "structure"):
+        tables = saved["parts"][name]["tables"]
+        tables["segments"] = tables["segments"].with_columns(verdict=pl.lit("present"))
+    answer = variant(saved).answers.filter(question="segments")["answer"].item()
+    assert "Lasting taste in choices (50% is none) is higher in “5–25 events”" in answer
+    assert "How often order picks out what comes next is " in answer
+
+
+def test_format_2_opens_without_the_columns_of_matching(tmp_path):
+    result = variant(contents("report", "structure"))
+    earlier = result.tables["segments"].drop("matched_length", "unmatched")
+    path = replace(result, tables={**result.tables, "segments": earlier}).save(
+        tmp_path / "a.aftertaste"
+    )
+    assert at.load(path).answers.equals(result.answers)
+
+
 def test_the_first_releases_report_says_what_it_lacks(tmp_path):
     report = at.load(Path(__file__).with_name("version-1.aftertaste"))
     again = at.load(report.save(tmp_path / "again.aftertaste"))

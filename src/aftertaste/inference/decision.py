@@ -26,6 +26,8 @@ Decide: TypeAlias = Callable[[Result], Decisions]
 REPORT_TOPICS = {"build": "advise", "taste": "structure", "order": "memory"}
 TEST_COLUMNS = "statistic", "series", "null"  # which name a test, in a summary and in `about`
 ADDED_STATISTIC = "added-statistic"  # a `Decision.reason`: see `decide_added_tests`
+# The reasons of a decision on segments. A report takes the first that any of its analyses gives.
+_SEGMENT_REASONS = "differ", "unsure", "small", "unmatched", "untested"
 
 # A segment's difference from the rest, in half-widths of its interval.
 _HALF_WIDTHS = (
@@ -91,7 +93,10 @@ def decide_added_tests(result: Result, built_in: pl.Expr, headline: str) -> Deci
 
 
 def decide_report(report: Result) -> Decisions:
-    """Each of `REPORT_TOPICS`, from its analysis. Segments differ if any analysis finds so."""
+    """Each of `REPORT_TOPICS`, from its analysis.
+
+    Segments differ if any analysis finds so, and do not if all that could compare them agree.
+    """
     for topic, name in REPORT_TOPICS.items():
         if name not in report.parts:
             yield topic, Decision("undecided", "skipped", (name,))
@@ -99,21 +104,28 @@ def decide_report(report: Result) -> Decisions:
             yield topic, report.parts[name].decisions[topic]
     by_part = (part.decisions.get("segments") for part in report.parts.values())
     if found := [each for each in by_part if each]:
-        yield "segments", max(found, key=lambda each: each.verdict == "present")
+        yield "segments", min(found, key=lambda each: _SEGMENT_REASONS.index(each.reason))
+
+
+def unmatched_rows(segments: pl.DataFrame) -> pl.DataFrame:
+    """Those of the measures that were left out, though two segments or more have a value."""
+    return segments.drop_nulls(["unmatched", "value"]).filter(pl.len().over("measure") > 1)
 
 
 def _decide_segments(result: Result) -> Decisions:
     """Whether any segment differs from the rest, in any measure of the table `segments`.
 
     `about` is the measure that differs most clearly, followed by the segments that differ in it,
-    the clearest first. If none differs, it is the first measure that was tested.
+    the clearest first. If none differs, it is the first measure that was tested. A measure that is
+    `unmatched` has no p-value. If no other has one, that is the reason, and `about` is the first.
     """
     if "segments" not in result.tables:
         return
     tested = result.tables["segments"].drop_nulls("p_value")
     verdict = overall(tested["verdict"])
     if tested.is_empty():
-        yield "segments", Decision(verdict, "untested")
+        about = tuple(unmatched_rows(result.tables["segments"])["measure"][:1])
+        yield "segments", Decision(verdict, "unmatched" if about else "untested", about)
     elif verdict == "present":
         rows = tested.filter(verdict="present").sort(
             _HALF_WIDTHS, descending=True, maintain_order=True

@@ -7,11 +7,12 @@ method). With x_us for user u's sums in segment s, and g_s for the measure's gra
     cov(s, t) = Σ_u (g_s · x_us)(g_t · x_ut), with each g_s scaled by √(n / (n − 1)) for n users.
 
 Each segment is then tested against the rest. Segments of items must also differ by more than random
-sets of as many items would.
+sets of as many items would. Where segments of users differ in the length of their histories, a
+measure must come at the matched lengths of `lengths.py`, or is left out of the test.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ import polars as pl
 from scipy.sparse import csr_array
 
 from aftertaste.inference.estimates import Estimate, Observations
+from aftertaste.inference.lengths import Unmatched
 from aftertaste.inference.segments import FEWEST_USERS, NONE, Segments
 from aftertaste.inference.statistic import Answer
 from aftertaste.inference.sums import ratio
@@ -28,10 +30,12 @@ from aftertaste.runtime.arrays import Arrays, Bools, Float64s, Int32s, Int64s
 
 _STEP = 1e-4  # of a finite difference, as a share of the sum's own scale
 _FIGURES = "value low high standard_error difference difference_low difference_high p_value band"
+MATCHING_COLUMNS = {"matched_length": pl.Float64, "unmatched": pl.String}
 _SCHEMA = (
     {"measure": pl.String, "segment": pl.String, "users": pl.Int64}
     | dict.fromkeys(_FIGURES.split(), pl.Float64)
     | {"relative": pl.Boolean, "verdict": pl.String}
+    | MATCHING_COLUMNS
 )
 
 
@@ -163,13 +167,25 @@ class Question:
     band: float = 0.0  # smaller differences do not matter
     relative: bool = False  # whether its values read as percentages
     names: Mapping[str, Any] = field(default_factory=dict)  # further columns, such as the method
+    like_with_like: bool = False  # whether its histories have matched lengths, cut or not
+    matched_length: float | None = None  # the mean length that they were cut to, if they were
+    unmatched: Unmatched | None = None  # if set, it describes the segments and is not tested
+
+    def at_length(self, matched_length: float | None) -> "Question":
+        """The same, known to be about histories of matched lengths."""
+        return replace(self, like_with_like=True, matched_length=matched_length)
+
+    @property
+    def tested(self) -> Bools:
+        """Whether each segment is compared in it."""
+        return self.contrasts.testable & (self.unmatched is None)
 
 
 def differences_table(
     labels: Sequence[str], questions: Sequence[Question], alpha: float
 ) -> pl.DataFrame:
     """A row for each measure and segment, with Bonferroni's correction for them all."""
-    tests = sum(int(each.contrasts.testable.sum()) for each in questions)
+    tests = sum(int(each.tested.sum()) for each in questions)
     rows = [
         {**each.names, "measure": each.measure, "segment": label, "relative": each.relative} | row
         for each in questions
@@ -184,6 +200,8 @@ def segment_answer(segments: Segments, questions: Sequence[Question], alpha: flo
 
     `Segments()` has nothing to compare. It gives the same figures as the table `over_users`.
     """
+    if segments.unequal_lengths:
+        questions = [q if q.like_with_like else replace(q, unmatched="length") for q in questions]
     table = differences_table(segments.labels, questions, alpha)
     if not segments.by:
         return Answer(tables={"over_users": table})
@@ -202,7 +220,7 @@ def _rows(question: Question, tests: int, alpha: float) -> Iterator[dict[str, An
     that differs would pull the mean of the rest, and so flag them all.
     """
     found, band = question.contrasts, question.band
-    reference = found.testable
+    reference = question.tested
     outliers: dict[int, Estimate] = {}
 
     def corrected(difference: Estimate) -> float | None:
@@ -233,6 +251,7 @@ def _rows(question: Question, tests: int, alpha: float) -> Iterator[dict[str, An
             "standard_error": estimate.standard_error,
             **difference.columns("difference", "difference_"),
             "p_value": p_value, "band": band, "verdict": verdict(difference, p_value, band, alpha),
+            "matched_length": question.matched_length, "unmatched": question.unmatched,
         }  # fmt: skip
 
 

@@ -10,11 +10,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from aftertaste.inference.lengths import unequal
 from aftertaste.log.grouping import count
 from aftertaste.log.links import Links
 from aftertaste.log.log import NO_TIME, Log
 from aftertaste.results.wording import counted
-from aftertaste.runtime.arrays import Int32s, Int64s
+from aftertaste.runtime.arrays import Bools, Int32s, Int64s
 from aftertaste.runtime.errors import InputError, Unsupported
 
 # What a segment keeps whole: all events of a user, all those of an item, or neither.
@@ -48,6 +49,7 @@ class Segments:
     notes: tuple[str, ...] = ()  # on what was pooled
     starts: Int64s | None = None  # the time at which each period starts
     turnover: pl.DataFrame | None = None  # of items and users, from period to period
+    unequal_lengths: bool = False  # whether segments of users differ in their numbers of events
 
     @staticmethod
     def of(log: Log, by: "str | Segments") -> "Segments":
@@ -55,12 +57,12 @@ class Segments:
         if isinstance(by, Segments):
             return by
         check_by(log, by)
-        if by in log.columns or by in log.item_attributes:
-            found = _by_column(log, by)
-            # A film's `year` is an attribute, but an event's `week` only repeats its time.
-            if by not in _PERIODS or found.level != "event" or log.order != "time":
-                return found
-        return _by_activity(log) if by == "activity" else _by_period(log, by)
+        found = _by_name(log, by)
+        if found.level != "user":
+            return found
+        lengths = count(log.user, log.n_users)
+        groups = user_groups(found.of_users(log), lengths > 0)
+        return replace(found, unequal_lengths=unequal(lengths, groups))
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -76,6 +78,16 @@ class Segments:
     def of_items(self, log: Log) -> Int32s:
         """The same for items."""
         return _codes_of_nodes(log.item, log.n_items, self.codes(log))
+
+    def pinned(self, log: Log) -> tuple[Log, "Segments"]:
+        """The log with each event's segment in a column, and the rule that reads that column.
+
+        A user's `activity` then stays the same when their history is cut.
+        """
+        name = "_" * max(map(len, log.columns.columns), default=0) + "segment"
+        codes = pl.Series(name, self.codes(log)).replace(NONE, None)
+        rule = _Ranges(name, self.labels, self.level, edges=np.arange(1, len(self)))
+        return replace(log, columns=log.columns.with_columns(codes)), rule
 
 
 By: TypeAlias = str | Segments | None
@@ -96,6 +108,14 @@ def check_by(log: Log, by: By) -> None:
         raise InputError(f"--by needs one value an event, and {by!r} holds lists or records.")
     if by in _PERIODS and by not in named and (log.time is None or log.order != "time"):
         raise Unsupported(f"--by {by} needs real times. Name their column with --time.")
+
+
+def user_groups(segment: Int32s, usable: Bools) -> list[Int64s]:
+    """The usable users of each segment that has enough of them. Both have one entry a user."""
+    users = np.flatnonzero((segment != NONE) & usable)
+    users = users[np.argsort(segment[users], kind="stable")]
+    groups = np.split(users, np.flatnonzero(np.diff(segment[users])) + 1)
+    return [each for each in groups if len(each) >= FEWEST_USERS]
 
 
 def by_setting(segments: Segments | None) -> dict[str, str]:
@@ -140,6 +160,15 @@ class _Ranges(Segments):
 
     def of_items(self, log: Log) -> Int32s:
         return super().of_items(_one_event_an_item(log, self.by))
+
+
+def _by_name(log: Log, by: str) -> Segments:
+    if by in log.columns or by in log.item_attributes:
+        found = _by_column(log, by)
+        # A film's `year` is an attribute, but an event's `week` only repeats its time.
+        if by not in _PERIODS or found.level != "event" or log.order != "time":
+            return found
+    return _by_activity(log) if by == "activity" else _by_period(log, by)
 
 
 def _by_column(log: Log, name: str) -> Segments:

@@ -99,6 +99,7 @@ class SplitTest:
 
     question: Question  # about its effect
     values: Float64s  # a column a segment; the first row is the log's, and each other a draw's
+    matched: Question | None = None  # the same at matched lengths, on which segments are compared
 
 
 def excess(statistic: str, null: str) -> str:
@@ -144,7 +145,8 @@ def with_segments(
     usable = summary.drop_nulls("p_value").select(keys).rows()
     by_key = {tuple(test.question.names[key] for key in keys): test for test in tests}
     split = [by_key[key] for key in usable if key in by_key]
-    found = segment_answer(segments, [*further, *(test.question for test in split)], alpha)
+    asked = [*further, *(test.matched or test.question for test in split)]
+    found = segment_answer(segments, asked, alpha)
     if not segments.by:
         return summary, found
     if unsplit := {key[0] for key in usable} - {key[0] for key in by_key}:

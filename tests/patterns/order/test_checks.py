@@ -7,11 +7,12 @@ import pytest
 
 from aftertaste.inference.estimates import Estimate
 from aftertaste.inference.verdicts import holm
-from aftertaste.patterns.order.analysis import find_order
+from aftertaste.patterns.order.analysis import _tests, find_order
 from aftertaste.patterns.order.checks import Checks
 from aftertaste.patterns.order.comparisons import Outcomes
 from aftertaste.patterns.order.predictors import Predictor
-from aftertaste.patterns.order.scales import Covariates
+from aftertaste.patterns.order.scales import Covariates, scales_of
+from aftertaste.runtime.streams import generator
 from tests.logs import make_log
 
 
@@ -60,11 +61,9 @@ def test_p_values_are_corrected_for_the_number_of_predictors():
     random = np.random.default_rng(0)
     item = random.integers(40, size=1200)
     log = make_log((np.arange(1200) // 20).tolist(), item.tolist(), seconds=range(1200))
-    order = find_order(log, Covariates({"price": random.random(40)[item]}), False, 0.05, 0)
-    tests = order.tests.drop_nulls("statistic")
-    plain = [
-        Predictor(statistic, "", None).effect(outcomes).p_value()
-        for statistic, outcomes in zip(tests["statistic"], order.outcomes, strict=True)
-    ]
+    covariates = Covariates({"price": random.random(40)[item]})
+    tests = find_order(log, covariates, False, 0.05, 0).tests.drop_nulls("statistic")
+    scales = scales_of(log, covariates, False, generator(0, "order", "units"))
+    plain = [test.effect.p_value() for scale in scales for test in _tests(scale, 0)]
     assert tests["p_value"].to_list() == pytest.approx(holm(plain))
     assert min(holm(plain)) > min(plain)

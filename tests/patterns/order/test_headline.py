@@ -252,7 +252,8 @@ def test_segments_of_users_are_compared_on_the_headline_s_figure():
         part.with_columns(pl.col("user") * 2 + index, app=pl.lit(app))
         for index, (app, part) in enumerate([("web", plain), ("radio", chained)])
     )
-    table = at.memory(frame, by="app", replicates=2).tables["segments"].filter(statistic="order")
+    table = at.memory(frame, by="app", replicates=2).tables["segments"]
+    table = table.filter(statistic="order", series="item")
     rates = dict(table["segment", "value"].rows())
     assert rates["web"] == pytest.approx(0.5, abs=0.02)
     assert rates["radio"] > 0.6

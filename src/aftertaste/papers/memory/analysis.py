@@ -5,14 +5,21 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack
 
-from aftertaste.inference.decision import decided
+import numpy as np
+import polars as pl
+
+from aftertaste.inference.decision import TEST_COLUMNS, decided
+from aftertaste.inference.lengths import Unmatched, matched_lengths, mean_length, unequal
 from aftertaste.inference.loop import answer_all, measure_statistics, measured_part, split_all
-from aftertaste.inference.segments import By, Segments, by_setting
-from aftertaste.inference.splitting import with_segments
-from aftertaste.inference.statistic import Answer
+from aftertaste.inference.segments import By, Segments, by_setting, user_groups
+from aftertaste.inference.splitting import SplitTest, with_segments
+from aftertaste.inference.statistic import SEGMENT_DRAWS, Answer
 from aftertaste.inference.verdicts import ALPHA, Comparison, draws_table, judge
-from aftertaste.log.histories import Ties
+from aftertaste.log.grouping import count
+from aftertaste.log.histories import Histories, Ties, history_lengths
+from aftertaste.log.log import Log
 from aftertaste.log.source import Source
+from aftertaste.nulls.null import Null
 from aftertaste.nulls.registry import NullLike
 from aftertaste.papers.memory import (
     biases,
@@ -42,7 +49,7 @@ from aftertaste.reading.options import ReadOptions
 from aftertaste.reading.read import LogLike
 from aftertaste.reading.scanning import opened, scan
 from aftertaste.results.result import Result
-from aftertaste.runtime.arrays import Arrays, Bools
+from aftertaste.runtime.arrays import Arrays, Bools, Int64s
 from aftertaste.runtime.errors import check_between
 from aftertaste.runtime.machine import release_freed_memory
 from aftertaste.runtime.options import RunOptions, hold_memory, require_memory, running
@@ -135,6 +142,7 @@ def memory(
         statistics = [each for each in STATISTICS if each.in_core or not plan.core]
         segments = None if by is None else Segments.of(first_part, by)
         context = _measured(source, plan, statistics, segments)
+        split = [] if segments is None else _split(first_part, context, statistics, segments)
         order = None if context.sample is None else SampledOrder.of(context.sample, alpha)
         release_freed_memory()
         found = _described(context, source)
@@ -144,8 +152,8 @@ def memory(
     comparisons = _arranged(found.comparisons, context)
     summary = judge(comparisons, correction="max-t", alpha=alpha)
     if segments is not None:
-        split = split_all(context.totals, statistics, plan.nulls)
-        further = [] if order is None else order.questions(segments, first_part)
+        compared = _compared_series(summary, split)
+        further = [] if order is None else order.questions(segments, first_part, compared)
         summary, differences = with_segments(summary, segments, split, alpha, further)
         found.add(differences)
     settings = plan.settings() | {"alpha": alpha} | by_setting(segments)
@@ -199,6 +207,66 @@ def _measured(
         sample, [each for each in statistics if each.on_sample], label="Item transitions"
     )
     return Context(plan, global_stats, totals, sample)
+
+
+def _split(
+    log: Log, context: Context, statistics: Sequence[SequenceStatistic], segments: Segments
+) -> list[SplitTest]:
+    """The tests in each segment, and again at matched lengths where users' histories differ."""
+    plan = context.plan
+    tests = split_all(context.totals, statistics, plan.nulls)
+    if segments.level != "user" or not tests:
+        return tests
+    lengths = history_lengths(log)
+    groups = user_groups(segments.of_users(log), lengths >= plan.min_events)
+    if (cut := matched_lengths(lengths, groups)) is None:
+        return [replace(test, matched=test.question.at_length(None)) for test in tests]
+    log, segments = segments.pinned(log)
+    whole = Histories.of(log, ties=plan.ties, seed=plan.seed)
+    starts = whole.take(np.arange(len(whole)) - whole.starts[whole.user] < cut[whole.user])
+    names = {test.question.names["statistic"] for test in tests}
+    again = [each for each in statistics if each.name in names]
+    few = replace(plan, replicates=min(plan.replicates, SEGMENT_DRAWS))
+    with opened(log.take(starts.rows)) as source:
+        step = partial(_tested, statistics=again, segments=segments)
+        totals = summarise(in_blocks(source), step, few, context.global_stats, "Matching lengths")
+    length, unmatched = mean_length(cut, groups), _unmatched(starts, groups, plan.nulls)
+    matched = {
+        tuple(each.names.values()): replace(
+            each.at_length(length), unmatched=unmatched.get(each.names["null"])
+        )
+        for each in (test.question for test in split_all(totals, again, plan.nulls))
+    }
+    return [
+        replace(test, matched=matched.get(tuple(test.question.names.values()))) for test in tests
+    ]
+
+
+def _compared_series(summary: pl.DataFrame, tests: Sequence[SplitTest]) -> set[str]:
+    """Those with a test that the log supports, and whose histories could be matched."""
+    usable = summary.drop_nulls("p_value").select(TEST_COLUMNS).rows()
+    matched = (test.matched for test in tests if test.matched and not test.matched.unmatched)
+    return {each.names["series"] for each in matched if tuple(each.names.values()) in usable}
+
+
+def _unmatched(
+    starts: Histories, groups: Sequence[Int64s], nulls: Sequence[Null]
+) -> dict[str, Unmatched]:
+    """The nulls against which histories of equal length are still not alike, and in what.
+
+    Any excess over a shuffle moves with the size of visits. One over a shuffle that takes events
+    out of their visit also holds the site's trends, and the more so the more time a history spans.
+    """
+    if starts.opens_visit is not None:
+        visits = count(starts.user[starts.opens_visit], starts.n_users)
+        if unequal(visits, groups):
+            return {null.name: "visits" for null in nulls}
+    # Without times, the rows of the file are the clock.
+    clock = starts.rows.astype(np.int64) if starts.moment is None else starts.moment
+    first, last = np.clip([starts.starts[:-1], starts.starts[1:] - 1], 0, len(starts) - 1)
+    if not unequal(clock[last] - clock[first], groups):
+        return {}
+    return {null.name: "span" for null in nulls if getattr(null, "within", None) != "session"}
 
 
 def _summarise_block(

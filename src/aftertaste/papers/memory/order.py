@@ -1,5 +1,6 @@
 """The test of order on `memory`'s sample of histories, and its tables in the log's own ids."""
 
+from collections.abc import Set
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,17 +8,19 @@ import polars as pl
 
 from aftertaste.inference.differences import Question, contrasts
 from aftertaste.inference.estimates import Observations
-from aftertaste.inference.segments import Segments
+from aftertaste.inference.lengths import matched_lengths, mean_length
+from aftertaste.inference.segments import Segments, user_groups
 from aftertaste.inference.statistic import Answer
+from aftertaste.log.grouping import count
 from aftertaste.log.log import Log
 from aftertaste.log.sampling import sample_users
 from aftertaste.log.titles import item_titles
 from aftertaste.papers.memory.blocks import Block
-from aftertaste.patterns.order.analysis import Order, find_order
+from aftertaste.patterns.order.analysis import Order, find_order, outcomes_of
 from aftertaste.patterns.order.comparisons import BAND
-from aftertaste.patterns.order.decision import TABLE, predictor_rows, strongest
+from aftertaste.patterns.order.decision import TABLE, Row, predictor_rows, strongest
 from aftertaste.patterns.order.scales import Covariates
-from aftertaste.runtime.arrays import Bools, Float64s, Int32s, Int64s
+from aftertaste.runtime.arrays import Bools, Float64s, Int32s, Int64s, starts_of
 from aftertaste.runtime.options import require_memory
 
 # These bound the cost, and the weight of a robot. At the smaller size, a win rate's interval is
@@ -25,6 +28,7 @@ from aftertaste.runtime.options import require_memory
 _ENOUGH_EVENTS, _MOST_EVENTS = 250_000, 500_000
 _LONGEST = 1000  # events of a history, unless there are too few users to fill `_ENOUGH_EVENTS`
 _BYTES_AN_EVENT = 1400
+_MEASURE = "how often order picks out what comes next"
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +36,10 @@ class SampledOrder:
     """What the test found, and in which events."""
 
     order: Order
-    log: Log
+    log: Log  # user after user, and earliest first
+    covariates: Covariates
+    ties_are_ordered: bool
+    seed: int
 
     @classmethod
     def of(cls, sample: Block, alpha: float) -> "SampledOrder":
@@ -43,7 +50,9 @@ class SampledOrder:
             {name: _labels(log, name) for name in plan.categories},
             None if sample.history_strata is None else sample.history_strata[kept],
         )
-        return cls(find_order(log, covariates, plan.ties != "random", alpha, plan.seed), log)
+        ties_are_ordered = plan.ties != "random"
+        order = find_order(log, covariates, ties_are_ordered, alpha, plan.seed)
+        return cls(order, log, covariates, ties_are_ordered, plan.seed)
 
     def answer(self) -> Answer:
         """The tables `order` and `transitions`."""
@@ -56,20 +65,44 @@ class SampledOrder:
             found.tables["transitions"] = steps.with_columns(**named)
         return found
 
-    def questions(self, segments: Segments, whole: Log) -> list[Question]:
-        """Whether segments of users differ in the headline's win rate, if it is a yes."""
-        found = [row for row in predictor_rows(self.order.tests) if row["verdict"] == "present"]
-        if not found or not segments.by or segments.level != "user":
+    def questions(self, segments: Segments, whole: Log, compared: Set[str]) -> list[Question]:
+        """Whether segments of users differ in the win rate of each series that shows order.
+
+        One segment's order may not show in the whole log. So the items, and each series that no
+        other test has `compared`, are asked about in any case, by their first predictor.
+        """
+        if not segments.by or segments.level != "user":
             return []
-        best = strongest(found)
-        outcomes = self.order.outcomes[best["index"]]
-        tested = np.flatnonzero(outcomes.comparisons).astype(np.int32)
-        wins = (outcomes.comparisons + np.sign(best["effect"]) * outcomes.net_wins) / 2
-        observations = Observations(tested, wins[tested], outcomes.comparisons[tested])
-        users = whole.user_numbers(self.log.user_ids.gather(tested))
-        split = contrasts(observations, segments.of_users(whole)[users], len(segments))
-        names = {"statistic": "order", "series": best["series"]}
-        return [Question("how often order picks out what comes next", split, BAND, True, names)]
+        rows, log = predictor_rows(self.order.tests), self.log
+        asked = []
+        for series in dict.fromkeys(row["series"] for row in rows):
+            own = [row for row in rows if row["series"] == series]
+            if found := [row for row in own if row["verdict"] == "present"]:
+                asked.append(strongest(found))
+            elif (series == "item" or series not in compared) and not own[0]["explained_by"]:
+                asked.append(own[0])
+        segment = segments.of_users(whole)[whole.user_numbers(log.user_ids)]
+        lengths = count(log.user, log.n_users)
+        groups = user_groups(segment, lengths > 0)
+        cut = matched_lengths(lengths, groups)
+        step = np.arange(len(log)) - starts_of(lengths)[log.user]
+        read = step < (lengths if cut is None else cut)[log.user]
+        return [
+            self._question(row, read, segment, len(segments)).at_length(mean_length(cut, groups))
+            for row in asked
+        ]
+
+    def _question(self, row: Row, read: Bools, segment: Int32s, segments: int) -> Question:
+        """`read` marks the events that count, and `segment` has one entry a user."""
+        found = outcomes_of(row, self.log, self.covariates, self.ties_are_ordered, self.seed, read)
+        tested = np.flatnonzero(found.comparisons).astype(np.int32)
+        sign = np.sign(row["effect"]) if row["verdict"] == "present" else 1
+        wins = (found.comparisons + sign * found.net_wins) / 2
+        observations = Observations(tested, wins[tested], found.comparisons[tested])
+        series = row["series"]
+        measure = _MEASURE if series == "item" else f"{_MEASURE}, by “{series}”"
+        split = contrasts(observations, segment[tested], segments)
+        return Question(measure, split, BAND, True, {"statistic": "order", "series": series})
 
 
 def require_room_for_order(lengths: Int64s, exact: bool) -> None:

@@ -17,10 +17,11 @@ from aftertaste.inference.verdicts import holm
 from aftertaste.log.log import Log
 from aftertaste.patterns.order.checks import Checker, Checks
 from aftertaste.patterns.order.comparisons import BAND, FEWEST_USERS, Comparisons, Outcomes
-from aftertaste.patterns.order.decision import FEW_USERS, NOT_RECORDED, REPEATS
+from aftertaste.patterns.order.decision import FEW_USERS, NOT_RECORDED, REPEATS, Row
 from aftertaste.patterns.order.predictors import TRANSITION, item_vectors, predictors_of
 from aftertaste.patterns.order.scales import ACROSS, HISTORY, WITHIN, Covariates, Scale, scales_of
 from aftertaste.patterns.order.transitions import largest_steps
+from aftertaste.runtime.arrays import Bools, Float64s
 from aftertaste.runtime.streams import generator
 from aftertaste.runtime.tasks import map_threads
 
@@ -52,7 +53,6 @@ class Order:
 
     tests: pl.DataFrame  # a row for each statistic on each scale, then one for each untested scale
     transitions: pl.DataFrame
-    outcomes: list[Outcomes]  # by user, for each row that has a statistic
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,8 +95,35 @@ def find_order(
     return Order(
         pl.DataFrame([*rows, *untested], schema=_SCHEMA).fill_nan(None),
         pl.concat(transitions) if transitions else pl.DataFrame(),
-        [test.outcomes for test in tests],
     )
+
+
+def outcomes_of(
+    row: Row, log: Log, covariates: Covariates, ties_are_ordered: bool, seed: int, read: Bools
+) -> Outcomes:
+    """Each user's outcomes in one row's test, on the starts of histories that `read` marks.
+
+    The predictor still learns from the whole of the other users' histories.
+    """
+    scales = scales_of(log, covariates, ties_are_ordered, generator(seed, "order", "units"))
+    scale = next(each for each in scales if each.name == row["scale"])
+    repeats = Comparisons.of(scale).by_user(scale.shared_items)
+    comparisons, vectors = _prepared(scale.broken_before(~read), repeats, seed)
+    scale = comparisons.scale
+    comparisons = comparisons.without_units(~scale.one_of_each(read))
+    named = row["statistic"], row["series"]
+    score = next(p.score for p in predictors_of(scale, vectors) if (p.statistic, p.series) == named)
+    return comparisons.by_user(comparisons.scores(score))
+
+
+def _prepared(scale: Scale, repeats: Outcomes, seed: int) -> tuple[Comparisons, Float64s]:
+    """The comparisons that predictors are tested on, and the items' vectors."""
+    # Against restocking: baskets that share items are alike to every predictor.
+    effect = repeats.effect()
+    if abs(effect.value) > effect.half_width:
+        scale = scale.without_repeats()
+    vectors = item_vectors(scale, generator(seed, "order", "vectors", scale.name))
+    return Comparisons.of(scale).without_repeats(), vectors
 
 
 def _tests(scale: Scale, seed: int) -> Iterator[_Test]:
@@ -104,16 +131,11 @@ def _tests(scale: Scale, seed: int) -> Iterator[_Test]:
     repeats = Comparisons.of(scale).by_user(scale.shared_items)
     if repeats.users < FEWEST_USERS:
         return
-    effect = repeats.effect()
     if repeats.tied_share < 1:
-        yield _Test(scale.name, REPEATS, "item", repeats, effect)
-    # Against restocking: baskets that share items are alike to every predictor.
-    if abs(effect.value) > effect.half_width:
-        scale = scale.without_repeats()
-    comparisons = Comparisons.of(scale).without_repeats()
-    vectors = item_vectors(scale, generator(seed, "order", "vectors", scale.name))
+        yield _Test(scale.name, REPEATS, "item", repeats, repeats.effect())
+    comparisons, vectors = _prepared(scale, repeats, seed)
     checker = Checker(comparisons, vectors, seed)
-    for predictor in predictors_of(scale, vectors):
+    for predictor in predictors_of(comparisons.scale, vectors):
         outcomes = comparisons.by_user(comparisons.scores(predictor.score))
         if outcomes.users >= FEWEST_USERS:
             names = scale.name, predictor.statistic, predictor.series

@@ -76,6 +76,17 @@ class Scale:
         sequence = self.sequence[unit[starts[:-1]]]
         return replace(self, events=self.events[self.is_new], starts=starts, sequence=sequence)
 
+    def broken_before(self, is_beyond: Bools) -> "Scale":
+        """The same, with new units and sequences where a mark, one a position, starts or ends."""
+        beyond = is_beyond[self.events]
+        order = np.lexsort((beyond, self.unit))
+        unit, beyond = self.unit[order], beyond[order]
+        starts = run_starts(2 * unit.astype(np.int64) + beyond)
+        sequence = np.cumsum(opens(2 * self.sequence[unit] + beyond)) - 1
+        return replace(
+            self, events=self.events[order], starts=starts, sequence=sequence[starts[:-1]]
+        )
+
     def __len__(self) -> int:
         return len(self.sequence)
 

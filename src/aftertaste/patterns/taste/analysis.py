@@ -17,6 +17,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from aftertaste.inference.differences import Question
+from aftertaste.inference.lengths import matched_lengths, mean_length
+from aftertaste.inference.segments import user_groups
 from aftertaste.inference.statistic import Answer
 from aftertaste.inference.verdicts import ALPHA, ROBUST_SHARE
 from aftertaste.log.grouping import count
@@ -34,7 +36,7 @@ from aftertaste.patterns.taste.split import (
     why_one_visit,
 )
 from aftertaste.patterns.taste.table import FEWEST_USERS, Rates, tabulate
-from aftertaste.runtime.arrays import Int32s
+from aftertaste.runtime.arrays import Int32s, Int64s
 from aftertaste.runtime.blas import serial_blas
 from aftertaste.runtime.options import require_memory
 from aftertaste.runtime.streams import hash_ids
@@ -133,12 +135,20 @@ class _Tester:
         return tests
 
     def questions(self, segment: Int32s, segments: int) -> Iterator[Question]:
-        """Segments are tested afresh, with all their users and with partners from the same one."""
+        """Segments are tested afresh, with all their users and with partners from the same one.
+
+        A longer history shows more of the same taste, so the choices are cut to matched lengths.
+        """
         for rates, split in self.tested:
+            length = None
             if segments > 1:
-                inside = split.stratified(segment[split.original_user][split.histories.user] + 1)
-                rates = self._main_test(rates.series, inside, everyone=True).rates
-            yield rates.by_segment(segment, segments)
+                own = segment[split.original_user]
+                inside = split.stratified(own[split.histories.user] + 1)
+                groups = user_groups(own, split.allows_gap(SHORTEST_GAP))
+                cut = matched_lengths(split.histories.lengths, groups)
+                length = mean_length(cut, groups)
+                rates = self._main_test(rates.series, inside, everyone=True, lengths=cut).rates
+            yield rates.by_segment(segment, segments).at_length(length)
 
     def _why_untestable(self, split: SplitHistories) -> str | None:
         if split.histories.n_users < FEWEST_USERS:
@@ -178,10 +188,17 @@ class _Tester:
             checks.append(rest)
         return [rates, *checks]
 
-    def _main_test(self, series: str, split: SplitHistories, everyone: bool = False) -> _MainTest:
-        """The rate across the gap that `fading` chooses. `everyone` is as in `Residuals.of`."""
-        in_ratings = series == "ratings"
-        residuals = Residuals.of(split, self.seed, in_ratings=in_ratings, everyone=everyone)
+    def _main_test(
+        self,
+        series: str,
+        split: SplitHistories,
+        everyone: bool = False,
+        lengths: Int64s | None = None,
+    ) -> _MainTest:
+        """The rate across the gap that `fading` chooses. The options are `Residuals.of`'s."""
+        residuals = Residuals.of(
+            split, self.seed, in_ratings=series == "ratings", everyone=everyone, lengths=lengths
+        )
         gap, is_level = residuals.gap()
         if gap > SHORTEST_GAP:
             residuals = residuals.without_restarts(gap)

@@ -54,6 +54,7 @@ class Residuals:
         in_ratings: bool = False,
         lasting: bool = True,
         everyone: bool = False,
+        lengths: Int64s | None = None,
     ) -> "Residuals":
         """Fit the vectors, and take the confounders out.
 
@@ -63,16 +64,23 @@ class Residuals:
             in_ratings: The vectors then say what is liked, not what is chosen.
             lasting: If false, vectors are also fitted on what goes together only for a moment.
             everyone: Test every fold, even if fewer would be precise enough.
+            lengths: Test only so many of each user's first choices, two or more. The vectors are
+                still fitted on all.
         """
-        histories, timeline = split.histories, Timeline.of(split)
+        whole, histories = split, split.histories
+        read = None if lengths is None else split.step < lengths[histories.user]
+        split = whole if read is None else whole.take(read)
+        timeline = Timeline.of(split)
         fold = np.arange(histories.n_users) * _FOLDS // histories.n_users
         bounds = _tested_folds(split, fold, lasting, everyone)
-        stretches = (vectors.Stretches.quarters if lasting else vectors.Stretches.single)(split)
+        stretches = (vectors.Stretches.quarters if lasting else vectors.Stretches.single)(whole)
         rating, quality = _residual_ratings(split) if in_ratings else (None, None)
+        fitted = _residual_ratings(whole)[0] if in_ratings and read is not None else rating
 
         def fit(users: tuple[int, int]) -> _Fold:
             rng, training = generator(seed, "taste", "solver", users[0]), fold != fold[users[0]]
-            found = vectors.item_vectors(histories, stretches, training, rating, rng)
+            found = vectors.item_vectors(histories, stretches, training, fitted, rng)
+            found = found if read is None else found[read]
             if rating is not None and quality is not None:
                 # Raters differ in how closely they follow quality, which is no taste.
                 quality.subtract_fit(found)
@@ -82,7 +90,7 @@ class Residuals:
         task_bytes = _BYTES_A_CHOICE * len(histories)
         folds = list(map_threads(fit, list(pairwise(bounds)), task_bytes=task_bytes))
         window = None if timeline is None else _choose_window(folds, timeline)
-        tested = split.take(histories.user < bounds[-1])
+        tested = split.take(split.histories.user < bounds[-1])
         forms = np.empty((3, len(tested.histories), vectors.DIMENSIONS), np.float32)
         with_trends, earlier, later = forms
         terms = confounders.activity_terms(tested)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from aftertaste.inference.decision import REPORT_TOPICS
 from aftertaste.reporting import analyses
 from aftertaste.reporting.finding import Finding
-from aftertaste.reporting.findings import advise
+from aftertaste.reporting.findings import advise, segments
 from aftertaste.results.references import Cite
 from aftertaste.results.result import Result
 
@@ -44,12 +44,8 @@ def findings(result: Result) -> Iterator[Finding]:
         found = next((each for each in headlines if each.topic == topic), None)
         found = found or _left_out(topic, result)
         yield found if topic == "build" else _with_measured_advice(found, result)
-    if segments := result.decisions.get("segments"):
-        yield next(
-            each
-            for each in headlines
-            if (each.topic, each.verdict) == ("segments", segments.verdict)
-        )
+    if "segments" in result.decisions:
+        yield _segments(result)
     rest = [each for each in headlines if each.topic not in (*_QUESTIONS, "segments", "caution")]
     yield from {each.answer: each for each in rest}.values()  # both evaluations find a leak
     yield _cautions([each for each in headlines if each.topic == "caution"])
@@ -71,6 +67,15 @@ def short_form(result: Result) -> ShortForm:
 
 def methods_text(result: Result, cite: Cite) -> Iterator[str]:
     yield "The analyses share one 5% chance of any false finding."
+
+
+def _segments(result: Result) -> Finding:
+    """The finding of the part that decided, with the measures of all the parts."""
+    split = {name: part for name, part in result.parts.items() if "segments" in part.decisions}
+    decision = result.decisions["segments"]
+    name = next(name for name, part in split.items() if part.decisions["segments"] == decision)
+    found = segments.headline(split.pop(name), list(split.values()))
+    return replace(found, chart=found.chart and f"{name}/{found.chart}")
 
 
 def _left_out(topic: str, result: Result) -> Finding:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import polars as pl
 
+from aftertaste.inference.decision import unmatched_rows
 from aftertaste.reporting.finding import Finding, capital, interval
 from aftertaste.results import references
 from aftertaste.results.result import Result, Row
@@ -12,10 +13,15 @@ from aftertaste.results.wording import counted, listed
 
 _MOST_NAMED = 4
 _JUMP = 0.1  # a rise in new items' share of events, from one period to the next, that is news
+_UNMATCHED = {
+    "length": "the length of histories",
+    "visits": "the size of visits",
+    "span": "the time that as many events take",
+}
 
 
 def findings(result: Result) -> Iterator[Finding]:
-    yield _headline(result)
+    yield headline(result)
     if "turnover" in result.tables and len(turnover := result.tables["turnover"]) > 1:
         yield _turnover(turnover, result.settings["by"])
 
@@ -26,7 +32,8 @@ def leading_rows(result: Result) -> pl.DataFrame:
     return result.tables["segments"].filter(pl.col("measure").is_in(measures)).drop_nulls("value")
 
 
-def _headline(result: Result) -> Finding:
+def headline(result: Result, others: Sequence[Result] = ()) -> Finding:
+    """The result's decision. In a report, the measures of its `others` are named too."""
     decision, by = result.decisions["segments"], result.settings["by"]
     over_time = "turnover" in result.tables
     question = f"Has it changed, from {by} to {by}?" if over_time else f"Does it differ by {by}?"
@@ -34,30 +41,94 @@ def _headline(result: Result) -> Finding:
         short = "Cannot tell: fewer than two segments have enough users to compare."
         advice = "Split by something coarser."
         return Finding(question, short, decision.verdict, advice, topic="segments", short=short)
-    rows, tested = leading_rows(result), result.tables["segments"].drop_nulls("p_value")
+    rows = leading_rows(result)
+    table = pl.concat([each.tables["segments"] for each in (result, *others)], how="diagonal")
+    tested, unmatched = table.drop_nulls("p_value"), unmatched_rows(table)
     if decision.reason == "differ":
         short, answer = _outliers(rows, decision.about[1:])
-        if more := tested.filter(verdict="present")["measure"].n_unique() - 1:
-            answer += f" They also differ in {counted(more, 'other measure')}."
+        further = tested.filter(pl.col("measure") != decision.about[0], verdict="present")
+        more = further.partition_by("measure", maintain_order=True)
+        answer = " ".join([answer, *map(_direction, more)])
+        short += f" The measure is {decision.about[0]}"
+        short += f", with {len(more)} more." if more else "."
         advice = (
             "Check what changed then, and judge models on recent events."
             if over_time
             else "Judge a change in each of these segments, and not only on the whole log."
         )
     else:
-        short = f"No. The segments by {by} differ too little to matter."
-        advice = "One answer serves all these segments."
-        if decision.reason == "unsure":
-            short = f"Cannot tell. No difference by {by} shows, but a small one is not ruled out."
-            advice = "Do not act on the differences between these segments: chance gives as much."
+        short, advice = _without_difference(decision.reason, by, len(unmatched) > 0)
         lowest, highest = (rows.sort("value").row(end, named=True) for end in (0, -1))
         answer = (
             f"{short} {capital(decision.about[0])} runs from {_in_segment(lowest)} to "
             f"{_in_segment(highest)}."
         )
-        if more := tested["measure"].n_unique() - 1:
-            answer += f" No difference shows in {counted(more, 'other measure')} either."
+        if (rest := result.tables["segments"].drop_nulls("p_value")["measure"].n_unique() - 1) > 0:
+            answer += f" No difference shows in {counted(rest, 'other measure')} either."
+        if decision.reason == "small":
+            answer += _not_compared(table, tested)
+    answer = " ".join([answer, *_matching(tested, unmatched)])
     return Finding(question, answer, decision.verdict, advice, "segments", short, chart="segments")
+
+
+def _without_difference(reason: str, by: str, any_unmatched: bool) -> tuple[str, str]:
+    """The short answer and the advice."""
+    if reason == "unmatched":
+        return (
+            f"Cannot tell: the segments by {by} have unlike histories, which alone moves every "
+            "measure here.",
+            "Read each segment's figures as they are, and not as a difference in behaviour.",
+        )
+    if reason == "unsure":
+        return (
+            f"Cannot tell. No difference by {by} shows, but a small one is not ruled out.",
+            "Do not act on the differences between these segments: chance gives as much.",
+        )
+    if any_unmatched:
+        return (
+            f"No. Like with like, the segments by {by} differ too little to matter.",
+            "Allow for the length of a history, which can still change what a model gains.",
+        )
+    return (
+        f"No. The segments by {by} differ too little to matter.",
+        "One answer serves all these segments.",
+    )
+
+
+def _direction(differing: pl.DataFrame) -> str:
+    """In which segments one measure is higher than in the rest, and in which lower."""
+    sides = {"higher": pl.col("difference") > 0, "lower": pl.col("difference") < 0}
+    segments = {side: differing.filter(where)["segment"] for side, where in sides.items()}
+    where = (f"{side} in {_named(names)}" for side, names in segments.items() if len(names))
+    return f"{capital(differing['measure'][0])} is {', and '.join(where)}."
+
+
+def _named(segments: pl.Series) -> str:
+    unnamed = len(segments) - _MOST_NAMED
+    names = [f"“{name}”" for name in segments.head(_MOST_NAMED)]
+    return listed([*names, f"{unnamed} more"] if unnamed > 0 else names)
+
+
+def _not_compared(table: pl.DataFrame, tested: pl.DataFrame) -> str:
+    """A no says nothing about a segment that had no part in it."""
+    missing = table.join(tested, on="segment", how="anti", maintain_order="left")["segment"]
+    if missing.is_empty():
+        return ""
+    return f" Too few users could be compared in {_named(missing.unique(maintain_order=True))}."
+
+
+def _matching(tested: pl.DataFrame, unmatched: pl.DataFrame) -> Iterator[str]:
+    """How far histories were cut, and what was left out."""
+    if len(lengths := tested["matched_length"].drop_nulls().round().unique().sort()):
+        ends = " to ".join(dict.fromkeys(f"{lengths[end]:,.0f}" for end in (0, -1)))
+        yield f"Histories were cut to matched lengths, of {ends} events on average."
+    for (cause,), rows in unmatched.group_by("unmatched", maintain_order=True):
+        more = rows["measure"].n_unique() - 1
+        others = f" and {counted(more, 'other measure')}" if more else ""
+        yield (
+            f"Left out of the verdict, since the segments differ in {_UNMATCHED[cause]}: "
+            f"{rows['measure'][0]}{others}."
+        )
 
 
 def _outliers(rows: pl.DataFrame, segments: Sequence[str]) -> tuple[str, str]:
@@ -122,3 +193,5 @@ def methods_text(result: Result, cite: references.Cite) -> Iterator[str]:
         "was compared with the rest by a t test whose errors come from resampling or permuting "
         "users, with Bonferroni's correction; one that differed was then left out of the rest."
     )
+    if result.tables["segments"]["matched_length"].is_not_null().any():
+        yield "Each history was first cut to the shortest length at its quantile in any segment."
