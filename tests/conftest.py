@@ -59,3 +59,9 @@ def ml1m(data):
     import aftertaste as at
 
     return at.read(data / "ml-1m" / "ratings.dat.gz")
+
+
+@pytest.fixture
+def every_family(monkeypatch):
+    """`auto` keeps all its families, also on a log that gives them no support."""
+    monkeypatch.setattr("aftertaste.recommenders.auto.admission._TO_ADMIT", 0)

@@ -37,6 +37,7 @@ UNSEEN = {
     "fading and theme": Mixture(trends=15, visit=15),
     "genre and theme": Mixture(taste=8, visit=15),
     "onboarding and chain": Mixture(onboarding=True, order=0.15),
+    "onboarding of newcomers": Mixture(onboarding=True, stay=30),
     "fading, returns and chain": Mixture(trends=10, repeats=0.2, order=0.2),
     **dict.fromkeys(["short-lived-users", "baskets", "sequels", "replays", "unequal-activity"]),
 }

@@ -23,16 +23,17 @@ class Mixture:
     visit: float = 0
     order: float = 0  # the share of a visit's steps that follow the chain
     onboarding: bool = False  # whether every first visit is to the same few items
+    stay: int | None = None  # the days for which a user is active, if new ones keep coming
 
     @property
     def planted(self):
-        return {x.name for x in fields(self) if getattr(self, x.name)} - {"onboarding"}
+        return {x.name for x in fields(self) if getattr(self, x.name)} - {"onboarding", "stay"}
 
     def simulate(self, events, seed):
         """The log, and the oracle's NDCG@10 within the visits of its last fifth: with every step,
         with none, and without each."""
         rng = np.random.default_rng(seed)
-        when = parts.schedule(rng, parts.history_lengths(rng, events, mean=50))
+        when = parts.schedule(rng, parts.history_lengths(rng, events, mean=50), lifetime=self.stay)
         world = _World.drawn(rng, when)
         oracles = {"all": self, "none": Mixture(onboarding=self.onboarding)}
         oracles |= {step: replace(self, **{step: 0}) for step in self.planted}

@@ -1,8 +1,7 @@
 """Opening saved results. Those of an earlier format are brought to today's as they load.
 
 Format 1 is that of versions 0.1.0 and 0.2.0.dev0. It stored no decisions, so they are made here
-from its tables, and 0.1.0 lacks some fields as well. Tables of segments gained columns
-within format 2. No other module knows of these layouts.
+from its tables, and 0.1.0 lacks some fields as well. No other module knows of these layouts.
 """
 
 import re
@@ -96,23 +95,21 @@ def load(path: str | Path) -> Result:
     """
     result, format_version = storage.read(path)
     with refusing_damage(path, "saved result"):
-        result = _with_matching_columns(result)
         return _from_format_1(result) if format_version == 1 else result
 
 
 def _with_matching_columns(result: Result) -> Result:
     """Before histories were matched, none was cut and no measure was left out."""
-    tables = dict(result.tables)
-    if "segments" in tables and "unmatched" not in tables["segments"]:
-        empty = {name: pl.lit(None, dtype) for name, dtype in MATCHING_COLUMNS.items()}
-        tables["segments"] = tables["segments"].with_columns(**empty)
-    parts = {name: _with_matching_columns(part) for name, part in result.parts.items()}
-    return replace(result, tables=tables, parts=parts)
+    empty = {name: pl.lit(None, dtype) for name, dtype in MATCHING_COLUMNS.items()}
+    segments = result.tables["segments"].with_columns(**empty)
+    return replace(result, tables={**result.tables, "segments": segments})
 
 
 def _from_format_1(result: Result) -> Result:
     if result.version == "0.1.0":
         result = _with_later_fields(result)
+    if "segments" in result.tables:
+        result = _with_matching_columns(result)
     if result.kind == "advise":
         source = _without_users(result.settings["source"], result.log["roles"])
         result = result.noting(source=source)

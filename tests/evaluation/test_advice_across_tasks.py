@@ -6,8 +6,8 @@ import pytest
 
 import aftertaste as at
 from aftertaste.evaluation.advice.decision import decide_advice
-from aftertaste.recommenders.ranking.engine import Ranking
 from aftertaste.results.result import Result
+from tests.evaluation.placed import serve
 
 STEPS = "popularity", "trends", "repeats", "taste", "visit", "order"
 
@@ -35,21 +35,10 @@ def test_best_sellers_will_do_before_a_visit_only_if_every_gain_is_small(trends,
 def test_a_step_pays_in_a_segment_if_it_pays_on_one_task_of_two(monkeypatch):
     """Best-sellers serve half of the users. Taste serves all of store 1, but only in a visit."""
 
-    def rankings(test):
-        asker = test.targets.users()
-        user, tied = test.users[asker], test.targets.user_degrees[asker]
-        plain = user % 4 < 2
-        better = plain | ((user % 2 == 1) & test.requests.in_visit[asker])
-        rows, candidates = np.arange(len(test)), np.full(len(test), 100)
-        without, with_taste = (
-            Ranking(rows, np.where(found, 0, 90), tied, candidates) for found in (plain, better)
-        )
-        return [without] * 3 + [with_taste] * 3
+    def served(steps, user, in_visit):
+        return (user % 4 < 2) | ((user % 2 == 1) & in_visit & ("taste" in steps))
 
-    monkeypatch.setattr(
-        "aftertaste.evaluation.advice.ladder.rank_subsets",
-        lambda tasks, *_, **__: [rankings(test) for _, test in tasks],
-    )
+    serve(monkeypatch, ["taste"], served)
     user, day, step = np.indices((200, 10, 3)).reshape(3, -1)
     events = {
         "user": user,

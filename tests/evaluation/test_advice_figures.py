@@ -6,29 +6,10 @@ import pytest
 from scipy.sparse import csr_array
 
 import aftertaste as at
-from aftertaste.recommenders.ranking.engine import Ranking
+from tests.evaluation.placed import place_targets, serve
 from tests.released import advised_model
 
 USERS = 200
-
-
-def place_targets(monkeypatch, **found_by_step):
-    """In place of training: a step, and those after it, put the targets first for the users that
-    its function marks, and far down for the others."""
-
-    def rankings(test):
-        users, rows = test.users[test.targets.users()], np.arange(len(test))
-        tied = test.targets.user_degrees[test.targets.users()]
-        for step in ("popularity", "trends", "repeats", "taste", "visit", "order"):
-            if step in found_by_step:
-                above = np.where(found_by_step[step](users), 0, 90)
-                ranking = Ranking(rows, above, tied, np.full(len(test), 100))
-            yield ranking
-
-    monkeypatch.setattr(
-        "aftertaste.evaluation.advice.ladder.rank_subsets",
-        lambda tasks, *_, **__: [list(rankings(test)) for _, test in tasks],
-    )
 
 
 def histories(last):
@@ -80,7 +61,8 @@ def test_kinds_of_item_have_their_own_shares_and_recalls(log, monkeypatch):
         (12, 10, "undecided"),  # 0.01 ± 0.046, where 0.0255 matters
         (10, 12, "undecided"),  # −0.01 ± 0.046, where 0.0245 matters
         (1, 0, "negligible"),  # 0.005 ± 0.01, where 0.025 matters
-        (0, 30, "negligible"),  # a sure loss
+        (0, 30, "undecided"),  # a sure loss, but 70 hits could hide a gain from the learner
+        (0, 0, "negligible"),
     ],
 )
 def test_a_gain_is_negligible_only_if_it_is_surely_small(log, monkeypatch, won, lost, verdict):
@@ -172,3 +154,82 @@ def test_taste_is_no_step_where_each_history_is_one_visit(monkeypatch):
         ("within-visit", "popularity", "baseline"),
         ("within-visit", "visit", "present"),
     ]
+
+
+def chosen(monkeypatch, log, **worth):
+    """`worth` gives, for sets such as taste_order, how many users they serve. A set serves as many
+    as the best of those that it holds, and best-sellers serve 100."""
+
+    def served(steps, users, _):
+        return users < max([100] + [n for x, n in worth.items() if set(x.split("_")) <= steps])
+
+    serve(monkeypatch, {step for name in worth for step in name.split("_")}, served)
+    return at.advise(log, repeats=True)
+
+
+@pytest.mark.parametrize(
+    ("worth", "advised"),
+    [
+        ({"trends": 150, "taste": 190}, ["taste"]),  # an early step takes no later one's credit
+        ({"trends": 185, "taste": 190}, ["trends"]),  # the cheaper one is within 5%
+        ({"taste": 190, "order": 190}, ["taste"]),  # neither gains when it is added last
+        ({"trends": 130, "taste": 130, "trends_taste": 190, "order": 150}, ["trends", "taste"]),
+        ({"trends_order": 190}, ["trends", "order"]),  # neither gains alone
+        # Each of two steps gains under 5%, but both together more.
+        ({"trends": 176, "trends_taste": 185, "trends_taste_order": 193}, ["trends", "taste"]),
+        ({"taste": 104}, []),
+    ],
+)
+def test_the_cheapest_set_within_five_per_cent_is_advised(log, monkeypatch, worth, advised):
+    result = chosen(monkeypatch, log, **worth)
+    assert result.summary.filter(verdict="present")["step"].to_list() == advised
+    assert result.summary["step"].to_list()[: 1 + len(advised)] == ["popularity", *advised]
+    assert advised_model(result.answers["advice"].item())[0] == ["popularity", *advised]
+
+
+def test_each_gain_alone_and_last_on_one_base(log, monkeypatch):
+    result = chosen(monkeypatch, log, trends=150, taste=160, trends_taste=200, order=140)
+    gains = result.summary[1:].select("step", pl.col("gain", "gain_alone", "gain_last") * USERS)
+    assert gains.with_columns(pl.exclude("step").round()).rows() == [
+        ("trends", 50, 50, 40), ("taste", 50, 60, 50), ("order", 0, 40, 0),
+    ]  # fmt: skip
+    text = " ".join(str(result).split())
+    assert "it pays to add trends (+25) and personal taste (+25); it is not worth adding" in text
+    assert "Alone, order would gain too, but other steps collect that." in text
+    assert (
+        "That scores 100, where best-sellers score 50 and the model with every step 100. The gain "
+        "lies between 43 and 57 points, measured on 200 users."
+    ) in text
+    assert result.decisions["build"].estimate == pytest.approx(0.5)
+    assert "close-call" not in result.decisions
+
+
+@pytest.mark.parametrize(("served", "verdict"), [(183, "undecided"), (178, "present")])
+def test_a_set_near_the_five_per_cent_is_a_close_call(log, monkeypatch, served, verdict):
+    result = chosen(monkeypatch, log, taste=served, taste_order=190)
+    assert result.summary.filter(step="order")["verdict"].item() == verdict
+    assert "It is a close call whether to include order." in result.answers["answer"].item()
+
+
+def test_a_plain_rule_is_named_if_it_comes_as_close():
+    """Every user keeps to five items of their own."""
+    user, day = np.indices((150, 20)).reshape(2, -1)
+    item = (7 * user + np.random.default_rng(0).integers(5, size=len(user))) % 400
+    result = at.advise({"user": user, "item": item, "time": 10**9 + 86400 * day + user})
+    assert result.decisions["build"].about == ("popularity", "repeats")
+    assert result.decisions["rule"].about == ("decayed-buy-again",)
+    assert "No model is needed before a visit: a buy-again list" in result.answers["answer"].item()
+
+
+def test_where_repeats_dominate_new_items_get_their_own_advice(monkeypatch):
+    log = histories(lambda user: 0 if user < 120 else own_items((user + 1) % USERS)[0])
+    serve(
+        monkeypatch,
+        ["trends", "repeats", "taste"],
+        lambda steps, u, _: np.where(u < 120, "repeats" in steps, ("taste" in steps) & (u < 160)),
+    )
+    result = at.advise(log, repeats=True)
+    assert result.tables["new_items"]["step", "value", "verdict"].rows() == [
+        ("trends", 0, "negligible"), ("taste", 0.5, "present"),
+    ]  # fmt: skip
+    assert "it pays to add personal taste (+100): each alone" in " ".join(str(result).split())

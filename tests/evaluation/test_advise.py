@@ -9,22 +9,31 @@ from hypothesis import strategies as st
 from scipy.stats import t
 
 import aftertaste as at
-from aftertaste.evaluation.advice import ladder
 from aftertaste.evaluation.advice.decision import decide_advice
 from aftertaste.evaluation.advice.experiments import experiments_of
+from aftertaste.evaluation.advice.models import STEPS
 from aftertaste.inference.decision import decided
-from aftertaste.recommenders.ranking.engine import Ranking
-from aftertaste.reporting.findings.advise import STEP_NAMES, evidence, relative_gain
-from benchmarks.calibration.ladder import paying_steps
+from aftertaste.reporting.findings.advise import STEP_NAMES, evidence, gain_label
+from benchmarks.calibration.ladder import advised_steps
 from benchmarks.mechanisms import MECHANISMS
+from benchmarks.mechanisms.mixtures import Mixture
+from tests.evaluation.placed import place_targets
+from tests.released import advised_model
 
 
 @pytest.mark.parametrize(
     ("name", "steps"),
-    [("using-up-hits", set()), ("news", {"trends"}), ("anonymous-chain", {"visit", "order"})],
+    [("using-up-hits", set()), ("news", {"trends"}), ("anonymous-chain", {"order"})],
 )
 def test_the_planted_steps_pay_and_no_other(name, steps):
-    assert paying_steps(MECHANISMS[name].log(events=6000, seed=7), seed=7) == steps
+    assert advised_steps(at.advise(MECHANISMS[name].log(events=6000, seed=7), seed=7)) == steps
+
+
+@pytest.mark.parametrize("mixture", [Mixture(taste=20), Mixture(order=0.1, onboarding=True)])
+def test_look_alikes_get_no_credit(mixture):
+    """Taste makes repeats, a chain makes visits alike, and onboarding makes histories so."""
+    result = at.advise(mixture.simulate(15_000, 7)[0])
+    assert advised_steps(result) == mixture.planted
 
 
 @pytest.fixture(scope="module")
@@ -76,51 +85,28 @@ def test_only_targets_are_scored(events):
         )
 
 
-def with_known_ranks(monkeypatch, found_by_step):
-    """Each step puts the targets that `found(users)` marks first, and the rest last."""
-    tests = []
-
-    def rankings(test):
-        tests.append(test)
-        users = test.users[test.targets.users()]
-        rows, tied = np.arange(len(test)), test.targets.user_degrees[test.targets.users()]
-        return [
-            Ranking(rows, np.where(found(users), 0, 90), tied, np.full(len(test), 100))
-            for found in found_by_step
-        ]
-
-    monkeypatch.setattr(
-        ladder, "rank_subsets", lambda tasks, *_, **__: [rankings(test) for _, test in tasks]
-    )
-    return tests
-
-
-def test_a_gain_is_paired_by_user_and_measured_from_the_best_model_without_it(events, monkeypatch):
-    shares = [4, 1, 4, 8, 8, 2]  # in tenths of the users
-    tests = with_known_ranks(monkeypatch, [lambda u, n=n: u % 10 < n for n in shares])
+def test_a_gain_is_paired_by_user(events, monkeypatch):
+    tests = place_targets(monkeypatch, popularity=lambda u: u % 10 < 4, taste=lambda u: u % 10 < 8)
     rows = at.advise(events).summary.filter(task="within-visit")
-    assert rows["verdict"].to_list() == [
-        "baseline", "negligible", "negligible", "present", "negligible", "negligible",
-    ]  # fmt: skip
+    assert rows["verdict"].to_list() == ["baseline", "present"]
     users = tests[1].users
     gain = ((users % 10 >= 4) & (users % 10 < 8)).astype(float)
     residuals = np.array([(gain - gain.mean())[users == user].sum() for user in set(users)])
     error = np.sqrt(np.sum(residuals**2) * len(residuals) / (len(residuals) - 1)) / len(users)
-    taste = rows.row(3, named=True)
+    taste = rows.row(1, named=True)
     assert taste["value"] == pytest.approx(np.mean(users % 10 < 8)) == taste["hit_rate"]
     assert taste["gain"] == pytest.approx(gain.mean())
     assert taste["gain_low"] == pytest.approx(
         gain.mean() - t.ppf(0.975, len(residuals) - 1) * error
     )
-    assert taste["band"] == pytest.approx(0.05 * np.mean(users % 10 < 2))
-    assert rows["gain"][2] == 0  # against popularity, and not against the worse step before
+    assert taste["band"] == pytest.approx(0.05 * np.mean(users % 10 < 8))
 
 
 def test_a_gain_in_one_segment_is_placed_there(events, monkeypatch):
     log = at.read(events)
     stores = pl.DataFrame({"user": log.users_of(), "store": np.arange(log.n_users) % 3})
     plain, better = (lambda u: u % 2 == 0), (lambda u: (u % 2 == 0) | (u % 3 == 1))
-    with_known_ranks(monkeypatch, [plain] * 3 + [better] * 3)
+    place_targets(monkeypatch, popularity=plain, taste=better)
     result = at.advise(events.join(stores, on="user", maintain_order="left"), by="store")
     paying = result.summary.filter(verdict="present")
     assert set(paying["segment", "step"].rows()) == {("all", "taste"), ("1", "taste")}
@@ -144,7 +130,7 @@ def advice(draw):
     for task in draw(
         st.sampled_from([["next-visit", "within-visit"], ["next-item"], ["held-out"]])
     ):
-        for step in ladder.STEPS:
+        for step in STEPS:
             verdict = draw(st.sampled_from(["present", "negligible", "undecided"]))
             value, hit_rate = draw(st.floats(0.01, 0.9)), draw(st.floats(0, 1))
             gain = value * draw(st.floats(0.05, 1) if verdict == "present" else st.floats(-1, 0.5))
@@ -157,7 +143,8 @@ def advice(draw):
     options = {"k": 10, "repeats": False, "min_rating": None, "ties": "random", "source": ["a.csv"]}
     options |= {"seed": 0, "target": None, "one_visit_each": False}
     result = at.Result("advise", summary, {"items": pl.DataFrame()}, options)
-    return decided(result, partial(decide_advice, steps=ladder.STEPS))
+    paying = [step for step in STEPS if step in summary.filter(verdict="present")["step"]]
+    return decided(result, partial(decide_advice, advised=["popularity", *paying]))
 
 
 @settings(max_examples=60)
@@ -166,13 +153,12 @@ def test_the_decision_follows_from_the_gains(result):
     build = result.answers.row(0, named=True)
     decision = build["answer"].partition(". ")[0]
     paying = set(result.summary.filter(verdict="present")["step"])
-    assert {step for step in ladder.STEPS[1:] if STEP_NAMES[step] in decision} == paying
+    assert {step for step in STEPS[1:] if STEP_NAMES[step] in decision} == paying
     assert (build["verdict"] == "present") == bool(paying)
     assert ("Keep to" in decision) == set(result.summary["verdict"]).issubset(
         {"baseline", "negligible"}
     )
-    assert "order" in paying or "order" not in build["advice"]
-    assert all(step in build["advice"] or "order" in paying for step in paying)
+    assert set(advised_model(build["advice"])[0]) == {"popularity", *paying}
     odds = re.findall(r"([\d,]+)(?: \w+)? in ([\d,]+)", evidence(result))
     shares = [int(a.replace(",", "")) / int(b.replace(",", "")) for a, b in odds]
     assert shares == sorted(set(shares), reverse=True)
@@ -183,5 +169,5 @@ def test_the_decision_follows_from_the_gains(result):
 @pytest.mark.parametrize(
     ("value", "gain", "text"), [(0.3, 0.1, "+50%"), (0.1, -0.1, "−50%"), (0.4, 0.3, "×4.0")]
 )
-def test_a_gain_is_worded_over_the_model_without_it(value, gain, text):
-    assert relative_gain({"value": value, "gain": gain}) == text
+def test_a_gain_of_the_first_format_is_worded_over_the_model_without_it(value, gain, text):
+    assert gain_label({"value": value, "gain": gain, "verdict": "present"}) == text

@@ -16,7 +16,7 @@ from aftertaste.log.histories import Histories
 from aftertaste.recommenders.auto import learning, logit, ranker
 from aftertaste.recommenders.auto.examples import SAMPLED, RankerExamples
 from aftertaste.recommenders.auto.model import Auto
-from aftertaste.recommenders.auto.subsets import rank_subsets
+from aftertaste.recommenders.auto.subsets import subset_rankers
 from aftertaste.runtime.errors import InputError
 from benchmarks.mechanisms import MECHANISMS
 from tests.logs import small_logs
@@ -132,9 +132,10 @@ def test_a_subset_ranks_alike_alone_and_on_the_ladder(chain):
     test = Holdout.cut(events, "within-visit", plan)
     learn = Holdout.cut(test.training, "within-visit", plan)
     subsets = [["popularity"], ["popularity", "repeats"], ["visit"], ["visit", "order"]]
-    plain, void, visit, order = rank_subsets([(learn, test)], subsets)[0]
+    first, second = (subset_rankers([(learn, test)], subsets[-1])[0] for _ in range(2))
+    plain, void, visit, order = first.rankings(subsets)
     assert void is plain
-    [[alone]] = rank_subsets([(learn, test)], [["visit"]])
+    [alone] = second.rankings([["visit"]])
     assert np.array_equal(visit.greater, alone.greater)
     values = [Ranks.of(each, test.targets).ndcg(10).value.mean() for each in (plain, visit, order)]
     assert values[0] + 0.05 < values[1] < values[2] - 0.05

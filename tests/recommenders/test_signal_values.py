@@ -87,7 +87,9 @@ def test_trends_halve_at_four_fractions_of_the_logs_span():
     expected = np.array([2, 2, 1, 0]) * 0.5 ** (np.array([864, 0, 1, 364]) / half_lives)
     found = signals("trends", events, 864 + 1 / 3600)
     assert found["counts"] == near(expected)
-    assert np.array([found["search"][f"recent {life}"] for life in (1, 2, 3)]) == near(expected[1:])
+    assert np.array([found["search"][f"recent {life}"] for life in (1, 2, 3)]) == near(
+        np.log1p(10 * expected[1:])
+    )
 
 
 def test_an_items_return_rate_is_the_share_of_its_users_who_chose_it_again():

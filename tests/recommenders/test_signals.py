@@ -164,7 +164,8 @@ def test_the_first_stage(events, repeats):
     for key, rows in signals.rows(names).items():
         name, _, signal = key.partition(".")
         raw = FAMILIES[name].rows(signals.families[name], signals.recent)[signal]
-        expected = naive.standardised(naive.whole(raw, events.n_items), hidden)
+        expected = naive.whole(raw, events.n_items)
+        expected = expected if raw.log_odds else naive.standardised(expected, hidden)
         np.testing.assert_allclose(rows.at(items, events.n_items), expected, atol=1e-4)
 
     weights = np.random.default_rng(0).normal(size=(1 + len(signals.rows(names)), 4))
@@ -189,6 +190,7 @@ def test_a_wide_catalogue_is_narrowed_without_changing_a_shortlist(repeats, monk
     )
     requests = asked(events)[::200]
     budget = Budget(reads=60, neighbours=40, dense_items=0, embedded_items=100, sparse_items=900)
+    budget = replace(budget, grouped_events=0)
     families = fit_families(FittingPlan(list(FAMILIES), repeats, True, budget, 0), events, requests)
     signals, names = Signals(families, requests, repeats), list(families)
     assert signals.search_space.representatives > 1

@@ -222,7 +222,9 @@ def test_a_step_may_pay_without_its_pattern(report_with, step, other, which):
     report = report_with(before(**{step: PAYS}) + during(**{other: LOSES}), patterns=False)
     lines = remarks(report)
     assert lines[step].startswith("No")
-    assert lines[step].endswith(f"A user's {which} choices improve a list all the same.")
+    assert lines[step].count(
+        f"A user's {which} choices improve a list all the same: a model also gains"
+    )
     assert "list" not in lines[other] and "gain" not in lines[other]
     assert "uild on it" not in answer(report, step)["advice"]
 

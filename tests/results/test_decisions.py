@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 import aftertaste as at
-from aftertaste.evaluation.advice import analysis, ladder
+from aftertaste.evaluation.advice import choice, models
 from aftertaste.recommenders.signals import FAMILIES
 from aftertaste.reporting.analyses import findings
 from aftertaste.results.decision import Decision
@@ -31,12 +31,13 @@ def test_a_further_family_does_not_rewrite_saved_advice(place, monkeypatch, tmp_
 
     steps = (*SIX_STEPS[:place], "seasons", *SIX_STEPS[place:])
     monkeypatch.setitem(FAMILIES, "seasons", FAMILIES["trends"])
-    for module in (ladder, analysis):
+    for module in (choice, models):
         monkeypatch.setattr(module, "STEPS", steps)
     assert at.load(path).to_json() == said
-    for result in (at.load(path), advice(before(order=PAYS))):  # of format 2, and of format 1
-        assert list(result.decisions["build"].about) == SIX_STEPS
-        assert advised_model(command(result))[0] == SIX_STEPS
+    of_format_2, of_format_1 = at.load(path), advice(before(order=PAYS))
+    for result, advised in (of_format_2, ["popularity", "order"]), (of_format_1, SIX_STEPS):
+        assert list(result.decisions["build"].about) == advised
+        assert advised_model(command(result))[0] == advised
 
 
 def test_the_words_follow_the_stored_decision_and_not_the_tables():
@@ -97,15 +98,6 @@ def test_a_report_names_what_differs_in_each_of_its_parts():
     answer = variant(saved).answers.filter(question="segments")["answer"].item()
     assert "Lasting taste in choices (50% is none) is higher in “5–25 events”" in answer
     assert "How often order picks out what comes next is " in answer
-
-
-def test_format_2_opens_without_the_columns_of_matching(tmp_path):
-    result = variant(contents("report", "structure"))
-    earlier = result.tables["segments"].drop("matched_length", "unmatched")
-    path = replace(result, tables={**result.tables, "segments": earlier}).save(
-        tmp_path / "a.aftertaste"
-    )
-    assert at.load(path).answers.equals(result.answers)
 
 
 def test_the_first_releases_report_says_what_it_lacks(tmp_path):

@@ -51,14 +51,16 @@ def test_moving_events_within_their_hours_changes_no_byte(method, order, tmp_pat
         ("auto(signals=repeats+order)", "leave-last-session-out"),
     ],
 )
-def test_in_auto_it_changes_only_weights_that_all_items_share(method, split, tmp_path):
+def test_in_auto_it_changes_only_weights_that_all_items_share(
+    method, split, tmp_path, every_family
+):
     files = (anonymous(at.train(shop(seed), method, split=split), tmp_path) for seed in (1, 2))
     shared = r"method/[a-z-]+\.(for lists|for ranks|ranker\.)"
     assert not [name for name in differing(*files) if not re.match(shared, name)]
 
 
 @pytest.mark.parametrize("split", ["leave-last-out", "leave-last-session-out"])
-def test_a_model_that_keeps_events_is_refused(split, tmp_path):
+def test_a_model_that_keeps_events_is_refused(split, tmp_path, every_family):
     with pytest.raises(at.InputError, match="Train it without"):
         anonymous(at.train(shop(1), split=split), tmp_path)
 

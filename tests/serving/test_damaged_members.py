@@ -10,6 +10,7 @@ import polars as pl
 import pytest
 
 import aftertaste as at
+from aftertaste.recommenders.auto.examples import RankerExamples
 from aftertaste.recommenders.models.builtin import BUILT_IN
 from tests.logs import make_log
 from tests.serving.test_storage import FROZEN, members, simulated_shop
@@ -109,12 +110,16 @@ def test_a_methods_arrays(log, method, anonymous, tmp_path):
     assert not unnoticed(path, tmp_path, "method/")
 
 
-def test_the_arrays_of_auto(log, monkeypatch):
+def test_the_arrays_of_auto(log, monkeypatch, every_family):
     """In memory, since there are a thousand cases."""
     monkeypatch.setattr("aftertaste.recommenders.auto.ranker._FEWEST_FOR_GATES", 1)
+    # A ranker stays only if it lowers the loss.
+    losses = iter(range(0, -1000, -1))
+    monkeypatch.setattr(RankerExamples, "losses", lambda self, _: np.full(len(self), next(losses)))
     model = at.train(log, repeats=True, split="leave-last-out")._contents.fitted.model
     state = model.state(anonymous=False)
     groups = "ranker.gated", "repeats.", "visit.", "taste.across", "order.ridge", "trends."
+    groups += "popularity.stage", "trends.sure hour", "taste.groups", "order.next"
     assert all(any(group in name for name in state) for group in groups)
     model.check(state, log, log.n_users)
     for name, array in state.items():

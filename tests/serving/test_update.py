@@ -65,7 +65,8 @@ def test_events_take_their_place_in_whatever_order_they_come(batches):
     assert history(model) == history(at.train(events, "recency"))
 
 
-def test_late_events_leave_the_clock_and_the_lists_nearly_alone(model):
+def test_late_events_leave_the_clock_and_the_lists_nearly_alone(every_family):
+    model = at.train(OLD)
     early, late = NEW.head(len(NEW) // 2), NEW.tail(-(len(NEW) // 2))
     in_order, swapped = model.update(early).update(late), model.update(late).update(early)
     trends = [x._contents.fitted.model.trained.families["trends"] for x in (in_order, swapped)]

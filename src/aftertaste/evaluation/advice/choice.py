@@ -1,5 +1,6 @@
 """Which steps to advise: the cheapest set that comes within 5% of the full model on every task.
 
+Only steps that the full model admits come into question: any other is a stand-in for a better one.
 From the full model, the costliest step is dropped if the rest still come that close, and then the
 next costliest. Of those that are left, any whose gain could be chance is dropped too.
 It is a *close call* if a 95% interval leaves open on which side of that 5% a set lies.

@@ -2,8 +2,8 @@
 
 Held-out requests must support each weight. First every signal has one, and the weakest is dropped
 until all that remain lie three standard errors from zero. A family with no signal left is not
-*admitted*: the model is then the very one that was never offered it. The weights by which the
-remaining signals vary are thinned in the same way.
+*admitted*: the model is then the very one that was never offered it. Within the admitted families,
+a signal is kept from two standard errors, and a weight by which it varies from three.
 """
 
 from collections.abc import Sequence
@@ -19,7 +19,8 @@ from aftertaste.runtime.arrays import Bools, Float32s, Float64s
 
 _RIDGES = 2.0, 20.0, 20.0, 20.0  # on a signal's weight, and on the three ways in which it varies
 _INDEPENDENT_PAIRS = 16  # what all of one target's pairs with negatives count as
-_FAMILY_ERRORS, _WEIGHT_ERRORS = 3.0, 2.0
+# Standard errors. Chance would give one of some twenty signals two, but seldom three.
+_TO_ADMIT, _TO_KEEP = 3.0, 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,16 +31,16 @@ class Admission:
     def admitted(self, names: Sequence[str]) -> tuple[str, ...]:
         """Popularity, and those of these families that the examples support beside each other."""
         free = self._main(names)
-        kept = self._fitted(free, free, _FAMILY_ERRORS)[:, 0] != 0
+        kept = self._fitted(free, free, _TO_ADMIT)[:, 0] != 0
         owners = {"popularity", *np.array(self.owners)[kept]}
         return tuple(name for name in names if name in owners)
 
     def weights_for_lists(self, names: Sequence[str]) -> Float64s:
         """Those under which the targets are likeliest, which suit the top of a list."""
         main = self._main(names)
-        kept = self._fitted(main, main, _WEIGHT_ERRORS)[:, :1] != 0
+        kept = self._fitted(main, main, _TO_KEEP)[:, :1] != 0
         free = np.broadcast_to(kept, main.shape)
-        return self._fitted(free, ~main, _FAMILY_ERRORS)[self._of(names)]
+        return self._fitted(free, ~main, _TO_ADMIT)[self._of(names)]
 
     def weights_for_ranks(self, names: Sequence[str], seen: Bools) -> Float64s:
         """Those that put a target above a random negative, which suit the ranking score.

@@ -44,10 +44,8 @@ class Lifts:
         cls, context: Int32s | Int64s, item: Int32s, n_contexts: int, n_items: int
     ) -> "Lifts":
         """From each event's context and item."""
-        sizes, shares = (
-            np.bincount(context, minlength=n_contexts),
-            count(item, n_items) / max(len(item), 1),
-        )
+        sizes = np.bincount(context, minlength=n_contexts)
+        shares = count(item, n_items) / max(len(item), 1)
         keys, counts = np.unique(context * np.int64(n_items) + item, return_counts=True)
 
         # Only the commonest items of a context can be too rare in it.

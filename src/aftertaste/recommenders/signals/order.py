@@ -19,6 +19,7 @@ from dataclasses import replace
 import numpy as np
 
 from aftertaste.log.grouping import count
+from aftertaste.log.histories import Histories
 from aftertaste.recommenders.operators import embeddings
 from aftertaste.recommenders.operators.degrees import power
 from aftertaste.recommenders.operators.head import Head, with_longer_catalogue
@@ -52,13 +53,15 @@ def fit(training: Training) -> Arrays:
 
 
 def update(fitted: Arrays, training: Training) -> Arrays:
-    """The dense operators and the lifts stay as they are, and so lack the new items."""
+    """The dense operators stay as they are, and so lack the new items."""
     assert training.grown is not None
     histories = training.histories
     counts = count(histories.item, histories.n_items)
     fresh = _transitions(training, counts)
     pairs = replace_pairs(_pairs(fitted), fresh, training.grown, counts, _NEAR, training.budget)
     fitted = with_longer_catalogue(fitted, histories.n_items) | prefixed("pairs", pairs.arrays())
+    if unprefixed("next", fitted):  # the first format has none
+        fitted |= _next_lifts(histories)
     return fitted | prefixed("levels", training.once(closeness.levels))
 
 
@@ -127,14 +130,18 @@ def _operators(training: Training) -> Arrays:
     pairs = _transitions(training, counts)
     fitted = prefixed("pairs", pairs.arrays()) | _embeddings(training, counts, pairs)
     fitted |= prefixed("levels", training.once(closeness.levels))
-    step, n_items = np.diff(histories.user) == 0, histories.n_items
-    lifts = Lifts.counted(histories.item[:-1][step], histories.item[1:][step], n_items, n_items)
-    fitted |= prefixed("next", lifts.without_diagonal().arrays())
+    fitted |= _next_lifts(histories)
     if training.budget.dense_items:
         head = Head.most_popular(counts, training.budget.dense_items)
         weights = next_item_weights(histories.starts, head.column[histories.item], len(head))
         fitted |= prefixed("ridge", head.arrays() | {"weights": narrow(weights)})
     return fitted
+
+
+def _next_lifts(histories: Histories) -> Arrays:
+    step, n_items = np.diff(histories.user) == 0, histories.n_items
+    lifts = Lifts.counted(histories.item[:-1][step], histories.item[1:][step], n_items, n_items)
+    return prefixed("next", lifts.without_diagonal().arrays())
 
 
 def _transitions(training: Training, counts: Int64s) -> SparseOperator:

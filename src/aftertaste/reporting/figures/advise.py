@@ -8,9 +8,11 @@ import numpy as np
 
 from aftertaste.reporting.figures.chart import GUIDE, OBSERVED, Chart
 from aftertaste.reporting.findings.advise import (
+    POINTS,
     TASK_NAMES,
     alone_and_last,
     gain_label,
+    in_points,
     kinds_of_item,
     ladders,
     step_name,
@@ -25,11 +27,9 @@ _FEWEST_ROWS = 7  # so that a short ladder's bars do not swell
 
 
 def charts(result: Result) -> Iterator[Chart]:
-    reading = (
-        "A longer bar is a more accurate list, and blue is an advised gain. Gains are in points, "
-        "where the model with every step scores 100. Beside each is what the step gains alone, and "
-        "when added last."
-    )
+    reading = "A longer bar is a more accurate list, and blue is an advised gain."
+    if in_points(result):
+        reading += f" {POINTS} Beside each is what the step gains alone, and when added last."
     yield Chart("ladder", "What each step adds", reading, partial(_draw_ladders, result))
     if kinds := kinds_of_item(result):
         reading = "Niche items have at most ten users; hot ones hold a third of all links."

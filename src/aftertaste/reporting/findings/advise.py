@@ -54,7 +54,7 @@ _RULES = {
     "buy-again": "a plain buy-again list",
     "decayed-buy-again": "a buy-again list that favours recent choices",
 }
-_POINTS = "Gains are in points, where the model with every step scores 100."
+POINTS = "Gains are in points, where the model with every step scores 100."
 _PUT_BACK = f" The command names no user: put your ids back in place of {HIDDEN}."
 
 
@@ -71,7 +71,8 @@ def findings(result: Result) -> Iterator[Finding]:
         chart="ladder",
     )
     gains = [_gains(each, result) for each in ladders(result)]
-    yield Finding("What does each step gain?", " ".join([_POINTS, *gains, *_covered(result)]))
+    unit = [POINTS] if in_points(result) else []
+    yield Finding("What does each step gain?", " ".join([*unit, *gains, *_covered(result)]))
     if "new_items" in result.tables:
         yield Finding("What pays for items that are new to the user?", _for_new_items(result))
     if kinds := list(_kinds_of_item(result)):
@@ -167,7 +168,7 @@ def worth_of(step: str, result: Result) -> str:
     action = "Build on it." if gain.verdict == "present" else "Do not build on it yet."
     if gain.reason == "covered":
         action = "Other steps collect its gain."
-    return f"{action} It adds {gains}, in points out of 100."
+    return f"{action} Its gain is {gains}{', in points of 100' * in_points(result)}."
 
 
 def advised_row(result: Result, ladder: pl.DataFrame) -> Row:
@@ -190,7 +191,7 @@ def command(result: Result) -> str:
 
 
 def gain_label(row: Row) -> str:
-    return _signed(row["gain"], row) + (" (unsure)" if row["verdict"] == "undecided" else "")
+    return _gain(row) + (" (unsure)" if row["verdict"] == "undecided" else "")
 
 
 def alone_and_last(row: Row) -> str:
@@ -198,6 +199,22 @@ def alone_and_last(row: Row) -> str:
     if row.get("gain_alone") is None:
         return ""
     return f"alone {_signed(row['gain_alone'], row)}, last {_signed(row['gain_last'], row)}"
+
+
+def in_points(result: Result) -> bool:
+    """Results of the first format gave each gain as a share of the best model without its step."""
+    return "gain_alone" in result.summary
+
+
+def _gain(row: Row) -> str:
+    if "gain_alone" in row:
+        return _signed(row["gain"], row)
+    without = row["value"] - row["gain"]
+    if without <= 0:
+        return "from nothing" if row["gain"] > 0 else "+0%"
+    if row["value"] >= 3 * without:
+        return f"×{row['value'] / without:,.{0 if row['value'] >= 10 * without else 1}f}"
+    return f"{round(row['gain'] / without, 2) + 0.0:+.0%}".replace("-", "−")
 
 
 def _signed(gain: float, row: Row) -> str:
@@ -213,7 +230,7 @@ def methods_text(result: Result, cite: Cite) -> Iterator[str]:
     targets = listed(_TARGETS[ladder["task"][0]] for ladder in ladders(result))
     steps = listed(result.summary["step"].unique(maintain_order=True))
     k, paired = result.settings["k"], "with users as the units"
-    if "advised" in result.tables:
+    if in_points(result):
         yield (
             f"To measure gains, one learned ranker was given sets of the signals of {steps}, and "
             f"predicted {targets}. The advice is the cheapest set within 5% of the full model's "
@@ -258,7 +275,7 @@ def _out_of(odds: tuple[int, int], unit: str) -> str:
 def _gains(ladder: pl.DataFrame, result: Result) -> str:
     def those(verdict: str) -> list[str]:
         rows = ladder.filter(verdict=verdict).iter_rows(named=True)
-        return [f"{step_name(row['step'], result)} ({_signed(row['gain'], row)})" for row in rows]
+        return [f"{step_name(row['step'], result)} ({_gain(row)})" for row in rows]
 
     clauses = [
         f"{words} {listed(steps)}"
@@ -283,7 +300,7 @@ def _for_new_items(result: Result) -> str:
     opening = f"Most hits are repeats. {TASK_NAMES[rows['task'][0]]}, on lists without them,"
     if not (paying := rows.filter(verdict="present").to_dicts()):
         return f"{opening} no step is shown to beat best-sellers."
-    gains = listed(f"{step_name(row['step'], result)} ({gain_label(row)})" for row in paying)
+    gains = listed(f"{step_name(x['step'], result)} ({_signed(x['gain'], x)})" for x in paying)
     return f"{opening} it pays to add {gains}: each alone, where the best of them scores 100."
 
 
