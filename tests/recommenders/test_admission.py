@@ -28,7 +28,7 @@ def test_lifts_against_their_definition(cells):
         if (n >= 2 and poisson.sf(n - 1, e) < 0.001) or (e and poisson.cdf(n, e) < 0.001):
             expected[1 + context, item] = np.log((n + 0.5) / e)
     lifts = Lifts.counted(*np.array(events, np.int32).reshape(-1, 2).T.copy(), 4, 6)
-    lifts.check(6)
+    lifts.check(4, 6)
     np.testing.assert_allclose(naive.whole(lifts.rows(np.arange(-1, 5)), 6), expected, atol=1e-5)
 
 

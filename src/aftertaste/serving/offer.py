@@ -90,7 +90,8 @@ class Offer:
         """Count the exclusions' unknown users. If the model `knows_all`, they cannot all be."""
         if self.barred is None or not len(self.barred):
             return []
-        records, users = self.records, self.barred["user"].unique(maintain_order=True)
+        # Polars' `unique` starts threads, which a worker that is forked later could not use.
+        records, users = self.records, pl.Series(list(dict.fromkeys(self.barred["user"])))
         asked = Index(askers.histories.user_ids)
         unknown = np.count_nonzero((records.users.find(users) < 0) & (asked.find(users) < 0))
         if knows_all and unknown == len(users):

@@ -28,7 +28,7 @@ from aftertaste.serving.lists import Lister, Lists
 from aftertaste.serving.offer import Offer, item_numbers
 from aftertaste.serving.storage import Contents
 
-_CURE = "Ask the model that it was saved from, or train auto or a diffusion."
+_CURE = "Ask the model that it was saved from, or train a diffusion."
 
 
 @dataclass(frozen=True, eq=False)

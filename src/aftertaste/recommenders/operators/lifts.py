@@ -77,10 +77,10 @@ class Lifts:
         return {"indptr": self.indptr, "items": self.items, "values": self.values}
 
     def __len__(self) -> int:
-        return len(self.indptr) - 1
+        return self.indptr.size - 1
 
-    def check(self, n_items: int) -> None:
-        check_starts(self.indptr, len(self), len(self.items))
+    def check(self, n_contexts: int, n_items: int) -> None:
+        check_starts(self.indptr, n_contexts, len(self.items))
         check_array(self.items, np.int32, None, least=0, below=n_items)
         check_array(self.values, np.float32, len(self.items))
 

@@ -108,7 +108,7 @@ def check(fitted: Arrays, n_items: int) -> None:
         head.check(n_items)
         check_narrow_tiles(ridge["weights"], len(head), len(head))
     if lifts := unprefixed("next", fitted):
-        Lifts.from_arrays(lifts).check(n_items)
+        Lifts.from_arrays(lifts).check(n_items, n_items)
 
 
 def _pairs(fitted: Arrays) -> SparseOperator:

@@ -73,8 +73,9 @@ def check(fitted: Arrays, n_items: int) -> None:
     check_array(fitted["unseen"], np.bool_, n_items)
     if "events a user" in fitted:
         check_array(fitted["events a user"], np.float64, n_items)
-    if lifts := unprefixed("stage", fitted):
-        Lifts.from_arrays(lifts).check(n_items)
+    if arrays := unprefixed("stage", fitted):
+        lifts = Lifts.from_arrays(arrays)
+        lifts.check(2 * _STAGES if len(lifts) > _STAGES else _STAGES, n_items)
 
 
 def activity(recent: RecentEvents) -> Float32s:

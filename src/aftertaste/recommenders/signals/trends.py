@@ -159,7 +159,7 @@ def check(fitted: Arrays, n_items: int) -> None:
     for name, (_, length) in _CYCLES.items():
         check_array(fitted[name], np.float16, length, n_items)
         if lifts := unprefixed(f"sure {name}", fitted):
-            Lifts.from_arrays(lifts).check(n_items)
+            Lifts.from_arrays(lifts).check(length, n_items)
 
 
 def without_exact_times(fitted: Arrays) -> Arrays:
