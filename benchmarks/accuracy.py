@@ -29,14 +29,19 @@ class Task:
     options: dict = field(default_factory=dict)
     metrics: tuple[str, ...] = ("ndcg",)
     baseline: str = "mass-diffusion"
+    attributes: str | None = None
 
     def evaluate(self, data, methods, **options):
         test = self.test and at.read(data / self.test)
-        return at.evaluate(at.read(data / self.log), methods, test=test, **self.options, **options)
+        log = at.read(data / self.log, attributes=self.attributes and data / self.attributes)
+        return at.evaluate(log, methods, test=test, **self.options, **options)
 
 
 TASKS = {
     "beauty": Task("sequences/beauty.txt.gz", options=_FILE),
+    "beauty-titles": Task(
+        "sequences/beauty.txt.gz", options=_FILE, attributes="items/beauty.csv.gz"
+    ),
     "beauty-random-ties": Task("sequences/beauty-timed.csv.gz", options=_LAST),
     "ml-1m": Task("ml-1m/ratings.dat.gz", options=_FILE),
     "ml-1m-random-ties": Task("ml-1m/ratings.dat.gz", options=_LAST),

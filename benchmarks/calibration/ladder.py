@@ -30,16 +30,25 @@ SEEN = {  # while the rules were made
     "chain and genre": Mixture(order=0.2, taste=10),
     "returns and theme": Mixture(repeats=0.3, visit=20),
     "fading and genre": Mixture(trends=15, taste=10),
-    **dict.fromkeys(["using-up-hits", "menus-by-hour", "anonymous-chain", "latent-taste"]),
-}
-UNSEEN = {
     "chain and returns": Mixture(order=0.2, repeats=0.25),
     "fading and theme": Mixture(trends=15, visit=15),
     "genre and theme": Mixture(taste=8, visit=15),
     "onboarding and chain": Mixture(onboarding=True, order=0.15),
     "onboarding of newcomers": Mixture(onboarding=True, stay=30),
     "fading, returns and chain": Mixture(trends=10, repeats=0.2, order=0.2),
+    **dict.fromkeys(["using-up-hits", "menus-by-hour", "anonymous-chain", "latent-taste"]),
     **dict.fromkeys(["short-lived-users", "baskets", "sequels", "replays", "unequal-activity"]),
+    **dict.fromkeys(["anonymous-baskets"]),
+}
+UNSEEN = {
+    "fading, genre and returns": Mixture(trends=20, taste=10, repeats=0.25),
+    "theme and chain": Mixture(visit=15, order=0.2),
+    "genre and returns": Mixture(taste=12, repeats=0.15),
+    "onboarding and theme": Mixture(onboarding=True, visit=15),
+    "newcomers with a genre": Mixture(taste=12, stay=40),
+    "theme, chain and returns": Mixture(visit=20, order=0.15, repeats=0.2),
+    **dict.fromkeys(["restocking", "site-drift", "many-niches", "taste-and-visits", "many-sites"]),
+    **dict.fromkeys(["taste-and-trends", "chain-and-trends", "weekly-timetable", "coffee-breaks"]),
 }
 
 

@@ -8,7 +8,7 @@ import pytest
 import aftertaste as at
 from benchmarks.mechanisms import MECHANISMS
 
-METHOD = "auto(signals=popularity+trends+repeats)"
+METHOD = "auto(signals=popularity+repeats)"
 
 
 @pytest.fixture(scope="module")

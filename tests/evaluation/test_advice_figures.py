@@ -197,8 +197,8 @@ def test_each_gain_alone_and_last_on_one_base(log, monkeypatch):
     assert "it pays to add trends (+25) and personal taste (+25); it is not worth adding" in text
     assert "Alone, order would gain too, but other steps collect that." in text
     assert (
-        "That scores 100, where best-sellers score 50 and the model with every step 100. The gain "
-        "lies between 43 and 57 points, measured on 200 users."
+        "That scores 100, where best-sellers score 50 and the full model 100: a gain of 43 to 57 "
+        "points, on 200 users."
     ) in text
     assert result.decisions["build"].estimate == pytest.approx(0.5)
     assert "close-call" not in result.decisions

@@ -105,7 +105,9 @@ def test_the_next_visit_is_expected_as_defined(hours, clock):
 def test_nothing_pays_where_every_item_is_chosen_once():
     user = np.random.default_rng(0).integers(100, size=3000)
     events = {"user": user, "item": range(3000), "time": 10**9 + 5000 * np.arange(3000)}
-    assert at.advise(events).answers["verdict"].item() == "negligible"
+    build = at.advise(events).decisions["build"]
+    assert build.about == ("popularity",)
+    assert build.verdict == "undecided"  # since no list has a hit, from which to see a gain
 
 
 @pytest.fixture(scope="module")

@@ -118,6 +118,11 @@ class Holdout:
         """Which targets their request's history holds."""
         return self.requests.own().find(self.targets.users(), self.targets.items) >= 0
 
+    def of_seen_targets(self) -> "Holdout":
+        """To learn on, for a model that lists no unseen item. Whole, if nothing would be left."""
+        seen = self.targets_seen
+        return self.of_targets(seen) if seen.any() else self
+
     def of_targets(self, kept: Bools) -> "Holdout":
         starts = starts_of(kept)[self.targets.starts]
         targets = Links(starts, self.targets.items[kept], self.targets.n_items)

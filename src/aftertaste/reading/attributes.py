@@ -13,6 +13,7 @@ import polars as pl
 from aftertaste.log.ids import positions
 from aftertaste.log.log import Log
 from aftertaste.log.names import find, is_key, plain, rank
+from aftertaste.reading.alignment import align
 from aftertaste.reading.columns.values import PADDING, BadValue, as_ids, share_numeric, unpadded
 from aftertaste.reading.options import ReadOptions
 from aftertaste.reading.sources.opening import explained, locate
@@ -50,6 +51,14 @@ class Attributes:
         named = (x.alias(f"user {x.name}" if x.name in taken else x.name) for x in values)
         columns = (_compact(each).gather(log.user) for each in named)
         return replace(log, columns=log.columns.with_columns(*columns))
+
+    def listed_in(self, log: Log) -> Log:
+        """With this table's other items at the end of the catalogue. They have no values yet."""
+        rows, unknown = self._rows(log.item_ids), np.ones(len(self.ids), bool)
+        unknown[rows[rows >= 0]] = False
+        others = Log(log.user[:0], log.item[:0], log.user_ids.clear(), self.ids.filter(unknown))
+        longer = align(others, log)
+        return replace(log, item_ids=longer.item_ids, item_attributes=longer.item_attributes)
 
     def count_lacking(self, log: Log) -> int:
         ids = log.item_ids if self.role == "item" else log.user_ids

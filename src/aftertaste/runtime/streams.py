@@ -31,9 +31,9 @@ def generator(seed: int, *purpose: str | int) -> np.random.Generator:
 
 def hash_ids(ids: pl.Series) -> UInt64s:
     """A hash of each id's text that no library version, platform or partitioning changes."""
-    text = np.frombuffer(ids.str.join("").item().encode(), np.uint8)
-    hashes = np.empty(len(ids), np.uint64)
-    _hash_texts(text, starts_of(ids.str.len_bytes().to_numpy()), hashes)
+    texts = ids.cast(pl.Binary).to_list()  # `ids.str` starts threads, which no fork survives
+    lengths, hashes = np.fromiter(map(len, texts), np.int64), np.empty(len(ids), np.uint64)
+    _hash_texts(np.frombuffer(b"".join(texts), np.uint8), starts_of(lengths), hashes)
     return hashes
 
 

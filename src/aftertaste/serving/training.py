@@ -7,6 +7,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, TypeGuard, Unpack, get_args
 
+import numpy as np
+
 from aftertaste.holdout.splits import in_history_order
 from aftertaste.holdout.targets import (
     Target,
@@ -20,13 +22,16 @@ from aftertaste.log.clock import clock_of
 from aftertaste.log.histories import Ties
 from aftertaste.log.links import repeat_share
 from aftertaste.log.log import Log
+from aftertaste.log.names import is_event_type
 from aftertaste.log.summaries import merge
+from aftertaste.reading.attributes import Attributes
 from aftertaste.reading.clauses import clauses
 from aftertaste.reading.events import with_origin
 from aftertaste.reading.item_columns import with_item_columns
 from aftertaste.reading.options import Where
 from aftertaste.reading.read import LogLike, as_log
 from aftertaste.reading.scanning import opened
+from aftertaste.recommenders.auto.model import Auto
 from aftertaste.recommenders.methods import Method, MethodLike, resolve
 from aftertaste.recommenders.models.popularity import Popularity
 from aftertaste.recommenders.protocol import COMMON_REPEATS
@@ -105,12 +110,14 @@ def train(
             counting = partial(_item_degrees, threshold)
             best_sellers = merge(source.map(counting, "Counting") if sample.note else ())
         hold_memory(_COPIES * log.nbytes, f"Training on {len(log):,} events")
+        notes = [f"{note} {_OUTSIDE}" for note in sample.notes("The model learned from")]
+        if isinstance(auto := chosen.build(), Auto) and "content" in auto.names:
+            log = _with_new_items(log, notes)
         events = user_after_user(in_history_order(with_item_columns(log), ties, seed))
         events = with_origin(events, attributes=None, user_attributes=None)
         linking = events.rated_at_least(threshold)
         if not len(linking):
             raise Unsupported("No event makes a link. Use a larger log, or a lower --min-rating.")
-        notes = [f"{note} {_OUTSIDE}" for note in sample.notes("The model learned from")]
         if repeats is None and (share := repeat_share(linking)) >= COMMON_REPEATS:
             repeats = True
             notes.append(
@@ -127,7 +134,8 @@ def train(
         fitted, popularity = (Fitted.train(x, linking) for x in (chosen, resolve("popularity")))
         for model in (fitted.model, popularity.model) if best_sellers else ():
             if type(model) is Popularity:
-                model.degrees = best_sellers["degrees"]
+                degrees = best_sellers["degrees"]
+                model.degrees = np.pad(degrees, (0, log.n_items - len(degrees)))
         contents = storage.Contents(
             chosen,
             fitted,
@@ -219,6 +227,26 @@ def recommend(
 def is_model_file(source: object) -> TypeGuard[str | PathLike[str]]:
     """Whether this names a trained model, and not a log."""
     return isinstance(source, str | PathLike) and storage.holds_model(expand_home(source))
+
+
+def _with_new_items(log: Log, notes: list[str]) -> Log:
+    """With the items that only `--attributes` lists, unless a filter may have left them out."""
+    origin, recipe = log.origin, log.origin.recipe
+    if (given := origin.attributes) is None:
+        return log
+    table = Attributes("item", given.to_series(), given[:, 1:], ())
+    longer = table.listed_in(log)
+    if not (added := longer.n_items - log.n_items):
+        return log
+    filtered = "k_core" in recipe.options or not all(is_event_type(x[0]) for x in recipe.where)
+    if filtered or origin.checksum not in (None, log.checksum()):
+        notes.append(
+            f"Items with attributes and no event are left out, since the log is filtered: "
+            f"{added:,}. Give new items to update with --attributes."
+        )
+        return log
+    notes.append(f"Items with attributes and no event, which count as new: {added:,}.")
+    return table.joined(longer)
 
 
 def _offered(log: Log, target: list[str] | None, method: Method) -> Bools | None:

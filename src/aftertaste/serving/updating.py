@@ -56,7 +56,7 @@ def update(contents: Contents, given: Any, attributes: Any) -> tuple[Contents, l
         records, events=events, clock=clock_of(events), offered=_offered(records, new)
     )
     log, fitted, popularity = records.linking, contents.fitted, contents.popularity
-    if any(added):
+    if any(added) or attributes is not None:
         fitted = fitted.updated(log) or Fitted.train(contents.method, log)
         popularity = popularity.updated(log) or popularity
     sizes = {"events": len(events), "users": events.n_users, "items": events.n_items}
@@ -103,10 +103,8 @@ def _with_attributes(new: Log, source: Any, records: Records) -> tuple[Log, tupl
     """The table's values replace those that its items had. Its unknown items join the catalogue."""
     column = records.events.origin.roles.get("item", "item")
     table = read_attributes(source, "item", column, None)
-    listed = Log(new.user[:0], np.empty(0, np.int32), new.user_ids.clear(), table.ids)
-    longer = align(listed, new)
-    new = replace(new, item_ids=longer.item_ids)
-    columns, given = longer.item_attributes.to_dict(), table.joined(new).item_attributes
+    new = table.listed_in(new)
+    columns, given = new.item_attributes.to_dict(), table.joined(new).item_attributes
     for values in given:
         name = find(values.name, list(columns)) or values.name
         kept = columns.get(name, values.clear(len(values)))

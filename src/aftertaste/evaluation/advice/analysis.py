@@ -62,9 +62,9 @@ def advise(
 ) -> Result:
     """Measure what a recommender gains from each kind of behaviour, and say which to build.
 
-    The steps are `popularity`, `trends`, `repeats`, `taste`, `visit`, `order` and `kinds`, from the
-    cheapest to build to the costliest. `auto` is trained with sets of them, and tested on later
-    events. The advice is the cheapest set that comes within 5% of the model with them all.
+    The steps are `popularity`, `trends`, `repeats`, `taste`, `visit`, `order`, `kinds` and
+    `content`, from the cheapest to build to the costliest. `auto` is trained with sets of them, and
+    tested on later events. The advice is the cheapest set that comes within 5% of the full model.
 
     Args:
         by: Also give each segment's ladder, and test whether the gains differ: a column, an
@@ -83,8 +83,9 @@ def advise(
         A result whose summary has one row a task and step: `task step value gain gain_low
         gain_high verdict gain_alone gain_last`, and more. `present` marks the advised steps.
         `value` is NDCG@k, and `hit_rate` the share of lists that hold something chosen. The tables
-        are `advised` (the whole set's gain), `items` (repeated, new, niche and hot ones) and, where
-        they apply, `rule` (a plain rule's accuracy) and `new_items` (what pays without repeats).
+        are `advised` (the whole set's gain, and the share of choices that went to `unknown` items),
+        `items` (repeated, new, niche and hot ones) and, where they apply, `rule` (a plain rule's
+        accuracy) and `new_items` (what pays without repeats).
         `decisions["build"].about` has the advised steps, and the row `build` of `answers` the
         command that trains that model.
 
@@ -217,7 +218,7 @@ def _advised(task: Models, choice: Choice) -> dict[str, Any]:
         {"task": task.test.task, "value": model.ndcg.mean(), "full": task.full.ndcg.mean()}
         | model.over(task.with_steps([])).columns("gain", "gain_")
         | task.shortfall(choice.steps).columns("shortfall", "shortfall_")
-        | {"users": len(np.unique(task.test.users))}
+        | {"users": len(np.unique(task.test.users)), "unknown": 1 - task.test.targets_seen.mean()}
     )
 
 

@@ -1,9 +1,10 @@
 """The weights of candidate generation, and which signals get any.
 
 Held-out requests must support each weight. First every signal has one, and the weakest is dropped
-until all that remain lie three standard errors from zero. A family with no signal left is not
-*admitted*: the model is then the very one that was never offered it. Within the admitted families,
-a signal is kept from two standard errors, and a weight by which it varies from three.
+until all that remain lie three standard errors from zero. A family with no signal left that
+`admits` it is not *admitted*: the model is then the very one that was never offered it. Within the
+admitted families, a signal is kept from two standard errors, and a weight by which it varies from
+three.
 """
 
 from collections.abc import Sequence
@@ -27,12 +28,15 @@ _TO_ADMIT, _TO_KEEP = 3.0, 2.0
 class Admission:
     examples: GeneratorExamples
     owners: Sequence[str]  # the family of each row of the examples' weights
+    admits: Bools  # beside `owners`
 
     def admitted(self, names: Sequence[str]) -> tuple[str, ...]:
         """Popularity, and those of these families that the examples support beside each other."""
         free = self._main(names)
         kept = self._fitted(free, free, _TO_ADMIT)[:, 0] != 0
-        owners = {"popularity", *np.array(self.owners)[kept]}
+        owners = {"popularity", *np.array(self.owners)[kept & self.admits]}
+        if unfounded := set(np.array(self.owners)[kept]) - owners:
+            return self.admitted([name for name in names if name not in unfounded])
         return tuple(name for name in names if name in owners)
 
     def weights_for_lists(self, names: Sequence[str]) -> Float64s:

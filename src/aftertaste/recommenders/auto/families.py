@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
@@ -20,6 +20,9 @@ from aftertaste.recommenders.signals.popularity import activity
 from aftertaste.recommenders.signals.recent_events import RecentEvents
 from aftertaste.runtime.arrays import Arrays, Bools, Float32s, Int32s, Int64s, UInt64s
 from aftertaste.runtime.tasks import map_threads
+
+if TYPE_CHECKING:
+    from aftertaste.recommenders.operators.content import ItemContent
 
 Families: TypeAlias = dict[str, Arrays]  # those that found something to read, by name
 
@@ -38,6 +41,16 @@ class FittingPlan:
     budget: Budget
     seed: int
     target_kinds: UInt64s | None = None
+    content: "ItemContent | None" = None
+
+    def with_content(self, histories: Histories) -> "FittingPlan":
+        """With what the log says about its items, if `content` is to be fitted."""
+        log = histories.log
+        if "content" not in self.names or not (log.item_attributes.width or log.columns.width):
+            return self
+        from aftertaste.recommenders.operators.content import ItemContent  # which imports SciPy
+
+        return replace(self, content=ItemContent.of(log, histories.links.item_degrees))
 
 
 def fit_families(plan: FittingPlan, histories: Histories, requests: Requests) -> Families:
@@ -71,12 +84,16 @@ def _training(plan: FittingPlan, histories: Histories, requests: Requests) -> Tr
         budget=plan.budget,
         seed=plan.seed,
         target_kinds=plan.target_kinds,
+        content=plan.content,
     )
 
 
 def names_for(families: Families, task: TaskName) -> tuple[str, ...]:
     """The families that have something to say on a task's requests."""
-    silent = {"next-visit": ("visit",), "new-visitor": ("repeats", "taste", "visit", "order")}
+    silent = {
+        "next-visit": ("visit",),
+        "new-visitor": ("repeats", "taste", "visit", "order", "content"),
+    }
     return tuple(name for name in families if name not in silent.get(task, ()))
 
 

@@ -56,14 +56,14 @@ class Learner:
         whole_ranks: bool = False,
     ) -> None:
         random = generator(plan.seed, "stages")
-        if holdout.requests.updated is not None and holdout.targets_seen.any():
-            holdout = holdout.of_targets(holdout.targets_seen)
         self.names = names_for(periods.families[0], holdout.task)  # all that have something to say
         self._periods, self._holdout = periods, holdout[random.permutation(len(holdout))]
         self._plan, self._gains, self._whole_ranks = plan, gains, whole_ranks
         self._any_signals = Signals(periods.families[0], holdout.requests[:1], plan.repeats)
         examples = self._generator_examples(random)
-        self._admission = Admission(examples, candidates.owners(self._any_signals, self.names))
+        owners = candidates.owners(self._any_signals, self.names)
+        admits = [True, *(each.admits for each in self._any_signals.rows(self.names).values())]
+        self._admission = Admission(examples, owners, np.array(admits))
         self._width = min(examples.targets.shape[1], _MOST_RANKER_TARGETS)
         self._uniforms = random.random((len(holdout), SAMPLED + 1))
         self._admitted = {self.names: self._admission.admitted(self.names)}

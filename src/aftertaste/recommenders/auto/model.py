@@ -86,7 +86,7 @@ class Auto(BuiltIn):
         visits = task in ("next-item", "live") and histories.visit is not None
         plan = replace(
             self._plan(histories, visits), target_kinds=target_kinds(histories.log, wanted)
-        )
+        ).with_content(histories)
         require_memory(_peak_bytes(histories, plan.budget), "auto", "name a method such as hybrid")
         learned = self._learn(histories, task, plan, wanted)
 
@@ -113,6 +113,8 @@ class Auto(BuiltIn):
         degrees = log.links.item_degrees
         grown = grown_items(trained.degrees, degrees)
         plan = self._plan(histories, trained.visits)
+        if "content" in trained.families and not _alike(self.log, log):
+            plan = plan.with_content(histories)
         families = update_families(plan, trained.families, grown, histories, everyone)
         model = copy(self)
         model.log = log
@@ -181,6 +183,9 @@ class Auto(BuiltIn):
         gains = learning.discounts(k) if whole_ranks or self.metric == "ndcg" else np.ones(k)
 
         def learn(holdout: Holdout) -> Stages:
+            replayed = holdout.requests.updated is not None
+            if replayed and "content" not in names_for(periods.families[0], holdout.task):
+                holdout = holdout.of_seen_targets()
             learner = learning.Learner(periods, holdout, plan, gains, whole_ranks)
             return learner.learn([learner.names])[0]
 
@@ -198,6 +203,11 @@ class Auto(BuiltIn):
     def _histories(self, log: Log, task: TaskName) -> Histories:
         ties: Ties = "random" if self.task.ties == "random" else "file"
         return Histories.of_every_event(self._as_it_reads(log, task), ties=ties, seed=self.seed)
+
+
+def _alike(old: Log, new: Log) -> bool:
+    """Whether both have the same items, with the same attributes."""
+    return old.n_items == new.n_items and old.item_attributes.equals(new.item_attributes)
 
 
 def _requests_after(histories: Histories, task: TaskName, visits: bool) -> tuple[Requests, int]:

@@ -45,16 +45,16 @@ class AutoScorer:
         return slices(len(users), block_size(len(self.trained.degrees)))
 
     def fill(self, collector: Collector, batch: UserBatch) -> None:
-        spec, unseen = collector.spec, self.trained.unseen
+        spec = collector.spec
         lists_alone = not (len(batch.probe) or spec.totals) and spec.among is None
         for rows, stages, signals in self._parts(batch.users):
             part = batch if len(rows) == len(batch) else batch[rows]
-            shortlist = self._shortlist(stages, signals)
-            seen = replace(shortlist, filled=shortlist.filled & ~unseen[shortlist.items])
+            shortlist, barred = self._shortlist(stages, signals), self.trained.barred(stages)
+            seen = replace(shortlist, filled=shortlist.filled & ~barred[shortlist.items])
             if lists_alone and seen.settles(spec.k):
                 collector.add(seen.scores(part))
                 continue
-            layout = ItemOrder.plain(len(unseen))
+            layout = ItemOrder.plain(len(barred))
             for some, grid in self._grids(stages, signals, shortlist):
                 collector.add(ScoreRows.whole(part[some], grid, layout))
 
@@ -160,5 +160,5 @@ class AutoScorer:
     ) -> Iterator[tuple[slice, Float32s]]:
         bonus = self._bonus(_DEFAULT_NICHE if self.niche is None else self.niche)
         for rows, grid in stages.grids(signals, shortlist, bonus):
-            grid[:, self.trained.unseen] = -np.inf
+            grid[:, self.trained.barred(stages)] = -np.inf
             yield rows, grid

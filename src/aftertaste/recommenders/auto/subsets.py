@@ -71,10 +71,17 @@ def subset_rankers(
     budget = QUICK.adapted_to(to_learn[0].requests.histories)
     visits = any(each.requests.in_visit.any() for each in to_learn)
     plan = FittingPlan(names, repeats, visits, budget, seed, target_kinds)
+    plan = plan.with_content(to_learn[0].training)
     earlier, later = map_threads(lambda each: Periods.fit(plan, each), (to_learn, to_test))
     spec = RankSpec(repeats=repeats, groups=groups)
     return [
-        SubsetRanker(Learner(earlier, validation, plan, discounts(10)), later, test, spec, k)
+        SubsetRanker(
+            Learner(earlier, validation.of_seen_targets(), plan, discounts(10)),
+            later,
+            test,
+            spec,
+            k,
+        )
         for validation, test in tasks
     ]
 

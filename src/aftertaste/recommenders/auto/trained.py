@@ -36,9 +36,17 @@ class Trained:
     ending: float  # the share of pauses, short enough for a visit, at which one ended all the same
     repeats: bool
 
+    def barred(self, stages: Stages) -> Bools:
+        """The items of which these weights can say nothing: without events, and without content."""
+        return self._undescribed if "content" in stages.names else self._unseen
+
     @cached_property
-    def unseen(self) -> Bools:
+    def _unseen(self) -> Bools:
         return self.degrees == 0
+
+    @cached_property
+    def _undescribed(self) -> Bools:
+        return self._unseen & ~self.families["content"]["described"]
 
     @cached_property
     def niche(self) -> Float32s:

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 _SEARCHED = 64  # dimensions that score the whole head; the rest only describe candidates
+_MOST_GIVEN = 128  # dimensions
 _BLOCK_ROWS = 65_536
 _NEGLIGIBLE = 1e-4  # a dimension's variance, as a share of the largest, that rounding alone gives
 
@@ -78,6 +79,14 @@ def denoised(
     shrunk = found * (1 - squares.min(initial=np.inf) / squares) * scale[head.items, None]
     vectors[:, 1 : found.shape[1]] = shrunk[:, 1:]
     return _arrays(head, vectors, searched=True)
+
+
+def given(vectors: Float32s, head: Head) -> Arrays:
+    """The user's own, one for each of the head's items, turned onto their principal axes."""
+    with serial_blas():
+        axes = np.linalg.eigh((vectors.T @ vectors).astype(np.float64))[1][:, ::-1]
+        turned = vectors @ axes[:, : min(_MOST_GIVEN, len(head))].astype(np.float32)
+    return _arrays(head, turned, searched=True)
 
 
 def folded_in(fitted: Arrays, matrix: "csr_array", head: Head, grown: Bools) -> Arrays:

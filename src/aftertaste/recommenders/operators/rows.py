@@ -6,7 +6,7 @@ is standardised, so that its weight means the same for a short history and a lon
     z = squash(x / √(mean of x² over the catalogue))      squash(x) = ±8 ((1 + |x|)^⅛ - 1)
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -33,6 +33,7 @@ class SignalRows:
     values: Float32s
     shared: bool = False
     log_odds: bool = False  # such values have their scale already, and are not standardised
+    admits: bool = True  # whether it is enough to show its family's kind of behaviour
 
     @classmethod
     def dense(cls, items: Int32s, values: Float32s) -> "SignalRows":
@@ -55,7 +56,7 @@ class SignalRows:
             self.indptr, self.items, self.values, self.shared, hidden.starts, hidden.items, slots,
             values,
         )  # fmt: skip
-        return SignalRows(self.indptr, self.items, values, self.shared)
+        return replace(self, values=values)
 
     def at(self, candidates: Int32s, n_items: int) -> Float32s:
         """The values of a requests × candidates array of items."""

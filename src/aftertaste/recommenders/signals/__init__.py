@@ -7,7 +7,16 @@ The other modules serve the families: `recent_events.py` is what they may read o
 `cooccurrence.py` and `closeness.py` are signals that several of them have.
 """
 
-from aftertaste.recommenders.signals import kinds, order, popularity, repeats, taste, trends, visit
+from aftertaste.recommenders.signals import (
+    content,
+    kinds,
+    order,
+    popularity,
+    repeats,
+    taste,
+    trends,
+    visit,
+)
 from aftertaste.recommenders.signals.family import Family
 
 FAMILIES: dict[str, Family] = {
@@ -18,4 +27,5 @@ FAMILIES: dict[str, Family] = {
     "visit": visit,
     "order": order,
     "kinds": kinds,
+    "content": content,
 }

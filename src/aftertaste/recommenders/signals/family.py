@@ -9,7 +9,7 @@ are the names of the fitted arrays.
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from numpy.typing import NDArray
 
@@ -18,6 +18,9 @@ from aftertaste.recommenders.budget import Budget
 from aftertaste.recommenders.operators.rows import SignalRows
 from aftertaste.recommenders.signals.recent_events import RecentEvents
 from aftertaste.runtime.arrays import Arrays, Bools, Int32s, UInt64s
+
+if TYPE_CHECKING:
+    from aftertaste.recommenders.operators.content import ItemContent
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +35,7 @@ class Training:
     budget: Budget
     seed: int
     target_kinds: UInt64s | None = None  # hashes, if a target tells kinds of event apart
+    content: "ItemContent | None" = None  # in an update, only if it has changed
     grown: Bools | None = None  # in an update, the items whose pairs are counted again
     _cache: dict[Callable[["Training"], Arrays], Arrays] = field(default_factory=dict)
 

@@ -14,7 +14,7 @@ from aftertaste.recommenders.checks import check_array
 from aftertaste.recommenders.operators.rows import SignalRows
 from aftertaste.recommenders.signals.family import Features, Training
 from aftertaste.recommenders.signals.recent_events import RecentEvents
-from aftertaste.runtime.arrays import Arrays, Float64s, Int32s, bin_sums, lengths_of
+from aftertaste.runtime.arrays import Arrays, Float64s, Int32s, bin_sums, lengths_of, starts_of
 
 _DECAYS = (0.5, 0.8, 0.93, 0.98)  # from one visit to the one before
 _PRIOR_USERS = 5  # who return as often as everybody, added to an item's own
@@ -30,7 +30,12 @@ def fit(training: Training) -> Arrays:
         "return rate": (returned / (links.item_degrees + _PRIOR_USERS)).astype(np.float32),
         "ordered": np.array([histories.ordered]),
         "timed": np.array([histories.time is not None]),
+        "by steps": np.array([histories.ordered]),
     }
+
+
+def update(fitted: Arrays, training: Training) -> Arrays:
+    return fitted | {"return rate": fit(training)["return rate"]}
 
 
 def rows(fitted: Arrays, recent: RecentEvents) -> dict[str, SignalRows]:
@@ -41,6 +46,10 @@ def rows(fitted: Arrays, recent: RecentEvents) -> dict[str, SignalRows]:
     }
     if fitted["ordered"]:
         found["lately"] = _as_rows(recent, _item_sums(recent, 0.9**recent.visits_ago))
+    if fitted.get("by steps"):  # which the first format lacks
+        kept = recent.steps_ago == 0
+        indptr = starts_of(kept)[recent.indptr]
+        found["last"] = SignalRows(indptr, recent.item[kept], np.ones(indptr[-1], np.float32))
     return found
 
 
@@ -79,7 +88,7 @@ def sources(fitted: Arrays, recent: RecentEvents, candidates: Int32s) -> Int32s:
 
 def check(fitted: Arrays, n_items: int) -> None:
     check_array(fitted["return rate"], np.float32, n_items)
-    for flag in ("ordered", "timed"):
+    for flag in {"ordered", "timed"} | fitted.keys() & {"by steps"}:
         check_array(fitted[flag], np.bool_, 1)
 
 

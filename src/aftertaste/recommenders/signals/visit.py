@@ -1,10 +1,15 @@
 """Visit: what goes with the items of the current session or basket, in any order.
 
-These are the signals of `cooccurrence.py`, with each visit as one basket.
+These are the signals of `cooccurrence.py`, with each visit as one basket. Those say nothing of the
+visit's own items, which share its theme or are in the basket already. So where they are candidates,
+a signal marks them. If nobody has a second visit, that is `repeats`' own, and only the ranker's.
 """
+
+import numpy as np
 
 from aftertaste.log.histories import Histories
 from aftertaste.log.links import Links
+from aftertaste.recommenders.checks import check_array
 from aftertaste.recommenders.operators.rows import SignalRows
 from aftertaste.recommenders.signals import closeness, cooccurrence
 from aftertaste.recommenders.signals.family import Features, Training, prefixed, unprefixed
@@ -17,7 +22,11 @@ def fit(training: Training) -> Arrays:
     if not training.within_visits or histories.visit is None:
         return {}
     levels = prefixed("levels", training.once(closeness.levels))
-    return cooccurrence.fit(_baskets(histories), training) | levels
+    baskets = _baskets(histories)
+    fitted = cooccurrence.fit(baskets, training) | levels
+    if training.repeats:
+        fitted["users return"] = np.array([baskets.n_users > np.count_nonzero(histories.lengths)])
+    return fitted
 
 
 def update(fitted: Arrays, training: Training) -> Arrays:
@@ -32,12 +41,21 @@ def _baskets(histories: Histories) -> Links:
 
 
 def rows(fitted: Arrays, recent: RecentEvents) -> dict[str, SignalRows]:
-    return cooccurrence.rows(fitted, recent.current)
+    found = cooccurrence.rows(fitted, recent.current)
+    return found | ({"own": _own(recent)} if fitted.get("users return") else {})
+
+
+def _own(recent: RecentEvents) -> SignalRows:
+    own = recent.current.profiles()
+    return SignalRows(own.indptr, own.items, own.weights, admits=False)
 
 
 def features(fitted: Arrays, recent: RecentEvents, candidates: Int32s) -> Features:
     near = closeness.features(unprefixed("levels", fitted), recent.current.profiles(), candidates)
-    return cooccurrence.features(fitted, recent.current, candidates) | near
+    found = cooccurrence.features(fitted, recent.current, candidates) | near
+    if "users return" in fitted:
+        found.covariates["own"] = _own(recent).at(candidates, recent.n_items)
+    return found
 
 
 def sources(fitted: Arrays, recent: RecentEvents, candidates: Int32s) -> Int32s:
@@ -46,4 +64,6 @@ def sources(fitted: Arrays, recent: RecentEvents, candidates: Int32s) -> Int32s:
 
 def check(fitted: Arrays, n_items: int) -> None:
     cooccurrence.check(fitted, n_items)
+    if "users return" in fitted:
+        check_array(fitted["users return"], np.bool_, 1)
     closeness.check(unprefixed("levels", fitted), n_items)

@@ -22,6 +22,7 @@ STEP_NAMES = {
     "visit": "the current visit",
     "order": "order",
     "kinds": "kinds of event",
+    "content": "item attributes",
 }
 TASK_NAMES = {
     "next-visit": "Before a visit",
@@ -54,7 +55,7 @@ _RULES = {
     "buy-again": "a plain buy-again list",
     "decayed-buy-again": "a buy-again list that favours recent choices",
 }
-POINTS = "Gains are in points, where the model with every step scores 100."
+POINTS = "Gains are in points, where the full model, with every step, scores 100."
 _PUT_BACK = f" The command names no user: put your ids back in place of {HIDDEN}."
 
 
@@ -77,6 +78,8 @@ def findings(result: Result) -> Iterator[Finding]:
         yield Finding("What pays for items that are new to the user?", _for_new_items(result))
     if kinds := list(_kinds_of_item(result)):
         yield Finding("For which items?", " ".join(kinds), chart="items")
+    if unknown := _unknown_items(result):
+        yield Finding("How much goes to items that nobody has chosen yet?", unknown)
     if "paying" in result.tables:
         yield Finding(f"For which “{result.settings['by']}” does each step pay?", _where(result))
 
@@ -123,8 +126,8 @@ def _how_sure(result: Result) -> Iterator[str]:
         opening = "During a visit, that" if base["task"] == "within-visit" else "That"
         yield (
             f"{opening} scores {_points(base['value'] + build.estimate, base)}, where best-sellers "
-            f"score {start} and the model with every step 100. The gain lies between {low} and "
-            f"{high} points, measured on {base['users']:,} users."
+            f"score {start} and the full model 100: a gain of {low} to {high} points, on "
+            f"{base['users']:,} users."
         )
     if rule := result.decisions.get("rule"):
         row, name = result.tables["rule"].row(0, named=True), _RULES[rule.about[0]]
@@ -302,6 +305,20 @@ def _for_new_items(result: Result) -> str:
         return f"{opening} no step is shown to beat best-sellers."
     gains = listed(f"{step_name(x['step'], result)} ({_signed(x['gain'], x)})" for x in paying)
     return f"{opening} it pays to add {gains}: each alone, where the best of them scores 100."
+
+
+def _unknown_items(result: Result) -> str:
+    main = result.tables["advised"].row(0, named=True) if "advised" in result.tables else {}
+    if main.get("unknown", 0) < 0.005:
+        return ""
+    cure = "Only their attributes can get them listed: "
+    cure += (
+        "keep the signal content." if "content" in result.summary["step"] else "give --attributes."
+    )
+    return (
+        f"{main['unknown']:.0%} of later choices went to items that the model had no event of. "
+        f"Every step here counts them as misses. {cure}"
+    )
 
 
 def _where(result: Result) -> str:
