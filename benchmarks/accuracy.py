@@ -32,7 +32,7 @@ class Task:
     attributes: str | None = None
 
     def evaluate(self, data, methods, **options):
-        test = self.test and at.read(data / self.test)
+        test = self.test and data / self.test
         log = at.read(data / self.log, attributes=self.attributes and data / self.attributes)
         return at.evaluate(log, methods, test=test, **self.options, **options)
 
@@ -53,6 +53,16 @@ TASKS = {
         baseline="buy-again",
     ),
     "gowalla": Task("gowalla/train.txt.gz", "gowalla/test.txt.gz", {"k": 20}, ("recall", "ndcg")),
+    **{
+        name: Task(
+            f"sequences/{name}.txt.gz",
+            f"sequences/{name}-test.tsv.gz",
+            {"split": "every-prefix", "k": 20},
+            ("hit_rate", "mrr"),
+            "recency",
+        )
+        for name in ("diginetica", "yoochoose64")
+    },
     "ml-100k": Task(
         *_PUBLISHED, metrics=("ranking_score", "niche_ranking_score", "ndcg"), baseline="hybrid"
     ),

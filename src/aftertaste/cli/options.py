@@ -142,7 +142,9 @@ ANALYSIS: Options = {
         ("-k", "--k"),
     ),
     "split": Option(
-        str, "NAME", "replay, random, leave-last-out, leave-last-session-out or global-time."
+        str,
+        "NAME",
+        "replay, random, leave-last-out, leave-last-session-out, global-time or every-prefix.",
     ),
     "splits": Option(int, "N", "Repeat the split N times, or roll it in time. Default: 1."),
     "probe_share": Option(float, "X", "The share to hold out. Default: 0.1."),

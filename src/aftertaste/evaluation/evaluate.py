@@ -24,6 +24,7 @@ from aftertaste.evaluation.named_methods import (
     resolve_all,
     subjects,
 )
+from aftertaste.evaluation.prefixes import Sessions, read_prefixes
 from aftertaste.evaluation.replay import MOST_REQUESTS, MOST_SAMPLED_REQUESTS, Replay
 from aftertaste.evaluation.saved_models import SavedModels, take_saved
 from aftertaste.evaluation.tie_leak import tie_leak
@@ -90,10 +91,12 @@ def evaluate(
         methods: A name such as "hybrid(0.16)", a model, a list of those, or a dictionary from
             names to those. By default the baselines and the second paper's methods. A model from
             `train`, or the path of its file, is scored as it is on all of `log`.
-        split: "replay", "random", "leave-last-out", "leave-last-session-out" or "global-time". By
-            default a replay, but random without real times, with `paper` or several `splits`, or
-            where too few users have later events.
+        split: "replay", "random", "leave-last-out", "leave-last-session-out", "global-time", or
+            "every-prefix" of held-out sessions, which adds `mrr`. By default a replay, but random
+            without real times, with `paper` or several `splits`, or where too few users have later
+            events.
         test: Predict these events in place of a split. A file or table is read as the log was.
+            For "every-prefix" it has new sessions, or the columns `prefix` and `target`.
         lists: Score these top-k lists, which were made without the held-out events: a file or
             table with the columns `user`, `item`, and `rank` or `score`. A list of those, or
             a dictionary from names to those, sets several systems side by side. With a column of
@@ -109,7 +112,8 @@ def evaluate(
         target: "COLUMN=VALUE", or several: train on all events, and predict only those. A
             condition on items also limits the candidates to those items.
         repeats: Rank a user's own items too, so that choosing one again can be predicted. By
-            default only in a replay where 5% of events are repeats, or if a trained model does.
+            default only in a replay or at every prefix where 5% of events are repeats, or if a
+            trained model does.
         min_rating: Events rated lower make no link.
         ties: The order of events at the same time, "random" or "file".
         paper: Default to the paper's random split, and its lowest rating of 3.
@@ -146,20 +150,31 @@ def evaluate(
         check_between("alpha", alpha, 0, 1)
         rule = Rule(split or "random", probe_share, target, bool(repeats), None, ties)
         models, methods = take_saved(methods)
-        _check_split(split, test is not None, bool(models))
+        _check_split(split, test is not None, bool(models), lists is not None)
         saved = SavedModels.read(models, log) if models else None
         as_read = log = as_log(log) if saved is None else saved.later.test.compact()
         hold_for_splits(log, 1)
         inputs, notes = log.origin.files, []
-        given_test = None if test is None else GivenTest.read(test, log)
+        sessions, given_test = None, None
+        if split == "every-prefix":
+            sessions = (
+                Sessions.cut(log, probe_share, seed) if test is None else Sessions.given(test, log)
+            )
+            given_test = GivenTest(sessions.log, sessions.test)
+            rule = _with_repeats(rule, sessions.log, repeats)
+        elif test is not None:
+            given_test = _given_test(test, log)
+        cut_here = test is None and saved is None
         if saved is not None:
             given_test, inputs = saved.later, inputs + saved.files
         if given_test is not None:
             log, test = given_test.log, given_test.test
             inputs += test.origin.files
-            if left_out := [
-                f"{rows:,} ({why})" for why, rows in test.origin.left_out.items() if rows
-            ]:
+            if not cut_here and (
+                left_out := [
+                    f"{rows:,} ({why})" for why, rows in test.origin.left_out.items() if rows
+                ]
+            ):
                 notes.append(f"Rows left out of the test: {', '.join(left_out)}.")
         rule = replace(rule, min_rating=log.link_threshold(min_rating, paper))
         rule = rule if saved is None else saved.rule(rule, repeats)
@@ -187,7 +202,7 @@ def evaluate(
             notes.append(f"Drawing this split {splits} times would not vary it, so it ran once.")
             splits = 1
         task = rule.task(cutoffs[0])
-        if given_test is not None and replay is None:
+        if given_test is not None and replay is None and sessions is None:
             task = replace(task, split=given_test.resembled_split)
 
         evaluator = Evaluator([], given, cutoffs, exact, seed, saved=saved)
@@ -197,6 +212,8 @@ def evaluate(
         replayed = Answer()
         if replay is not None:
             replayed = replay.run(evaluator, alpha)
+        elif sessions is not None:
+            notes += evaluator.ask(sessions.split(rule, seed))
         else:
             bare = read_pairs_only(evaluator.methods)
             for each in _draw_splits(log, test, rule, splits, seed, bare):
@@ -210,11 +227,11 @@ def evaluate(
         settings |= {"k": cutoffs[0], "cutoffs": cutoffs, "paper": paper, "exact": exact}
         settings |= {"alpha": alpha, "seed": seed, "test": None}
         settings["target"] = printable_target(log if test is None else test, rule.target)
-        if given_test is not None:
+        if given_test is not None and not cut_here:
             settings |= {"probe_share": None, "test": given_test.test.origin.name}
         if replay is not None:
             settings |= replay.settings()
-        elif given_test is not None:
+        elif given_test is not None and sessions is None:
             settings |= {"split": "given", "test_precedes_training": given_test.precedes_training}
         if (segmented := evaluator.segmented) is not None:
             best, baseline = scorecard.leaders(found.tables["intervals"], subjects(names, own))
@@ -257,13 +274,15 @@ def _cutoffs(k: int | Iterable[int]) -> list[int]:
     return list(dict.fromkeys(map(int, given)))
 
 
-def _check_split(split: str | None, has_test: bool, has_saved: bool) -> None:
+def _check_split(split: str | None, has_test: bool, has_saved: bool, has_lists: bool) -> None:
+    if has_lists and split == "every-prefix":
+        raise InputError("--lists hold one list a user, and not one a prefix. Use another --split.")
     if has_saved and (has_test or split not in (None, "replay")):
         raise InputError(
             "A trained model is scored on all the events given, which must be later than its own. "
             "Give those in place of the log, and leave out --test and --split."
         )
-    if has_test and split not in (None, "random"):
+    if has_test and split not in (None, "random", "every-prefix"):
         raise InputError("--test takes the place of a split. Leave out --split.")
 
 
@@ -289,10 +308,25 @@ def _replay(
     most, rule = MOST_REQUESTS if exact else MOST_SAMPLED_REQUESTS, replace(rule, split="replay")
     if saved is not None:
         return rule, Replay.after(saved, rule, since, most, seed)
-    if repeats is None:
-        share = repeat_share(log.rated_at_least(rule.min_rating))
-        rule = replace(rule, repeats=share >= COMMON_REPEATS)
+    rule = _with_repeats(rule, log, repeats)
     return rule, Replay.of_log(log, rule, since, most, seed)
+
+
+def _with_repeats(rule: Rule, log: Log, given: bool | None) -> Rule:
+    if given is not None:
+        return rule
+    return replace(
+        rule, repeats=repeat_share(log.rated_at_least(rule.min_rating)) >= COMMON_REPEATS
+    )
+
+
+def _given_test(test: LogLike, log: Log) -> GivenTest:
+    try:
+        return GivenTest.read(test, log)
+    except InputError as error:
+        if read_prefixes(test) is None:
+            raise
+        raise InputError("--test holds prefixes of sessions. Give --split every-prefix.") from error
 
 
 def _line_up(evaluator: Evaluator, methods: Any, task: Task) -> tuple[list[str], list[str]]:

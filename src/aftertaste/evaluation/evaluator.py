@@ -13,7 +13,7 @@ from aftertaste.evaluation.metrics import Ranks, item_classes
 from aftertaste.evaluation.sampling import Sampling
 from aftertaste.evaluation.saved_models import SavedModels
 from aftertaste.evaluation.scorecard import Scorecard
-from aftertaste.evaluation.served import ListOptions
+from aftertaste.evaluation.served import ListOptions, Rankings, notes_on_histories, trained
 from aftertaste.holdout.splits import Split, repeats_note
 from aftertaste.log.log import Log
 from aftertaste.recommenders.methods import Method
@@ -56,6 +56,15 @@ class Evaluator:
         if self.saved is not None:
             rankings |= self.saved.rankings(split, options)
         self.add(split, rankings | listed, whole)
+
+    def ask(self, split: Split) -> Iterator[str]:
+        """`score`, for a split with requests of its own, between which no model is updated."""
+        assert split.requests is not None
+        models = trained(self.methods, split)
+        found = Rankings(split.requests, split.probe, split.candidates, self.options, {})
+        found.ask(models, np.arange(len(split.requests)))
+        self.add(split, found.of, split)
+        return notes_on_histories(models)
 
     def listed(self, split: Split) -> dict[str, Ranking]:
         """Call it first, so that bad lists are refused before any training."""

@@ -53,7 +53,7 @@ class GivenTest:
                 "The later events have no item in common with the model. Check that they write "
                 "ids as its log did, and that their user and item columns are not exchanged."
             )
-        log, test = _joined(log, with_kinds(test, kind_column))
+        log, test = joined(log, with_kinds(test, kind_column))
         trained_on = _rows_of_the_log(log, test)
         if 2 * np.count_nonzero(trained_on) > len(test):
             raise InputError(
@@ -71,12 +71,12 @@ class GivenTest:
             if len(test) and "user" not in test.origin.roles:
                 raise InputError(
                     "--test names no user, so its events continue no history of the log. Give it "
-                    "a column of users, or leave out --test and name a --split."
+                    "a column of users or, if it holds new sessions, give --split every-prefix."
                 )
         if not len(test):
             raise InputError("--test has no event." + _left_out(test))
         known = log
-        log, test = _joined(log, test if isinstance(source, Log) else test.compact())
+        log, test = joined(log, test if isinstance(source, Log) else test.compact())
         _check_overlap(known, test)
         trained_on = _rows_of_the_log(log, test)
         if 2 * np.count_nonzero(trained_on) > len(test):
@@ -155,7 +155,8 @@ def _check_overlap(log: Log, numbered: Log) -> None:
             )
 
 
-def _joined(log: Log, test: Log) -> tuple[Log, Log]:
+def joined(log: Log, test: Log) -> tuple[Log, Log]:
+    """Both in one numbering, whose users and items are their union."""
     numbered = align(test, log)
     attributes = numbered.item_attributes
     if test.item_attributes.width:  # which also describe the items that only the test has

@@ -156,6 +156,13 @@ class Ranks:
         value = (gains[last] - gains[first]) / self.tied / gains[np.minimum(counts, k)]
         return Observations(self.user, value, 1 / counts)
 
+    def reciprocal_rank(self, k: int) -> Observations:
+        """E[1 / p if p ≤ k], whose mean is MRR where each request has one link."""
+        k = min(k, int(self.candidates.max(initial=1)))
+        sums = np.append(0, np.cumsum(1 / np.arange(1, k + 1)))
+        first, last = np.minimum(self.greater, k), np.minimum(self.greater + self.tied, k)
+        return Observations(self.user, (sums[last] - sums[first]) / self.tied)
+
     def hits(self, k: int) -> Float64s:
         """Each link's chance of being among its user's first k."""
         return np.clip(k - self.greater.astype(np.int64), 0, self.tied) / self.tied

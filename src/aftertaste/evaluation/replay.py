@@ -19,7 +19,14 @@ from aftertaste.evaluation.evaluator import Evaluator
 from aftertaste.evaluation.metrics import Ranks, band
 from aftertaste.evaluation.named_methods import POPULARITY
 from aftertaste.evaluation.saved_models import SavedModels
-from aftertaste.evaluation.served import ListOptions, Rankings, Served, catalogue
+from aftertaste.evaluation.served import (
+    ListOptions,
+    Rankings,
+    Served,
+    catalogue,
+    notes_on_histories,
+    trained,
+)
 from aftertaste.holdout.holdout import Holdout, HoldoutPlan
 from aftertaste.holdout.splits import Rule, Split, history_order, linking_events, scored_events
 from aftertaste.holdout.targets import kind_column, target_items, with_kinds
@@ -33,8 +40,7 @@ from aftertaste.log.columns import Columns
 from aftertaste.log.histories import Histories, session_hashes
 from aftertaste.log.links import Links, first_events
 from aftertaste.log.log import DAY, SECOND, Log
-from aftertaste.recommenders.methods import resolve
-from aftertaste.recommenders.ranking.engine import UNLISTED, Fitted, Ranking
+from aftertaste.recommenders.ranking.engine import UNLISTED, Ranking
 from aftertaste.results.wording import counted, listed
 from aftertaste.runtime.arrays import Bools, Int32s, Int64s, starts_of
 from aftertaste.runtime.errors import Unsupported
@@ -162,7 +168,7 @@ class Replay:
         for task in self.splits.keys() - {self.task, "new-visitor"}:
             listed[task] = {x: y.places(self.splits[task], k) for x, y in evaluator.lists.items()}
         models = self._trained(evaluator)
-        notes = list(_notes_on_histories(models))
+        notes = list(notes_on_histories(models))
         found = {}
         for task, split in self.splits.items():
             assert split.requests is not None
@@ -194,11 +200,7 @@ class Replay:
 
     def _trained(self, evaluator: Evaluator) -> dict[str, Served]:
         split = self.splits[self.task]
-        popularity, items = Fitted.train(resolve(POPULARITY), split.train), catalogue(split.train)
-        models = {
-            each.name: Served(Fitted.train(each, split.train), popularity, items, split.repeats)
-            for each in evaluator.methods
-        }
+        models = trained(evaluator.methods, split)
         return models | ({} if evaluator.saved is None else evaluator.saved.served(split.repeats))
 
     def _accuracy(
@@ -320,8 +322,3 @@ def _losses(
     rows = table({"method": x} | y.columns("loss") for x, y in zip(fresh, losses, strict=True))
     bands = [band("ndcg", each["ndcg"].mean()) for each in fresh.values()]
     return rows.hstack(verdicts(losses, bands, alpha))
-
-
-def _notes_on_histories(models: Mapping[str, Served]) -> Iterator[str]:
-    if names := [name for name, each in models.items() if not each.takes_histories]:
-        yield f"Given no user's new events, for want of score_histories: {listed(names)}."

@@ -48,6 +48,8 @@ class Scorecard:
             observed |= {"personalisation": lists.personalisation(), "novelty": lists.novelty()}
             by_user |= {prefix + metric: values for metric, values in observed.items()}
             of_catalogue |= {prefix + "coverage": lists.coverage(), prefix + "gini": lists.gini()}
+        if split.requests is not None and split.requests.updated is None:  # every prefix
+            by_user["mrr"] = ranks.reciprocal_rank(k)
         by_user["niche_share"] = lists.share()
         by_user["hot_ranking_score"] = ranks.among(classes["hot"]).ranking_score()
         degrees = {

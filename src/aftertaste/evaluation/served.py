@@ -6,7 +6,7 @@ item that the user has rated too low is *barred*. A target that cannot be listed
 ranks last.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,14 +14,17 @@ from numpy.typing import ArrayLike
 
 from aftertaste.evaluation.metrics import candidates_in_group
 from aftertaste.holdout.requests import Requests
+from aftertaste.holdout.splits import Split
 from aftertaste.log.grouping import count, expand
 from aftertaste.log.histories import Histories
 from aftertaste.log.links import Links
 from aftertaste.log.log import Log
 from aftertaste.reading.alignment import align
+from aftertaste.recommenders.methods import Method, resolve
 from aftertaste.recommenders.protocol import HistoryRecommender, Recommender
 from aftertaste.recommenders.ranking.engine import UNLISTED, Fitted, Ranking
 from aftertaste.recommenders.ranking.scorers import BuiltIn
+from aftertaste.results.wording import listed
 from aftertaste.runtime.arrays import Bools, Int32s, Int64s, blocks_of, ranges, starts_of
 from aftertaste.serving.records import user_after_user
 
@@ -60,6 +63,19 @@ class Served:
             return None
         popularity = self.popularity.updated(log) or self.popularity
         return replace(self, fitted=fitted, popularity=popularity, items=items)
+
+
+def trained(methods: Sequence[Method], split: Split) -> dict[str, Served]:
+    popularity, items = Fitted.train(resolve("popularity"), split.train), catalogue(split.train)
+    return {
+        each.name: Served(Fitted.train(each, split.train), popularity, items, split.repeats)
+        for each in methods
+    }
+
+
+def notes_on_histories(models: Mapping[str, Served]) -> Iterator[str]:
+    if names := [name for name, each in models.items() if not each.takes_histories]:
+        yield f"Given no user's new events, for want of score_histories: {listed(names)}."
 
 
 def catalogue(log: Log) -> Int32s:

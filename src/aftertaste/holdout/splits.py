@@ -109,6 +109,8 @@ def split_log(log: Log, rule: Rule, *, seed: int = 0, bare: bool = False) -> Spl
     linking = linking_events(log, rule.min_rating)
     scored = linking & target_events(log, rule.target)
     histories = None
+    if rule.split == "every-prefix":
+        raise Unsupported("Only evaluate can ask at every prefix. Use another --split.")
     if rule.split == "random":
         random = generator(seed, "split")
         withheld = cuts.at_random(log, scored, rule.probe_share, random, repeats=rule.repeats)

@@ -26,13 +26,16 @@ TaskName = Literal[
 LIVE_TASKS: tuple[TaskName, ...] = "next-visit", "within-visit", "new-visitor"
 
 # The option `--split` names a task by how the literature cuts a log for it.
-SplitName = Literal["replay", "random", "leave-last-out", "leave-last-session-out", "global-time"]
+SplitName = Literal[
+    "replay", "random", "leave-last-out", "leave-last-session-out", "global-time", "every-prefix"
+]
 TASK_OF_SPLIT: dict[str, TaskName] = {
     "replay": "live",
     "random": "held-out",
     "leave-last-out": "next-item",
     "leave-last-session-out": "next-visit",
     "global-time": "next-period",
+    "every-prefix": "next-item",
 }
 
 

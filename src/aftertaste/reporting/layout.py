@@ -16,7 +16,7 @@ _MOST_ROWS = 200
 # The full tables are wider. They are in the result, its JSON and its export.
 _SHOWN_COLUMNS = {
     "evaluate": (
-        "method", "ranking_score", "niche_ranking_score", "ndcg", "precision", "recall",
+        "method", "ranking_score", "niche_ranking_score", "ndcg", "precision", "recall", "mrr",
         "personalisation", "novelty", "coverage",
     ),
     "attribute": ("method", "metric", "rung", "value", "low", "high"),

@@ -6,9 +6,10 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import aftertaste as at
+from aftertaste.log.visits import one_visit_each
 from aftertaste.patterns.taste import confounders, divisions, fading, matching, vectors
 from aftertaste.patterns.taste.residuals import Residuals
-from aftertaste.patterns.taste.split import LONGEST, Parts, SplitHistories, one_visit_each
+from aftertaste.patterns.taste.split import LONGEST, Parts, SplitHistories
 from benchmarks.mechanisms import MECHANISMS
 from tests.logs import make_log, small_logs
 from tests.naive import taste as naive

@@ -24,7 +24,7 @@ from aftertaste.log.histories import Ties
 from aftertaste.log.links import repeat_share
 from aftertaste.log.log import Log
 from aftertaste.log.sampling import MOST_COMPARISON_EVENTS, sample_log
-from aftertaste.patterns.taste.split import one_visit_each
+from aftertaste.log.visits import one_visit_each
 from aftertaste.reading.clauses import clauses
 from aftertaste.reading.read import LogLike
 from aftertaste.reading.recipes import command_words

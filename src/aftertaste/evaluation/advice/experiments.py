@@ -9,7 +9,7 @@ from aftertaste.holdout.targets import Target, kind_column, target_events, targe
 from aftertaste.holdout.tasks import TaskName
 from aftertaste.log.histories import Histories, Ties
 from aftertaste.log.log import Log
-from aftertaste.patterns.taste.split import one_visit_each
+from aftertaste.log.visits import one_visit_each
 from aftertaste.runtime.arrays import UInt64s
 
 HELD_SHARE = 0.2  # of the events

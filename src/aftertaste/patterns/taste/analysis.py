@@ -24,6 +24,7 @@ from aftertaste.inference.verdicts import ALPHA, ROBUST_SHARE
 from aftertaste.log.grouping import count
 from aftertaste.log.log import Log
 from aftertaste.log.sampling import sample_users
+from aftertaste.log.visits import why_one_visit
 from aftertaste.patterns.taste import divisions
 from aftertaste.patterns.taste.decision import TABLE
 from aftertaste.patterns.taste.fading import SHORTEST_GAP
@@ -33,7 +34,6 @@ from aftertaste.patterns.taste.split import (
     LONGEST,
     Parts,
     SplitHistories,
-    why_one_visit,
 )
 from aftertaste.patterns.taste.table import FEWEST_USERS, Rates, tabulate
 from aftertaste.runtime.arrays import Int32s, Int64s

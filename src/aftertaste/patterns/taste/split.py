@@ -12,7 +12,6 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from aftertaste.log import names
 from aftertaste.log.grouping import count, expand
 from aftertaste.log.histories import Histories
 from aftertaste.log.log import HOUR, Log
@@ -24,7 +23,6 @@ LONGEST = 1000  # choices of one user that are read, so that a robot costs and w
 # Where under this share of users have a second visit, a pause is likely a break inside one, and a
 # visit ends only overnight. Conventions, against anonymous sessions that some users interrupt.
 FEW_RETURN, _LONG_GAP = 0.25, 12 * HOUR
-_VISIT_SIZE = 5  # distinct items; the anonymous sessions of Diginetica have a median of fewer
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,23 +148,6 @@ class Parts:
         middle = start + histories.lengths // 2
         first, last = np.maximum(middle - most, start), np.minimum(middle + most, stop)
         return cls(np.arange(histories.n_users), first, middle, middle, last)
-
-
-def one_visit_each(log: Log) -> bool:
-    """Whether each history may be a single visit, so that nothing in it can be called lasting."""
-    return why_one_visit(log, log.links.user_degrees) is not None
-
-
-def why_one_visit(log: Log, distinct_items: Int64s) -> str | None:
-    """The table's `reason`, if the user's column is named as a session's, or if the log marks no
-    visits and its histories are as short as one. `distinct_items` has one entry a user."""
-    if names.rank(log.origin.roles.get("user", ""), "session") is not None:
-        return "one-visit"
-    lengths = distinct_items[distinct_items > 1]
-    if log.order == "time" or log.session_column is not None or not len(lengths):
-        return None
-    by_user, by_choice = np.median(lengths), np.median(np.repeat(lengths, lengths))
-    return "like-one-visit" if by_user < _VISIT_SIZE and by_choice < 2 * _VISIT_SIZE else None
 
 
 def equal_groups(labels: Int64s, size: int) -> Int64s:

@@ -13,6 +13,7 @@ from aftertaste.log.clock import coarse, time_span
 from aftertaste.log.histories import VISIT_GAP, Histories, Ties
 from aftertaste.log.log import Log
 from aftertaste.log.sampling import MOST_TRAINING_EVENTS, sample_log
+from aftertaste.log.visits import one_visit_each
 from aftertaste.recommenders.auto import learning
 from aftertaste.recommenders.auto.families import (
     FittingPlan,
@@ -172,9 +173,10 @@ class Auto(BuiltIn):
     ) -> dict[TaskName, Stages]:
         """The weights of both stages, for each task that has enough requests to hold out."""
         most = plan.budget.validation_requests
-        found = validation_holdouts(
-            histories, task, most, wanted=wanted, repeats=plan.repeats, seed=self.seed
-        )
+        split = self.task.split
+        sessions = split == "every-prefix" or (split is None and one_visit_each(histories.log))
+        options = {"repeats": plan.repeats, "sessions": sessions and task == "next-item"}
+        found = validation_holdouts(histories, task, most, wanted=wanted, seed=self.seed, **options)
         holdouts = [x for x in found.values() if len(x) >= _FEWEST_REQUESTS and len(x.training)]
         if not holdouts:
             return {}
@@ -241,4 +243,4 @@ def _peak_bytes(histories: Histories, budget: Budget) -> float:
     """Roughly: dense operators, sparse ones, the ranker's examples, and copies of the events."""
     side, size = min(budget.dense_items, histories.n_items), len(histories)
     entries = min(budget.entries, 40 * size, histories.n_items**2)
-    return 24 * side**2 + 100 * entries + 6e4 * min(budget.ranker_examples, size / 20) + 100 * size
+    return 24 * side**2 + 100 * entries + 8e4 * min(budget.ranker_examples, size / 20) + 100 * size

@@ -27,7 +27,7 @@ from aftertaste.runtime.jit import kernel
 
 _RIDGES = (3000.0, 300.0, 30.0)  # tried in turn, on columns of unit variance
 _SCALED_ON = 400  # examples, from which the scales, centres and stretches come
-_GATED = 16  # columns whose weights vary
+_GATED = 48  # columns whose weights vary
 _GATES = 4
 _FEWEST_FOR_GATES = 2000  # examples
 _HELD_BACK = 0.2  # the share of the examples that chooses the ridge, and checks the ranker

@@ -28,11 +28,14 @@ def validation_holdouts(
     *,
     wanted: Bools | None,
     repeats: bool,
+    sessions: bool,
     seed: int,
 ) -> dict[TaskName, Holdout]:
     """One for the task or, if it is `live`, one for each of `LIVE_TASKS` from the same cut.
 
-    Each has at most `most` requests. Where users are many, the others lose no event.
+    Each has at most `most` requests. Where users are many, the others lose no event. With
+    `sessions`, those users lose all but their first, since a site is asked at every step of a
+    session that it was not trained on.
     """
     random, users = generator(seed, "validation"), np.count_nonzero(histories.lengths)
     steps = len(histories) - 1
@@ -48,6 +51,9 @@ def validation_holdouts(
         repeats=repeats,
         seed=seed,
     )
+    if sessions:
+        share = min(_HELD_SHARE, most / max(len(histories) - int(users), 1))
+        plan = replace(plan, last=len(histories), users=random.random(histories.n_users) < share)
 
     def cut(task: TaskName) -> Holdout:
         most = int(plan.most * _SHARES.get(task, 1))

@@ -11,6 +11,7 @@ from aftertaste.results.result import Row
 _HELD_OUT = {
     "leave-last-out": "each user's last event",
     "leave-last-session-out": "each user's last session",
+    "every-prefix": "each step of the held-out sessions",
     "global-time": "the latest {probe_share:.0%} of events",
     "random": "a random {probe_share:.0%} of the data",
     "given": "a given test set",
