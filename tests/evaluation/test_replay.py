@@ -86,6 +86,7 @@ def model():
         ("auto", {}, 0.02),
     ],
 )
+@pytest.mark.usefixtures("every_family")  # or auto would be a best-seller list, full of ties
 def test_it_agrees_with_a_literal_replay(method, options, tolerance, monkeypatch):
     monkeypatch.setattr(served, "_BLOCK_EVENTS", 300)
     model = at.train(EARLY, method, **options)

@@ -11,6 +11,7 @@ from scipy.stats import poisson
 import aftertaste as at
 from aftertaste.recommenders.auto import learning, logit, ranker
 from aftertaste.recommenders.operators.lifts import Lifts
+from benchmarks.mechanisms import MECHANISMS
 from benchmarks.mechanisms.mixtures import ONBOARDING, Mixture
 from tests.naive import signals as naive
 from tests.recommenders.test_auto import examples_from
@@ -56,6 +57,13 @@ def test_a_ranker_with_nothing_to_add_is_left_out():
 def test_a_model_keeps_only_the_families_that_its_log_supports(mixture):
     model = at.train(mixture.simulate(15_000, 3)[0])._contents.fitted.model
     assert set(model.trained.families) == {"popularity", *mixture.planted}
+
+
+@pytest.mark.parametrize(("name", "steps"), [("baskets", ["visit"]), ("replays", ["repeats"])])
+def test_the_visits_own_items_are_credited_to_the_right_behaviour(name, steps):
+    """A basket holds no item twice, and a replay is the last item again."""
+    advice = at.advise(MECHANISMS[name].log(events=20_000, seed=1))
+    assert list(advice.decisions["build"].about[1:]) == steps
 
 
 def test_popularity_follows_the_stage_of_a_history():

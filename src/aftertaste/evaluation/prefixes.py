@@ -108,7 +108,7 @@ def _in_order(log: Log, rule: Rule, seed: int) -> Int32s:
 
 
 def _asking(train: Log, histories: Histories, stop: Int64s, rows: Int32s, rule: Rule) -> Split:
-    """A request before each position `stop`. `rows` are the test's that `histories` were made of."""
+    """A request before each position `stop`. `histories` were made of the test's `rows`."""
     requests = Requests.after(histories, histories.user[stop], stop, in_visit=True)
     targets = Links(np.arange(len(stop) + 1), histories.item[stop], train.n_items)
     sources = rows[histories.rows[stop]]

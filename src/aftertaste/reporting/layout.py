@@ -16,7 +16,7 @@ _MOST_ROWS = 200
 # The full tables are wider. They are in the result, its JSON and its export.
 _SHOWN_COLUMNS = {
     "evaluate": (
-        "method", "ranking_score", "niche_ranking_score", "ndcg", "precision", "recall", "mrr",
+        "method", "ranking_score", "niche_ranking_score", "ndcg", "precision", "recall",
         "personalisation", "novelty", "coverage",
     ),
     "attribute": ("method", "metric", "rung", "value", "low", "high"),
@@ -48,6 +48,7 @@ def summary_table(result: Result) -> TextTable | None:
     if (shown := _SHOWN_COLUMNS.get(result.kind)) and set(shown) <= set(summary.columns):
         if result.kind == "evaluate" and len(result.settings["cutoffs"]) > 1:
             shown = ("method", "ranking_score", "^ndcg@.*$", "^recall@.*$")
+        shown += ("^mrr$",)  # if there is one
         if "segment" in summary:  # for which `evaluate` has no metrics of diversity
             shown = (shown[0], "segment", *shown[1 : 6 if result.kind == "evaluate" else None])
         return text_table(summary.select(shown))

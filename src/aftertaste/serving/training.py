@@ -136,12 +136,14 @@ def train(
             if type(model) is Popularity:
                 degrees = best_sellers["degrees"]
                 model.degrees = np.pad(degrees, (0, log.n_items - len(degrees)))
+        if isinstance(fitted.model, Auto):
+            notes += fitted.model.notes
         contents = storage.Contents(
             chosen,
             fitted,
             popularity,
             replace(records, events=records.bare(events)),
-            sample.outline,
+            {**sample.outline, "items": events.n_items},
             tuple(notes),
         )
         return Model(contents)

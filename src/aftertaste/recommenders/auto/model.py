@@ -1,5 +1,6 @@
 """The method `auto`: training it, and giving it new events."""
 
+from collections.abc import Iterator
 from copy import copy
 from dataclasses import dataclass, replace
 
@@ -74,6 +75,7 @@ class Auto(BuiltIn):
         self.task = Task()
         self._kind_column: str | None = None  # a saved model's events have their kinds already
         self._asked: AutoScorer | None = None
+        self.notes: list[str] = []  # on its training
 
     def set_task(self, task: Task) -> None:
         self.task = task
@@ -104,6 +106,8 @@ class Auto(BuiltIn):
             stages[each] = learned.get(each) or learning.untrained(signals, names, plan.budget)
         setting = task, clock, visits, _ending(histories), plan.repeats
         self.trained = Trained(families, stages, log.links.item_degrees, *setting)
+        if "content" in self.names and log.item_attributes.width:
+            self.notes = list(_notes_on_content(plan, used="content" in families))
 
     def updated(self, log: Log) -> "Auto":
         """The weights stay, and each family takes the new events in its own way."""
@@ -205,6 +209,13 @@ class Auto(BuiltIn):
     def _histories(self, log: Log, task: TaskName) -> Histories:
         ties: Ties = "random" if self.task.ties == "random" else "file"
         return Histories.of_every_event(self._as_it_reads(log, task), ties=ties, seed=self.seed)
+
+
+def _notes_on_content(plan: FittingPlan, used: bool) -> Iterator[str]:
+    for column, why in ({} if plan.content is None else plan.content.left_out).items():
+        yield f"The attribute {column!r} is not used as content, since {why}."
+    if not used:
+        yield "The items' attributes showed no gain, so items without events come last."
 
 
 def _alike(old: Log, new: Log) -> bool:
