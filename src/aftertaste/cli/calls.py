@@ -5,7 +5,7 @@ import os
 import sys
 from collections import Counter
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
@@ -38,6 +38,7 @@ class Call:
     reading: dict[str, Any]
     output: str | None
     inputs: list[str]
+    written: list[str] = field(default_factory=list)  # by the command itself, and not as a result
 
     def scan(self, file: str, in_parts: bool = False) -> Scan:
         if file == "demo" and not Path(file).exists() and not self.reading:
@@ -125,7 +126,7 @@ def _execute(
         result = function(call, *files)
         if "title" in shown:
             result = result.noting(title=shown["title"])
-        if output and saves:
+        if output and saves and output not in call.written:
             result.save(output, show_users=shown.get("show_users", False))
         if "export" in shown:
             result.export(shown["export"], **formats)

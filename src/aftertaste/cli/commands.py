@@ -109,7 +109,7 @@ def update(
 @command(
     app,
     "method k users histories now candidates exclude at_most explain repeats min_rating ties "
-    "paper seed",
+    "paper seed in_parts",
 )
 def recommend(call: Call, file: LogOrModel) -> "Result":
     """Each user's top-K list, from a log or from a trained model."""

@@ -9,6 +9,7 @@ from aftertaste.cli.calls import Call
 from aftertaste.log.names import find
 from aftertaste.reading.clauses import clauses
 from aftertaste.reading.options import ReadOptions, Scan
+from aftertaste.reading.scanning import is_large
 from aftertaste.recommenders.methods import resolve
 from aftertaste.results.result import Result
 from aftertaste.runtime.errors import InputError
@@ -24,6 +25,7 @@ _OF_EVENTS = (
     "user", "rating", "time", "session", "unrated", "time_format", "time_unit", "file_order",
     "where", "drop_repeats",
 )  # fmt: skip
+_OF_TRAINING = ("method", "min_rating", "ties", "paper", "seed")
 
 
 def train(call: Call, file: str) -> Result:
@@ -71,6 +73,15 @@ def _saved(model: Model, path: str, anonymous: bool) -> Result:
 
 def recommend(call: Call, file: str) -> Result:
     model, options = _request(call, file)
+    histories, in_parts = options.get("histories"), options.pop("in_parts", False)
+    if model and histories and "users" not in options and _is_parquet(call.output):
+        given = replace(options.pop("histories"), in_parts=in_parts)
+        if options.keys().isdisjoint(_OF_TRAINING) and (in_parts or is_large(given)):
+            call.written.append(cast(str, call.output))
+            return model.write_lists(cast(str, call.output), given, **options)
+        options["histories"] = histories
+    if in_parts:
+        raise InputError("--in-parts is for a trained model, --histories and -o FILE.parquet.")
     return at.recommend(model or call.read(file), **options)
 
 
@@ -106,6 +117,10 @@ def _request(call: Call, file: str) -> tuple[Model | None, dict[str, Any]]:
         chosen = {key: value for key, value in reading.items() if key in taken}
         options[name] = Scan(options[name], cast(ReadOptions, chosen))
     return model, options
+
+
+def _is_parquet(output: str | None) -> bool:
+    return output is not None and output.lower().endswith(".parquet")
 
 
 def _cap(text: str) -> tuple[str, int]:

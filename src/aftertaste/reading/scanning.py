@@ -15,7 +15,7 @@ import numpy as np
 
 from aftertaste.log.log import Log
 from aftertaste.log.names import listed, plain
-from aftertaste.log.source import InMemory, Source
+from aftertaste.log.source import BytesNeeded, InMemory, Source
 from aftertaste.reading.assembly import MOST_EVENTS
 from aftertaste.reading.options import ReadOptions, Scan, reusable
 from aftertaste.reading.plan import plan_reading
@@ -36,6 +36,7 @@ from aftertaste.runtime.scratch import remove_abandoned, scratch_folder
 
 EVENT_BYTES = 80  # at the peak of a report on a log in memory, and so of most analyses
 _START_UP_BYTES = 200e6  # Python and its libraries
+_PART_ROWS = 500_000
 _MOST_CELLS = 30_000_000  # of other columns, up to which all are kept
 
 
@@ -72,14 +73,14 @@ def opened(
     *,
     naming: object = "",
     whole_for: Mapping[str, object] | None = None,
-    event_bytes: float = EVENT_BYTES,
+    needs: BytesNeeded = lambda events, items: EVENT_BYTES * events,
 ) -> Iterator[Source]:
     """The log in memory if it fits, and else in temporary parts that last as long as the block.
 
     Args:
         naming: The values of the options that may name columns, which the parts must then keep.
         whole_for: Flags and their values. If one is set, the log is read whole, or refused.
-        event_bytes: What the analysis takes for each event of a log in memory.
+        needs: What the analysis takes with the log in memory.
     """
     if isinstance(log, Log | Source):
         yield InMemory(log) if isinstance(log, Log) else log
@@ -87,7 +88,7 @@ def opened(
     remove_abandoned()
     given = log if isinstance(log, Scan) else Scan(log, {})
     flags = {"--k-core": given.options.get("k_core"), **(whole_for or {})}
-    parquet = _input_in_parts(given, [flag for flag, value in flags.items() if value], event_bytes)
+    parquet = _input_in_parts(given, [flag for flag, value in flags.items() if value], needs)
     if parquet is None:
         yield InMemory(as_log(given))
         return
@@ -98,7 +99,7 @@ def opened(
         # What these tasks make is their files, which a checkpoint does not keep.
         with explained(given.source), using(replace(run, checkpoint=None)):
             regrouped = regroup(_noting_unread(parquet, columns), columns, scratch, _memory())
-        if not _fits(len(regrouped), event_bytes):
+        if not _fits(len(regrouped), needs):
             yield regrouped
         elif given.in_parts:
             yield replace(regrouped, most_events=len(regrouped))
@@ -108,7 +109,13 @@ def opened(
             yield InMemory(whole)
 
 
-def _input_in_parts(given: Scan, whole_for: list[str], event_bytes: float) -> ParquetInput | None:
+def is_large(given: Scan) -> bool:
+    """Whether it is Parquet with more rows than one part would have."""
+    with explained(given.source):
+        return sum(map(row_count, _parquet_files(given.source)[1].values())) > _PART_ROWS
+
+
+def _input_in_parts(given: Scan, whole_for: list[str], needs: BytesNeeded) -> ParquetInput | None:
     """The files to regroup by user, or None for a log to be read whole."""
     source, options = given.source, given.options
     with explained(source):
@@ -119,7 +126,7 @@ def _input_in_parts(given: Scan, whole_for: list[str], event_bytes: float) -> Pa
         for name, path in paths.items():
             with failures_named(name):
                 rows += row_count(path)
-        if not rows or (not given.in_parts and _fits(rows, event_bytes)):
+        if not rows or (not given.in_parts and _fits(rows, needs)):
             return None
         check_filters(options)
         located = locate(source, options)
@@ -141,7 +148,7 @@ def _input_in_parts(given: Scan, whole_for: list[str], event_bytes: float) -> Pa
             return ParquetInput(given, located, folder, merged, rows, table, plan)
         if not plan.filters:
             job = f"{whole_for[0]} needs the whole log at once. With {rows:,} rows, that"
-            require_memory(event_bytes * rows, job, f"leave out {whole_for[0]}")
+            require_memory(needs(rows, _items(rows)), job, f"leave out {whole_for[0]}")
         return None
 
 
@@ -163,8 +170,13 @@ def _memory() -> int:
     return min([run.memory_limit, *(run.cluster.memory_limits() if run.cluster else ())])
 
 
-def _fits(events: int, event_bytes: float) -> bool:
-    return events <= MOST_EVENTS and _START_UP_BYTES + event_bytes * events <= _memory()
+def _items(events: int) -> int:
+    """A guess, since nothing has been read."""
+    return events // 10
+
+
+def _fits(events: int, needs: BytesNeeded) -> bool:
+    return events <= MOST_EVENTS and _START_UP_BYTES + needs(events, _items(events)) <= _memory()
 
 
 def _kept_columns(parquet: ParquetInput, naming: str) -> list[str]:

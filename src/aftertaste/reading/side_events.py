@@ -23,7 +23,7 @@ from aftertaste.reading.columns.choices import meaning_of
 from aftertaste.reading.columns.clock import Clock
 from aftertaste.reading.columns.values import tidy
 from aftertaste.reading.events import read_events, with_origin
-from aftertaste.reading.options import ReadOptions
+from aftertaste.reading.options import ReadOptions, Scan
 from aftertaste.reading.plan import ReadingPlan, plan_reading
 from aftertaste.reading.read import check_ratings
 from aftertaste.reading.side_ids import item_column
@@ -67,6 +67,22 @@ def read_side_events(given: Any, log: Log, items: Index) -> Log:
     if names_nobody or table.rows_are_users:
         del roles["user"]
     return with_origin(events, name=side.origin.name, files=located.files, roles=roles)
+
+
+def side_scan(given: Any, log: Log, items: Index) -> Any:
+    """The source with the options that read it as `log` was, for a reader that works in parts."""
+    if isinstance(given, Log):
+        return given
+    side = SideInput(given, log, items, holds_events=True)
+    with explained(side.source):
+        if side.table is None:
+            raise InputError("It has no event.")
+        options = _options(side, side.table)
+        if options.get("user") == _NOBODY:
+            raise InputError("It names no user. Give it a column of users, as the log had.")
+    recipe = log.origin.recipe.options
+    times: Any = {x: recipe[x] for x in ("time_format", "time_unit", "file_order") if x in recipe}
+    return Scan(side.source, times | options, isinstance(given, Scan) and given.in_parts)
 
 
 def _options(side: SideInput, table: Table) -> ReadOptions:

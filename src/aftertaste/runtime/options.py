@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
+from math import ceil, floor, log10
 from pathlib import Path
 from threading import Event
 from typing import Any, TypedDict, Unpack
@@ -137,6 +138,9 @@ def _connect(scheduler: Any) -> AbstractContextManager[Any]:
 
 
 def _size(count: float) -> str:
+    """Rounded up, so that an estimate is enough as a limit."""
+    step = 1e8 if count >= 1e9 else 10 ** (floor(log10(max(count, 1))) - 2)
+    count = ceil(count / step - 1e-9) * step
     return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{count / 1e6:.3g} MB"
 
 

@@ -15,7 +15,7 @@ from aftertaste.runtime.options import require_memory
 from aftertaste.serving.askers import Askers
 from aftertaste.serving.caps import Caps
 
-_BYTES_PER_ROW = 150
+BYTES_PER_ROW = 150
 _MOST_PLACES = 2**22  # of the lists that are held at once while they grow
 _POOLED_CANDIDATES = 4000  # of the users who are ranked together, each among all of them
 
@@ -45,7 +45,7 @@ class Lister:
     def lists(self, fitted: Fitted, popularity: Fitted | None) -> Lists:
         """Without `popularity`, a list ends with the last item that the model reaches."""
         users, linked = self.askers.users, self.askers.linked
-        require_memory(_BYTES_PER_ROW * self.k * len(users), "Listing", "ask for fewer lists")
+        require_memory(BYTES_PER_ROW * self.k * len(users), "Listing", "ask for fewer lists")
         if self.askers.barred is None and self.caps is None and self.candidates is None:
             ranked = self._ranked(fitted, popularity, users, linked, self.among, self.k)
         else:

@@ -128,6 +128,48 @@ class Model:
             _warn(offer.notes)
             return self._answer(k, users, histories, now, offer, repeats, explain)[0]
 
+    def write_lists(
+        self,
+        path: str | Path,
+        histories: Any,
+        k: int = 10,
+        *,
+        now: Time = None,
+        candidates: Any = None,
+        exclude: Any = None,
+        where: Where | None = None,
+        at_most: Mapping[str, int] | None = None,
+        repeats: bool | None = None,
+        explain: bool = False,
+        **run: Unpack[RunOptions],
+    ) -> Result:
+        """Write the lists of every user of a log to Parquet, with only a part of either in memory.
+
+        Args:
+            path: It gets the table of `recommend`, with users in no particular order.
+            histories: A log, or anything that `read` takes. Parquet need not fit in memory.
+            k, now, candidates, exclude, where, at_most, repeats, explain: As for `recommend`.
+
+        Returns:
+            A result with one row: the numbers of `users`, of `rows`, of those that are `popular`
+            stand-ins, and of the events on items that are `unknown` to the model.
+
+        Example:
+            >>> log = at.planted(users=50, items=30, events=500)
+            >>> at.train(log, "hybrid").write_lists("lists.parquet", log, 3).summary["rows"].item()
+            150
+        """
+        from aftertaste.serving.streaming import Listing  # which imports the readers of parts
+
+        check_count("-k", k)
+        with running(**run):
+            records = self._contents.records
+            offer = Offer.of(records, candidates, exclude, where, at_most)
+            time_of(now, records.events)  # which refuses a bad one before anything is read
+            counts = Listing(self, k, now, offer, repeats, explain).write(histories, path)
+        options = {"k": k, "explain": explain, "repeats": self._repeats(repeats)}
+        return self._result("recommend", pl.DataFrame([counts]), options, list(offer.notes))
+
     def similar(
         self,
         items: Any = None,

@@ -1,6 +1,7 @@
 """`train`, `load_model` and `recommend`."""
 
 from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from os import PathLike
@@ -23,6 +24,8 @@ from aftertaste.log.histories import Ties
 from aftertaste.log.links import repeat_share
 from aftertaste.log.log import Log
 from aftertaste.log.names import is_event_type
+from aftertaste.log.sampling import MOST_TRAINING_EVENTS
+from aftertaste.log.source import Source
 from aftertaste.log.summaries import merge
 from aftertaste.reading.attributes import Attributes
 from aftertaste.reading.clauses import clauses
@@ -31,16 +34,17 @@ from aftertaste.reading.item_columns import with_item_columns
 from aftertaste.reading.options import Where
 from aftertaste.reading.read import LogLike, as_log
 from aftertaste.reading.scanning import opened
-from aftertaste.recommenders.auto.model import Auto
+from aftertaste.recommenders.auto.model import Auto, peak_bytes
+from aftertaste.recommenders.budget import Budget
 from aftertaste.recommenders.methods import Method, MethodLike, resolve
 from aftertaste.recommenders.models.popularity import Popularity
-from aftertaste.recommenders.protocol import COMMON_REPEATS
+from aftertaste.recommenders.protocol import COMMON_REPEATS, Recommender
 from aftertaste.recommenders.ranking.engine import Fitted
 from aftertaste.results.archive import starts_as_zip
 from aftertaste.results.result import Result
 from aftertaste.runtime.arrays import Arrays, Bools
 from aftertaste.runtime.errors import InputError, Unsupported, check_choice, check_count
-from aftertaste.runtime.options import RunOptions, hold_memory, running
+from aftertaste.runtime.options import RunOptions, hold_memory, require_memory, running
 from aftertaste.runtime.paths import expand_home
 from aftertaste.serving import storage
 from aftertaste.serving.inputs import Ids, Time
@@ -50,7 +54,7 @@ from aftertaste.serving.settings import Settings
 from aftertaste.simulation.model import PreferenceModel
 from aftertaste.simulation.model_files import open_model
 
-_EVENT_BYTES = 210  # as `advise` takes, which trains the same signals as `auto`
+_EVENT_BYTES = 110  # in the log's copies
 _COPIES = 3  # of the log: as given, in order, and user after user
 _OUTSIDE = (
     "It has the histories of those users only: for any other, give their events with --histories. "
@@ -98,19 +102,25 @@ def train(
         >>> at.train(at.planted(users=50, items=30, events=500), "hybrid")
         <Model hybrid: 50 users, 30 items>
     """
-    with running(**run):
+    with running(**run), ExitStack() as stack:
         check_choice("--ties", ties, get_args(Ties))
         check_count("--seed", seed, least=0)
         if split is not None:
             check_choice("--split", split, get_args(SplitName))
         chosen, split = resolve(method), None if split == "replay" else split
-        with opened(log, naming=target, event_bytes=_EVENT_BYTES) as source:
-            sample = source.sample(seed, every_item=True)
-            log, threshold = sample.log, sample.log.link_threshold(min_rating, paper)
-            counting = partial(_item_degrees, threshold)
-            best_sellers = merge(source.map(counting, "Counting") if sample.note else ())
-        hold_memory(_COPIES * log.nbytes, f"Training on {len(log):,} events")
-        notes = [f"{note} {_OUTSIDE}" for note in sample.notes("The model learned from")]
+        needs = partial(_needed_bytes, isinstance(chosen.build(), Auto))
+        source = stack.enter_context(opened(log, naming=target, needs=needs))
+        sample = source.sample(seed, needs=needs, every_item=True)
+        log, threshold = sample.log, sample.log.link_threshold(min_rating, paper)
+        job = f"Training on {len(log):,} events"
+        if isinstance(chosen.build(), Auto):  # all at once, so that one refusal has the whole sum
+            learning = peak_bytes(min(len(log), MOST_TRAINING_EVENTS), log.n_items, Budget())
+            require_memory(_COPIES * log.nbytes + learning, job)
+        hold_memory(_COPIES * log.nbytes, job)
+        opening = "The model learned from"
+        if isinstance(chosen.build(), Auto):
+            opening = "The model has counted every event. Its weights were learned from"
+        notes = [f"{note} {_OUTSIDE}" for note in sample.notes(opening)]
         if isinstance(auto := chosen.build(), Auto) and "content" in auto.names:
             log = _with_new_items(log, notes)
         events = user_after_user(in_history_order(with_item_columns(log), ties, seed))
@@ -132,10 +142,8 @@ def train(
         kinds = kind_column(linking, wanted)
         records = Records(events, settings, clock_of(events), events.whole_days, kinds, offered)
         fitted, popularity = (Fitted.train(x, linking) for x in (chosen, resolve("popularity")))
-        for model in (fitted.model, popularity.model) if best_sellers else ():
-            if type(model) is Popularity:
-                degrees = best_sellers["degrees"]
-                model.degrees = np.pad(degrees, (0, log.n_items - len(degrees)))
+        if sample.note:
+            _count_everybody(source, threshold, fitted.model, popularity.model)
         if isinstance(fitted.model, Auto):
             notes += fitted.model.notes
         contents = storage.Contents(
@@ -229,6 +237,21 @@ def recommend(
 def is_model_file(source: object) -> TypeGuard[str | PathLike[str]]:
     """Whether this names a trained model, and not a log."""
     return isinstance(source, str | PathLike) and storage.holds_model(expand_home(source))
+
+
+def _needed_bytes(is_auto: bool, events: int, items: int) -> float:
+    learning = peak_bytes(events, items, Budget()) if is_auto else 100 * events
+    return _EVENT_BYTES * events + learning
+
+
+def _count_everybody(source: Source, threshold: float | None, *models: Recommender) -> None:
+    """For those of the models, which were fitted on a sample, that can."""
+    degrees = merge(source.map(partial(_item_degrees, threshold), "Counting"))["degrees"]
+    for model in models:
+        if type(model) is Popularity:
+            model.degrees = np.pad(degrees, (0, len(model.degrees) - len(degrees)))
+        elif isinstance(model, Auto):
+            model.count_all(source, threshold)
 
 
 def _with_new_items(log: Log, notes: list[str]) -> Log:

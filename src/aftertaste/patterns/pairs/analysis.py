@@ -90,7 +90,8 @@ def pairs(
     if top is not None:
         check_count("--top", top, least=2)
     whole_for = {"--relation users": relation == "users"}
-    with running(**run), opened(log, whole_for=whole_for, event_bytes=EVENT_BYTES) as source:
+    reading = opened(log, whole_for=whole_for, needs=lambda events, items: EVENT_BYTES * events)
+    with running(**run), reading as source:
         ids = source.ids
         if top is None and source.n_parts > 1 and ids.n_items > _MOST_IN_MATRIX:
             top = _MOST_IN_MATRIX

@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 from copy import copy
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
+import polars as pl
 
 from aftertaste.holdout.holdout import Holdout
 from aftertaste.holdout.requests import Requests
@@ -14,6 +16,7 @@ from aftertaste.log.clock import coarse, time_span
 from aftertaste.log.histories import VISIT_GAP, Histories, Ties
 from aftertaste.log.log import Log
 from aftertaste.log.sampling import MOST_TRAINING_EVENTS, sample_log
+from aftertaste.log.source import InMemory, Source
 from aftertaste.log.visits import one_visit_each
 from aftertaste.recommenders.auto import learning
 from aftertaste.recommenders.auto.families import (
@@ -26,6 +29,7 @@ from aftertaste.recommenders.auto.families import (
 from aftertaste.recommenders.auto.periods import Periods
 from aftertaste.recommenders.auto.scorer import AutoScorer
 from aftertaste.recommenders.auto.stages import Stages
+from aftertaste.recommenders.auto.totals import with_totals
 from aftertaste.recommenders.auto.trained import Trained
 from aftertaste.recommenders.auto.validation import validation_holdouts
 from aftertaste.recommenders.budget import Budget
@@ -90,7 +94,11 @@ class Auto(BuiltIn):
         plan = replace(
             self._plan(histories, visits), target_kinds=target_kinds(histories.log, wanted)
         ).with_content(histories)
-        require_memory(_peak_bytes(histories, plan.budget), "auto", "name a method such as hybrid")
+        require_memory(
+            peak_bytes(len(histories), histories.n_items, plan.budget),
+            "auto",
+            "name a method such as hybrid",
+        )
         learned = self._learn(histories, task, plan, wanted)
 
         # The model that serves is fitted on all events, for requests that come after them.
@@ -106,8 +114,27 @@ class Auto(BuiltIn):
             stages[each] = learned.get(each) or learning.untrained(signals, names, plan.budget)
         setting = task, clock, visits, _ending(histories), plan.repeats
         self.trained = Trained(families, stages, log.links.item_degrees, *setting)
+        if len(histories.log) < len(log):
+            self._count(histories, InMemory(log), None)
         if "content" in self.names and log.item_attributes.width:
             self.notes = list(_notes_on_content(plan, used="content" in families))
+
+    def count_all(self, source: Source, min_rating: float | None) -> None:
+        """Count every event of the log from which the one that it was fitted on is a sample."""
+        sample = sample_log(self.log, MOST_TRAINING_EVENTS, self.seed)
+        self._count(self._histories(sample, self.trained.task), source, min_rating)
+
+    def _count(self, sample: Histories, source: Source, min_rating: float | None) -> None:
+        reader = Auto(signals=self.signals, seed=self.seed)  # which travels without the model
+        reader.set_task(replace(self.task, target=None))
+        read = partial(reader._part, self.trained.task, min_rating, sample.log.item_ids)
+        plan = self._plan(sample, self.trained.visits)
+        self.trained = with_totals(self.trained, sample, source, plan, read)
+
+    def _part(
+        self, task: TaskName, min_rating: float | None, items: pl.Series, log: Log
+    ) -> Histories:
+        return self._histories(replace(log.rated_at_least(min_rating), item_ids=items), task)
 
     def updated(self, log: Log) -> "Auto":
         """The weights stay, and each family takes the new events in its own way."""
@@ -250,8 +277,8 @@ def _served_tasks(task: TaskName, histories: Histories) -> list[TaskName]:
     return [each for each in LIVE_TASKS if occurs.get(each, True)]
 
 
-def _peak_bytes(histories: Histories, budget: Budget) -> float:
+def peak_bytes(size: int, n_items: int, budget: Budget) -> float:
     """Roughly: dense operators, sparse ones, the ranker's examples, and copies of the events."""
-    side, size = min(budget.dense_items, histories.n_items), len(histories)
-    entries = min(budget.entries, 40 * size, histories.n_items**2)
+    side = min(budget.dense_items, n_items)
+    entries = min(budget.entries, 40 * size, n_items**2)
     return 24 * side**2 + 100 * entries + 8e4 * min(budget.ranker_examples, size / 20) + 100 * size

@@ -14,6 +14,7 @@ A fitted embedding is these arrays, beside those of its `Head`:
 The last three are tiled, and in half precision.
 """
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -24,7 +25,7 @@ from aftertaste.recommenders.operators.precision import narrow
 from aftertaste.recommenders.operators.rows import Profiles, SignalRows
 from aftertaste.recommenders.operators.simd import LANES, padded
 from aftertaste.recommenders.operators.tiles import UNWEIGHTED, check_narrow_tiles, multiply, tiled
-from aftertaste.runtime.arrays import Arrays, Bools, Float32s, Int32s, slices, starts_of
+from aftertaste.runtime.arrays import Arrays, Bools, Float32s, Float64s, Int32s, slices, starts_of
 from aftertaste.runtime.blas import serial_blas
 from aftertaste.runtime.linalg import singular_vectors
 
@@ -100,17 +101,29 @@ def folded_in(fitted: Arrays, matrix: "csr_array", head: Head, grown: Bools) -> 
     fresh = np.flatnonzero(grown[head.items] | (rows_before < 0))
     gram, moments = np.zeros((size, size)), np.zeros((len(fresh), size))
     with serial_blas():
-        for block in slices(matrix.shape[0], _BLOCK_ROWS):
-            part = matrix[block]
-            profiles = Profiles(
-                part.indptr.astype(np.int64), part.indices.astype(np.int32), part.data
-            )
-            points = np.ascontiguousarray(old.product(profiles, fitted["projection"])[:, :size])
+        for part, points in _points(fitted, matrix):
             gram += points.T @ points
             moments += part[:, head.items[fresh]].T @ points
         vectors = _vectors_at(fitted, rows_before)
         vectors[fresh] = moments @ np.linalg.pinv(gram, _NEGLIGIBLE, hermitian=True)
     return _arrays(head, vectors, "search" in fitted)
+
+
+def moments(fitted: Arrays, matrix: "csr_array") -> Float32s:
+    """XᵀXV, for the head's items."""
+    found = np.zeros((len(fitted["items"]), fitted["vectors"].shape[1]), np.float32)
+    for part, points in _points(fitted, matrix):
+        found += part[:, fitted["items"]].T @ points
+    return found
+
+
+def spanning(fitted: Arrays, moments: Float64s) -> Arrays:
+    """The embedding whose vectors are the left singular vectors of these."""
+    with serial_blas():
+        squares, axes = (each[..., ::-1] for each in np.linalg.eigh(moments.T @ moments))
+        lengths = np.sqrt(np.where(squares > _NEGLIGIBLE**2 * squares[0], squares, np.inf))
+        vectors = (moments @ (axes / lengths)).astype(np.float32)
+    return _arrays(Head.from_arrays(fitted), vectors, "search" in fitted)
 
 
 def rows(fitted: Arrays, profiles: Profiles) -> SignalRows:
@@ -164,6 +177,15 @@ def _arrays(head: Head, vectors: Float32s, searched: bool) -> Arrays:
         "projection": narrow(tiled(vectors)),
     }
     return fitted | ({"search": narrow(tiled(vectors[:, :_SEARCHED].T))} if searched else {})
+
+
+def _points(fitted: Arrays, matrix: "csr_array") -> Iterator[tuple["csr_array", Float32s]]:
+    """Blocks of X's rows, each with its XV."""
+    head, size = Head.from_arrays(fitted), int(fitted["dimensions"][0])
+    for block in slices(matrix.shape[0], _BLOCK_ROWS):
+        part = matrix[block]
+        profiles = Profiles(part.indptr.astype(np.int64), part.indices.astype(np.int32), part.data)
+        yield part, np.ascontiguousarray(head.product(profiles, fitted["projection"])[:, :size])
 
 
 def _vectors_at(fitted: Arrays, rows: Int32s) -> Float32s:

@@ -7,7 +7,7 @@ import numpy as np
 from aftertaste.recommenders.checks import check_array, require
 from aftertaste.recommenders.operators.rows import Profiles, SignalRows
 from aftertaste.recommenders.operators.tiles import multiply
-from aftertaste.runtime.arrays import Arrays, Float32s, Int32s, Int64s, UInt16s, starts_of
+from aftertaste.runtime.arrays import Arrays, Float32s, Float64s, Int32s, Int64s, UInt16s, starts_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,7 +16,7 @@ class Head:
     column: Int32s  # one an item of the catalogue: its place among `items`, or -1
 
     @classmethod
-    def most_popular(cls, counts: Int64s, size: int) -> "Head":
+    def most_popular(cls, counts: Int64s | Float64s, size: int) -> "Head":
         items = np.sort(np.argsort(-counts, kind="stable")[:size])
         column = np.full(len(counts), -1, np.int32)
         column[items] = np.arange(len(items))

@@ -6,7 +6,8 @@ the covariates are the history's weighted mean m, and |the candidate's level - m
 
 import numpy as np
 
-from aftertaste.log.grouping import expand
+from aftertaste.log.grouping import count, expand
+from aftertaste.log.histories import Histories
 from aftertaste.recommenders.checks import check_array
 from aftertaste.recommenders.operators.rows import Profiles
 from aftertaste.recommenders.signals.family import Features, Training
@@ -17,20 +18,37 @@ _PRIOR_RATINGS = 3  # at the log's mean, added to each item's own
 
 def levels(training: Training) -> Arrays:
     """Each item's log degree and, with ratings, its mean rating, as standard scores."""
-    histories = training.histories
-    degrees = histories.links.item_degrees
-    found = {"popularity": np.log(degrees + 0.5)}
+    counts = tally(training.histories)
+    return levels_of(counts, like=counts)
+
+
+def tally(histories: Histories) -> Arrays:
+    """Sums by item."""
+    n_items = histories.n_items
+    found: Arrays = {"degrees": histories.links.item_degrees}
+    found["events"] = count(histories.item, n_items)
     if histories.rating is not None:
         rated = ~np.isnan(histories.rating)
-        items, ratings = histories.item[rated], histories.rating[rated]
-        counts = np.bincount(items, minlength=histories.n_items) + _PRIOR_RATINGS
-        mean = ratings.sum() / max(len(ratings), 1)
-        found["quality"] = bin_sums(items, ratings - mean, histories.n_items) / counts
-    seen = degrees > 0
+        found["rated"] = count(histories.item[rated], n_items)
+        found["stars"] = bin_sums(histories.item[rated], histories.rating[rated], n_items)
+    return found
+
+
+def levels_of(counts: Arrays, like: Arrays) -> Arrays:
+    """From a `tally`. The mean and deviation are those of the items that another one has seen."""
+    usual = {name: level[like["degrees"] > 0] for name, level in _unscaled(like).items()}
     return {
-        name: ((level - level[seen].mean()) / max(level[seen].std(), 0.1)).astype(np.float32)
-        for name, level in found.items()
+        name: ((level - usual[name].mean()) / max(usual[name].std(), 0.1)).astype(np.float32)
+        for name, level in _unscaled(counts).items()
     }
+
+
+def _unscaled(counts: Arrays) -> Arrays:
+    found = {"popularity": np.log(counts["degrees"] + 0.5)}
+    if (rated := counts.get("rated")) is not None:
+        mean = counts["stars"].sum() / max(rated.sum(), 1)
+        found["quality"] = (counts["stars"] - mean * rated) / (rated + _PRIOR_RATINGS)
+    return found
 
 
 def features(fitted: Arrays, profiles: Profiles, candidates: Int32s) -> Features:

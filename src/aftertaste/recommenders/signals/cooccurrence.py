@@ -28,9 +28,18 @@ from aftertaste.recommenders.operators.ridge import ease_weights
 from aftertaste.recommenders.operators.rows import SignalRows
 from aftertaste.recommenders.operators.sparse import SparseOperator
 from aftertaste.recommenders.operators.tiles import check_narrow_tiles
-from aftertaste.recommenders.signals.family import Features, Training, prefixed, unprefixed
+from aftertaste.recommenders.signals.family import Features, Totals, Training, prefixed, unprefixed
 from aftertaste.recommenders.signals.recent_events import ItemSets
-from aftertaste.runtime.arrays import Arrays, Float32s, Int32s, Int64s, Out, bin_sums, lengths_of
+from aftertaste.runtime.arrays import (
+    Arrays,
+    Float32s,
+    Float64s,
+    Int32s,
+    Int64s,
+    Out,
+    bin_sums,
+    lengths_of,
+)
 from aftertaste.runtime.jit import kernel
 from aftertaste.runtime.streams import generator, shuffle_range, stream_key
 
@@ -57,7 +66,7 @@ def fit(links: Links, training: Training) -> Arrays:
     if budget.dense_items:
         head = Head.most_popular(degrees, budget.dense_items)
         fitted |= prefixed("ease", _ease(links, head, _THOROUGH_RIDGES if thorough else _RIDGES))
-    matrix = _normalised(links, damping)
+    matrix = _weighted(links, damping)
     head = Head.most_popular(degrees, budget.embedded_items)
     dimensions = int(np.clip(len(links) // _LINKS_A_DIMENSION, 32, budget.dimensions))
     random = generator(training.seed, "vectors")
@@ -74,10 +83,31 @@ def update(fitted: Arrays, links: Links, training: Training) -> Arrays:
     fitted = with_longer_catalogue(fitted, links.n_items) | pairs | {"damping": damping}
     embedding = unprefixed("vectors", fitted)
     size = max(training.budget.embedded_items, len(embedding["items"]))
-    head, matrix = Head.most_popular(links.item_degrees, size), _normalised(links, damping)
+    head, matrix = Head.most_popular(links.item_degrees, size), _weighted(links, damping)
     return fitted | prefixed(
         "vectors", embeddings.folded_in(embedding, matrix, head, training.grown)
     )
+
+
+def tally(fitted: Arrays, links: Links, training: Training, rarity: Float32s) -> Arrays:
+    """The embedding gets one step of subspace iteration, XᵀXV, which adds over baskets."""
+    matrix = _weighted(links, rarity)
+    moments = embeddings.moments(unprefixed("vectors", fitted), matrix)
+    sums = prefixed("pairs", pair_sums(links, training, rarity).arrays())
+    return sums | {
+        "degrees": links.item_degrees,
+        "moments": moments / rarity[fitted["vectors.items"], None],
+    }
+
+
+def totalled(fitted: Arrays, totals: Totals) -> Arrays:
+    """EASE stays the sample's, whose most popular items have many events."""
+    sums, embedding = totals.sums, unprefixed("vectors", fitted)
+    pairs = normalised(_pairs(sums), sums["degrees"])
+    damping = power(np.maximum(sums["degrees"], sums["degrees"] > 0), -0.5).astype(np.float32)
+    moments = sums["moments"] * power(sums["degrees"], -0.5)[embedding["items"], None]
+    vectors = prefixed("vectors", embeddings.spanning(embedding, moments))
+    return prefixed("pairs", pairs.arrays()) | vectors | {"damping": damping}
 
 
 def recounted(
@@ -93,6 +123,13 @@ def count(links: Links, training: Training, apart: Int32s | None = None) -> Spar
 
     Two links with the same value in `apart` make no pair.
     """
+    damping = power(links.item_degrees, -0.5).astype(np.float32)
+    return normalised(pair_sums(links, training, damping, apart), links.item_degrees)
+
+
+def pair_sums(
+    links: Links, training: Training, priority: Float32s, apart: Int32s | None = None
+) -> SparseOperator:
     sizes = np.maximum(links.user_degrees, 2).astype(np.float64)
     window = int(min(max(training.budget.pairs / 2 / len(links), _NARROWEST), sizes.max()))
     # A window over shuffled items samples a large basket's pairs, and the weights make up for it.
@@ -100,17 +137,20 @@ def count(links: Links, training: Training, apart: Int32s | None = None) -> Spar
     _shuffle_rows(stream_key(training.seed, "pairs"), links.starts, shuffled)
     missed = np.maximum(sizes - window, 1)
     scale = 1 / (1 - missed * (missed - 1) / (sizes * (sizes - 1)))
-    damping = power(links.item_degrees, -0.5).astype(np.float32)
-    sums = count_pairs_with(
+    return count_pairs_with(
         training.grown,
         links.starts,
         links.items[shuffled],
         by_offset=np.ones((2 * window + 1, 3), np.float32),
         by_sequence=(scale[:, None] * sizes[:, None] ** [-0.5, -1.0, 0.0]).astype(np.float32),
-        priority=damping,
+        priority=priority,
         budget=training.budget,
         apart=None if apart is None else apart[shuffled],
     )
+
+
+def normalised(sums: SparseOperator, degrees: Int64s | Float64s) -> SparseOperator:
+    damping = power(degrees, -0.5).astype(np.float32)
     both = np.repeat(damping, lengths_of(sums.indptr)) * damping[sums.items]
     cosine, diffusion, plain = sums.values.T
     channels = diffusion * both, cosine * both, (cosine * both) ** 2, np.log1p(plain)
@@ -168,7 +208,7 @@ def check(fitted: Arrays, n_items: int) -> None:
             check_narrow_tiles(tiles, len(head), len(head))
 
 
-def _normalised(links: Links, damping: Float32s) -> "csr_array":
+def _weighted(links: Links, damping: Float32s) -> "csr_array":
     matrix = links.matrix()
     matrix.data *= power(links.user_degrees, -0.5)[links.users()] * damping[links.items]
     return matrix

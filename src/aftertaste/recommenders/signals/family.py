@@ -17,7 +17,7 @@ from aftertaste.log.histories import Histories
 from aftertaste.recommenders.budget import Budget
 from aftertaste.recommenders.operators.rows import SignalRows
 from aftertaste.recommenders.signals.recent_events import RecentEvents
-from aftertaste.runtime.arrays import Arrays, Bools, Int32s, UInt64s
+from aftertaste.runtime.arrays import Arrays, Bools, Float64s, Int32s, UInt64s
 
 if TYPE_CHECKING:
     from aftertaste.recommenders.operators.content import ItemContent
@@ -47,6 +47,18 @@ class Training:
 
 
 @dataclass(frozen=True, eq=False)
+class Totals:
+    """Sums over all parts of a log, scaled down to the size of the sample that was fitted on."""
+
+    sums: Arrays  # of the family's own `tally`
+    degrees: Float64s  # these two have one entry an item
+    events: Float64s
+    levels: Arrays  # as `closeness.levels` has them
+    budget: Budget
+    seed: int
+
+
+@dataclass(frozen=True, eq=False)
 class Features:
     """Named arrays that broadcast to requests × candidates, or are requests × any × candidates.
 
@@ -71,6 +83,10 @@ class Family(Protocol):
 
     When a model takes new events, each family is fitted again, unless it has a quicker
     `update(fitted, training)`. The catalogue may have grown at its end by then.
+
+    Where it was fitted on a sample, it keeps those arrays, unless it has `totalled(fitted, totals)`
+    to replace some. `tally(fitted, training, rarity)` gives that its sums over one part of the log.
+    Sparse sums are nested under a name that ends in "pairs". `rarity` is their priority.
     """
 
     def fit(self, training: Training) -> Arrays:

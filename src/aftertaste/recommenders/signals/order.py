@@ -20,6 +20,7 @@ import numpy as np
 
 from aftertaste.log.grouping import count
 from aftertaste.log.histories import Histories
+from aftertaste.recommenders.budget import Budget
 from aftertaste.recommenders.operators import embeddings
 from aftertaste.recommenders.operators.degrees import power
 from aftertaste.recommenders.operators.head import Head, with_longer_catalogue
@@ -31,9 +32,9 @@ from aftertaste.recommenders.operators.rows import Profiles, SignalRows
 from aftertaste.recommenders.operators.sparse import SparseOperator, row_widths
 from aftertaste.recommenders.operators.tiles import check_narrow_tiles
 from aftertaste.recommenders.signals import closeness
-from aftertaste.recommenders.signals.family import Features, Training, prefixed, unprefixed
+from aftertaste.recommenders.signals.family import Features, Totals, Training, prefixed, unprefixed
 from aftertaste.recommenders.signals.recent_events import RecentEvents
-from aftertaste.runtime.arrays import Arrays, Int32s, Int64s, ranges, starts_of
+from aftertaste.runtime.arrays import Arrays, Float32s, Float64s, Int32s, Int64s, ranges, starts_of
 from aftertaste.runtime.streams import generator
 
 _WINDOW = 20  # the most steps between the two events of a pair
@@ -63,6 +64,17 @@ def update(fitted: Arrays, training: Training) -> Arrays:
     if unprefixed("next", fitted):  # the first format has none
         fitted |= _next_lifts(histories)
     return fitted | prefixed("levels", training.once(closeness.levels))
+
+
+def tally(fitted: Arrays, training: Training, rarity: Float32s) -> Arrays:
+    return prefixed("pairs", _pair_sums(training, rarity).arrays())
+
+
+def totalled(fitted: Arrays, totals: Totals) -> Arrays:
+    """The ridge regression and the lifts stay the sample's."""
+    pairs = _normalised(_pairs(totals.sums), totals.events)
+    found = prefixed("pairs", pairs.arrays()) | prefixed("levels", totals.levels)
+    return found | _embeddings(totals.budget, totals.seed, totals.events, pairs)
 
 
 def rows(fitted: Arrays, recent: RecentEvents) -> dict[str, SignalRows]:
@@ -128,7 +140,9 @@ def _operators(training: Training) -> Arrays:
     histories = training.histories
     counts = count(histories.item, histories.n_items)
     pairs = _transitions(training, counts)
-    fitted = prefixed("pairs", pairs.arrays()) | _embeddings(training, counts, pairs)
+    fitted = prefixed("pairs", pairs.arrays()) | _embeddings(
+        training.budget, training.seed, counts, pairs
+    )
     fitted |= prefixed("levels", training.once(closeness.levels))
     fitted |= _next_lifts(histories)
     if training.budget.dense_items:
@@ -145,6 +159,10 @@ def _next_lifts(histories: Histories) -> Arrays:
 
 
 def _transitions(training: Training, counts: Int64s) -> SparseOperator:
+    return _normalised(_pair_sums(training, power(counts, -0.4).astype(np.float32)), counts)
+
+
+def _pair_sums(training: Training, priority: Float32s) -> SparseOperator:
     histories, offsets = training.histories, np.arange(-_WINDOW, _WINDOW + 1)
     fading = np.abs(offsets).clip(1) ** -0.8
     channels = [
@@ -155,26 +173,30 @@ def _transitions(training: Training, counts: Int64s) -> SparseOperator:
         offsets == -1,
         np.ones(len(offsets)),
     ]
-    source, target = (power(counts, exponent).astype(np.float32) for exponent in (-0.6, -0.4))
-    sums = count_pairs_with(
+    return count_pairs_with(
         training.grown,
         histories.starts,
         histories.item,
         by_offset=np.stack(channels, axis=1).astype(np.float32),
         by_sequence=np.ones((histories.n_users, len(channels)), np.float32),
-        priority=target,
+        priority=priority,
         budget=training.budget,
     )
+
+
+def _normalised(sums: SparseOperator, counts: Int64s | Float64s) -> SparseOperator:
+    source, target = (power(counts, exponent).astype(np.float32) for exponent in (-0.6, -0.4))
     both = np.repeat(source, np.diff(sums.indptr)) * target[sums.items]
     values = np.hstack([sums.values * both[:, None], np.log1p(3 * sums.values[:, :2])])
     return replace(sums, values=narrow(values))
 
 
-def _embeddings(training: Training, counts: Int64s, pairs: SparseOperator) -> Arrays:
+def _embeddings(
+    budget: Budget, seed: int, counts: Int64s | Float64s, pairs: SparseOperator
+) -> Arrays:
     """There are two, so each gets half the budget's entries and dimensions."""
     from scipy.sparse import csr_array
 
-    budget = training.budget
     widths = row_widths(np.diff(pairs.indptr), budget.entries / 2)
     kept, shape = ranges(pairs.indptr[:-1], widths), (len(counts), len(counts))
     near, after, logs = (
@@ -185,7 +207,7 @@ def _embeddings(training: Training, counts: Int64s, pairs: SparseOperator) -> Ar
     logs.data *= np.repeat(damping, widths) * damping[logs.indices]
     head = Head.most_popular(counts, budget.embedded_items)
     dimensions = int(np.clip(counts.sum() // _EVENTS_A_DIMENSION, 32, budget.dimensions // 2))
-    random = generator(training.seed, "vectors")
+    random = generator(seed, "vectors")
     fitted: Arrays = {}
     for name, matrix in zip(_EMBEDDINGS, (near, logs), strict=True):
         embedding = embeddings.fit(matrix, head, dimensions, random, after, searched=matrix is near)

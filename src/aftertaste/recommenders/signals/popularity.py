@@ -15,9 +15,17 @@ from aftertaste.recommenders.checks import check_array
 from aftertaste.recommenders.operators.lifts import Lifts
 from aftertaste.recommenders.operators.rows import SignalRows
 from aftertaste.recommenders.signals import closeness
-from aftertaste.recommenders.signals.family import Features, Training, prefixed, unprefixed
+from aftertaste.recommenders.signals.family import Features, Totals, Training, prefixed, unprefixed
 from aftertaste.recommenders.signals.recent_events import RecentEvents
-from aftertaste.runtime.arrays import Arrays, Float32s, Int32s, lengths_of, starts_of
+from aftertaste.runtime.arrays import (
+    Arrays,
+    Float32s,
+    Float64s,
+    Int32s,
+    Int64s,
+    lengths_of,
+    starts_of,
+)
 
 _LENGTHS = np.unique(np.round(2 ** (np.arange(17) / 2)))  # at which a stage ends, from 1 to 256
 _STAGES = len(_LENGTHS) + 1  # of a first visit; later visits have as many again
@@ -39,6 +47,10 @@ def fit(training: Training) -> Arrays:
 def update(fitted: Arrays, training: Training) -> Arrays:
     """The lifts stay as they are."""
     return fitted | _counts(training)
+
+
+def totalled(fitted: Arrays, totals: Totals) -> Arrays:
+    return totals.levels | _of_counts(totals.degrees, totals.events, "events a user" in fitted)
 
 
 def rows(fitted: Arrays, recent: RecentEvents) -> dict[str, SignalRows]:
@@ -88,9 +100,10 @@ def activity(recent: RecentEvents) -> Float32s:
 
 def _counts(training: Training) -> Arrays:
     histories = training.histories
-    degrees = histories.links.item_degrees
-    fitted = training.once(closeness.levels) | {"unseen": degrees == 0}
-    if training.repeats:
-        counts = count(histories.item, histories.n_items)
-        fitted["events a user"] = np.log((counts + 1) / (degrees + 1))
-    return fitted
+    counts = histories.links.item_degrees, count(histories.item, histories.n_items)
+    return training.once(closeness.levels) | _of_counts(*counts, training.repeats)
+
+
+def _of_counts(degrees: Int64s | Float64s, events: Int64s | Float64s, repeats: bool) -> Arrays:
+    again: Arrays = {"events a user": np.log((events + 1) / (degrees + 1))} if repeats else {}
+    return again | {"unseen": degrees == 0}

@@ -9,12 +9,22 @@ share of its users who chose it more than once, shrunk towards the log's.
 import numpy as np
 
 from aftertaste.log.grouping import count
+from aftertaste.log.histories import Histories
 from aftertaste.log.log import HOUR
 from aftertaste.recommenders.checks import check_array
 from aftertaste.recommenders.operators.rows import SignalRows
-from aftertaste.recommenders.signals.family import Features, Training
+from aftertaste.recommenders.signals.family import Features, Totals, Training
 from aftertaste.recommenders.signals.recent_events import RecentEvents
-from aftertaste.runtime.arrays import Arrays, Float64s, Int32s, bin_sums, lengths_of, starts_of
+from aftertaste.runtime.arrays import (
+    Arrays,
+    Float32s,
+    Float64s,
+    Int32s,
+    Int64s,
+    bin_sums,
+    lengths_of,
+    starts_of,
+)
 
 _DECAYS = (0.5, 0.8, 0.93, 0.98)  # from one visit to the one before
 _PRIOR_USERS = 5  # who return as often as everybody, added to an item's own
@@ -23,11 +33,9 @@ _PRIOR_USERS = 5  # who return as often as everybody, added to an item's own
 def fit(training: Training) -> Arrays:
     if not training.repeats:
         return {}
-    histories, links = training.histories, training.histories.links
-    again = count(links.find(histories.user, histories.item), len(links)) > 1
-    returned = bin_sums(links.items, again, links.n_items) + _PRIOR_USERS * again.mean()
+    histories = training.histories
     return {
-        "return rate": (returned / (links.item_degrees + _PRIOR_USERS)).astype(np.float32),
+        "return rate": _return_rate(_returners(histories), histories.links.item_degrees),
         "ordered": np.array([histories.ordered]),
         "timed": np.array([histories.time is not None]),
         "by steps": np.array([histories.ordered]),
@@ -36,6 +44,14 @@ def fit(training: Training) -> Arrays:
 
 def update(fitted: Arrays, training: Training) -> Arrays:
     return fitted | {"return rate": fit(training)["return rate"]}
+
+
+def tally(fitted: Arrays, training: Training, rarity: Float32s) -> Arrays:
+    return {"returners": _returners(training.histories)}
+
+
+def totalled(fitted: Arrays, totals: Totals) -> Arrays:
+    return {"return rate": _return_rate(totals.sums["returners"], totals.degrees)}
 
 
 def rows(fitted: Arrays, recent: RecentEvents) -> dict[str, SignalRows]:
@@ -90,6 +106,17 @@ def check(fitted: Arrays, n_items: int) -> None:
     check_array(fitted["return rate"], np.float32, n_items)
     for flag in {"ordered", "timed"} | fitted.keys() & {"by steps"}:
         check_array(fitted[flag], np.bool_, 1)
+
+
+def _returners(histories: Histories) -> Float64s:
+    links = histories.links
+    again = count(links.find(histories.user, histories.item), len(links)) > 1
+    return bin_sums(links.items, again, links.n_items)
+
+
+def _return_rate(returners: Float64s, degrees: Int64s | Float64s) -> Float32s:
+    prior = _PRIOR_USERS * returners.sum() / degrees.sum()
+    return ((returners + prior) / (degrees + _PRIOR_USERS)).astype(np.float32)
 
 
 def _decayed_counts(recent: RecentEvents) -> dict[str, Float64s]:

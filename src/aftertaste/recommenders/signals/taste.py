@@ -20,9 +20,9 @@ from aftertaste.recommenders.operators.head import Head
 from aftertaste.recommenders.operators.rows import SignalRows
 from aftertaste.recommenders.operators.sparse import SparseOperator
 from aftertaste.recommenders.signals import closeness, cooccurrence
-from aftertaste.recommenders.signals.family import Features, Training, prefixed, unprefixed
+from aftertaste.recommenders.signals.family import Features, Totals, Training, prefixed, unprefixed
 from aftertaste.recommenders.signals.recent_events import RecentEvents
-from aftertaste.runtime.arrays import Arrays, Int32s, bin_sums
+from aftertaste.runtime.arrays import Arrays, Float32s, Int32s, bin_sums
 from aftertaste.runtime.streams import generator
 
 _SEARCHED = 512  # entries of a row that generate candidates
@@ -53,6 +53,23 @@ def update(fitted: Arrays, training: Training) -> Arrays:
         pairs = cooccurrence.recounted(pairs, _choices(histories), training, histories.visit)
         fitted |= prefixed("across", pairs.arrays())
     return fitted | prefixed("levels", training.once(closeness.levels))
+
+
+def tally(fitted: Arrays, training: Training, rarity: Float32s) -> Arrays:
+    histories = training.histories
+    counts = cooccurrence.tally(fitted, histories.links, training, rarity)
+    if unprefixed("across", fitted):
+        across = cooccurrence.pair_sums(_choices(histories), training, rarity, histories.visit)
+        counts |= prefixed("across pairs", across.arrays())
+    return counts
+
+
+def totalled(fitted: Arrays, totals: Totals) -> Arrays:
+    found = cooccurrence.totalled(fitted, totals) | prefixed("levels", totals.levels)
+    if across := unprefixed("across pairs", totals.sums):
+        pairs = cooccurrence.normalised(SparseOperator.from_arrays(across), totals.events)
+        found |= prefixed("across", pairs.arrays())
+    return found
 
 
 def _groups(training: Training) -> Arrays:

@@ -23,11 +23,12 @@ import numpy as np
 
 from aftertaste.log.clock import GRAIN, coarse, time_span
 from aftertaste.log.grouping import count, group
+from aftertaste.log.histories import Histories
 from aftertaste.log.log import DAY, HOUR
 from aftertaste.recommenders.checks import check_array, check_starts, require
 from aftertaste.recommenders.operators.lifts import Lifts
 from aftertaste.recommenders.operators.rows import SignalRows
-from aftertaste.recommenders.signals.family import Features, Training, prefixed, unprefixed
+from aftertaste.recommenders.signals.family import Features, Totals, Training, prefixed, unprefixed
 from aftertaste.recommenders.signals.recent_events import RecentEvents
 from aftertaste.runtime.arrays import (
     Arrays,
@@ -61,6 +62,33 @@ def update(fitted: Arrays, training: Training) -> Arrays:
     return fitted | _entries(training, fitted["rates"]) | lifts
 
 
+def tally(fitted: Arrays, training: Training, rarity: Float32s) -> Arrays:
+    """A model with a stream of single events keeps the sample's."""
+    if len(fitted["stream items"]) or (times := training.histories.time) is None:
+        return {}
+    dated, end = coarse(times, fitted["grain"].item()), fitted["times"][0] + 1
+    return {"counts": _folded(training.histories, dated, end, fitted["rates"])}
+
+
+def totalled(fitted: Arrays, totals: Totals) -> Arrays:
+    if (counts := totals.sums.get("counts")) is None:
+        return {}
+    return {
+        "counts": counts.astype(np.float32),
+        "leaders": _leaders(counts, totals.budget.trending),
+    }
+
+
+def _folded(events: Histories, dated: Int64s, end: int, rates: Float64s) -> Float64s:
+    """Items × half-lives: the counts just before `end`."""
+    ages, chosen = end - 1.0 - dated[dated < end], events.item[dated < end]
+    return np.stack([np.bincount(chosen, np.exp(-x * ages), events.n_items) for x in rates], axis=1)
+
+
+def _leaders(folded: Float64s, most: int) -> Int32s:
+    return np.unique(np.argsort(-folded[:, 1:3], axis=0, kind="stable")[:most]).astype(np.int32)
+
+
 def _entries(training: Training, rates: Float64s) -> Arrays:
     """Without later events, as in a model that can be saved anonymously, times are first rounded
     down to the `GRAIN`: a rare item's counts would give its events' times away.
@@ -73,9 +101,7 @@ def _entries(training: Training, rates: Float64s) -> Arrays:
     since = min(since, end)
     dated = coarse(timeline.time, grain)
     past = dated < since
-    ages, chosen = since - 1.0 - dated[past], timeline.item[past]
-    sums = [np.bincount(chosen, np.exp(-rate * ages), timeline.n_items) for rate in rates]
-    folded = np.stack(sums, axis=1)
+    folded = _folded(timeline, dated, since, rates)
 
     later = np.flatnonzero(~past & (dated < end))
     later = later[np.argsort(timeline.time[later], kind="stable")]
@@ -86,7 +112,6 @@ def _entries(training: Training, rates: Float64s) -> Arrays:
     _accumulate(indptr, times[by_item], rates, counts)
 
     searched = training.budget.trending
-    leaders = np.argsort(-folded[:, 1:3], axis=0, kind="stable")[:searched]
     lags = np.arange(searched) + np.geomspace(1, len(later) / 4 + 1, searched).astype(np.int64)
     return {
         "rates": rates,
@@ -95,7 +120,7 @@ def _entries(training: Training, rates: Float64s) -> Arrays:
         "indptr": indptr,
         "times": times[by_item],
         "counts": counts,
-        "leaders": np.unique(leaders).astype(np.int32),
+        "leaders": _leaders(folded, searched),
         "lags": lags,
         "stream times": timeline.time[later],
         "stream items": timeline.item[later],

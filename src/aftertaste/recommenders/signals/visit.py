@@ -12,9 +12,9 @@ from aftertaste.log.links import Links
 from aftertaste.recommenders.checks import check_array
 from aftertaste.recommenders.operators.rows import SignalRows
 from aftertaste.recommenders.signals import closeness, cooccurrence
-from aftertaste.recommenders.signals.family import Features, Training, prefixed, unprefixed
+from aftertaste.recommenders.signals.family import Features, Totals, Training, prefixed, unprefixed
 from aftertaste.recommenders.signals.recent_events import RecentEvents
-from aftertaste.runtime.arrays import Arrays, Int32s
+from aftertaste.runtime.arrays import Arrays, Float32s, Int32s
 
 
 def fit(training: Training) -> Arrays:
@@ -32,6 +32,14 @@ def fit(training: Training) -> Arrays:
 def update(fitted: Arrays, training: Training) -> Arrays:
     levels = prefixed("levels", training.once(closeness.levels))
     return cooccurrence.update(fitted, _baskets(training.histories), training) | levels
+
+
+def tally(fitted: Arrays, training: Training, rarity: Float32s) -> Arrays:
+    return cooccurrence.tally(fitted, _baskets(training.histories), training, rarity)
+
+
+def totalled(fitted: Arrays, totals: Totals) -> Arrays:
+    return cooccurrence.totalled(fitted, totals) | prefixed("levels", totals.levels)
 
 
 def _baskets(histories: Histories) -> Links:

@@ -11,6 +11,13 @@ from aftertaste.results.wording import counted
 
 def findings(result: Result) -> Iterator[Finding]:
     lists = result.summary
+    if "rows" in lists:  # they were written to a file, part by part
+        users, rows, popular, unknown = lists["users", "rows", "popular", "unknown"].row(0)
+        answer = f"Lists for {counted(users, 'user')}, by {result.settings['method']}."
+        answer += f" Best sellers stand in for {popular:,} of the {rows:,} entries." * bool(popular)
+        answer += f" Events on items that the model lacks: {unknown:,}." * bool(unknown)
+        yield Finding("What do the lists hold?", answer)
+        return
     if not len(lists):
         yield Finding("What do the lists hold?", "Nothing: no item is left to offer.")
         return
