@@ -390,7 +390,7 @@ def test_another_format_is_refused_as_what_it_is(tmp_path, write, cause):
             at.read(source, encoding="latin-1")
 
 
-@pytest.mark.parametrize("url", ["s3://b/*.parquet", "https://a.test/a.csv?b", Path("gs://b/a")])
+@pytest.mark.parametrize("url", ["hdfs://b/*.parquet", "https://a.test/a.csv", Path("gs://b/a")])
 def test_a_url_is_refused_as_one(either, url):
     with pytest.raises(at.InputError, match="It is a URL"):
         either(url)

@@ -63,7 +63,7 @@ class ParquetInput:
 
     scan: Scan
     located: Located
-    folder: Path  # that holds them
+    folder: Path  # that holds them; for those in a bucket, the temporary one
     merged: Merged  # reads any range of their rows
     rows: int
     table: Table  # their first rows, which the plan was made from
@@ -128,14 +128,13 @@ def regroup(parquet: ParquetInput, columns: Sequence[str], scratch: Scratch, mem
     named = {"name": name_of(parquet.scan.source), "paths": paths_of(parquet.scan.source, options)}
     ids = with_origin(ids, recipe=recipe_of(parquet.table, job.plan, options))
     ids = join_attributes(with_origin(ids, files=_inputs(parquet), **named), parquet.plan)
-    stamps = repr((parquet.located.files, stamps_of(parquet.located)))
     files = PartFiles(
         scratch,
         joined.numbers,
         replace(ids, user_ids=pl.Series("id", dtype=pl.String)),
         np.cumsum(joined.has_events, dtype=np.int32) - 1,
         tuple(each for each in parquet.plan.attributes if each.role == "user"),
-        (hashlib.sha256(stamps.encode()).digest(), job),
+        (_input_digest(parquet.located, scratch, joined.numbers), job),
     )
     return OnDisk(
         ids=ids,
@@ -148,6 +147,15 @@ def regroup(parquet: ParquetInput, columns: Sequence[str], scratch: Scratch, mem
         part_bytes=part_bytes / 2,  # its ids are numbers by now
         most_events=int(memory / (_SAMPLE_BYTES + 2 * other_bytes)),
     )
+
+
+def _input_digest(located: Located, scratch: Scratch, parts: Sequence[int]) -> bytes:
+    """Polars tells no size or time of a file in a bucket, so there the parts' content counts."""
+    digest = hashlib.sha256(repr((located.files, stamps_of(located))).encode())
+    for part in () if located.files else parts:
+        for content in "events", "users":
+            digest.update(part_file(scratch, part, content).read_bytes())
+    return digest.digest()
 
 
 def _inputs(parquet: ParquetInput) -> tuple[Path, ...]:

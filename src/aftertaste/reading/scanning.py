@@ -5,6 +5,7 @@ Parquet with one whole event a row can be regrouped. Anything else is read whole
 """
 
 import os
+import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -131,9 +132,10 @@ def _input_in_parts(given: Scan, whole_for: list[str], needs: BytesNeeded) -> Pa
         check_filters(options)
         located = locate(source, options)
         if listing is None:
-            folder, merged = paths[""].parent, merge([parquet_part(paths[""])], options)
+            folder, merged = Path(paths[""]).parent, merge([parquet_part(paths[""])], options)
         else:
-            folder, merged = listing.root, merge_parquet(listing, options)
+            folder = Path(tempfile.gettempdir()) if listing.address else listing.root
+            merged = merge_parquet(listing, options)
         table = parquet_table(merged, list(listing.notes()) if listing else ())
         if as_events(table, options) is not table:  # the rows do not say how many events there are
             if given.in_parts:
@@ -152,13 +154,13 @@ def _input_in_parts(given: Scan, whole_for: list[str], needs: BytesNeeded) -> Pa
         return None
 
 
-def _parquet_files(source: Any) -> tuple[Listing | None, dict[str, Path]]:
+def _parquet_files(source: Any) -> tuple[Listing | None, dict[str, Path | str]]:
     """The listing of a folder or pattern, and the files by their names in it, or one unnamed."""
     if not isinstance(source, str | os.PathLike):
         return None, {}
     if (listing := listing_of(source)) is not None:
         names = listing.formats if listing.has_parquet else ()
-        return listing, {name: listing.root / name for name in names}
+        return listing, {name: listing.path(name) for name in names}
     path = expand_home(source).absolute()
     is_parquet = path.is_file() and binary_format(first_bytes(path)) == PARQUET
     return None, {"": path} if is_parquet else {}

@@ -18,6 +18,13 @@ _UNREADABLE = (
     pl.exceptions.PanicException,
     *DAMAGE,
 )
+_FROM_A_BUCKET = re.compile(r"object.store error|Generic (S3|GCS) error")
+_REFUSED = "Access is refused. Check the credentials in the environment, and what they may read."
+_BY_STATUS = {
+    "401": _REFUSED,
+    "403": _REFUSED,
+    "404": "There is no such bucket, file or folder. Check the address.",
+}
 
 
 @contextmanager
@@ -27,6 +34,9 @@ def failures_named(name: str) -> Iterator[None]:
         try:
             yield
         except _UNREADABLE as error:
+            if _FROM_A_BUCKET.search(str(error)):
+                # A store's answer may quote the request's key and token, so none of it is kept.
+                raise InputError(_why_unreachable(status_of(error))) from None
             cause = getattr(error, "strerror", None) or str(error).partition("\n")[0].rstrip(".")
             if isinstance(error, UnicodeError) or re.search("invalid utf-?8", cause, re.IGNORECASE):
                 raise InputError(NOT_UTF8) from error
@@ -36,3 +46,15 @@ def failures_named(name: str) -> Iterator[None]:
             ) from error
     except InputError as error:
         raise (error.about(name) if name else error) from error.__cause__
+
+
+def status_of(error: BaseException) -> str:
+    """The HTTP status with which a bucket's store refused a request. Empty if it gave none."""
+    status = re.search(r"status code: (\d{3})", str(error))
+    return status[1] if status else ""
+
+
+def _why_unreachable(status: str) -> str:
+    cause = f"answered with the HTTP status {status}" if status else "could not be reached"
+    cure = "Check the network, and the credentials, region and endpoint in the environment."
+    return _BY_STATUS.get(status, f"The bucket {cause}. {cure}")

@@ -67,7 +67,7 @@ def merge_parquet(listing: Listing, options: ReadOptions) -> Merged:
     parts = []
     for name in listing.formats:
         with failures_named(name):
-            parts.append(parquet_part(listing.root / name, name))
+            parts.append(parquet_part(listing.path(name), name))
     return merge(parts, options)
 
 

@@ -32,6 +32,10 @@ class Listing:
     formats: dict[str, str | None] = field(default_factory=dict)
     unread: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))  # by reason
     linked_folders: list[Path] = field(default_factory=list)
+    address: str = ""  # in place of the root, for files in a bucket
+
+    def path(self, name: str) -> Path | str:
+        return self.address + name if self.address else self.root / name
 
     @property
     def has_parquet(self) -> bool:
@@ -58,7 +62,7 @@ def list_files(path: Path) -> Listing | None:
         return None
     listing = Listing(root, bool(pattern))
     committed = streamed(root)
-    for name in sorted(_walk(listing, pattern), key=_in_natural_order):
+    for name in sorted(_walk(listing, pattern), key=in_natural_order):
         with failures_named(name):
             start = first_bytes(root / name)
         if committed and Path(name).name not in committed:
@@ -70,7 +74,7 @@ def list_files(path: Path) -> Listing | None:
     return listing
 
 
-def _in_natural_order(name: str) -> str:
+def in_natural_order(name: str) -> str:
     return re.sub(r"\d+", lambda number: number[0].zfill(20), name)
 
 
@@ -107,7 +111,7 @@ def _walk(listing: Listing, pattern: Sequence[str]) -> Iterator[str]:
             if not matches(inner, pattern, is_folder=is_folder):
                 continue
             reason = _DEAD if entry.name in dead else why_no_part(entry.name, is_folder=is_folder)
-            if reason and not _is_asked_for(entry.name, pattern):
+            if reason and not is_asked_for(entry.name, pattern):
                 listing.unread[reason].append(entry.name)
             elif entry.is_symlink():
                 waiting.append((inner, os.path.realpath(entry), True))
@@ -115,6 +119,6 @@ def _walk(listing: Listing, pattern: Sequence[str]) -> Iterator[str]:
                 waiting.appendleft((inner, f"{real}{os.sep}{entry.name}", False))
 
 
-def _is_asked_for(name: str, pattern: Sequence[str]) -> bool:
+def is_asked_for(name: str, pattern: Sequence[str]) -> bool:
     """As in a shell, a pattern finds a hidden name if it spells out the first character."""
     return any(each[0] in "._" and fnmatch(name, each) for each in pattern)

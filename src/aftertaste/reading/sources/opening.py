@@ -2,7 +2,6 @@
 
 import io
 import os
-import re
 import zipfile
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
@@ -16,6 +15,7 @@ from aftertaste.reading.options import ReadOptions
 from aftertaste.reading.personal import without_users
 from aftertaste.reading.sources import datasets
 from aftertaste.reading.sources.benchmark_forms import is_netflix, netflix_table
+from aftertaste.reading.sources.buckets import list_objects
 from aftertaste.reading.sources.delimited import delimited_table
 from aftertaste.reading.sources.excel import excel_table
 from aftertaste.reading.sources.failures import failures_named
@@ -37,9 +37,8 @@ from aftertaste.reading.sources.text import Text
 from aftertaste.results.archive import refuse_other_kind
 from aftertaste.runtime.errors import InputError
 from aftertaste.runtime.options import require_memory
-from aftertaste.runtime.paths import RATINGS_FILE, expand_home
+from aftertaste.runtime.paths import RATINGS_FILE, expand_home, is_in_bucket, is_url, refuse_secret
 
-_URL = r"[A-Za-z][\w+.:-]+:/"  # `Path` makes one slash of two, and one letter is a drive
 _IN_A_WORKBOOK = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 
 
@@ -55,6 +54,7 @@ def name_of(source: Any) -> str:
     """Only a file's own name: reports get passed around, and its folders are nobody's business."""
     if not isinstance(source, str | os.PathLike):
         return "table"
+    refuse_secret(source)
     name = Path(os.path.abspath(source)).name  # noqa: PTH100 (a link keeps its own name)
     return without_users(name)
 
@@ -67,6 +67,8 @@ def explained(source: Any) -> AbstractContextManager[None]:
 def locate(source: Any, options: ReadOptions) -> Located:
     if not isinstance(source, str | os.PathLike):
         return Located(partial(frame_table, as_frame(source)))
+    if is_in_bucket(source) and (listing := listing_of(source)):
+        return Located(partial(_open_listed, listing, options))  # no output can replace these
     path = expand_home(source).absolute()
     if str(source) in datasets.CHECKSUMS and not path.exists():
         path = datasets.fetch(str(source)).absolute()
@@ -91,13 +93,14 @@ def locate(source: Any, options: ReadOptions) -> Located:
 
 
 def listing_of(source: str | os.PathLike[str]) -> Listing | None:
-    """The files to read, if the source is a folder or a pattern."""
-    if re.match(_URL, os.fspath(source)) and not os.path.lexists(source):
+    """The files to read, if the source is a folder or a pattern, or lies in a bucket."""
+    path = expand_home(source).absolute()
+    if is_url(source) and not is_in_bucket(source):
         raise InputError(
-            "It is a URL, and only files on this machine are read. Download the file or folder, "
-            "and give its path."
+            "It is a URL, and only those that start with `s3://` or `gs://`, given as text, are "
+            "read. Download the file or folder, and give its path."
         )
-    if (listing := list_files(expand_home(source).absolute())) is not None:
+    if listing := list_objects(source) if is_in_bucket(source) else list_files(path):
         choose_files(listing)
     return listing
 

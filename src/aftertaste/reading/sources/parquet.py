@@ -15,15 +15,18 @@ from aftertaste.reading.sources.table import (
     column_names,
     numbered,
 )
+from aftertaste.runtime.errors import InputError
 
 _MOST_DIGITS = 38  # of a decimal in Polars. BigQuery's BIGNUMERIC has 76.
 
+_Source = FileOrBytes | str  # text is an address in a bucket
 
-def row_count(source: FileOrBytes) -> int:
+
+def row_count(source: _Source) -> int:
     return _scan(source).select(pl.len()).collect().item()
 
 
-def parquet_part(source: FileOrBytes, name: str = "") -> Part:
+def parquet_part(source: _Source, name: str = "") -> Part:
     # The query is not kept: with their metadata, those of thousands of files would take gigabytes.
     query = _scan(source)
     schema, unreadable = _columns(tuple(query.collect_schema().items()))
@@ -57,7 +60,7 @@ def _is_too_wide(dtype: object) -> bool:
 
 
 def _batches(
-    source: FileOrBytes, columns: list[str], names: Sequence[str], rows: range | None
+    source: _Source, columns: list[str], names: Sequence[str], rows: range | None
 ) -> Iterator[Batch]:
     assert rows is not None
     query = _scan(source).slice(rows.start, len(rows))
@@ -66,6 +69,17 @@ def _batches(
     return numbered(frames, first=rows.start + 1)
 
 
-def _scan(source: FileOrBytes) -> pl.LazyFrame:
+def _scan(source: _Source) -> pl.LazyFrame:
     allow_any_time_zone()
-    return pl.scan_parquet(source, glob=False, hive_partitioning=False)
+    query = pl.scan_parquet(source, glob=False, hive_partitioning=False)
+    if isinstance(source, str):  # whose first bytes have not been seen
+        try:
+            query.collect_schema()
+        except pl.exceptions.ComputeError as error:
+            if "out of specification" not in str(error):
+                raise
+            raise InputError(
+                "It is not Parquet, or not whole, and only Parquet is read from a bucket. Pick "
+                "the parts with a pattern such as `**/*.parquet`, or copy it to this machine."
+            ) from error
+    return query
