@@ -1,14 +1,17 @@
 """Work on a Dask cluster on loopback, and on a log that does not fit. See docs/scale.md."""
 
 import argparse
+import tempfile
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
+from unittest.mock import patch
 
 import polars as pl
 import psutil
 
 import aftertaste as at
+from aftertaste.recommenders.auto.model import Auto
 from benchmarks.measuring import machine, own_peak
 from benchmarks.shapes import generate
 from benchmarks.tables import header, row
@@ -54,8 +57,11 @@ def days(folder, events, items):
             rows.write_parquet(Path(folder) / f"day={day}" / f"part-{piece}.parquet")
 
 
-def peaks(folder, analysis, workers, memory_limit, replicates, page):
-    """Each process's peak memory and CPU time, over one analysis of a folder."""
+def peaks(folder, analysis, workers, memory_limit, replicates, page, lists):
+    """Each process's peak memory and CPU time, over one analysis of a folder.
+
+    After `train`, it writes every user's list.
+    """
     options = {"memory_limit": memory_limit} | ({"replicates": replicates} if replicates else {})
     start = time.perf_counter()
     with ExitStack() as stack:
@@ -65,6 +71,9 @@ def peaks(folder, analysis, workers, memory_limit, replicates, page):
         result = getattr(at, analysis)(folder, **options)
         if analysis == "report":
             result.save(page)
+        if analysis == "train":
+            print(f"Trained in {time.perf_counter() - start:.0f} s", flush=True)
+            print(result.write_lists(lists, folder, **options))
         costs = client.run(_own_cost) if workers else {}
     about = (result.describe() if analysis == "train" else result).log
     print(*(f"{name}: {about.get(name)}" for name in ("events", "users", "items", "sample")))
@@ -77,6 +86,32 @@ def peaks(folder, analysis, workers, memory_limit, replicates, page):
         print(f"Workers restarted: {len(before.keys() - costs.keys())}.")
 
 
+def totals(file, memory_limit):
+    """NDCG@10 for each user's last event: trained in memory, in parts, and on the sample alone."""
+    events = at.read(file).to_frame([]).sample(fraction=1, shuffle=True, seed=0)
+    events = events.sort("time", maintain_order=True)
+    is_last = pl.col("user").is_last_distinct()
+    header("Route", "Events in the sample", "NDCG@10", "Seconds to train")
+    with tempfile.TemporaryDirectory() as folder:
+        events.remove(is_last).write_parquet(earlier := Path(folder) / "events.parquet")
+        parts = at.scan(earlier, in_parts=True)
+        for route, log, limit in (
+            ("in memory", earlier, None),
+            ("in parts", parts, None),
+            (f"in parts, within {memory_limit}", parts, memory_limit),
+            ("that sample alone", parts, memory_limit),
+        ):
+            start = time.perf_counter()
+            with patch.object(Auto, "count_all") if "alone" in route else nullcontext():
+                model = at.train(log, split="leave-last-out", memory_limit=limit)
+            seconds = time.perf_counter() - start
+            model.write_lists(lists := Path(folder) / "lists.parquet", earlier)
+            hits = pl.read_parquet(lists).join(events.filter(is_last), on=["user", "item"])
+            ndcg = (1 / (hits["rank"] + 1).log(2)).sum() / events["user"].n_unique()
+            sample = model.describe().log.get("sample", {}).get("events", "all")
+            row(route, sample, f"{ndcg:.4f}", f"{seconds:.0f}")
+
+
 def _own_cost():
     return own_peak(), sum(psutil.Process().cpu_times()[:2])
 
@@ -85,7 +120,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     jobs = parser.add_subparsers(required=True)
     parsers = {
-        job: jobs.add_parser(job.__name__, help=job.__doc__) for job in (workers, days, peaks)
+        job: jobs.add_parser(job.__name__, help=job.__doc__)
+        for job in (workers, days, peaks, totals)
     }
     for job, own in parsers.items():
         own.set_defaults(job=job)
@@ -100,6 +136,9 @@ if __name__ == "__main__":
     parsers[peaks].add_argument("--memory-limit", default="3GB")
     parsers[peaks].add_argument("--replicates", type=int)
     parsers[peaks].add_argument("--page", default="report.html")
+    parsers[peaks].add_argument("--lists", default="lists.parquet")
+    parsers[totals].add_argument("file")
+    parsers[totals].add_argument("--memory-limit", default="1GB")
     arguments = vars(parser.parse_args())
     print(f"{machine()}\n")
     arguments.pop("job")(**arguments)

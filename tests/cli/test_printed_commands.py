@@ -33,7 +33,7 @@ def same_lists(expected):
 def test_the_command_line_prints_its_own_options(events, shell):
     events.rename({"user": "who's"}).write_csv("my shop.csv")
     _, out, _ = shell("""aftertaste advise 'my shop.csv' --user "who's" --seed 3""")
-    assert "Build on repeats." in out
+    assert "Build a buy-again list." in out
     assert shell(out.splitlines()[-1])[0] == 0
     assert same_lists(at.train(at.read("my shop.csv", user="who's"), METHOD, seed=3))
 

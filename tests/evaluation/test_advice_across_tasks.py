@@ -52,4 +52,4 @@ def test_a_step_pays_in_a_segment_if_it_pays_on_one_task_of_two(monkeypatch):
         ("within-visit", "present"),
     ]
     assert sorted(result.tables["paying"].rows()) == [("0", "taste", False), ("1", "taste", True)]
-    assert "The gain from personal taste is shown in “1”." in " ".join(str(result).split())
+    assert "The gain from personal picks is shown in “1”." in " ".join(str(result).split())

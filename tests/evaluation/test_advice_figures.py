@@ -194,11 +194,11 @@ def test_each_gain_alone_and_last_on_one_base(log, monkeypatch):
         ("trends", 50, 50, 40), ("taste", 50, 60, 50), ("order", 0, 40, 0),
     ]  # fmt: skip
     text = " ".join(str(result).split())
-    assert "it pays to add trends (+25) and personal taste (+25); it is not worth adding" in text
-    assert "Alone, order would gain too, but other steps collect that." in text
+    assert "add a trending-now list (+25) and personal picks (+25); it is not worth adding" in text
+    assert "Alone, “what comes next” suggestions would gain too, but other steps collect" in text
     assert (
-        "That scores 100, where best-sellers score 50 and the full model 100: a gain of 43 to 57 "
-        "points, on 200 users."
+        "That scores 100 for accuracy, against 50 for best-sellers and 100 with everything built. "
+        "The gain is 43 to 57 points, with 95% confidence, measured on 200 of 200 users."
     ) in text
     assert result.decisions["build"].estimate == pytest.approx(0.5)
     assert "close-call" not in result.decisions
@@ -208,7 +208,7 @@ def test_each_gain_alone_and_last_on_one_base(log, monkeypatch):
 def test_a_set_near_the_five_per_cent_is_a_close_call(log, monkeypatch, served, verdict):
     result = chosen(monkeypatch, log, taste=served, taste_order=190)
     assert result.summary.filter(step="order")["verdict"].item() == verdict
-    assert "It is a close call whether to include order." in result.answers["answer"].item()
+    assert "a close call whether to include “what comes next”" in result.answers["answer"].item()
 
 
 def test_a_plain_rule_is_named_if_it_comes_as_close():
@@ -218,7 +218,7 @@ def test_a_plain_rule_is_named_if_it_comes_as_close():
     result = at.advise({"user": user, "item": item, "time": 10**9 + 86400 * day + user})
     assert result.decisions["build"].about == ("popularity", "repeats")
     assert result.decisions["rule"].about == ("decayed-buy-again",)
-    assert "No model is needed before a visit: a buy-again list" in result.answers["answer"].item()
+    assert "No model is needed before a visit: a count of" in result.answers["answer"].item()
 
 
 def test_where_repeats_dominate_new_items_get_their_own_advice(monkeypatch):
@@ -232,4 +232,4 @@ def test_where_repeats_dominate_new_items_get_their_own_advice(monkeypatch):
     assert result.tables["new_items"]["step", "value", "verdict"].rows() == [
         ("trends", 0, "negligible"), ("taste", 0.5, "present"),
     ]  # fmt: skip
-    assert "it pays to add personal taste (+100): each alone" in " ".join(str(result).split())
+    assert "it pays to add personal picks (+100): each alone" in " ".join(str(result).split())

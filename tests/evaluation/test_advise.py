@@ -13,7 +13,7 @@ from aftertaste.evaluation.advice.decision import decide_advice
 from aftertaste.evaluation.advice.experiments import experiments_of
 from aftertaste.evaluation.advice.models import STEPS
 from aftertaste.inference.decision import decided
-from aftertaste.reporting.findings.advise import STEP_NAMES, evidence, gain_label
+from aftertaste.reporting.findings.advise import STEP_NAMES, gain_label
 from benchmarks.calibration.ladder import advised_steps
 from benchmarks.mechanisms import MECHANISMS
 from benchmarks.mechanisms.mixtures import Mixture
@@ -159,7 +159,7 @@ def test_the_decision_follows_from_the_gains(result):
         {"baseline", "negligible"}
     )
     assert set(advised_model(build["advice"])[0]) == {"popularity", *paying}
-    odds = re.findall(r"([\d,]+)(?: \w+)? in ([\d,]+)", evidence(result))
+    odds = re.findall(r"([\d,]+)(?: \w+)? in ([\d,]+)", build["answer"].rpartition("list of")[2])
     shares = [int(a.replace(",", "")) / int(b.replace(",", "")) for a, b in odds]
     assert shares == sorted(set(shares), reverse=True)
     for share in shares:

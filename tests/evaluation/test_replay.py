@@ -39,6 +39,14 @@ def ndcg(listed, chosen):
     return discounts[: len(listed)] @ [x in chosen for x in listed] / discounts[: len(chosen)].sum()
 
 
+def ndcg_over_ties(whole_list, chosen):
+    """A list settles ties by lot, so this is its mean over all lots."""
+    discount = (pl.col("rank") <= 10) / (pl.col("rank") + 1).log(2)
+    shared = whole_list.with_columns(discount=discount.mean().over("score"))
+    ideal = 1 / np.log2(np.arange(min(len(chosen), 10)) + 2)
+    return shared.filter(pl.col("item").is_in(chosen))["discount"].sum() / ideal.sum()
+
+
 def literal_replay(model, updates=True):
     """Mean NDCG@10 before each returning user's visit."""
     least, repeats, found, known = (
@@ -55,8 +63,10 @@ def literal_replay(model, updates=True):
             own = set(liked.filter(now > TIME, user=user)["item"])
             if own and (chosen := set(items) - (set() if repeats else own)):
                 new = EVENTS.filter(known <= TIME, now > TIME, user=user)
-                lists = model.recommend(users=user, histories=new if len(new) else None, now=now)
-                found.append(ndcg(lists["item"], chosen))
+                lists = model.recommend(
+                    99, users=user, histories=new if len(new) else None, now=now
+                )
+                found.append(ndcg_over_ties(lists, chosen))
         if updates:
             model, known = model.update(EVENTS.filter(today)), day + DAY
     return np.mean(found), len(found)
@@ -82,8 +92,8 @@ def model():
     [
         ("hybrid", {}, 1e-9),
         ("recency", {"repeats": False, "min_rating": 3}, 1e-9),
-        ("decayed-buy-again(5)", {}, 0.02),  # a list settles ties, and ranks share them
-        ("auto", {}, 0.02),
+        ("decayed-buy-again(5)", {}, 0.02),  # whose lists end with best sellers
+        ("auto", {}, 1e-3),
     ],
 )
 @pytest.mark.usefixtures("every_family")  # or auto would be a best-seller list, full of ties

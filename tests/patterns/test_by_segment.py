@@ -12,6 +12,7 @@ from aftertaste.nulls.null import Data, Replicate
 from aftertaste.papers.memory import passes
 from aftertaste.papers.network.link_cycles import link_cycles
 from aftertaste.reporting.analyses import charts, findings
+from aftertaste.reporting.findings import segments
 from aftertaste.reporting.page import render_page
 from benchmarks.calibration.segments import in_halves, shortened
 from benchmarks.mechanisms import MECHANISMS
@@ -59,7 +60,9 @@ def test_memory_that_one_town_has_is_found_there():
     assert outliers(result) == ["south"]
     answer = result.answers.filter(question="segments").row(0, named=True)
     assert answer["verdict"] == "present"
-    assert answer["answer"].startswith("Yes. “south” stands out most, higher than the rest.")
+    assert answer["answer"].startswith(
+        "Yes. The likeness of consecutive choices in rating is higher in “south”"
+    )
     assert findings(result)[0] == findings(whole)[0]
     assert "split by town into 3 segments" in render_page(result)
 
@@ -71,7 +74,7 @@ def test_a_change_in_one_month_is_placed_in_time():
     expected = [parts[:, np.arange(1, LENGTH) // 10 == month].mean() for month in range(4)]
     assert segment_rows(result)["observed"].to_list() == pytest.approx(expected)
     assert outliers(result) == ["1970-03"]
-    assert "“1970-03” stands out most, lower" in result.answers["answer"][-1]
+    assert "is lower in “1970-03” than in the rest" in result.answers["answer"][-1]
     assert [chart.name for chart in charts(result)][-2:] == ["segments", "turnover"]
     assert at.plot(result, "segments").axes and at.plot(result, "turnover").axes
 
@@ -193,8 +196,8 @@ def test_memory_in_the_shorter_histories_is_still_found():
     result = at.memory(log, by="town", **QUICK | {"core": False, "replicates": 5})
     assert outliers(result, statistic="order", series="rating") == ["south"]
     assert "south" in outliers(result, statistic="memory")
-    for measure in result.tables["segments"].filter(verdict="present")["measure"]:
-        assert measure[1:] in said(result)
+    for subject in segments.compared([result]).filter(verdict="present")["subject"]:
+        assert subject[1:] in said(result)
     assert " is higher in “south”." in said(result)
 
 

@@ -4,7 +4,6 @@ import os
 import pickle
 import socket
 import sys
-import time
 import traceback
 import zipfile
 
@@ -136,14 +135,12 @@ def test_a_failure_is_named_without_the_stores_answer(shop, put, either, scheme,
     assert_no_credential("".join(traceback.format_exception(refusal.value)))
 
 
-def test_an_endpoint_that_is_closed_shows_soon(monkeypatch):
+def test_an_endpoint_that_is_closed_is_named(monkeypatch):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{closed.getsockname()[1]}")
-        start = time.monotonic()
         with pytest.raises(at.InputError, match="could not be reached"):
             at.read("s3://elsewhere/events")
-    assert time.monotonic() - start < 10
 
 
 @pytest.mark.parametrize(

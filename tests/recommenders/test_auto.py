@@ -159,7 +159,7 @@ def test_the_metric_changes_nothing_on_the_shortlist(chain):
 def test_a_sample_of_the_users_hides_no_item(chain, monkeypatch):
     monkeypatch.setattr("aftertaste.recommenders.auto.model.MOST_TRAINING_EVENTS", 200)
     model = fitted(chain)
-    assert model.trained.families["popularity"]["unseen"].any()
+    assert np.array_equal(model.trained.degrees, chain.links.item_degrees)
     assert np.isfinite(model.score(np.arange(chain.n_users, dtype=np.int32))).all()
 
 

@@ -109,7 +109,13 @@ def test_lists_are_those_of_the_log_without_the_strays(method):
 def test_validation_cuts_at_the_same_moment():
     clean, found = (
         validation.validation_holdouts(
-            Histories.of(log), "next-period", 500, wanted=None, repeats=False, seed=0
+            Histories.of(log),
+            "next-period",
+            500,
+            wanted=None,
+            repeats=False,
+            sessions=False,
+            seed=0,
         )["next-period"].requests.time[0]
         for log in (news(), news(STRAYS["a batch"]))
     )

@@ -61,28 +61,29 @@ def answer(result, question):
         (
             before(trends=UNSURE, taste=PAYS) + during(taste=PAYS, order=PAYS_MORE),
             "present",
-            "Build on personal taste; during a visit, add order. A list of 10 then holds something "
-            "that is chosen on 1 visit in 4, against 1 in 10 for best-sellers.",
+            "Build personal picks; during a visit, add “what comes next” suggestions. A list of 10 "
+            "then holds something that is chosen on 1 visit in 4, against 1 in 10 for "
+            "best-sellers.",
         ),
         (
             before(taste=LOSES) + during(taste=UNSURE, visit=PAYS),
             "present",
-            "During a visit, build on the current visit; before one, best-sellers will do. During "
-            "a visit, a list of 10 then holds the next choice 1 time in 4, against 1 in 10 for "
-            "best-sellers.",
+            "Build suggestions from the visit so far for use during a visit; before one, "
+            "best-sellers will do. During a visit, a list of 10 then holds the next choice 1 time "
+            "in 4, against 1 in 10 for best-sellers.",
         ),
         (
             before(taste=UNSURE) + during(visit=PAYS_MORE),
             "present",
-            "During a visit, build on the current visit; before one, no single gain is sure yet. "
-            "During a visit, a list of 10 then holds the next choice 1 time in 2, against 1 in 10 "
-            "for best-sellers.",
+            "Build suggestions from the visit so far for use during a visit; before one, no single "
+            "gain is sure yet. During a visit, a list of 10 then holds the next choice 1 time in "
+            "2, against 1 in 10 for best-sellers.",
         ),
         (
             ladder("next-item", repeats=PAYS, taste=(0.21, "present"), order=(0.3, "undecided")),
             "present",
-            "Build on repeats and personal taste. A list of 10 then holds the next choice 42 times "
-            "in 100, against 10 in 100 for best-sellers.",
+            "Build a buy-again list and personal picks. A list of 10 then holds the next choice 42 "
+            "times in 100, against 10 in 100 for best-sellers.",
         ),
         (
             before(taste=LOSES) + during(taste=UNSURE),
@@ -119,16 +120,16 @@ def test_hit_rates_that_are_equal_or_rare(best_sellers, advised, text):
 
 def test_taste_is_not_named_where_users_have_one_visit_each():
     result = advice(ladder("held-out", taste=PAYS), one_visit_each=True)
-    assert answer(result, "build")["answer"].startswith("Build on related items.")
-    assert "taste (" not in printed(result)
+    assert answer(result, "build")["answer"].startswith("Build related items.")
+    assert "personal picks" not in printed(result)
 
 
 def test_each_step_is_listed_under_its_own_verdict():
     rows = before(trends=LOSES, repeats=UNSURE, taste=(0.12, "present")) + during(visit=PAYS_MORE)
     assert (
-        "Before a visit, it pays to add personal taste (+100%); no gain worth building is shown "
-        "for repeats (+20%); it is not worth adding trends (−20%). "
-        "During a visit, it pays to add the current visit (×5.0)."
+        "Before a visit, it pays to add personal picks (+100%); no gain worth building is shown "
+        "for a buy-again list (+20%); it is not worth adding a trending-now list (−20%). "
+        "During a visit, it pays to add suggestions from the visit so far (×5.0)."
     ) in printed(advice(rows))
 
 
@@ -184,7 +185,7 @@ def test_a_question_on_the_first_screen_gets_no_colon():
 
 def remarks(report):
     """The lines on taste and on order in a report's first screen."""
-    taste, _, rest = printed(report).partition("Taste: ")[2].partition(" Order: ")
+    taste, _, rest = printed(report).partition("Taste: ")[2].partition(" Sequence: ")
     return {"taste": taste, "order": rest.partition(" Does it differ")[0].partition(" Take")[0]}
 
 
@@ -209,7 +210,7 @@ def test_a_real_pattern_is_advised_only_if_it_pays(report_with, step, gains, adv
     report = report_with(before(**{step: gains[0]}) + during(**{step: gains[1]}), patterns=True)
     assert answer(report, step)["advice"] == f"{advised} a visit."
     lines, other = remarks(report), {"taste": "order", "order": "taste"}[step]
-    assert lines[step].endswith(remark or ("(chance: 50%).", "without order."))
+    assert lines[step].endswith(remark or ("their later ones.", "what comes next."))
     # The other pattern is real too, but its gain was not measured.
     assert lines[other].endswith("A gain from it is not sure.")
     assert answer(report, other)["advice"] == ""
@@ -222,9 +223,7 @@ def test_a_step_may_pay_without_its_pattern(report_with, step, other, which):
     report = report_with(before(**{step: PAYS}) + during(**{other: LOSES}), patterns=False)
     lines = remarks(report)
     assert lines[step].startswith("No")
-    assert lines[step].count(
-        f"A user's {which} choices improve a list all the same: a model also gains"
-    )
+    assert lines[step].count(f"A user's {which} choices improve a list all the same")
     assert "list" not in lines[other] and "gain" not in lines[other]
     assert "uild on it" not in answer(report, step)["advice"]
 
@@ -232,6 +231,6 @@ def test_a_step_may_pay_without_its_pattern(report_with, step, other, which):
 def test_the_reports_bars_are_in_proportion_and_mark_unsure_gains(report_with):
     rows = before(trends=LOSES, repeats=UNSURE, taste=(0.15, "present"))
     assert (
-        f"Before a visit best-sellers {'█' * 10} trends {'█' * 8} −20% repeats {'█' * 12} +20% "
-        f"(unsure) personal taste {'█' * 30} +150% Taste:"
+        f"Before a visit best-sellers {'█' * 8} 33 + a trending-now list {'█' * 7} 27 "
+        f"+ a buy-again list {'█' * 10} 40 (unsure) + personal picks {'█' * 25} 100 "
     ) in printed(report_with(rows, patterns=False))

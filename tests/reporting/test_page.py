@@ -10,7 +10,9 @@ import pytest
 from matplotlib.figure import Figure
 
 import aftertaste as at
-from aftertaste.reporting.analyses import charts
+from aftertaste.reporting.analyses import charts, named_charts
+from aftertaste.reporting.plotting import panel, styled
+from tests.released import opened, saved_files
 
 HOSTILE = '<img src=x onerror="document.title=1"><b id=injected>$\\bad{$ [red]x[/blue]'
 CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
@@ -44,7 +46,7 @@ def test_the_first_screen_is_one_chart_and_few_plain_words(report, page):
     assert screen.count("<img") == 1
     assert len(text.split()) < 135  # which leaves room for the title
     assert not re.search("--|NDCG|ranking score|interval|null", text)
-    assert "Build on" in text
+    assert text.split()[0] == "Build"
     assert " ".join(text.split()[:8]) in " ".join(repr(report).split())
 
 
@@ -59,9 +61,9 @@ def test_programs_get_the_headlines(report):
 def test_the_page_is_small_self_contained_and_names_no_user(page):
     html = page.read_text(encoding="utf-8")
     assert page.stat().st_size < 3e6
-    assert {link[:5].rstrip("-") for link in re.findall(r' (?:src|href)="(.*?)"', html)} == {
-        "data:"
-    }
+    links = {x for x in re.findall(r' (?:src|href)="(.*?)"', html) if not x.startswith("data:")}
+    assert {"#build", "#taste", "#order", "#caution"} <= links
+    assert links <= {f"#{anchor}" for anchor in re.findall(r' id="(.*?)"', html)}
     assert "secret-" not in html
     assert HOSTILE not in html
 
@@ -114,6 +116,53 @@ def test_a_browser_shows_it_on_a_phone_with_no_markup_or_request(kind, log, page
     width, injected, broken_images, requests = in_chromium(page, tmp_path, 375)
     assert width <= 375
     assert (injected, broken_images, requests) == (0, 0, 0)
+
+
+def test_each_headline_has_its_test_and_each_card_comes_once(page):
+    html = page.read_text(encoding="utf-8")
+    for topic in "build", "taste", "order":
+        section = html.partition(f'<section id="{topic}">')[2].partition("</section>")[0]
+        assert "The test" in section and "<table>" in section
+    cards = re.findall("<article.*?</article>", html, re.DOTALL)
+    assert len(cards) == len(set(cards))
+
+
+def test_a_charts_text_alternative_is_not_its_title(page):
+    html = page.read_text(encoding="utf-8")
+    figures = re.findall(r'<h3>([^<]*)</h3>\s*<img [^>]*alt="(.*?)"', html, re.DOTALL)
+    assert len(figures) == html.count("<img") > 15
+    assert [title for title, says in figures if says == title or not re.search(r"\d", says)] == []
+
+
+def test_no_label_of_any_chart_is_cut():
+    """Those of a report by segment, and of everything else that draws."""
+    log = at.planted(users=150, items=200, events=7000, taste=0.5, memory=0.4, returns=0.2)
+    report = at.report(log, by="activity", replicates=3)
+    for name, chart in (
+        named_charts(report) | named_charts(opened(saved_files()["decay"]))
+    ).items():
+        with styled():
+            figure = panel(chart)
+            figure.draw_without_rendering()
+            drawn, room = figure.get_tightbbox(), figure.bbox_inches.padded(0.01)
+        assert room.contains(*drawn.min) and room.contains(*drawn.max), name
+
+
+def test_every_item_of_a_pair_can_be_found_by_its_title(tmp_path):
+    log = at.planted(users=400, items=120, events=12_000, taste=0.8)
+    titles = pl.DataFrame({"item": log.item_ids, "title": "The " + log.item_ids + " story"})
+    pairs = at.pairs(at.read(log.to_frame(), attributes=titles))
+    html = pairs.save(tmp_path / "pairs.html").read_text(encoding="utf-8")
+    partners = dict(re.findall("<dt>(The .*?)</dt><dd>(.*?)</dd>", html))
+    assert len(pairs.summary) > 200
+    for title, other in pairs.summary["title", "other_title"].rows():
+        assert other in partners[title] and title in partners[other]
+
+
+def test_a_terminal_gets_the_decision_before_the_report_ends(capsys):
+    log = at.planted(users=100, items=150, events=3000, returns=0.6)
+    decision = at.report(log, replicates=2, progress=True).answers["answer"][0].partition(". ")[0]
+    assert f"{decision}. The evidence follows." in " ".join(capsys.readouterr().err.split())
 
 
 def test_export_writes_every_table_and_figure(report, tmp_path):

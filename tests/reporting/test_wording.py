@@ -85,16 +85,16 @@ def with_segments(values, verdicts):
     [
         (
             [0.5, 0.1, 0.14], ["present", "undecided", "undecided"], "present",
-            "Yes. “A” stands out most, higher than the rest. Recall is 50.0% (49.0% to 51.0%) in "
+            "Yes. Recall is higher in “A” than in the rest. Recall is 50.0% (49.0% to 51.0%) in "
             "“A”, against 13.0% in the rest (p = 0.004).",
         ),
         (
             [0.5, 0.1, 0.5], ["undecided", "present", "negligible"], "present",
-            "Yes. “B” stands out most, lower than the rest.",
+            "Yes. Recall is lower in “B” than in the rest.",
         ),
         (
             [0.3, 0.1, 0.6], ["present"] * 3, "present",
-            "Yes. It is highest in “C”, and lowest in “B”.",
+            "Yes. Recall is highest in “C”, and lowest in “B”.",
         ),
         (
             [0.3, 0.1, 0.2], ["negligible"] * 3, "negligible",

@@ -96,8 +96,8 @@ def test_a_report_names_what_differs_in_each_of_its_parts():
         tables = saved["parts"][name]["tables"]
         tables["segments"] = tables["segments"].with_columns(verdict=pl.lit("present"))
     answer = variant(saved).answers.filter(question="segments")["answer"].item()
-    assert "Lasting taste in choices (50% is none) is higher in “5–25 events”" in answer
-    assert "How often order picks out what comes next is " in answer
+    assert "Lasting taste is higher in “5–25 events”" in answer
+    assert "The pull of what came just before is " in answer
 
 
 def test_the_first_releases_report_says_what_it_lacks(tmp_path):

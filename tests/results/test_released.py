@@ -19,10 +19,11 @@ SAID = json.loads((FOLDER / "949d7cd.json").read_text(encoding="utf-8"))
 
 
 def found(result):
-    return [
-        [each.question, each.verdict, " ".join(re.findall(r"[−+]?\d+(?:[.,]\d+)*%?", each.answer))]
-        for each in findings(result)
-    ]
+    return [(each.question, each.verdict, numbers(each.answer)) for each in findings(result)]
+
+
+def numbers(text):
+    return set(re.findall(r"[−+]?\d+(?:[.,]\d+)*%?", text))
 
 
 @cache
@@ -31,10 +32,10 @@ def loaded(name):
 
 
 def comparable(answers):
-    """A command may be spelled otherwise, as long as it trains the same model."""
+    """The words may change, but not the figures, nor the model that a command trains."""
     return [
-        (*row, advised_model(advice) if advice.startswith("aftertaste train") else advice)
-        for *row, advice in answers
+        (*row, numbers(answer), advised_model(to_do) if "aftertaste train" in to_do else to_do)
+        for *row, answer, to_do in answers
     ]
 
 
@@ -60,7 +61,7 @@ def test_nothing_is_lost(name):
 def test_every_part_gives_the_same_verdicts_and_answers(name):
     parts = {"/".join(path): part for path, part in loaded(name).walk()}
     for path, said in SAID[name].items():
-        assert found(parts[path]) == said["findings"], path
+        assert found(parts[path]) == [(*x, numbers(text)) for *x, text in said["findings"]], path
         assert comparable(parts[path].answers.rows()) == comparable(said["answers"]), path
 
 
@@ -69,7 +70,7 @@ def test_every_part_prints_its_questions(name):
     for path, part in loaded(name).walk():
         text, said = " ".join(str(part).split()), SAID[name]["/".join(path)]
         if part.kind == "report":  # which prints its short form
-            assert "Taste: " in text and "Order: " in text
+            assert "Taste: " in text and "Sequence: " in text
         else:
             assert text and all(question in text for question, *_ in said["findings"]), path
 
@@ -86,7 +87,8 @@ def test_a_page_of_many_parts_is_laid_out(name, tmp_path, monkeypatch):
     monkeypatch.setattr("aftertaste.reporting.page._image", lambda chart: "")  # seconds of drawing
     page = unescape(loaded(name).save(tmp_path / "page.html").read_text(encoding="utf-8"))
     assert "<figure>" in page
-    assert all(answer in page for _, _, answer, _ in SAID[name][""]["answers"])
+    for question, _, answer, _ in SAID[name][""]["answers"]:
+        assert numbers(answer) <= numbers(page), question
 
 
 def test_a_result_that_is_saved_again_says_the_same(tmp_path):

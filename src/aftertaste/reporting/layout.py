@@ -33,9 +33,10 @@ class TextTable:
     rows: list[list[str]]
     numeric: list[bool]
     hidden_rows: int = 0
+    caption: str = ""
 
 
-def summary_table(result: Result) -> TextTable | None:
+def summary_table(result: Result, most_rows: int = _MOST_ROWS) -> TextTable | None:
     summary = result.summary
     if summary.is_empty():
         return None
@@ -52,7 +53,9 @@ def summary_table(result: Result) -> TextTable | None:
         if "segment" in summary:  # for which `evaluate` has no metrics of diversity
             shown = (shown[0], "segment", *shown[1 : 6 if result.kind == "evaluate" else None])
         return text_table(summary.select(shown))
-    return text_table(summary)
+    if result.kind == "pairs":
+        summary = summary.select(pl.col("^.*title$"), pl.exclude("^.*title$"))
+    return text_table(summary, most_rows)
 
 
 def text_table(table: pl.DataFrame, most_rows: int = _MOST_ROWS) -> TextTable:
@@ -133,5 +136,6 @@ def _on_its_side(table: pl.DataFrame) -> TextTable:
     """One row a column, for tables with few rows and many columns."""
     headers = table["log"].to_list() if "log" in table else ["value"]
     columns = table.drop("log", strict=False)
+    columns = columns.rename({"sparsity": "density"}, strict=False)  # which is what it holds
     rows = [[words(column.name), *map(cell, column)] for column in columns]
     return TextTable(["", *headers], rows, [False] + [True] * len(headers))

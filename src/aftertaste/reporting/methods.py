@@ -1,14 +1,16 @@
-"""A methods paragraph that says what was run, ready to be pasted into a paper."""
+"""What was run, in short paragraphs that are ready to be pasted into a paper."""
 
 from dataclasses import dataclass, field
 
-from aftertaste.reporting.analyses import methods_text
+from aftertaste.reporting.analyses import methods_text, title_of
 from aftertaste.results.result import Result
+
+_MOST_WORDS = 100  # of a paragraph
 
 
 @dataclass
 class Paragraph:
-    text: str = ""
+    text: str = ""  # a line a paragraph
     references: list[str] = field(default_factory=list)
 
     def cite(self, reference: str) -> str:
@@ -20,16 +22,20 @@ class Paragraph:
 def paragraph(result: Result) -> Paragraph:
     written = Paragraph()
     seed = f", with seed {result.settings['seed']}" if "seed" in result.settings else ""
-    sentences = [f"We used aftertaste {result.version}{seed}."]
-    whole, *parts = (part for _, part in result.walk())
-    # What a report says of itself is about its parts, and so follows them.
-    for part in (*parts, whole) if result.kind == "report" else (whole, *parts):
-        sentences += methods_text(part, written.cite)
+    lines, said = [f"We used aftertaste {result.version}{seed}."], set()
+    for path, part in result.walk():
+        new = [x for x in dict.fromkeys(methods_text(part, written.cite)) if x not in said]
+        said.update(new)
+        if new and path:
+            lines.append(f"{title_of(part.kind)}.")
+        for sentence in new:
+            fits = len(f"{lines[-1]} {sentence}".split()) <= _MOST_WORDS
+            lines.append(f"{lines.pop()} {sentence}" if fits else sentence)
     if size := result.log.get("sample"):
-        sentences.append(
+        lines.append(
             f"The log did not fit in memory, so what needs a whole network or a trained model used "
             f"a seeded sample of {size['users']:,} of its {result.log['users']:,} users, with all "
             f"their {size['events']:,} events."
         )
-    written.text = " ".join(dict.fromkeys(sentences))
+    written.text = "\n".join(lines)
     return written

@@ -1,24 +1,29 @@
 """A result as one HTML page that needs no network and runs no script.
 
-The page opens with the result's own findings. Below, the results inside it have sections, which are
-*folded* shut except in `reproduce`. A `path` is the names that lead to a result, and is empty for
-the opening. `named` holds the charts by path and name, less those that have found their place.
+A report opens with its first screen, and each line there links to a section with the full answer
+and its test. What the report's analyses found besides is *folded* shut below. A `path` is the names
+that lead to a result inside another. `named` holds the charts by path and name, less those that
+have found their place.
 """
 
 import base64
 import io
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
 import jinja2
+from markupsafe import Markup
 
 from aftertaste.reporting import methods
-from aftertaste.reporting.analyses import charts, findings, named_charts, title_of
+from aftertaste.reporting.analyses import findings, named_charts, title_of
+from aftertaste.reporting.evidence import tests_behind
 from aftertaste.reporting.figures.chart import Chart
 from aftertaste.reporting.finding import Finding
-from aftertaste.reporting.findings.report import short_form
+from aftertaste.reporting.findings.pairs import partners
+from aftertaste.reporting.findings.report import ShortForm, short_form
 from aftertaste.reporting.layout import (
     TextTable,
     cell,
@@ -34,31 +39,54 @@ from aftertaste.runtime.options import current_run
 from aftertaste.runtime.progress import with_progress
 
 _MOST_USERS_SHOWN = 20
+_MOST_PAIRS_SHOWN = 10
+_SENTENCES_OF_A_CHART = 2  # the short answer, and the figures
+# The sections of a report's answers, by topic. The last two are only for a method of the user's.
+_ANSWERS = {
+    "build": "What to build",
+    "taste": "Taste",
+    "order": "Sequence",
+    "segments": "Differences and changes",
+    "caution": "Take care",
+    "pairs": "Pairs",
+    "accuracy": "Your method",
+    "attribution": "What your method rests on",
+}
+_REST = {"memory": "The memory paper's statistics", "structure": "The network's statistics"}
+
+
+@dataclass(frozen=True)
+class _Card:
+    finding: Finding
+    chart: Chart | None = None
+    tests: list[TextTable] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class _Section:
+    anchor: str
     title: str
-    findings: list[Finding]
-    charts: list[Chart]  # those that stand beside no finding
-    beside: dict[Finding, Chart]
-    table: TextTable | None  # the summary
-    users: dict[str, TextTable]  # the tables that name users, if they are to be shown
-    notes: tuple[str, ...]
-    skipped: dict[str, str]
-    settings: dict[str, str]
+    cards: list[_Card] = field(default_factory=list)
+    charts: list[Chart] = field(default_factory=list)  # those that stand beside no finding
+    tables: list[TextTable] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    folded: bool = False
 
 
 def render_page(result: Result, *, show_users: bool = False) -> str:
     """Tables that name users are left off unless `show_users` is set: pages get passed around."""
     result = _without_folders(result)
-    named = named_charts(result)
-    short = short_form(result) if result.kind == "report" else None
-    ladder = named.pop("advise/ladder", None) if short else None
-    opening, *sections = _sections(result, named, show_users)
+    named, short, ladder = named_charts(result), None, None
+    if result.kind == "report":
+        short = short_form(result)
+        if ladder := named.pop("advise/ladder", None):
+            ladder = replace(ladder, says=short.evidence)
+        sections = list(_report_sections(result, short, named, show_users))
+    else:
+        sections = list(_sections(result, named, show_users))
     everything = [ladder] if ladder else []
-    for section in (opening, *sections):
-        everything += [*section.beside.values(), *section.charts]
+    for section in sections:
+        everything += [*(card.chart for card in section.cards if card.chart), *section.charts]
     images = map(_image, everything)
     drawing = with_progress(images, "Drawing", len(everything), current_run().progress)
     return _template("page.html").render(
@@ -68,11 +96,15 @@ def render_page(result: Result, *, show_users: bool = False) -> str:
         how_read=list(how_read(result)),
         short=short,
         ladder=ladder,
-        opening=opening,
         sections=sections,
-        folded=result.kind != "reproduce",
+        partners=partners(result) if result.kind == "pairs" and "item" in result.summary else {},
         images=dict(zip(everything, drawing, strict=True)),
         methods=methods.paragraph(result),
+        settings={
+            _title(result, path): {words(name): cell(x) for name, x in part.settings.items()}
+            for path, part in result.walk()
+            if part.settings and not (path and part.kind == "tail")
+        },
     )
 
 
@@ -81,18 +113,22 @@ def notebook_view(result: Result) -> str:
     return _template("notebook.html").render(
         title=title_of(result.kind),
         size=size_line(result),
-        section=_section(result, "", findings(result), {}, show_users=False),
+        findings=findings(result),
         table=None if result.kind == "report" else summary_table(result),
+        notes=_notes(result),
     )
 
 
-def _image(chart: Chart) -> str:
-    from aftertaste.reporting.plotting import panel, styled  # Matplotlib is slow to import
+def _image(chart: Chart) -> Markup:
+    from aftertaste.reporting import plotting  # Matplotlib is slow to import
 
     svg = io.BytesIO()
-    with styled():
-        panel(chart).savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
-    return "data:image/svg+xml;base64," + base64.b64encode(svg.getbuffer()).decode()
+    with plotting.styled():
+        figure = plotting.panel(chart)
+        figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
+        says = chart.says or plotting.in_words(figure.axes[0])
+    element = Markup('<img src="data:image/svg+xml;base64,{}" alt="{}" width="460" height="330">')
+    return element.format(base64.b64encode(svg.getbuffer()).decode(), says)
 
 
 def _without_folders(result: Result) -> Result:
@@ -104,94 +140,111 @@ def _without_folders(result: Result) -> Result:
 
 
 def _sections(result: Result, named: dict[str, Chart], show_users: bool) -> Iterator[_Section]:
-    """Each chart is shown once: beside the first finding that names it, or else in its section."""
-    for path, part in result.walk():
-        if path and part.kind == "tail":
+    """One for the result, and one for each inside it. Fits of tails are worded by their holder."""
+    for number, (path, part) in enumerate(result.walk()):
+        if (path and part.kind == "tail") or (result.kind == "compare" and len(path) > 1):
             continue
-        found = findings(part)
-        if result.kind == "report":
-            found = [each for each in found if _is_here(each, path, result)]
-            found = list(map(_with_items_chart, found))
         prefix = "".join(f"{name}/" for name in path)
-        beside = {
-            each: named.pop(prefix + each.chart) for each in found if prefix + each.chart in named
-        }
-        rest = [chart for name, chart in named.items() if name == prefix + chart.name]
-        if result.kind == "reproduce":
-            beside, rest = {}, [chart for chart in (*beside.values(), *rest) if chart.paper]
-        elif result.kind == "compare" and path:
-            beside, rest = {}, []
-        if result.kind != "compare" or len(path) < 2:
-            section = _section(part, _title(result, path), found, beside, show_users)
-            yield replace(section, charts=rest)
-        if "power_laws" in part.tables and result.kind not in ("compare", "reproduce"):
-            yield _power_laws(part, named, prefix)
+        cards = _cards(findings(part), part, {} if result.kind == "reproduce" else named, prefix)
+        rest = [x for x in _own_charts(named, prefix) if x.paper or result.kind != "reproduce"]
+        if result.kind == "compare" and path:
+            cards = [replace(card, chart=None) for card in cards]
+        yield _Section(
+            f"part-{number}", _title(result, path), cards, rest, _tables(part, show_users),
+            _notes(part), folded=bool(path) and result.kind != "reproduce",
+        )  # fmt: skip
 
 
-def _is_here(finding: Finding, path: tuple[str, ...], report: Result) -> bool:
-    """Whether a finding is shown in the report's opening, or else in the part at `path`."""
-    # The papers' methods on the papers' split are evidence, and do not say what to build.
-    folded = ["", "reading", "dependence"]
-    if "advise" in report.parts and "method" not in report.settings:
-        folded += ["accuracy", "attribution"]
-    return finding.topic == "segments" or (finding.topic in folded) == bool(path)
+def _report_sections(
+    report: Result, short: ShortForm, named: dict[str, Chart], show_users: bool
+) -> Iterator[_Section]:
+    """Each answer with its evidence, and then the rest of each analysis. Nothing comes twice."""
+    # The papers' methods on the papers' split do not say what to build.
+    own_method = "method" in report.settings or "advise" not in report.parts
+    topics = [*_ANSWERS][: None if own_method else -2]
+    found: dict[str, list[Finding]] = {topic: [] for topic in topics}
+    for each in findings(report):
+        found.get("caution" if each.topic == "leak" else each.topic, []).append(each)
+    if (answer := found["build"][0].answer).startswith(
+        said := f"{short.decision} {short.evidence}"
+    ):
+        rest = answer.removeprefix(said).strip()
+        found["build"] = [
+            replace(found["build"][0], question="How often is a list of use?", answer=rest)
+        ]
+    further: dict[str, list[Finding]] = {name: [] for name in report.parts}
+    for name, part in report.parts.items():
+        for each in findings(part):
+            each = replace(each, chart=f"{name}/{each.chart}")
+            if each.chart.endswith("/turnover"):
+                found["segments"][1:] = [each]  # every analysis has the same
+            elif each.topic not in (*topics, "leak"):
+                further[name].append(each)
+    for topic in filter(found.get, topics):
+        section = _Section(topic, _ANSWERS[topic], _cards(found[topic], report, named))
+        name = "advise" if topic == "build" else topic  # it and the pairs are shown here in full
+        if name in report.parts:
+            part = report.parts[name].without_segments()
+            cards = section.cards + _cards(further.pop(name), part, named)
+            tables = [] if cards[0].tests else _tables(part, show_users)
+            section = replace(section, cards=cards, tables=tables, notes=_notes(part))
+        yield replace(section, notes=_notes(report)) if topic == "caution" else section
+    papers = []
+    for name, others in further.items():
+        part = report.parts[name].without_segments()
+        cards = _cards(others, part, named)
+        own = [x for x in _own_charts(named, f"{name}/") if x.name not in ("segments", "turnover")]
+        papers += [chart for chart in own if chart.paper]
+        yield _Section(
+            f"part-{name}", _REST.get(name, title_of(name)), cards,
+            [chart for chart in own if not chart.paper], _tables(part, show_users), _notes(part),
+            folded=True,
+        )  # fmt: skip
+    if papers:
+        yield _Section("papers", "The papers' figures", charts=papers, folded=True)
 
 
-def _with_items_chart(finding: Finding) -> Finding:
-    """The decision's own chart, the ladder, is on the first screen already."""
-    return replace(finding, chart="advise/items") if finding.topic == "build" else finding
+def _cards(
+    found: list[Finding], result: Result, named: dict[str, Chart], prefix: str = ""
+) -> list[_Card]:
+    """Each chart is shown once, beside the first finding that names it."""
+    cards = []
+    for each in found:
+        if chart := named.pop(prefix + each.chart, None):
+            opening = re.split(r"(?<=\.) (?=[A-Z“])", each.answer)[:_SENTENCES_OF_A_CHART]
+            chart = replace(chart, says=" ".join(opening))
+        cards.append(_Card(each, chart, tests_behind(each.topic, result)))
+    return cards
 
 
-def _power_laws(memory: Result, named: dict[str, Chart], prefix: str) -> _Section:
-    """The fits inside a memory analysis, side by side."""
-    fits = memory.parts.items()
-    return _Section(
-        title="Power laws",
-        findings=[
-            replace(each, question=f"{name}?") for name, fit in fits for each in findings(fit)
-        ],
-        charts=[
-            replace(named[f"{prefix}{name}/{each.name}"], title=name)
-            for name, fit in fits
-            for each in charts(fit)
-        ],
-        beside={},
-        table=text_table(memory.tables["power_laws"]),
-        users={},
-        notes=tuple(dict.fromkeys(note for _, fit in fits for note in fit.notes)),
-        skipped={},
-        settings={},
-    )
+def _own_charts(named: dict[str, Chart], prefix: str) -> list[Chart]:
+    return [chart for name, chart in named.items() if name == prefix + chart.name]
 
 
 def _title(result: Result, path: tuple[str, ...]) -> str:
     """Where several logs are shown, a path starts with a log's name."""
     logs = path[:1] if result.kind in ("compare", "reproduce") else ()
-    return ": ".join([*logs, *(title_of(name) for name in path[len(logs) :][-1:])])
+    names = path[len(logs) :][-1:] if path else [result.kind]
+    return ": ".join([*logs, *map(title_of, names)])
 
 
-def _section(
-    result: Result, title: str, found: list[Finding], beside: dict[Finding, Chart], show_users: bool
-) -> _Section:
-    tables = {"summary": result.summary, **result.tables}
-    with_users = {name: table for name, table in tables.items() if "user" in table and len(table)}
-    return _Section(
-        title=title,
-        findings=found,
-        charts=[],
-        beside=beside,
-        table=None
-        if result.kind == "report" or "user" in result.summary
-        else summary_table(result),
-        users={
-            words(name): text_table(table, _MOST_USERS_SHOWN)
-            for name, table in with_users.items()
-            if show_users
-        },
-        notes=result.notes,
-        skipped={title_of(name): why for name, why in result.skipped.items()},
-        settings={words(name): cell(value) for name, value in result.settings.items()},
-    )
+def _tables(result: Result, show_users: bool) -> list[TextTable]:
+    """The summary, and the tables that name users if they are to be shown."""
+    tables = []
+    if result.kind != "report" and "user" not in result.summary:
+        # A segment's test against shuffles would pass for its test against the other segments.
+        shown = result.without_segments() if "null_mean" in result.summary else result
+        pairs = result.kind == "pairs"
+        tables.append(summary_table(shown, _MOST_PAIRS_SHOWN) if pairs else summary_table(shown))
+    for name, table in {"summary": result.summary, **result.tables}.items():
+        if show_users and "user" in table and len(table):
+            tables.append(replace(text_table(table, _MOST_USERS_SHOWN), caption=words(name)))
+    return list(filter(None, tables))
+
+
+def _notes(result: Result) -> list[str]:
+    left_out = [f"Left out, {title_of(name)}: {why}" for name, why in result.skipped.items()]
+    return [*left_out, *result.notes]
 
 
 @cache

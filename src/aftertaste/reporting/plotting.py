@@ -9,15 +9,22 @@ from contextlib import contextmanager
 from threading import RLock
 from typing import Any
 
+import numpy as np
 from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.container import BarContainer, ErrorbarContainer
+from matplotlib.dates import ConciseDateFormatter
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import StepPatch
 from matplotlib.rcsetup import cycler
-from matplotlib.ticker import FixedLocator, LogFormatter, LogLocator, NullLocator
+from matplotlib.ticker import FuncFormatter, LogFormatter, LogLocator, NullLocator
 
 from aftertaste.reporting.analyses import named_charts
 from aftertaste.reporting.figures.chart import PALETTE, Chart
+from aftertaste.reporting.finding import capital
+from aftertaste.reporting.layout import cell
 from aftertaste.results.result import Result
 from aftertaste.runtime.errors import InputError, check_choice
 
@@ -85,15 +92,64 @@ def plot(result: Result, name: str | None = None, *, ax: Axes | None = None) -> 
 
 def panel(chart: Chart) -> Figure:
     """One chart without its title, which a page or a paper gives in a caption."""
-    figure = Figure(figsize=_PANEL_INCHES)
-    ax = figure.add_subplot()
-    figure.subplots_adjust(left=0.15, right=0.95, bottom=0.15, top=0.97)
-    _draw(chart, ax)
-    # Matplotlib's own layout doubles the cost of a chart, so only those with named rows get it.
-    if isinstance(ax.yaxis.get_major_locator(), FixedLocator):
-        figure.tight_layout()
-        figure.set_layout_engine(None)  # or saving would draw it twice
+    figure = Figure(figsize=_PANEL_INCHES, layout="constrained")
+    _draw(chart, figure.add_subplot())
     return figure
+
+
+def in_words(ax: Axes) -> str:
+    """Where each series of a drawn chart is highest and lowest, for those who cannot see it."""
+    # A chart of named rows runs from the top down, and has its values along x.
+    places, values = (ax.yaxis, ax.xaxis) if ax.yaxis_inverted() else (ax.xaxis, ax.yaxis)
+    sentences = []
+    for name, points in _series(ax):
+        points = points[np.isfinite(points).all(axis=1)][:, :: -1 if places is ax.yaxis else 1]
+        if len(points):
+            high, low = (
+                f"{_at(values, value)} at {_at(places, place)}"
+                for place, value in points[[points[:, 1].argmax(), points[:, 1].argmin()]]
+            )
+            ends = high if high == low else f"highest {high}, lowest {low}"
+            sentences.append(f"{name}: {ends}." if name else f"{capital(ends)}.")
+    axes = " by ".join(filter(None, (values.get_label_text(), places.get_label_text())))
+    return " ".join([f"{capital(axes)}."] * bool(axes) + sentences)
+
+
+def _series(ax: Axes) -> list[tuple[str, Any]]:
+    """The points of what the legend names or, without a legend, of the bars or the first line."""
+    legend = zip(*ax.get_legend_handles_labels(), strict=True)
+    found: list[tuple[Any, str]] = list(legend)
+    if not found and (bars := [x for x in ax.containers if isinstance(x, BarContainer)]):
+        return [("", np.vstack([_points(each) for each in bars]))]
+    found = found or [(each, "") for each in (*ax.lines, *ax.patches)[:1]]
+    return [(name, _points(each)) for each, name in found]
+
+
+def _points(drawn: Any) -> Any:
+    match drawn:
+        case BarContainer():
+            across = drawn.orientation == "horizontal"
+            ends = [(1, 0.5) if across else (0.5, 1)] * len(drawn)
+            return np.array(
+                [x.get_patch_transform().transform(end) for x, end in zip(drawn, ends, strict=True)]
+            )
+        case ErrorbarContainer():
+            return _points(drawn[0])
+        case Line2D():
+            return np.asarray(drawn.get_xydata())
+        case StepPatch():
+            values, edges, _ = drawn.get_data()
+            return np.column_stack([edges[:-1], values])
+    return np.empty((0, 2))
+
+
+def _at(axis: Axis, value: float) -> str:
+    formatter, ticks = axis.get_major_formatter(), np.asarray(axis.get_majorticklocs())
+    if isinstance(formatter, ConciseDateFormatter):
+        return formatter.format_data_short(value)[:10]
+    if isinstance(formatter, FuncFormatter) and axis.get_scale() == "linear" and len(ticks):
+        return " ".join(formatter(ticks[np.abs(ticks - value).argmin()]).split())  # a row's name
+    return cell(float(f"{value:.3g}"))
 
 
 @contextmanager

@@ -29,17 +29,19 @@ from aftertaste.reading.scanning import EVENT_BYTES, opened
 from aftertaste.recommenders.diffusion.routes import largest_operator
 from aftertaste.recommenders.methods import MethodLike, resolve
 from aftertaste.recommenders.protocol import COMMON_REPEATS
-from aftertaste.reporting.analyses import ANALYSES
+from aftertaste.reporting.analyses import ANALYSES, findings
 from aftertaste.reporting.sections import run_sections
 from aftertaste.results.result import Result
 from aftertaste.runtime.errors import InputError
 from aftertaste.runtime.options import (
     RunOptions,
+    current_run,
     hold_memory,
     memory_limit,
     require_memory,
     running,
 )
+from aftertaste.runtime.progress import announce
 
 _LEFT_OVER = 1.25  # not all that one analysis frees is used again by the next
 _RETRAININGS = 5  # on each null, of a recommender that the user names
@@ -194,6 +196,13 @@ def _section(
     return partial(analysis.run, log, **taken | special)
 
 
+def _announced(advise: Callable[[], Result]) -> Result:
+    """The decision is known long before the rest of a report."""
+    advice = advise()
+    announce(f"{findings(advice)[0].short} The evidence follows.", current_run().progress)
+    return advice
+
+
 def _sections(
     log: Log, method: MethodLike | None, options: dict[str, Any]
 ) -> dict[str, Callable[[], Result]]:
@@ -221,6 +230,7 @@ def _sections(
         if analysis.alpha_share is not None
     }
     sections["describe"] = _section("describe", log, options)
+    sections["advise"] = partial(_announced, sections["advise"])
     if "repeats" in given or repeat_share(log) < COMMON_REPEATS:
         del sections["repeats"]
     return sections

@@ -27,7 +27,7 @@ from aftertaste.runtime.errors import printable
 
 _COLOURS = {"present": "blue", "negligible": "dim", "undecided": "magenta", "caution": "yellow"}
 _MOST_WIDTH = 110
-_BAR_WIDTH = 30
+_BLOCK = 4  # points
 _MOST_LIST_ROWS = 20
 _LISTS = ("recommend", "similar", "together", "audience", "pairs")
 
@@ -81,17 +81,14 @@ def _show_short_form(result: Result, console: Console) -> None:
     console.print(Text(printable(" ".join(how_read(result))), "dim"), width=width)
     console.print()
     console.print(Text.assemble((short.decision, "bold"), " ", short.evidence), width=width)
-    for ladder in advise.ladders(result.parts["advise"]) if "advise" in result.parts else ():
-        console.print(Text(f"\n{advise.TASK_NAMES[ladder['task'][0]]}"))
-        best = max(ladder["value"]) or 1
-        for row in ladder.iter_rows(named=True):
-            bar = "█" * round(_BAR_WIDTH * row["value"] / best)
-            gain = "" if row["gain"] is None else advise.gain_label(row)
-            name = advise.step_name(row["step"], result.parts["advise"])
-            line = f"  {name:<18}{f'{bar} {gain}':<{_BAR_WIDTH + 15}}{advise.alone_and_last(row)}"
-            console.print(Text(line.rstrip(), "blue" if row["verdict"] == "present" else "dim"))
+    for task, bars in advise.scores(result.parts["advise"]) if "advise" in result.parts else ():
+        console.print(Text(f"\n{task}"))
+        longest = max(len(bar.name) for bar in bars)
+        for bar in bars:
+            line = f"  {bar.name:<{longest}} {'█' * round(bar.points / _BLOCK)} {bar.text}"
+            console.print(Text(line, "blue" if bar.verdict == "present" else "dim"))
     console.print()
-    for label, line in short.lines.items():
+    for label, line in short.lines.values():
         opening = label if label.endswith("?") else f"{label}:"
         console.print(
             Text.assemble((printable(opening), "bold"), " ", printable(line)), width=width

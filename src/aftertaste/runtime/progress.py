@@ -45,6 +45,12 @@ def shared_display(wanted: bool | None) -> Iterator[None]:
             _SHARED.reset(token)
 
 
+def announce(text: str, wanted: bool | None) -> None:
+    """A line above the bars, where they are shown."""
+    if _is_shown(wanted):
+        (_SHARED.get() or _display()).console.print(text, markup=False, highlight=False)
+
+
 def _is_shown(wanted: bool | None) -> bool:
     return sys.stderr.isatty() if wanted is None else wanted
 

@@ -157,7 +157,7 @@ def test_every_sentence_follows_from_its_numbers(table, order):
     if opening == "Yes":
         best = clear["rate"].max()
         size = "strong" if best >= 0.75 else "moderate" if best >= 0.6 else "weak"
-        assert f"a {size} one" in found.short and f"{best:.0%}" in found.short
+        assert f"a {size} one" in found.short and f"{best:.1%}" in found.answer
         assert ("allows for trends" in found.answer) == (order == "time")
         assert ("taste too" in found.answer) == (len(clear) == 2)
     elif found.verdict == "negligible":

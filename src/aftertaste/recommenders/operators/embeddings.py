@@ -111,7 +111,7 @@ def folded_in(fitted: Arrays, matrix: "csr_array", head: Head, grown: Bools) -> 
 
 def moments(fitted: Arrays, matrix: "csr_array") -> Float32s:
     """XᵀXV, for the head's items."""
-    found = np.zeros((len(fitted["items"]), fitted["vectors"].shape[1]), np.float32)
+    found = np.zeros((len(fitted["items"]), int(fitted["dimensions"][0])), np.float32)
     for part, points in _points(fitted, matrix):
         found += part[:, fitted["items"]].T @ points
     return found

@@ -76,6 +76,7 @@ class TermIndex:
         graph.check(len(graph.indptr) - 1, 1)
         terms, items = np.split(graph.items, [graph.indptr[self.n_items]])
         require((terms >= self.n_items).all() and (items < self.n_items).all(), "terms and items")
+        require(np.diff(graph.indptr[self.n_items :]).all(), "items for each term")
 
     def rows(self, profiles: Profiles) -> SignalRows:
         """The weighted sums of cosines with a profile's items, as far as the index is read."""

@@ -1,5 +1,6 @@
 """The chart of the gain ladder, and of the items that the gain is for."""
 
+import textwrap
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -7,64 +8,49 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from aftertaste.reporting.figures.chart import GUIDE, OBSERVED, Chart
-from aftertaste.reporting.findings.advise import (
-    POINTS,
-    TASK_NAMES,
-    alone_and_last,
-    gain_label,
-    in_points,
-    kinds_of_item,
-    ladders,
-    step_name,
-)
+from aftertaste.reporting.findings.advise import Score, kinds_of_item, scores
 from aftertaste.results.result import Result
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _HELD = "#c9d0d7"  # what the steps before had reached
-_FEWEST_ROWS = 7  # so that a short ladder's bars do not swell
+_FEWEST_ROWS = 5  # so that a short ladder's bars do not swell
+_MOST_WRAPPED = 9  # with more bars, names on two lines would touch
 
 
 def charts(result: Result) -> Iterator[Chart]:
-    reading = "A longer bar is a more accurate list, and blue is an advised gain."
-    if in_points(result):
-        reading += f" {POINTS} Beside each is what the step gains alone, and when added last."
-    yield Chart("ladder", "What each step adds", reading, partial(_draw_ladders, result))
+    reading = "Blue is a gain worth building."
+    yield Chart("ladder", "Accuracy of the lists", reading, partial(_draw_ladders, result))
     if kinds := kinds_of_item(result):
         reading = "Niche items have at most ten users; hot ones hold a third of all links."
         yield Chart("items", "Which choices the lists hold", reading, partial(_draw_kinds, kinds))
 
 
 def _draw_ladders(result: Result, ax: "Axes") -> None:
-    """One block of bars a ladder, each on the scale of its own best model."""
-    place, places, names = 0.0, [], []
-    for ladder in ladders(result):
-        title = TASK_NAMES[ladder["task"][0]]
+    """One block of bars a task."""
+    place, names, blocks = 0.0, {}, list(scores(result))
+    width = 22 if sum(len(bars) for _, bars in blocks) <= _MOST_WRAPPED else 40
+    for title, bars in blocks:
         ax.text(0, place + 0.1, title, fontweight="bold", va="center")
-        best = ladder["value"].to_numpy().max() or 1
-        for row in ladder.iter_rows(named=True):
+        for before, bar in zip([bars[0], *bars], bars, strict=False):
             place += 1
-            places.append(place)
-            names.append(("+ " if row["gain"] is not None else "") + step_name(row["step"], result))
-            _draw_step(ax, place, row, best)
-        place += 1.2
-    ax.set_yticks(places, names)
-    ax.set(xticks=[], xlim=(0, 2.3), ylim=(max(places[-1], _FEWEST_ROWS) + 0.6, -0.5))
+            names[place] = textwrap.fill(bar.name, width)
+            _draw_step(ax, place, bar, before.points)
+        place += 1.1
+    ax.set_yticks(list(names), list(names.values()), linespacing=1)
+    ax.set(xticks=[], xlim=(0, 145), ylim=(max(*names, _FEWEST_ROWS) + 0.6, -0.5))
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)
 
 
-def _draw_step(ax: "Axes", place: float, row: dict[str, Any], best: float) -> None:
-    length, pays = row["value"] / best, row["verdict"] == "present"
-    ax.barh(place, length, 0.72, color=_HELD)
-    if row["gain"] is None:
-        return
-    gain = max(row["gain"], 0) / best
-    ax.barh(place, gain, 0.72, left=length - gain, color=OBSERVED if pays else "#98a2ac")
-    look = {"color": OBSERVED, "fontweight": "bold"} if pays else {"color": GUIDE}
-    ax.text(length + 0.02, place, gain_label(row), va="center", **look)  # type: ignore[arg-type]
-    ax.text(2.3, place, alone_and_last(row), va="center", ha="right", color=GUIDE, size="small")
+def _draw_step(ax: "Axes", place: float, bar: Score, before: int) -> None:
+    ax.barh(place, bar.points, 0.72, color=_HELD)
+    look: dict[str, Any] = {"color": GUIDE}
+    if bar.verdict == "present":
+        ax.barh(place, max(bar.points - before, 0), 0.72, left=before, color=OBSERVED)
+        look = {"color": OBSERVED, "fontweight": "bold"}
+    ax.text(bar.points + 2, place, bar.text, va="center", **look)
 
 
 def _draw_kinds(kinds: Sequence[tuple[dict[str, Any], dict[str, Any]]], ax: "Axes") -> None:

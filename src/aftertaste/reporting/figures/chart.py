@@ -25,3 +25,4 @@ class Chart:
     reading: str  # a line on how to read it
     draw: Callable[["Axes"], None]
     paper: str = ""  # the paper's figure that it redraws, such as "Memory paper, fig. 3"
+    says: str = ""  # the finding that it stands beside, as its text alternative

@@ -10,8 +10,8 @@ from aftertaste.results.result import Result
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_SHOWN = 6
-_LONGEST = 26  # characters of a title
+_SHOWN = 5
+_LONGEST = 52  # characters of a title
 
 
 def charts(result: Result) -> Iterator[Chart]:
@@ -21,14 +21,16 @@ def charts(result: Result) -> Iterator[Chart]:
 
     def draw(ax: "Axes") -> None:
         places = range(len(best))
-        bars = ax.barh(places, best["observed"], 0.36, color=OBSERVED, label="Observed")
-        ax.barh(places, best["expected"], 0.36, color=NULL, label="By chance")
+        bars = ax.barh(places, best["observed"], 0.26, color=OBSERVED, label="Observed")
+        ax.barh(places, best["expected"], 0.26, color=NULL, label="By chance")
         ax.bar_label(bars, [f"{lift:,.1f}×" for lift in best["lift"]], padding=3)
         for place, row in enumerate(best.iter_rows(named=True)):
             # Pages get passed around, so users go by their pair's rank.
-            name = f"Pair {place + 1}" if "user" in row else pair_name(row, relation, _LONGEST)
-            ax.text(0, place - 0.24, name, fontsize=8.5, parse_math=False)
-        ax.set(ylim=(_SHOWN - 0.5, -1.3), xlim=(0, 1.18 * best["observed"].to_numpy().max()))
+            name = (
+                f"Pair {place + 1}" if "user" in row else pair_name(row, relation, _LONGEST, "\n")
+            )
+            ax.text(0, place - 0.16, name, fontsize=8.5, va="bottom", parse_math=False)
+        ax.set(ylim=(_SHOWN - 0.7, -1.3), xlim=(0, 1.18 * best["observed"].to_numpy().max()))
         ax.set(yticks=[], xlabel="Times the pair occurs")
         ax.spines["left"].set_visible(False)
         ax.legend(ncols=2, loc="upper left", borderaxespad=0, borderpad=0)

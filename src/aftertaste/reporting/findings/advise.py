@@ -1,29 +1,35 @@
 """What to build: the stored decision in one sentence, its gains, and the command that trains it."""
 
+import re
 import shlex
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import polars as pl
 
 from aftertaste.evaluation.advice.models import WORTH_BUILDING
 from aftertaste.log.recipe import HIDDEN
 from aftertaste.reading.options import as_typed
-from aftertaste.reporting.finding import Finding
+from aftertaste.reporting.finding import Finding, capital
 from aftertaste.results.references import Cite
 from aftertaste.results.result import Result, Row
 from aftertaste.results.wording import listed
 
 QUESTION = "What should I build?"
+# What a team would commission for each step.
 STEP_NAMES = {
     "popularity": "best-sellers",
-    "trends": "trends",
-    "repeats": "repeats",
-    "taste": "personal taste",
-    "visit": "the current visit",
-    "order": "order",
-    "kinds": "kinds of event",
-    "content": "item attributes",
+    "trends": "a trending-now list",
+    "repeats": "a buy-again list",
+    "taste": "personal picks",
+    "visit": "suggestions from the visit so far",
+    "order": "“what comes next” suggestions",
+    "kinds": "weights for each kind of event",
+    "content": "“more like this” suggestions",
 }
+# Neither taste nor buying again can be told from one visit.
+_IN_ONE_VISIT = {"taste": "related items", "repeats": "a recently-seen list"}
+_BASKET = re.compile("basket|cart|invoice|order|receipt|transaction", re.IGNORECASE)
 TASK_NAMES = {
     "next-visit": "Before a visit",
     "within-visit": "During a visit",
@@ -52,18 +58,32 @@ _TRAINING = {
 _RULES = {
     "popularity": "one best-seller list for everybody",
     "recent-best-sellers": "recent best-sellers",
-    "buy-again": "a plain buy-again list",
-    "decayed-buy-again": "a buy-again list that favours recent choices",
+    "buy-again": "a count of each user's own choices",
+    "decayed-buy-again": "a count of each user's recent choices",
 }
-POINTS = "Gains are in points, where the full model, with every step, scores 100."
+_POINTS = "Gains are in points, where everything together scores 100."
 _PUT_BACK = f" The command names no user: put your ids back in place of {HIDDEN}."
+
+
+@dataclass(frozen=True)
+class Score:
+    """One bar, on the page and in the terminal."""
+
+    name: str
+    points: int
+    verdict: str
+
+    @property
+    def text(self) -> str:
+        return f"{self.points}" + " (unsure)" * (self.verdict == "undecided")
 
 
 def findings(result: Result) -> Iterator[Finding]:
     decision = _what_to_build(result)
+    sure = [how_sure(result)] if in_points(result) else []
     yield Finding(
         QUESTION,
-        " ".join([decision, *_how_sure(result), _hit_rates(result)])
+        " ".join([decision, *sure, _hit_rates(result)])
         + _PUT_BACK * (f"={HIDDEN}" in command(result)),
         result.decisions["build"].verdict,
         command(result),
@@ -72,7 +92,7 @@ def findings(result: Result) -> Iterator[Finding]:
         chart="ladder",
     )
     gains = [_gains(each, result) for each in ladders(result)]
-    unit = [POINTS] if in_points(result) else []
+    unit = [_POINTS] if in_points(result) else []
     yield Finding("What does each step gain?", " ".join([*unit, *gains, *_covered(result)]))
     if "new_items" in result.tables:
         yield Finding("What pays for items that are new to the user?", _for_new_items(result))
@@ -90,9 +110,25 @@ def ladders(result: Result) -> list[pl.DataFrame]:
 
 
 def step_name(step: str, result: Result) -> str:
-    if step == "taste" and result.settings["one_visit_each"]:
-        return "related items"  # since taste cannot be told from one visit
-    return STEP_NAMES.get(step, step)
+    if step == "visit" and _BASKET.search(result.log.get("roles", {}).get("session", "")):
+        return "suggestions from what is in the basket"
+    names = STEP_NAMES | _IN_ONE_VISIT if result.settings["one_visit_each"] else STEP_NAMES
+    return names.get(step, step)
+
+
+def scores(result: Result) -> Iterator[tuple[str, list[Score]]]:
+    """For each task: best-sellers, each advised step on top of those before it, and everything."""
+    for ladder in ladders(result):
+        rows = [
+            Score(
+                "+ " * (row["gain"] is not None) + step_name(row["step"], result),
+                _points(row["value"], row),
+                row["verdict"],
+            )
+            for row in ladder.to_dicts()
+            if row["step"] in result.decisions["build"].about
+        ]
+        yield TASK_NAMES[ladder["task"][0]], [*rows, Score("everything built", 100, "baseline")]
 
 
 def _what_to_build(result: Result) -> str:
@@ -102,9 +138,9 @@ def _what_to_build(result: Result) -> str:
         [step for each in others for step in _paying(each) if step not in first], result
     )
     during = f"; during a visit, add {further}" if further else ""
-    only_during = f"During a visit, build on {further}; before one,"
+    only_during = f"Build {further} for use during a visit; before one,"
     return {
-        "pays": f"Build on {_named(first, result)}{during}.",
+        "pays": f"Build {_named(first, result)}{during}.",
         "pays-in-visit-only": f"{only_during} best-sellers will do.",
         "pays-in-visit-unsure-before": f"{only_during} no single gain is sure yet.",
         "unsure": "Start with a best-seller list: no gain over it can be shown yet.",
@@ -112,38 +148,42 @@ def _what_to_build(result: Result) -> str:
     }[result.decisions["build"].reason]
 
 
-def evidence(result: Result) -> str:
-    """What follows the decision on a first screen."""
-    return " ".join(_how_sure(result)) or _hit_rates(result)
-
-
-def _how_sure(result: Result) -> Iterator[str]:
-    """The advised gain with its range, the plain rule's score, and any close call."""
+def how_sure(result: Result) -> str:
+    """The advised score and its gain's range, the plain rule's score, and any close call."""
     build, ladder = result.decisions["build"], _deciding_ladder(result)
-    if build.estimate is not None and build.low is not None and build.high is not None:
-        base = ladder.row(0, named=True)
-        start, low, high = (_points(x, base) for x in (base["value"], build.low, build.high))
-        opening = "During a visit, that" if base["task"] == "within-visit" else "That"
-        yield (
-            f"{opening} scores {_points(base['value'] + build.estimate, base)}, where best-sellers "
-            f"score {start} and the full model 100: a gain of {low} to {high} points, on "
-            f"{base['users']:,} users."
-        )
-    if rule := result.decisions.get("rule"):
-        row, name = result.tables["rule"].row(0, named=True), _RULES[rule.about[0]]
-        score = _points(row["value"], row)
-        when = TASK_NAMES[row["task"]].lower()
-        if rule.about[0] != "popularity" and rule.verdict == "present":
-            yield f"No model is needed {when}: {name} will do, and scores {score}."
-        elif rule.about[0] != "popularity":
-            yield f"{TASK_NAMES[row['task']]}, {name} would score {score}."
-        elif (
-            _points(result.summary["value"][0] - row["value"], row) > 5
-            and rule.verdict != "present"
-        ):
-            yield f"Count best-sellers for each stage of a history: {when}, {name} scores {score}."
+    base = ladder.row(0, named=True)
+    start, end = (_points(row["value"], base) for row in (base, advised_row(result, ladder)))
+    score = f"best-sellers score {start} for accuracy, against"
+    if _paying(ladder):
+        score = f"that scores {end} for accuracy, against {start} for best-sellers and"
+    when = f"{TASK_NAMES[base['task']]}, " * (len(ladders(result)) > 1)
+    gain = "That is"
+    if build.low is not None and build.high is not None:
+        low, high = (_points(x, base) for x in (build.low, build.high))
+        gain = f"The gain is {low} to {high} points, with 95% confidence,"
+    sentences = [
+        capital(f"{when}{score} 100 with everything built."),
+        f"{gain} measured on {base['users']:,} of {result.log['users']:,} users.",
+        *_plain_rule(result),
+    ]
     if close := result.decisions.get("close-call"):
-        yield f"It is a close call whether to include {_named(list(close.about), result)}."
+        sentences.append(
+            f"It is a close call whether to include {_named(list(close.about), result)}."
+        )
+    return " ".join(sentences)
+
+
+def _plain_rule(result: Result) -> Iterator[str]:
+    if (rule := result.decisions.get("rule")) is None:
+        return
+    row, name = result.tables["rule"].row(0, named=True), _RULES[rule.about[0]]
+    score, when = _points(row["value"], row), TASK_NAMES[row["task"]].lower()
+    if rule.about[0] != "popularity" and rule.verdict == "present":
+        yield f"No model is needed {when}: {name} scores {score}."
+    elif rule.about[0] != "popularity":
+        yield f"With no model, {name} scores {score} {when}."
+    elif _points(result.summary["value"][0] - row["value"], row) > 5 and rule.verdict != "present":
+        yield f"Count best-sellers for each stage of a history: {when}, {name} scores {score}."
 
 
 def _hit_rates(result: Result) -> str:
@@ -197,11 +237,23 @@ def gain_label(row: Row) -> str:
     return _gain(row) + (" (unsure)" if row["verdict"] == "undecided" else "")
 
 
-def alone_and_last(row: Row) -> str:
-    """Results of the first format have neither."""
-    if row.get("gain_alone") is None:
-        return ""
-    return f"alone {_signed(row['gain_alone'], row)}, last {_signed(row['gain_last'], row)}"
+def steps_table(result: Result) -> pl.DataFrame:
+    """Every step's gains in the points of the sentences. Only for results that are `in_points`."""
+    return pl.DataFrame(
+        {
+            "when": TASK_NAMES[row["task"]],
+            "to build": step_name(row["step"], result),
+            "signal": row["step"],
+            "gain (95% interval)": "{} ({} to {})".format(
+                *(_signed(row[f"gain{end}"] or 0, row) for end in ("", "_low", "_high"))
+            ),
+            "alone": _signed(row["gain_alone"], row),
+            "added last": _signed(row["gain_last"], row),
+            "users": row["users"],
+            "verdict": row["verdict"],
+        }
+        for row in result.without_segments().summary.drop_nulls("gain_alone").to_dicts()
+    )
 
 
 def in_points(result: Result) -> bool:
@@ -313,7 +365,9 @@ def _unknown_items(result: Result) -> str:
         return ""
     cure = "Only their attributes can get them listed: "
     cure += (
-        "keep the signal content." if "content" in result.summary["step"] else "give --attributes."
+        "train with the signal content."
+        if "content" in result.summary["step"]
+        else "give --attributes."
     )
     return (
         f"{main['unknown']:.0%} of later choices went to items that the model had no event of. "

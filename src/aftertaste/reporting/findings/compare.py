@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from aftertaste.reporting.finding import Finding
+from aftertaste.reporting.findings.accuracy import percent
 from aftertaste.reporting.findings.report import short_form
 from aftertaste.results.result import Result
 from aftertaste.results.wording import listed
@@ -16,20 +17,17 @@ def findings(result: Result) -> Iterator[Finding]:
         name = row["log"]
         short = short_form(result.parts[name])
         sentences = [short.decision, short.evidence]
-        sentences += [f"{topic}: {short.lines[topic]}" for topic in ("Taste", "Order")]
+        sentences += [": ".join(short.lines[topic]) for topic in ("taste", "order")]
         if shares := list(_shares(result, name)):
             sentences.append(f"Of its users, {listed(shares)}.")
         if (shared := row.get("items_in_first_log", 1)) < _NEARLY_ALL:
-            sentences.append(f"Only {shared:.0%} of its items are also in {first}.")
+            share = f"Only {percent(shared)}" if shared else "None"
+            sentences.append(f"{share} of its items are also in {first}.")
         yield Finding(name, " ".join(filter(None, sentences)), chart=f"ladder-{number}")
 
 
 def _shares(result: Result, name: str) -> Iterator[str]:
-    report = result.parts[name]
-    if "advise" in report.parts:
-        users = report.parts["advise"].summary["users"][0]
-        yield f"the gains rest on {users / report.log['users']:.0%}"
     effects = result.tables["effects"].filter(log=name).drop_nulls("effect")
     for row in effects.iter_rows(named=True):
         if row["measure"] in ("taste_edge", "order_edge"):
-            yield f"{row['measure'].removesuffix('_edge')} on {row['user_share']:.0%}"
+            yield f"{row['measure'].removesuffix('_edge')} is tested on {row['user_share']:.0%}"

@@ -209,10 +209,10 @@ def _within_visit(scores: Scores, method: str) -> Iterator[Finding]:
 def _tie_leak(result: Result) -> Finding:
     leak, settings = result.tables["tie_leak"].row(0, named=True), result.settings
     with_leak, without = leak["file_ndcg"], leak["random_ndcg"]
-    short = "Tied times keep one order for all users."
+    short = "Events that share a time are filed in one fixed order."
     effect = "is not clearly more accurate with that order than with"
     if improvement("ndcg", leak) > 0:
-        short = "Tied times keep one order, which inflates next-item accuracy."
+        short = f"{short[:-1]}, which flatters a model that trusts it."
         effect = f"with that order is {as_accurate(with_leak, without)} with"
     advice = "Ties are in random order here, so these figures are free of it."
     if settings["ties"] != "random":

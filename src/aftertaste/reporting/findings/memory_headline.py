@@ -22,7 +22,6 @@ from aftertaste.reporting.findings.order_words import (
     in_ratings,
     oriented,
     pattern,
-    percent,
     predictors,
 )
 from aftertaste.results import references
@@ -85,13 +84,7 @@ def _yes(result: Result, decision: Decision) -> tuple[str, str]:
     size = next(word for limit, word in _SIZES.items() if abs(best["effect"]) < limit)
     scales = list(dict.fromkeys(row["scale"] for row in present(rows)))
     where = SCALES[scales[0]] if len(scales) == 1 else "within sessions and between them"
-    unit = "session" if best["scale"] == "across-sessions" else "event"
-    baseline = _baseline(best)
-    short = (
-        f"Yes, {size}, {where}. The last {unit} picks out the next "
-        f"{percent(best['observed'], baseline)} of the time, against "
-        f"{percent(baseline, best['observed'])} without order."
-    )
+    short = f"Yes, {size}, {where}: what came just before tells about what comes next."
     return f"Yes, {size}, {where}.", short
 
 

@@ -4,6 +4,7 @@ A *headline* is a finding with a `topic`. The report gives its parts' headlines 
 what to build, taste, order, segments, any others, and last all cautions as one.
 """
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -21,6 +22,8 @@ _QUESTIONS = {
 }
 _CAREFUL = "What about this log should make me careful?"
 _MOST_CAUTIONS = 3
+# To a shop an order is a purchase, and the advice calls a session a visit.
+_PLAIN_WORDS = {"order": "sequence", "Order": "Sequence", "session": "visit", "sessions": "visits"}
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,7 @@ class ShortForm:
 
     decision: str
     evidence: str
-    lines: dict[str, str]  # a label -> one line
+    lines: dict[str, tuple[str, str]]  # a topic -> its label, and one line
 
 
 def findings(result: Result) -> Iterator[Finding]:
@@ -48,20 +51,22 @@ def findings(result: Result) -> Iterator[Finding]:
         yield _segments(result)
     rest = [each for each in headlines if each.topic not in (*_QUESTIONS, "segments", "caution")]
     yield from {each.answer: each for each in rest}.values()  # both evaluations find a leak
-    yield _cautions([each for each in headlines if each.topic == "caution"])
+    leaks = any(each.topic == "leak" for each in headlines)
+    yield _cautions([each for each in headlines if each.topic == "caution"], leaks)
 
 
 def short_form(result: Result) -> ShortForm:
     found = list(findings(result))
     build, taste, order = found[:3]
-    lines = {each.topic.capitalize(): _line(each, result) for each in (taste, order)}
-    lines |= {each.question: _briefly(each) for each in found if each.topic == "segments"}
+    lines = {"taste": ("Taste", _line(taste, result))}
+    lines["order"] = "Sequence", _plainly(_line(order, result))
+    lines |= {x.topic: (x.question, _briefly(x)) for x in found if x.topic == "segments"}
     leaks = [_briefly(each) for each in found if each.topic == "leak" and each.verdict != "info"]
     if "session" in result.log.get("roles", {}) and result.settings.get("ties") != "file":
         leaks = []  # a till's order within a basket is a shop's nature, and was not used
     cautions = [found[-1].short] if found[-1].verdict == "caution" or not leaks else []
-    lines["Take care"] = " ".join([*leaks[:1], *cautions])
-    evidence = advise.evidence(result.parts["advise"]) if "advise" in result.parts else ""
+    lines["caution"] = "Take care", _plainly(" ".join([*leaks[:1], *cautions]))
+    evidence = advise.how_sure(result.parts["advise"]) if "advise" in result.parts else ""
     return ShortForm(build.short, evidence, lines)
 
 
@@ -96,6 +101,10 @@ def _with_measured_advice(pattern: Finding, result: Result) -> Finding:
     return replace(pattern, advice=advise.worth_of(pattern.topic, result.parts["advise"]))
 
 
+def _plainly(text: str) -> str:
+    return re.sub(r"\w+", lambda word: _PLAIN_WORDS.get(word[0], word[0]), text)
+
+
 def _briefly(finding: Finding) -> str:
     return finding.short or finding.answer.partition(". ")[0].rstrip(".") + "."
 
@@ -109,25 +118,23 @@ def _line(pattern: Finding, result: Result) -> str:
     remark = ""
     if pattern.verdict == "present" and gains == "negligible":
         covered = gain and gain.reason == "covered"
-        remark = " Other steps collect its gain." if covered else " It adds little to a list."
+        remark = " The advice above collects its gain." if covered else " It adds little to a list."
     elif pattern.verdict == "present" and gains == "undecided":
         remark = " A gain from it is not sure."
     elif pattern.verdict != "present" and gains == "present":
         which = "earlier" if pattern.topic == "taste" else "latest"
-        remark = (
-            f" A user's {which} choices improve a list all the same: a model also gains from "
-            "look-alikes, which the test rules out."
-        )
+        remark = f" A user's {which} choices improve a list all the same, for other reasons."
     return _briefly(pattern) + remark
 
 
-def _cautions(cautions: list[Finding]) -> Finding:
+def _cautions(cautions: list[Finding], leaks: bool) -> Finding:
     if not cautions:
+        short = f"Nothing {'else ' * leaks}stands out"
         answer = (
-            "Nothing stands out in the checks for tied or missing times, repeats, short "
-            "histories, rare items and ids that look like bots."
+            f"{short} in the checks for missing times, repeats, short histories, rare items and "
+            "ids that look like bots."
         )
-        return Finding(_CAREFUL, answer, topic="caution", short="Nothing stands out.")
+        return Finding(_CAREFUL, answer, topic="caution", short=f"{short}.")
     shorts = [each.short or each.question for each in cautions]
     more = f" And {len(shorts) - _MOST_CAUTIONS} more, below." * (len(shorts) > _MOST_CAUTIONS)
     return Finding(

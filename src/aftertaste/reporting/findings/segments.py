@@ -7,6 +7,8 @@ import polars as pl
 
 from aftertaste.inference.decision import unmatched_rows
 from aftertaste.reporting.finding import Finding, capital, interval
+from aftertaste.reporting.findings.advise import STEP_NAMES
+from aftertaste.reporting.findings.memory_words import noun
 from aftertaste.results import references
 from aftertaste.results.result import Result, Row
 from aftertaste.results.wording import counted, listed
@@ -17,6 +19,17 @@ _UNMATCHED = {
     "length": "the length of histories",
     "visits": "the size of visits",
     "span": "the time that as many events take",
+}
+# What a statistic is about, in plain words. Its series takes the place of the braces.
+_SUBJECTS = {
+    "memory": "the likeness of consecutive choices in {}",
+    "same_category": "the share of consecutive choices with the same {}",
+    "repeats": "the share of items chosen twice running",
+    "order": "the pull of what came just before",
+    "lasting_taste": "lasting taste",
+    "taste_diversity": "the spread between users who seek hits and those who seek niches",
+    "user_inter_similarity": "the likeness of a user's items",
+    "item_inter_similarity": "the likeness of an item's users",
 }
 
 
@@ -32,6 +45,21 @@ def leading_rows(result: Result) -> pl.DataFrame:
     return result.tables["segments"].filter(pl.col("measure").is_in(measures)).drop_nulls("value")
 
 
+def compared(results: Sequence[Result]) -> pl.DataFrame:
+    """The rows of all their measures, each with its `subject`."""
+    table = pl.concat([each.tables["segments"] for each in results], how="diagonal")
+    subjects = [_subject(row) for row in table.iter_rows(named=True)]
+    return table.with_columns(subject=pl.Series(subjects, dtype=pl.String))
+
+
+def _subject(row: Row) -> str:
+    if step := row.get("step"):
+        return f"the gain from {STEP_NAMES.get(step, step)}"
+    if plain := _SUBJECTS.get(row.get("statistic", "")):
+        return plain.format(noun(row["series"]))
+    return str(row["measure"])
+
+
 def headline(result: Result, others: Sequence[Result] = ()) -> Finding:
     """The result's decision. In a report, the measures of its `others` are named too."""
     decision, by = result.decisions["segments"], result.settings["by"]
@@ -42,15 +70,15 @@ def headline(result: Result, others: Sequence[Result] = ()) -> Finding:
         advice = "Split by something coarser."
         return Finding(question, short, decision.verdict, advice, topic="segments", short=short)
     rows = leading_rows(result)
-    table = pl.concat([each.tables["segments"] for each in (result, *others)], how="diagonal")
+    table = compared([result, *others])
     tested, unmatched = table.drop_nulls("p_value"), unmatched_rows(table)
     if decision.reason == "differ":
         short, answer = _outliers(rows, decision.about[1:])
-        further = tested.filter(pl.col("measure") != decision.about[0], verdict="present")
-        more = further.partition_by("measure", maintain_order=True)
+        subject = _subject(rows.row(0, named=True))
+        further = tested.filter(pl.col("subject") != subject, verdict="present")
+        more = further.partition_by("subject", maintain_order=True)
         answer = " ".join([answer, *map(_direction, more)])
-        short += f" The measure is {decision.about[0]}"
-        short += f", with {len(more)} more." if more else "."
+        short += " Other things differ too." * bool(more)
         advice = (
             "Check what changed then, and judge models on recent events."
             if over_time
@@ -100,10 +128,11 @@ def _direction(differing: pl.DataFrame) -> str:
     sides = {"higher": pl.col("difference") > 0, "lower": pl.col("difference") < 0}
     segments = {side: differing.filter(where)["segment"] for side, where in sides.items()}
     where = (f"{side} in {_named(names)}" for side, names in segments.items() if len(names))
-    return f"{capital(differing['measure'][0])} is {', and '.join(where)}."
+    return f"{capital(differing['subject'][0])} is {', and '.join(where)}."
 
 
 def _named(segments: pl.Series) -> str:
+    segments = segments.unique(maintain_order=True)
     unnamed = len(segments) - _MOST_NAMED
     names = [f"“{name}”" for name in segments.head(_MOST_NAMED)]
     return listed([*names, f"{unnamed} more"] if unnamed > 0 else names)
@@ -114,7 +143,7 @@ def _not_compared(table: pl.DataFrame, tested: pl.DataFrame) -> str:
     missing = table.join(tested, on="segment", how="anti", maintain_order="left")["segment"]
     if missing.is_empty():
         return ""
-    return f" Too few users could be compared in {_named(missing.unique(maintain_order=True))}."
+    return f" Too few users could be compared in {_named(missing)}."
 
 
 def _matching(tested: pl.DataFrame, unmatched: pl.DataFrame) -> Iterator[str]:
@@ -135,18 +164,18 @@ def _outliers(rows: pl.DataFrame, segments: Sequence[str]) -> tuple[str, str]:
     """The short answer and the long one. `segments` are those that differ, the clearest first."""
     differing = pl.concat(rows.filter(segment=name) for name in segments)
     alike = rows.remove(pl.col("segment").is_in(segments))
+    opening = f"Yes. {capital(_subject(rows.row(0, named=True)))} is"
     if len(alike):
         named = differing.head(_MOST_NAMED).to_dicts()
         side = "higher" if named[0]["difference"] > 0 else "lower"
-        short = f"Yes. “{named[0]['segment']}” stands out most, {side} than the rest."
+        short = f"{opening} {side} in “{named[0]['segment']}” than in the rest."
         rest = float(np.average(alike["value"].to_numpy(), weights=alike["users"].to_numpy()))
-        against = f", against {interval(rest, None, None, _form(named[0]))} in the rest"
+        against = f", against {interval(rest, None, None, value_form(named[0]))} in the rest"
     else:
         falling = differing.sort("value", descending=True).to_dicts()
         named, against = [falling[0], falling[-1]], ""
-        short = (
-            f"Yes. It is highest in “{named[0]['segment']}”, and lowest in “{named[1]['segment']}”."
-        )
+        highest, lowest = (row["segment"] for row in named)
+        short = f"{opening} highest in “{highest}”, and lowest in “{lowest}”."
     unnamed = len(differing) - len(named)
     others = f" The table marks {counted(unnamed, 'more segment')}." if unnamed else ""
     p_value = differing["p_value"].to_numpy().min()
@@ -158,10 +187,12 @@ def _outliers(rows: pl.DataFrame, segments: Sequence[str]) -> tuple[str, str]:
 
 
 def _in_segment(row: Row) -> str:
-    return f"{interval(row['value'], row['low'], row['high'], _form(row))} in “{row['segment']}”"
+    return (
+        f"{interval(row['value'], row['low'], row['high'], value_form(row))} in “{row['segment']}”"
+    )
 
 
-def _form(row: Row) -> str:
+def value_form(row: Row) -> str:
     if row["relative"]:
         return "z.1%"
     return "z,.3f" if 0.001 <= row["high"] - row["low"] < 10 else "z,.4g"

@@ -97,7 +97,7 @@ class _Words:
                 f"That allows for {_division(row)}; ignoring it gives {pooled['rate']:.1%}."
             )
         sentences += [*self._other_series(), self._ruled_out()]
-        short = f"Yes, {kind}: {self._claim(row)} {row['rate']:.0%} of the time (chance: 50%)."
+        short = f"Yes, {kind}: {self._claim(row, 'tell about')}."
         advice = (
             "A taste can be real and not pay: advise measures what a recommender gains from it."
         )
@@ -137,7 +137,7 @@ class _Words:
         row = self.row
         opening = "No, or too little to matter" if self.decision.reason == "too-small" else "No"
         sentences = [f"{opening}.", self._rate(row), *self._other_series(), *self._instead()]
-        short = f"{opening}: {self._claim(row)} {row['rate']:.0%} of the time (chance: 50%)."
+        short = f"{opening}: {self._claim(row, 'tell next to nothing about')}."
         if self.rows("with-trends", verdict="present"):
             short = f"{opening}: users differ in when they come, so trends only look like taste."
         elif self.rows("adjacent", verdict="present"):
@@ -173,10 +173,10 @@ class _Words:
         answer = " ".join(sentences)
         return Finding(QUESTION, answer, self.decision.verdict, advice, "taste", short, chart)
 
-    def _claim(self, row: Row) -> str:
+    def _claim(self, row: Row, verb: str = "pick out") -> str:
         if self.order == "none":
-            return f"half of a user's {row['series']} pick out their other half"
-        return f"a user's earlier {row['series']} pick out their later ones"
+            return f"half of a user's {row['series']} {verb} their other half"
+        return f"a user's earlier {row['series']} {verb} their later ones"
 
     def _rate(self, row: Row) -> str:
         return (
