@@ -100,15 +100,39 @@ def replay(events, cut, days=56, every=6, nightly=False, **options):
     return pl.DataFrame(found), seconds["train"], np.median(seconds["update"])
 
 
+def agreement(events, cut):
+    """What `evaluate` and `advise` say of lists before a visit, beside a replay of those days."""
+    header("Call", "It says", "The replay", "Baskets")
+    later = between(events, cut, cut + 14 * DAY)
+    model = at.train(events.filter(pl.col("time") < cut), jobs=1)
+    said = at.evaluate(later, {"auto": model}, jobs=1).tables["replay"]
+    said = said.filter(task="next-visit", method="auto", updates=True)["ndcg"].item()
+    found = replay(events, cut, days=14, every=1, jobs=1)[0]["updates, now"]
+    row("`evaluate`", f"{said:.4f}", f"{found.mean():.4f}", len(found))
+
+    advice = at.advise(events, jobs=1)
+    said = advice.tables["advised"].filter(task="next-visit")["value"].item()
+    method = f"auto(signals={'+'.join(advice.decisions['build'].about)})"
+    cut = events["time"].dt.truncate("1d").quantile(0.8)  # where `advise` cuts
+    days = (events["time"].max() - cut).days + 1
+    found = replay(events, cut, days, every=1, method=method, jobs=1)[0]["updates, now"]
+    row("`advise`", f"{said:.4f}", f"{found.mean():.4f}", len(found))
+    print()
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("names", nargs="*", default=list(SHOPS))
     parser.add_argument("--nightly", action="store_true", help="also train again for each day")
+    parser.add_argument("--agreement", action="store_true", help=agreement.__doc__)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     for name in options.names:
         load, cut = SHOPS[name]
+        if options.agreement:
+            agreement(load(options.data), cut)
+            continue
         method = f"auto(seed={options.seed})"
         scores, training, update = replay(
             load(options.data), cut, nightly=options.nightly, method=method, jobs=1

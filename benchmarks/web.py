@@ -34,6 +34,21 @@ def queries(path):
     return [urlencode(query, doseq=True) for pair in pairs for query in pair]
 
 
+def show_latency(path):
+    """Through `recommend` itself, one request at a time."""
+    model = at.load_model(path)
+    lists = model.recommend(3, explain=False).group_by("user").agg("item").head(500).rows()
+    header("Request", "Median ms", "90%")
+    for name, argument, column in ("A known user", "users", 0), ("A session", "histories", 1):
+        seconds = []
+        for each in lists:
+            start = time.perf_counter()
+            model.recommend(**{argument: each[column]}, explain=False)
+            seconds.append(time.perf_counter() - start)
+        row(name, *(f"{1e3 * x:.2f}" for x in np.quantile(seconds, [0.5, 0.9])))
+    print()
+
+
 def client(port, asked):
     """Each answer's seconds. A request that fails raises."""
     opener, seconds, end = build_opener(ProxyHandler({})), [], time.monotonic() + SECONDS
@@ -48,6 +63,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", type=Path)
     path = parser.parse_args().model
+    show_latency(path)
     asked = queries(path)
     with tempfile.TemporaryDirectory() as folder, socket.create_server(("127.0.0.1", 0)) as port:
         shutil.copy(path, Path(folder, "shop.model"))

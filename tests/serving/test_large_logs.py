@@ -1,5 +1,7 @@
 """Training on every event of a log in parts, and writing every user's list."""
 
+import re
+
 import numpy as np
 import polars as pl
 import pytest
@@ -80,6 +82,13 @@ def test_counting_every_event_beats_the_sample_and_survives_saving(folder, monke
     assert_frame_equal(*(each.recommend(histories=folder) for each in (counted, loaded)))
     monkeypatch.setattr("aftertaste.recommenders.auto.model.Auto.count_all", lambda *_: None)
     assert hit_rate(counted, folder) > 1.1 * hit_rate(from_a_sample(folder, monkeypatch), folder)
+
+
+def test_a_refusals_estimate_is_enough(folder):
+    with pytest.raises(at.InputError, match="needs about") as refusal:
+        at.train(folder, memory_limit="10MB")
+    enough = re.search(r"about ([\d.]+ [MG]B)", str(refusal.value))[1]
+    assert len(at.train(folder, memory_limit=enough).recommend(1, histories=folder)) == 400
 
 
 @pytest.mark.parametrize("in_parts", [False, True])

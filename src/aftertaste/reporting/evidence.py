@@ -20,7 +20,8 @@ _TASTE = (
 )
 _STEPS = (
     "The test, on held-out events. An advised step's gain is over the steps above it, and any "
-    "other's is over everything else. Alone, a step is added to best-sellers."
+    "other's is over everything else. Alone, a step is added to best-sellers. Verdicts allow for "
+    "the number of tests, and intervals do not."
 )
 
 

@@ -22,6 +22,7 @@ from aftertaste.reporting.analyses import findings, named_charts, title_of
 from aftertaste.reporting.evidence import tests_behind
 from aftertaste.reporting.figures.chart import Chart
 from aftertaste.reporting.finding import Finding
+from aftertaste.reporting.findings.advise import GAINS
 from aftertaste.reporting.findings.pairs import partners
 from aftertaste.reporting.findings.report import ShortForm, short_form
 from aftertaste.reporting.layout import (
@@ -187,6 +188,8 @@ def _report_sections(
             part = report.parts[name].without_segments()
             cards = section.cards + _cards(further.pop(name), part, named)
             tables = [] if cards[0].tests else _tables(part, show_users)
+            if cards[0].tests:  # which have the same figures
+                cards = [card for card in cards if card.finding.question != GAINS]
             section = replace(section, cards=cards, tables=tables, notes=_notes(part))
         yield replace(section, notes=_notes(report)) if topic == "caution" else section
     papers = []

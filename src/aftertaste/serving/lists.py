@@ -17,6 +17,7 @@ from aftertaste.serving.caps import Caps
 
 BYTES_PER_ROW = 150
 _MOST_PLACES = 2**22  # of the lists that are held at once while they grow
+_MOST_EXPLAINED = 2**16  # entries at once
 _POOLED_CANDIDATES = 4000  # of the users who are ranked together, each among all of them
 
 
@@ -61,9 +62,11 @@ class Lister:
     def reasons(self, fitted: Fitted, lists: Lists) -> Reasons:
         kind = np.where(lists.popular, "popularity", "model").astype(object)
         because, share = np.full(len(kind), -1, np.int32), np.full(len(kind), np.nan)
-        if isinstance(fitted.model, BuiltIn) and (own := ~lists.popular).any():
-            found = fitted.model.reasons(self.askers.histories, lists.user[own], lists.item[own])
-            kind[own], because[own], share[own] = found.kind, found.because, found.share
+        if isinstance(model := fitted.model, BuiltIn):
+            personal = np.flatnonzero(~lists.popular)
+            for own in (personal[block] for block in slices(len(personal), _MOST_EXPLAINED)):
+                found = model.reasons(self.askers.histories, lists.user[own], lists.item[own])
+                kind[own], because[own], share[own] = found.kind, found.because, found.share
         if self.unknown is not None:
             kind[lists.item >= self.askers.histories.n_items] = None
         return Reasons(kind, because, share)

@@ -35,6 +35,7 @@ from aftertaste.reading.options import Where
 from aftertaste.reading.read import LogLike, as_log
 from aftertaste.reading.scanning import opened
 from aftertaste.recommenders.auto.model import Auto, peak_bytes
+from aftertaste.recommenders.auto.totals import counting_bytes
 from aftertaste.recommenders.budget import Budget
 from aftertaste.recommenders.methods import Method, MethodLike, resolve
 from aftertaste.recommenders.models.popularity import Popularity
@@ -55,6 +56,7 @@ from aftertaste.simulation.model import PreferenceModel
 from aftertaste.simulation.model_files import open_model
 
 _EVENT_BYTES = 110  # in the log's copies
+_LEAST_SAMPLE = 250_000  # events, from which `auto` learns the weights for a whole log
 _COPIES = 3  # of the log: as given, in order, and user after user
 _OUTSIDE = (
     "It has the histories of those users only: for any other, give their events with --histories. "
@@ -108,20 +110,25 @@ def train(
         if split is not None:
             check_choice("--split", split, get_args(SplitName))
         chosen, split = resolve(method), None if split == "replay" else split
-        needs = partial(_needed_bytes, isinstance(chosen.build(), Auto))
+        is_auto = isinstance(auto := chosen.build(), Auto)
+        needs = partial(_needed_bytes, is_auto)
         source = stack.enter_context(opened(log, naming=target, needs=needs))
+        if is_auto and source.capacity(needs) < len(source):
+            needs = partial(needs, counted=len(source))
+            least = needs(min(len(source), _LEAST_SAMPLE), source.ids.n_items)
+            require_memory(least, f"Training on {len(source):,} events", "name a lighter --method")
         sample = source.sample(seed, needs=needs, every_item=True)
         log, threshold = sample.log, sample.log.link_threshold(min_rating, paper)
         job = f"Training on {len(log):,} events"
-        if isinstance(chosen.build(), Auto):  # all at once, so that one refusal has the whole sum
+        if is_auto:  # all at once, so that one refusal has the whole sum
             learning = peak_bytes(min(len(log), MOST_TRAINING_EVENTS), log.n_items, Budget())
             require_memory(_COPIES * log.nbytes + learning, job)
         hold_memory(_COPIES * log.nbytes, job)
         opening = "The model learned from"
-        if isinstance(chosen.build(), Auto):
+        if is_auto:
             opening = "The model has counted every event. Its weights were learned from"
         notes = [f"{note} {_OUTSIDE}" for note in sample.notes(opening)]
-        if isinstance(auto := chosen.build(), Auto) and "content" in auto.names:
+        if isinstance(auto, Auto) and "content" in auto.names:
             log = _with_new_items(log, notes)
         events = user_after_user(in_history_order(with_item_columns(log), ties, seed))
         events = with_origin(events, attributes=None, user_attributes=None)
@@ -239,9 +246,12 @@ def is_model_file(source: object) -> TypeGuard[str | PathLike[str]]:
     return isinstance(source, str | PathLike) and storage.holds_model(expand_home(source))
 
 
-def _needed_bytes(is_auto: bool, events: int, items: int) -> float:
-    learning = peak_bytes(events, items, Budget()) if is_auto else 100 * events
-    return _EVENT_BYTES * events + learning
+def _needed_bytes(is_auto: bool, events: int, items: int, counted: int = 0) -> float:
+    """To learn from so many events, and then to count those of a log that they are a sample of."""
+    if not is_auto:
+        return (_EVENT_BYTES + 100) * events
+    work = max(peak_bytes(events, items, Budget()), counting_bytes(counted, items, Budget()))
+    return _EVENT_BYTES * events + work
 
 
 def _count_everybody(source: Source, threshold: float | None, *models: Recommender) -> None:

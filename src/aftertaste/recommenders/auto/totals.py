@@ -21,6 +21,7 @@ from aftertaste.recommenders.operators.sparse import SparseOperator, longest_row
 from aftertaste.recommenders.signals import FAMILIES, closeness
 from aftertaste.recommenders.signals.family import Totals, Training, prefixed, unprefixed
 from aftertaste.runtime.arrays import Arrays, Float32s
+from aftertaste.runtime.options import hold_memory, running
 
 _BLOCK_EVENTS = 2_000_000  # of a log in memory, which then make one part
 _EVENT_BYTES = 150
@@ -61,9 +62,12 @@ def with_totals(
     rarity = ((degrees + 0.5) ** -0.5).astype(np.float32)
     step = _Counting(trained.families, replace(plan, content=None), histories_of, rarity)
     parts = source.in_blocks(_BLOCK_EVENTS) if source.nbytes else source
-    size = counts_bytes(min(len(source), _BLOCK_EVENTS), sample.n_items, budget)
+    size = _counts_bytes(min(len(source), _BLOCK_EVENTS), sample.n_items, budget)
     sums, pairs = Arrays(), dict[str, SparseOperator]()
-    for counts in parts.map(step, "Counting", event_bytes=_EVENT_BYTES, result_bytes=size):
+    with running():
+        hold_memory(_ROOM * _counts_bytes(len(source), sample.n_items, budget), "Counting")
+        found_in_parts = parts.map(step, "Counting", event_bytes=_EVENT_BYTES, result_bytes=size)
+    for counts in found_in_parts:
         for name in [x.removesuffix(".indptr") for x in counts if x.endswith(f"{_PAIRS}.indptr")]:
             found = SparseOperator.from_arrays(unprefixed(name, counts))
             counts = {key: each for key, each in counts.items() if not key.startswith(f"{name}.")}
@@ -89,7 +93,14 @@ def with_totals(
     return replace(trained, families=families, degrees=degrees)
 
 
-def counts_bytes(events: int, n_items: int, budget: Budget) -> float:
-    """About what the counts of so many events take: four sparse operators, and two embeddings."""
+def counting_bytes(events: int, n_items: int, budget: Budget) -> float:
+    """At the peak, with one part at a time, and however large the parts are."""
+    part = min(events, _BLOCK_EVENTS)
+    of_part = 1.5 * _EVENT_BYTES * part + _counts_bytes(part, n_items, budget)  # and its events
+    return _ROOM * _counts_bytes(events, n_items, budget) + of_part
+
+
+def _counts_bytes(events: int, n_items: int, budget: Budget) -> float:
+    """Four sparse operators, and two embeddings."""
     entries = min(max(budget.entries, 40 * n_items), 16 * events, n_items**2)
-    return 100.0 * entries + 8 * min(n_items, budget.embedded_items) * budget.dimensions
+    return 80.0 * entries + 8 * min(n_items, budget.embedded_items) * budget.dimensions

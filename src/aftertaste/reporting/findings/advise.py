@@ -16,6 +16,7 @@ from aftertaste.results.result import Result, Row
 from aftertaste.results.wording import listed
 
 QUESTION = "What should I build?"
+GAINS = "What does each step gain?"
 # What a team would commission for each step.
 STEP_NAMES = {
     "popularity": "best-sellers",
@@ -93,7 +94,7 @@ def findings(result: Result) -> Iterator[Finding]:
     )
     gains = [_gains(each, result) for each in ladders(result)]
     unit = [_POINTS] if in_points(result) else []
-    yield Finding("What does each step gain?", " ".join([*unit, *gains, *_covered(result)]))
+    yield Finding(GAINS, " ".join([*unit, *gains, *_covered(result)]))
     if "new_items" in result.tables:
         yield Finding("What pays for items that are new to the user?", _for_new_items(result))
     if kinds := list(_kinds_of_item(result)):
