@@ -130,11 +130,14 @@ def _rows_of_the_log(log: Log, test: Log) -> Bools:
 
     The test's times may be missing, or have been cut to the minute or the day.
     """
+    linked = log.links.find(test.user, test.item) >= 0
+    if not linked.any():
+        return linked
     same, may_be_copy = np.zeros(len(test), bool), True
     if log.time is not None and test.time is not None and log.order == test.order:
         same = test.rows_in(log)
         may_be_copy = bool((test.time <= _last_times(log)[test.user]).all())
-    if may_be_copy and (log.links.find(test.user, test.item) >= 0).all():
+    if may_be_copy and linked.all():
         share = repeat_share(log)
         return same | (share < COMMON_REPEATS or share ** len(test) < _BEYOND_CHANCE)
     return same

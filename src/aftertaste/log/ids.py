@@ -118,6 +118,8 @@ def gathered(values: pl.Series, numbers: Any) -> pl.Series:
 
 def positions(ids: pl.Series, known: pl.Series) -> Int32s:
     """Where each id is among the distinct texts `known`, or -1."""
+    if ids is known:  # as for two parts of one log
+        return np.arange(len(known), dtype=np.int32)
     return Index(known).find(as_text(ids))
 
 
