@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.optimize import minimize
 from scipy.stats import poisson
 
 import aftertaste as at
@@ -43,6 +44,44 @@ def test_pruning_keeps_one_of_two_twins_and_no_noise():
     found = logit.pruned(terms, loss, best, ridge, np.arange(4) < 3, 3.0)
     assert sorted(found[:2]) == pytest.approx([0, 1], abs=0.1)
     assert np.count_nonzero(found[:3]) == 1 and found[3] != 0  # which may not be dropped
+
+
+def test_optimism_against_fitting_without_each_example():
+    random = np.random.default_rng(0)
+    terms = random.normal(size=(120, 10, 8)).astype("f4")
+    chosen = np.eye(10, dtype="f4")[(terms[..., 0] + random.gumbel(size=(120, 10))).argmax(axis=1)]
+    ridge = 20.0
+
+    def loss_of(rows):
+        return logit.softmax_loss(chosen[rows], np.ones_like(chosen[rows]))
+
+    def best_on(rows):
+        def objective(weights):
+            value, slopes, _ = loss_of(rows)(terms[rows] @ weights)
+            gradient = np.tensordot(slopes, terms[rows])
+            return value + ridge * weights @ weights / 2, gradient + ridge * weights
+
+        return minimize(objective, np.zeros(8), jac=True).x
+
+    everybody = np.arange(120)
+    best, loss = best_on(everybody), loss_of(everybody)
+    rises = [
+        loss_of([row])(terms[[row]] @ best_on(everybody[everybody != row]))[0]
+        - loss_of([row])(terms[[row]] @ best)[0]
+        for row in everybody
+    ]
+    found = logit.optimism(terms, loss, best, logit.hessian_at(terms, loss, best), ridge)
+    np.testing.assert_allclose(found, rises, rtol=0.08)
+
+
+def test_a_ranker_with_a_little_to_add_is_kept():
+    for seed in range(5):
+        random = np.random.default_rng(seed)
+        values = random.normal(size=(500, 21, 64)).astype("f4")
+        utility = values[:, -1] + 0.3 * values[:, 16:19].sum(axis=1)
+        chosen = np.eye(64)[(utility + random.gumbel(size=(500, 64))).argmax(axis=1)]
+        examples = examples_from(ranker.FeatureTable(values, 8), chosen)
+        assert (ranker.fit(examples, 8, learning.discounts(10))["linear"][16:19] > 0).all()
 
 
 def test_a_ranker_with_nothing_to_add_is_left_out():

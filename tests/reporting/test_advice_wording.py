@@ -3,6 +3,7 @@
 import polars as pl
 import pytest
 
+from aftertaste.reporting.analyses import charts
 from tests.released import advised_model, contents, variant
 
 # A step's NDCG and verdict, where best-sellers have 0.05.
@@ -234,3 +235,12 @@ def test_the_reports_bars_are_in_proportion_and_mark_unsure_gains(report_with):
         f"Before a visit best-sellers {'█' * 8} 33 + a trending-now list {'█' * 7} 27 "
         f"+ a buy-again list {'█' * 10} 40 (unsure) + personal picks {'█' * 25} 100 "
     ) in printed(report_with(rows, patterns=False))
+
+
+def test_the_chart_explains_a_bar_that_does_not_grow_or_passes_the_full_model():
+    def caption(**steps):
+        return charts(advice(before(**steps)))[0].reading
+
+    assert caption(repeats=PAYS, order=PAYS_MORE) == "Blue is a gain worth building."
+    assert "together with a later one" in caption(trends=(0.05, "present"), order=PAYS)
+    assert "can pass 100" in caption(repeats=PAYS, order=(0.12, "negligible"))

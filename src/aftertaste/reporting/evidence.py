@@ -93,5 +93,6 @@ def _estimate(row: Row, name: str, form: str, own_ends: bool = False) -> str:
 
 
 def _outcome(row: Row, why: str | None = None) -> Row:
-    p_value = None if row["p_value"] is None else float(f"{row['p_value']:.2g}")
-    return {"p": p_value, "verdict": row["verdict"] + (f" ({why})" if why else "")}
+    p_value = row["p_value"]
+    p = cell(None) if p_value is None else "< 0.001" if p_value < 0.001 else f"{p_value:.2g}"
+    return {"p": p, "verdict": row["verdict"] + (f" ({why})" if why else "")}

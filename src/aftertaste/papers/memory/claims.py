@@ -86,7 +86,7 @@ def _looser_after_gaps(result: Result) -> Measured:
 
 
 _PRESENT = "M is present and above the shuffled null"
-_PLAUSIBLE = "the bootstrap does not reject it (p ≥ 0.1)"
+_PLAUSIBLE = "the bootstrap does not reject it (p > 0.1)"
 _GAUSSIAN = "mean within 0.1 σ of 0, and KS distance ≤ 0.05"
 _MATCHES = "KS distance ≤ 0.05"
 

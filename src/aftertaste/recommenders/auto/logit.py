@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from aftertaste.runtime.arrays import Bools, Float32s, Float64s
+from aftertaste.runtime.arrays import Bools, Float32s, Float64s, slices
 from aftertaste.runtime.blas import serial_blas
 
 # Multiplies the terms of some examples by the loss's Hessian with respect to their scores.
@@ -21,6 +21,7 @@ Loss: TypeAlias = Callable[[Float32s], tuple[float, Float32s, Curvature]]
 _MOST_STEPS = 60
 _SETTLED = 0.15  # standard errors from the optimum, in every direction
 _EXAMPLES_A_TERM = 4  # from which the Hessian is estimated
+_EXAMPLES_AT_ONCE = 512  # of a whole Hessian, whose terms are copied
 
 
 def minimise(
@@ -69,8 +70,7 @@ def pruned(
     zero. The others move to make up for it, as far as a quadratic loss would have them.
     """
     with serial_blas():
-        curvature = loss(terms @ weights.astype(np.float32))[2]
-        covariance = np.linalg.inv(_hessian(terms, curvature, slice(None)) + np.diag(ridge))
+        covariance = np.linalg.inv(hessian_at(terms, loss, weights) + np.diag(ridge))
     weights, left = weights.copy(), np.ones(len(weights), bool)
     while len(open_ := np.flatnonzero(droppable & left)):
         squares = weights[open_] ** 2 / covariance[open_, open_]
@@ -82,6 +82,29 @@ def pruned(
         covariance -= np.outer(covariance[weakest], slopes)
         left[weakest] = False
     return weights * left
+
+
+def optimism(
+    terms: Float32s, loss: Loss, weights: Float64s, hessian: Float64s, ridge: float
+) -> Float64s:
+    """How much higher each example's loss would be, had the best weights been fitted without it.
+
+    To first order that is gᵀ (H + ridge)⁻¹ g, where g is the example's gradient and H the Hessian.
+    The sum is the penalty of Takeuchi's information criterion.
+    """
+    with serial_blas():
+        slopes = loss(terms @ weights.astype(np.float32))[1]
+        gradients = (slopes[:, None] @ terms)[:, 0].astype(float)
+        steps = np.linalg.solve(hessian + ridge * np.eye(len(weights)), gradients.T)
+    return (gradients * steps.T).sum(axis=1)
+
+
+def hessian_at(terms: Float32s, loss: Loss, weights: Float64s) -> Float64s:
+    """Of the loss, without the ridge."""
+    with serial_blas():
+        curvature = loss(terms @ weights.astype(np.float32))[2]
+        parts = [_hessian(terms, curvature, some) for some in slices(len(terms), _EXAMPLES_AT_ONCE)]
+    return np.sum(parts, axis=0)
 
 
 def _hessian(terms: Float32s, curvature: Curvature, examples: slice) -> Float64s:

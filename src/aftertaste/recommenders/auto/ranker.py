@@ -18,7 +18,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from aftertaste.recommenders.auto.examples import RankerExamples
-from aftertaste.recommenders.auto.logit import Curvature, minimise
+from aftertaste.recommenders.auto.logit import Curvature, hessian_at, minimise, optimism
 from aftertaste.recommenders.checks import check_array
 from aftertaste.recommenders.operators.rows import squash
 from aftertaste.recommenders.signals.family import Features
@@ -30,7 +30,7 @@ _SCALED_ON = 400  # examples, from which the scales, centres and stretches come
 _GATED = 48  # columns whose weights vary
 _GATES = 4
 _FEWEST_FOR_GATES = 2000  # examples
-_HELD_BACK = 0.2  # the share of the examples that chooses the ridge, and checks the ranker
+_CHECKED = 0.2  # the share of the examples on which the ranker is set against each single score
 _CLEARLY = 2.5  # standard errors by which a single score must beat the ranker to replace it
 _TIE_BREAK = 1e-4  # the first stage's weight beside that single score
 
@@ -86,9 +86,10 @@ def log_chances(scores: Float32s, filled: Bools) -> Float32s:
 
 
 def fit(examples: RankerExamples, n_scores: int, gains: Float64s) -> Arrays:
-    """The ranker's arrays; none if held-back examples do not prefer it to the first stage.
+    """The ranker's arrays; none if it is no better than the first stage.
 
-    Of the first stage and the ridges, the simplest within one standard error of the best is taken.
+    Each example is judged as if it had been left out of the fit. Of the first stage and the ridges,
+    the simplest within one standard error of the best is taken.
 
     Args:
         examples: In random order. Their values are overwritten.
@@ -100,23 +101,24 @@ def fit(examples: RankerExamples, n_scores: int, gains: Float64s) -> Arrays:
     prior = np.zeros(len(deviations))
     prior[-1] = deviations[-1]  # which gives the first stage's own chances
 
-    split = int(len(examples) * _HELD_BACK)
-    held_back, rest = examples[:split], examples[split:]
-    tried, losses = [prior], [held_back.losses(prior)]
+    terms, loss = examples.values, examples.loss
+    tried, losses, hessian = [prior], [examples.losses(prior)], hessian_at(terms, loss, prior)
     for ridge in _RIDGES:
-        weights = minimise(rest.values, rest.loss, prior, ridge, tried[-1])
-        if (found := held_back.losses(weights)).sum() > losses[-1].sum():
+        weights = minimise(terms, loss, prior, ridge, tried[-1])
+        found = examples.losses(weights) + optimism(terms, loss, weights, hessian, ridge)
+        if found.sum() > losses[-1].sum():
             break
         tried, losses = [*tried, weights], [*losses, found]
     excess = np.array(losses) - losses[-1]
-    simplest = int(np.argmax(excess.mean(axis=1) <= excess.std(axis=1) / np.sqrt(split)))
+    simplest = int(np.argmax(excess.mean(axis=1) <= excess.std(axis=1) / np.sqrt(len(examples))))
     best, best_ridge = tried[simplest], _RIDGES[simplest - 1]
 
-    if (single := _better_single_score(held_back, best, n_scores, gains)) is not None:
+    checked = examples[: int(len(examples) * _CHECKED)]
+    if (single := _better_single_score(checked, best, n_scores, gains)) is not None:
         return fitted | {"linear": _TIE_BREAK * prior + (np.arange(len(prior)) == single)}
     if best is prior:
         return {}
-    fitted["linear"] = minimise(examples.values, examples.loss, prior, best_ridge, best)
+    fitted["linear"] = best
     if len(examples) >= _FEWEST_FOR_GATES:
         fitted["gated"] = _gated_weights(examples, fitted["linear"], n_scores, best_ridge)
     return fitted

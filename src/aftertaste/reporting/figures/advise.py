@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,11 +21,20 @@ _MOST_WRAPPED = 9  # with more bars, names on two lines would touch
 
 
 def charts(result: Result) -> Iterator[Chart]:
-    reading = "Blue is a gain worth building."
+    reading = " ".join(_how_to_read([bars for _, bars in scores(result)]))
     yield Chart("ladder", "Accuracy of the lists", reading, partial(_draw_ladders, result))
     if kinds := kinds_of_item(result):
         reading = "Niche items have at most ten users; hot ones hold a third of all links."
         yield Chart("items", "Which choices the lists hold", reading, partial(_draw_kinds, kinds))
+
+
+def _how_to_read(blocks: Sequence[Sequence[Score]]) -> Iterator[str]:
+    yield "Blue is a gain worth building."
+    steps = [pair for bars in blocks for pair in pairwise(bars)]
+    if any(bar.verdict == "present" and bar.points <= before.points for before, bar in steps):
+        yield "A step that adds nothing here pays together with a later one."
+    if any(bar.points > 100 for _, bar in steps):
+        yield "A simpler model has fewer weights to learn, and so can pass 100."
 
 
 def _draw_ladders(result: Result, ax: "Axes") -> None:
