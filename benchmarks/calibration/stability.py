@@ -1,8 +1,9 @@
 """Does the advice hold on real logs? `python -m benchmarks.calibration.stability DATA`.
 
-Across seeds, a run is *steady* if it advises the commonest set, or calls every step in which it
-departs from that set a close call. Across disjoint halves of the users, the two advised gains
-*agree* if their difference is within its 95% interval.
+Across seeds, a run should advise the commonest set or say that it is a close call. It is *steady*
+only if that close call names every step in which it departs from the set.
+Across disjoint halves of the users, the two advised gains *agree* if their difference is within its
+95% interval.
 """
 
 import argparse
@@ -23,12 +24,14 @@ LOGS = (
 
 
 def across_seeds(log, seeds):
-    """The commonest set, the runs that advise it, and the steady ones."""
+    """The commonest set, the runs that advise it, those or a close call, and the steady ones."""
     runs = [at.advise(log, seed=seed, jobs=1).decisions for seed in seeds]
     sets = [run["build"].about for run in runs]
     usual, same = Counter(sets).most_common(1)[0]
     close = [set(run["close-call"].about if "close-call" in run else ()) for run in runs]
-    return usual, same, sum(set(x) ^ set(usual) <= y for x, y in zip(sets, close, strict=True))
+    both = list(zip(sets, close, strict=True))
+    warned = sum(steps == usual or bool(named) for steps, named in both)
+    return usual, same, warned, sum(set(steps) ^ set(usual) <= named for steps, named in both)
 
 
 def halves_agree(log, seed):
@@ -49,12 +52,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     data = parser.parse_args().data
-    header("Log", "Commonest set", "The same, of 5", "Steady, of 5", "Halves that agree")
+    header(
+        "Log", "Commonest set", "The same, of 5", "Or a close call", "Steady", "Halves that agree"
+    )
     for name in LOGS:
         log = at.read(data / name)
-        usual, same, steady = across_seeds(log, range(5))
+        usual, *counts = across_seeds(log, range(5))
         agree = [each for seed in range(3) for each in halves_agree(log, seed)]
-        row(name, "+".join(usual), same, steady, f"{sum(agree)} of {len(agree)}")
+        row(name, "+".join(usual), *counts, f"{sum(agree)} of {len(agree)}")
 
 
 if __name__ == "__main__":

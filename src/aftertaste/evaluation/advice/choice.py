@@ -3,7 +3,8 @@
 Only steps that the full model admits come into question: any other is a stand-in for a better one.
 From the full model, the costliest step is dropped if the rest still come that close, and then the
 next costliest. Of those that are left, any whose gain could be chance is dropped too.
-It is a *close call* if a 95% interval leaves open on which side of that 5% a set lies.
+It is a *close call* if a 95% interval leaves open whether a kept step gains those 5%, or whether
+the set comes that close.
 """
 
 from collections.abc import Sequence
@@ -64,8 +65,12 @@ def _p_value(task: Models, kept: list[str], step: str, level: float) -> float:
 
 
 def _is_surely_needed(tasks: Sequence[Models], kept: list[str], step: str) -> bool:
-    rests = (without(each, step) for each in (STEPS, kept))
-    return any(x.shortfall(rest).low > x.band for rest in rests for x in tasks)
+    """By its own gain, since the kept steps may fall short of the full model with it too."""
+    return any(
+        x.with_steps(steps).over(x.with_steps(without(steps, step))).low > x.band
+        for steps in (STEPS, kept)
+        for x in tasks
+    )
 
 
 def _runner_up(task: Models, kept: list[str]) -> str:
