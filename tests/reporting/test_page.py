@@ -205,3 +205,9 @@ def test_claims_hold_or_fail_as_known(ml100k):
     assert not holds["Active users choose diverse items"]
     assert not holds["Rewired, heat conduction ranks at random"]
     assert not holds["The Markov model gives the durations of quality"]
+
+
+def test_integer_ids_are_shown_as_they_are_written():
+    events = pl.DataFrame({"user": [1001, 1001, 2002], "item": [1058997, 862349, 862349]})
+    printed = str(at.recommend(events, "mass-diffusion", explain=True))
+    assert "1058997" in printed and "2002" in printed and "862,349" not in printed

@@ -12,6 +12,7 @@ from aftertaste.results.result import Result
 from aftertaste.results.wording import counted
 
 _MOST_ROWS = 200
+_IDS = "user", "item", "other", "because"  # which are no quantities
 
 # The full tables are wider. They are in the result, its JSON and its export.
 _SHOWN_COLUMNS = {
@@ -59,10 +60,12 @@ def summary_table(result: Result, most_rows: int = _MOST_ROWS) -> TextTable | No
 
 
 def text_table(table: pl.DataFrame, most_rows: int = _MOST_ROWS) -> TextTable:
+    ids = [name for name in _IDS if name in table and table.schema[name].is_integer()]
+    shown = table.head(most_rows).cast(dict.fromkeys(ids, pl.String))
     return TextTable(
-        headers=[words(name) for name in table.columns],
-        rows=[[cell(value) for value in row] for row in table.head(most_rows).iter_rows()],
-        numeric=[dtype.is_numeric() for dtype in table.dtypes],
+        headers=[words(name) for name in shown.columns],
+        rows=[[cell(value) for value in row] for row in shown.iter_rows()],
+        numeric=[dtype.is_numeric() for dtype in shown.dtypes],
         hidden_rows=max(0, len(table) - most_rows),
     )
 
