@@ -27,6 +27,7 @@ from aftertaste.recommenders.auto.periods import Periods
 from aftertaste.recommenders.auto.stages import Stages
 from aftertaste.recommenders.budget import Budget
 from aftertaste.runtime.arrays import Float64s, Int64s, slices
+from aftertaste.runtime.machine import release_freed_memory
 from aftertaste.runtime.streams import generator
 from aftertaste.runtime.tasks import map_threads
 
@@ -99,6 +100,7 @@ class Learner:
     def _with_ranker(self, stages: Stages, blocks: list[tuple[RankerExamples, int]]) -> Stages:
         examples, n_scores = concatenated([part for part, _ in blocks]), blocks[0][1]
         blocks.clear()  # examples are large
+        release_freed_memory()
         if len(examples) < _FEWEST_FOR_RANKER:
             return stages
         return replace(stages, ranker=ranker.fit(examples, n_scores, self._gains))
@@ -145,6 +147,7 @@ class Learner:
             families, some = block[0], rows.start + block[1]
             return draw(Signals(families, requests[some], self._plan.repeats), some)
 
+        release_freed_memory()
         return list(map_threads(run, self._periods.blocks(requests[rows], names), label="Learning"))
 
 

@@ -278,7 +278,7 @@ def _served_tasks(task: TaskName, histories: Histories) -> list[TaskName]:
 
 
 def peak_bytes(size: int, n_items: int, budget: Budget) -> float:
-    """Roughly: dense operators, sparse ones, the ranker's examples, and copies of the events."""
+    """Roughly: dense operators, sparse ones, the ranker's examples, and the replay's periods."""
     side = min(budget.dense_items, n_items)
     entries = min(budget.entries, 40 * size, n_items**2)
-    return 24 * side**2 + 100 * entries + 8e4 * min(budget.ranker_examples, size / 20) + 100 * size
+    return 24 * side**2 + 100 * entries + 8e4 * min(budget.ranker_examples, size / 20) + 250 * size

@@ -21,6 +21,7 @@ from aftertaste.recommenders.operators.sparse import SparseOperator, longest_row
 from aftertaste.recommenders.signals import FAMILIES, closeness
 from aftertaste.recommenders.signals.family import Totals, Training, prefixed, unprefixed
 from aftertaste.runtime.arrays import Arrays, Float32s
+from aftertaste.runtime.machine import release_freed_memory
 from aftertaste.runtime.options import hold_memory, running
 
 _BLOCK_EVENTS = 2_000_000  # of a log in memory, which then make one part
@@ -75,6 +76,7 @@ def with_totals(
                 found = add_pairs(pairs[name], found, rarity, _ROOM * budget.entries)
             pairs[name] = found
         sums = merge([sums, counts])
+        release_freed_memory()
 
     degrees, share = sums["degrees"], np.float32(len(sample) / sums["events"].sum())
     longest = longest_rows(sums["events"], budget)
