@@ -111,7 +111,7 @@ def test_a_gain_in_one_segment_is_placed_there(events, monkeypatch):
     paying = result.summary.filter(verdict="present")
     assert set(paying["segment", "step"].rows()) == {("all", "taste"), ("1", "taste")}
     assert set(result.tables["segments"].filter(verdict="present")["segment"]) == {"1"}
-    assert "The gain from personal taste is shown in “1”." in " ".join(repr(result).split())
+    assert "The gain from personal picks is shown in “1”." in " ".join(repr(result).split())
 
 
 def test_items_are_ranked_within_their_segment():

@@ -278,7 +278,7 @@ def _served_tasks(task: TaskName, histories: Histories) -> list[TaskName]:
 
 
 def peak_bytes(size: int, n_items: int, budget: Budget) -> float:
-    """Roughly: dense operators, sparse ones, the ranker's examples, and the replay's periods."""
+    """Roughly: the operators, the ranker's examples, and the replay's events and items."""
     side = min(budget.dense_items, n_items)
-    entries = min(budget.entries, 40 * size, n_items**2)
-    return 24 * side**2 + 100 * entries + 8e4 * min(budget.ranker_examples, size / 20) + 250 * size
+    operators = 24 * side**2 + 100 * min(budget.entries, 40 * size, n_items**2)
+    return operators + 8e4 * min(budget.ranker_examples, size / 20) + 250 * size + 2400 * n_items
