@@ -1,3 +1,4 @@
+import gc
 import os
 import shlex
 import signal
@@ -18,8 +19,17 @@ settings.register_profile(
 )
 settings.load_profile("quick")
 
+# Idle threads of OpenBLAS spin, on a core that another process of the tests needs.
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+
 # A shell that starts the tests in the background has them ignore Ctrl-C, which some of them send.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_finish():
+    """The collector would otherwise walk all libraries and test modules, time and again."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture

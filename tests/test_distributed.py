@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -31,10 +32,10 @@ def cluster():
 
 
 def test_a_report_is_identical_on_one_thread_on_two_and_on_a_cluster(cluster):
-    log = at.planted(**DIALS)
-    local = at.report(log, jobs=1)
-    assert_identical(local, at.report(log, jobs=2))
-    assert_identical(local, at.report(log, scheduler=cluster.scheduler_address))
+    report = partial(at.report, at.planted(**DIALS | {"events": 6000}), replicates=9)
+    local = report(jobs=1)
+    assert_identical(local, report(jobs=2))
+    assert_identical(local, report(scheduler=cluster.scheduler_address))
 
 
 def test_a_folder_of_parts_is_identical_on_a_cluster(cluster, tmp_path):

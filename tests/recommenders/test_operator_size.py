@@ -13,12 +13,13 @@ from aftertaste.recommenders.budget import Budget
 from aftertaste.recommenders.operators import embeddings
 from aftertaste.recommenders.operators.head import Head
 from aftertaste.recommenders.operators.migration import operators_from_format_1
-from aftertaste.recommenders.operators.precision import ROUNDING, check_narrow, narrow, widen
+from aftertaste.recommenders.operators.precision import check_narrow, narrow, widen
 from aftertaste.recommenders.operators.rows import Profiles
 from aftertaste.recommenders.operators.sparse import count_pairs
 from aftertaste.recommenders.operators.tiles import multiply, tiled, untiled
 from tests.logs import make_log
 from tests.naive import signals as naive
+from tests.narrow_numbers import ROUNDING
 
 
 @given(st.floats(-(2.0**120), 2.0**120, width=32, allow_subnormal=False))

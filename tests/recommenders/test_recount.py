@@ -10,11 +10,12 @@ from scipy.sparse import csr_array
 from aftertaste.recommenders.budget import Budget
 from aftertaste.recommenders.operators import embeddings
 from aftertaste.recommenders.operators.head import Head
-from aftertaste.recommenders.operators.precision import ROUNDING, narrow, widen
+from aftertaste.recommenders.operators.precision import narrow, widen
 from aftertaste.recommenders.operators.recount import count_pairs_with, grown_items, replace_pairs
 from aftertaste.recommenders.operators.tiles import untiled
 from aftertaste.runtime.arrays import starts_of
 from tests.naive.signals import bfloat16
+from tests.narrow_numbers import ROUNDING
 
 BY_OFFSET = np.array([[1, 0], [2, 0], [1, 1], [4, 3], [3, 1]], np.float32)
 sequences = st.lists(st.lists(st.integers(0, 7), min_size=1, max_size=9), min_size=1, max_size=6)

@@ -15,7 +15,7 @@ from polars.testing import assert_frame_equal
 
 import aftertaste as at
 from aftertaste.recommenders.models.builtin import BUILT_IN
-from aftertaste.recommenders.operators.precision import ROUNDING
+from tests.narrow_numbers import ROUNDING
 
 FROZEN = Path(__file__).parent / "version-1"
 SESSIONS = [[1003, 1001, 1007], [1020]]

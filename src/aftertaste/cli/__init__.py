@@ -2,6 +2,10 @@
 
 import os
 import sys
+from collections.abc import Callable
+from functools import cache
+
+from typer.main import get_command
 
 from aftertaste.cli.commands import app
 from aftertaste.runtime.errors import InputError, printable
@@ -14,7 +18,7 @@ def main() -> None:
     # Redirected on Windows, the default encoding has no − or σ.
     sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     try:
-        app(prog_name="aftertaste")
+        _parser()(prog_name="aftertaste")
     except InputError as error:
         _fail(error.message)
     except OSError as error:
@@ -27,6 +31,11 @@ def main() -> None:
             sys.stderr.flush()
             os._exit(_INTERRUPTED)
         raise
+
+
+@cache
+def _parser() -> Callable[..., object]:
+    return get_command(app)
 
 
 def _fail(message: str) -> None:

@@ -24,7 +24,7 @@ from aftertaste.evaluation.named_methods import (
     resolve_all,
     subjects,
 )
-from aftertaste.evaluation.prefixes import Sessions, read_prefixes
+from aftertaste.evaluation.prefixes import HeldOutSessions, read_prefixes
 from aftertaste.evaluation.replay import MOST_REQUESTS, MOST_SAMPLED_REQUESTS, Replay
 from aftertaste.evaluation.saved_models import SavedModels, take_saved
 from aftertaste.evaluation.tie_leak import tie_leak
@@ -50,6 +50,7 @@ from aftertaste.reading.read import LogLike, as_log
 from aftertaste.recommenders.methods import Method
 from aftertaste.recommenders.protocol import COMMON_REPEATS
 from aftertaste.results.result import Result
+from aftertaste.results.wording import by_reason
 from aftertaste.runtime.errors import InputError, Unsupported, check_between, check_count
 from aftertaste.runtime.options import RunOptions, running
 from aftertaste.runtime.streams import stream_key
@@ -158,7 +159,9 @@ def evaluate(
         sessions, given_test = None, None
         if split == "every-prefix":
             sessions = (
-                Sessions.cut(log, probe_share, seed) if test is None else Sessions.given(test, log)
+                HeldOutSessions.cut(log, probe_share, seed)
+                if test is None
+                else HeldOutSessions.given(test, log)
             )
             given_test = GivenTest(sessions.log, sessions.test)
             rule = _with_repeats(rule, sessions.log, repeats)
@@ -170,12 +173,8 @@ def evaluate(
         if given_test is not None:
             log, test = given_test.log, given_test.test
             inputs += test.origin.files
-            if not cut_here and (
-                left_out := [
-                    f"{rows:,} ({why})" for why, rows in test.origin.left_out.items() if rows
-                ]
-            ):
-                notes.append(f"Rows left out of the test: {', '.join(left_out)}.")
+            if not cut_here and (left_out := by_reason(test.origin.left_out)):
+                notes.append(f"Rows left out of the test: {left_out}.")
         rule = replace(rule, min_rating=log.link_threshold(min_rating, paper))
         rule = rule if saved is None else saved.rule(rule, repeats)
         given = {} if lists is None else read_systems(lists, log)

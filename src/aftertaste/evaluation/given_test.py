@@ -7,7 +7,7 @@ import polars as pl
 
 from aftertaste.holdout.targets import with_kinds
 from aftertaste.holdout.tasks import SplitName
-from aftertaste.log.clock import time_span
+from aftertaste.log.clock import NEVER, earliest_times, latest_times, time_span
 from aftertaste.log.ids import Index
 from aftertaste.log.links import repeat_share
 from aftertaste.log.log import NO_TIME, Log
@@ -17,7 +17,7 @@ from aftertaste.reading.options import Scan
 from aftertaste.reading.read import LogLike, as_log
 from aftertaste.reading.side_events import read_side_events
 from aftertaste.recommenders.protocol import COMMON_REPEATS
-from aftertaste.runtime.arrays import Bools, Int64s
+from aftertaste.runtime.arrays import Bools
 from aftertaste.runtime.errors import InputError
 from aftertaste.serving.inputs import are_sessions
 
@@ -93,10 +93,9 @@ class GivenTest:
         log, test = self.log, self.test
         if log.time is None or test.time is None or log.order != test.order:
             return False
-        timed, never = log.time != NO_TIME, np.iinfo(np.int64).max
-        first = np.full(log.n_users, never)
-        np.minimum.at(first, log.user[timed], log.time[timed])
-        compared = (test.time != NO_TIME) & (first[test.user] < never)
+        timed = log.time != NO_TIME
+        first = earliest_times(log.user[timed], log.time[timed], log.n_users)
+        compared = (test.time != NO_TIME) & (first[test.user] < NEVER)
         before = (test.time < first[test.user])[compared]
         return bool(len(before) and before.mean() >= _NEARLY_ALL)
 
@@ -112,17 +111,12 @@ class GivenTest:
         timed = test.time != NO_TIME
         if timed.any() and time_span(test.time)[0] >= time_span(log.time)[1]:
             return "global-time"
-        if np.mean(test.time >= _last_times(log)[test.user]) < _NEARLY_ALL:
+        if (
+            np.mean(test.time >= latest_times(log.user, log.time, log.n_users)[test.user])
+            < _NEARLY_ALL
+        ):
             return "random"
         return "leave-last-out" if single else "leave-last-session-out"
-
-
-def _last_times(log: Log) -> Int64s:
-    assert log.time is not None
-    latest = np.full(log.n_users, NO_TIME)
-    # NumPy is twenty times slower without the view, if the array has been pickled.
-    np.maximum.at(latest, log.user, log.time.view(np.int64))
-    return latest
 
 
 def _rows_of_the_log(log: Log, test: Log) -> Bools:
@@ -136,7 +130,9 @@ def _rows_of_the_log(log: Log, test: Log) -> Bools:
     same, may_be_copy = np.zeros(len(test), bool), True
     if log.time is not None and test.time is not None and log.order == test.order:
         same = test.rows_in(log)
-        may_be_copy = bool((test.time <= _last_times(log)[test.user]).all())
+        may_be_copy = bool(
+            (test.time <= latest_times(log.user, log.time, log.n_users)[test.user]).all()
+        )
     if may_be_copy and linked.all():
         share = repeat_share(log)
         return same | (share < COMMON_REPEATS or share ** len(test) < _BEYOND_CHANCE)

@@ -11,8 +11,14 @@ import polars as pl
 
 from aftertaste.evaluation.given_test import joined
 from aftertaste.holdout.requests import Requests
-from aftertaste.holdout.splits import Rule, Split, history_order, linking_events, scored_events
+from aftertaste.holdout.splits import (
+    Rule,
+    Split,
+    linking_rows,
+    scored_events,
+)
 from aftertaste.holdout.targets import kind_column, target_items, with_kinds
+from aftertaste.log.clock import earliest_times
 from aftertaste.log.histories import Histories
 from aftertaste.log.ids import Index, as_text
 from aftertaste.log.links import Links
@@ -29,7 +35,7 @@ _COLUMNS = ["prefix", "target"]
 
 
 @dataclass(frozen=True, eq=False)
-class Sessions:
+class HeldOutSessions:
     """Sessions to train on and to predict, in one numbering. No session is in both logs."""
 
     log: Log
@@ -37,17 +43,16 @@ class Sessions:
     last_only: bool = False  # whether each test session is one prefix, with its target
 
     @classmethod
-    def cut(cls, log: Log, share: float, seed: int) -> "Sessions":
+    def cut(cls, log: Log, share: float, seed: int) -> "HeldOutSessions":
         """The sessions that start last or, without times, some at random."""
         starts = generator(seed, "split").permutation(log.n_users)
         if log.time is not None and log.order == "time":
-            starts = np.full(log.n_users, log.time.max())
-            np.minimum.at(starts, log.user, log.time)
+            starts = earliest_times(log.user, log.time, log.n_users)
         held = (starts >= np.quantile(starts[np.unique(log.user)], 1 - share))[log.user]
         return cls(log.take(~held), log.take(held))
 
     @classmethod
-    def given(cls, source: LogLike, log: Log) -> "Sessions":
+    def given(cls, source: LogLike, log: Log) -> "HeldOutSessions":
         """Further sessions, whatever their ids, or a table with the columns `prefix target`."""
         test = prefixes = read_prefixes(source)
         if test is None:
@@ -66,7 +71,7 @@ class Sessions:
         log, test = self.log, self.test
         if "none" in (log.order, test.order):
             raise Unsupported("--split every-prefix needs the order of each session's events.")
-        train, rows = log.take(_in_order(log, rule, seed)), _in_order(test, rule, seed)
+        train, rows = log.take(linking_rows(log, rule, seed)), linking_rows(test, rule, seed)
         events = with_kinds(test, kind_column(test, rule.target)).take(rows)
         histories, opening = Histories.as_they_lie(events), opens(events.user)
         asked = ~opening & scored_events(test, rule)[rows][histories.rows]
@@ -100,11 +105,6 @@ def read_prefixes(source: Any) -> Log | None:
     events = pl.select(item=items).with_row_index("user", 1).explode("item").with_row_index("step")
     log = read(events, user="user", item="item", time="step")
     return replace(log, origin=replace(log.origin, name=name_of(source)))
-
-
-def _in_order(log: Log, rule: Rule, seed: int) -> Int32s:
-    rows = history_order(log, rule.ties, seed)
-    return rows[linking_events(log, rule.min_rating)[rows]]
 
 
 def _asking(train: Log, histories: Histories, stop: Int64s, rows: Int32s, rule: Rule) -> Split:

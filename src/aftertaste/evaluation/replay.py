@@ -28,7 +28,13 @@ from aftertaste.evaluation.served import (
     trained,
 )
 from aftertaste.holdout.holdout import Holdout, HoldoutPlan
-from aftertaste.holdout.splits import Rule, Split, history_order, linking_events, scored_events
+from aftertaste.holdout.splits import (
+    Rule,
+    Split,
+    linking_events,
+    linking_rows,
+    scored_events,
+)
 from aftertaste.holdout.targets import kind_column, target_items, with_kinds
 from aftertaste.holdout.tasks import LIVE_TASKS, TaskName
 from aftertaste.inference.estimates import UNIT, Observations, table
@@ -38,11 +44,11 @@ from aftertaste.inference.verdicts import verdicts
 from aftertaste.log.clock import coarse, time_span
 from aftertaste.log.columns import Columns
 from aftertaste.log.histories import Histories, session_hashes
-from aftertaste.log.links import Links, first_events
+from aftertaste.log.links import first_events
 from aftertaste.log.log import DAY, SECOND, Log
 from aftertaste.recommenders.ranking.engine import UNLISTED, Ranking
 from aftertaste.results.wording import counted, listed
-from aftertaste.runtime.arrays import Bools, Int32s, Int64s, starts_of
+from aftertaste.runtime.arrays import Bools, Int32s, Int64s
 from aftertaste.runtime.errors import Unsupported
 from aftertaste.runtime.options import hold_memory
 from aftertaste.serving.records import appended
@@ -75,8 +81,7 @@ class Replay:
                 "or use another --split."
             )
         hold_memory(_COPIES * log.nbytes, f"Replaying {len(log):,} events")
-        rows = history_order(log, rule.ties, seed)
-        rows = rows[linking_events(log, rule.min_rating)[rows]]
+        rows = linking_rows(log, rule, seed)
         if since is not None and np.mean(log.time < since) < rule.probe_share:
             since = None
         plan = HoldoutPlan(
@@ -107,8 +112,7 @@ class Replay:
         hold_memory(_COPIES * (log.nbytes + test.nbytes), f"Replaying {len(test):,} events")
         first = int(test.time[follows].min())
         since = first if since is None else max(first, since)
-        rows = history_order(test, rule.ties, seed)
-        rows = rows[linking_events(test, rule.min_rating)[rows]]
+        rows = linking_rows(test, rule, seed)
         train = log.rated_at_least(rule.min_rating)
         events = appended(train, _bare(test).take(rows))
         assert events.time is not None
@@ -264,11 +268,7 @@ def _cut(
         targets = each.targets
         split = Split(events, targets, each.rows, True, 0, each.rows, requests=requests)
         own = split.is_own(targets.users(), targets.items)
-        if not repeats:
-            new = Links(starts_of(~own)[targets.starts], targets.items[~own], targets.n_items)
-            each = replace(each, targets=new, rows=each.rows[~own])[
-                np.flatnonzero(new.user_degrees)
-            ]
+        each = each if repeats else each.of_targets(~own)
         users = len(np.unique(each.users))
         if users >= FEWEST_USERS:
             found[task] = each, int(own.sum())

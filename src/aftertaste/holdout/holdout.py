@@ -13,7 +13,7 @@ import numpy as np
 from aftertaste.holdout import cuts
 from aftertaste.holdout.requests import Requests
 from aftertaste.holdout.tasks import TaskName
-from aftertaste.log.clock import coarse, time_span
+from aftertaste.log.clock import NEVER, coarse, earliest_times, time_span
 from aftertaste.log.grouping import count, expand
 from aftertaste.log.histories import Histories
 from aftertaste.log.links import Links
@@ -108,8 +108,7 @@ class Holdout:
         histories, times = self.requests.histories, self.requests.counted_until
         seen = self.training.links.item_degrees[self.targets.items] > 0
         if times is not None and histories.time is not None:
-            first = np.full(histories.n_items, np.iinfo(np.int64).max)
-            np.minimum.at(first, histories.item, histories.time)
+            first = earliest_times(histories.item, histories.time, histories.n_items)
             seen |= first[self.targets.items] < times[self.targets.users()]
         return seen
 
@@ -124,9 +123,8 @@ class Holdout:
         return self.of_targets(seen) if seen.any() else self
 
     def of_targets(self, kept: Bools) -> "Holdout":
-        starts = starts_of(kept)[self.targets.starts]
-        targets = Links(starts, self.targets.items[kept], self.targets.n_items)
-        return replace(self, targets=targets, rows=self.rows[kept])[np.flatnonzero(np.diff(starts))]
+        found = replace(self, targets=self.targets.where(kept), rows=self.rows[kept])
+        return found[np.flatnonzero(found.targets.user_degrees)]
 
 
 def _held(histories: Histories, task: TaskName, plan: HoldoutPlan, wanted: Bools) -> Bools:
@@ -183,7 +181,7 @@ def _of_later_events(
 
     if task == "next-period":
         assert histories.time is not None
-        moment = np.full(len(stop), histories.time[held].min(initial=np.iinfo(np.int64).max))
+        moment = np.full(len(stop), histories.time[held].min(initial=NEVER))
         requests = replace(Requests.before(histories, stop), visit_start=stop, time=moment)
     elif plan.since is not None:
         assert histories.time is not None

@@ -186,6 +186,12 @@ def history_order(log: Log, ties: Ties, seed: int) -> Int32s:
     return _ordered_events(log, Histories.of(log, ties=ties, seed=seed))
 
 
+def linking_rows(log: Log, rule: Rule, seed: int) -> Int32s:
+    """Those of `history_order` that make links."""
+    rows = history_order(log, rule.ties, seed)
+    return rows[linking_events(log, rule.min_rating)[rows]]
+
+
 def repeats_note(repeated: int, repeats: bool) -> Iterator[str]:
     if repeated and not repeats:
         yield (

@@ -13,12 +13,14 @@ from typing import TypeVar
 
 import numpy as np
 
-from aftertaste.log.log import HOUR, NO_TIME, Log
-from aftertaste.runtime.arrays import Int64s
+from aftertaste.log.log import DAY, HOUR, NO_TIME, Log
+from aftertaste.runtime.arrays import Int32s, Int64s
 
 _Times = TypeVar("_Times", int, Int64s)
 
 GRAIN = HOUR  # an anonymous model shows no time more finely
+NEVER = ~NO_TIME  # later than any time
+CYCLES = {"hour": (HOUR, 24), "weekday": (DAY, 7)}  # the length of a phase, and their number
 _SLOWER = 20  # by chance, a gap is so many times the mean once in e²⁰
 _PACED_ON = 10  # times as many events as can be strays
 
@@ -39,6 +41,19 @@ def coarse(times: _Times, grain: int = GRAIN) -> _Times:
 def clock_of(log: Log) -> int | None:
     """The start of the log's last hour. None without real times: a counter only orders events."""
     return coarse(time_span(log.time)[1]) if log.order == "time" and log.time is not None else None
+
+
+def latest_times(group: Int32s, times: Int64s, groups: int) -> Int64s:
+    """Of each group of events, and `NO_TIME` for one without any."""
+    latest = np.full(groups, NO_TIME)
+    # NumPy is twenty times slower without the view, if the array has been pickled.
+    np.maximum.at(latest, group, times.view(np.int64))
+    return latest
+
+
+def earliest_times(group: Int32s, times: Int64s, groups: int) -> Int64s:
+    """Likewise, and `NEVER` for one without any."""
+    return ~latest_times(group, ~times, groups)
 
 
 def _strays(inwards: Int64s) -> int:

@@ -82,6 +82,15 @@ class Links:
         kept = np.repeat(chosen, self.user_degrees)
         return Links(starts_of(self.user_degrees * chosen), self.items[kept], self.n_items), kept
 
+    def where(self, kept: Bools) -> "Links":
+        """Some of the links. Users and items keep their numbers."""
+        return Links(starts_of(kept)[self.starts], self.items[kept], self.n_items)
+
+    def holds(self, items: Int32s, users: Int32s | None = None) -> Bools:
+        """Whether each of these users, or of all, has a link to each item in their row."""
+        users = np.arange(len(items), dtype=np.int32) if users is None else users
+        return (self.find(users.repeat(items.shape[1]), items.ravel()) >= 0).reshape(items.shape)
+
     def find(self, user: Int32s, item: Int32s) -> Int32s:
         """The position of each pair among the links, or -1 if it is not one."""
         positions = np.empty(len(user), np.int32)

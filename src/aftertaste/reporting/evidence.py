@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from aftertaste.reporting.finding import capital, interval
+from aftertaste.reporting.finding import capital, interval, p_cell
 from aftertaste.reporting.findings import advise, segments
 from aftertaste.reporting.layout import TextTable, cell, text_table
 from aftertaste.results.result import Result, Row
@@ -93,6 +93,4 @@ def _estimate(row: Row, name: str, form: str, own_ends: bool = False) -> str:
 
 
 def _outcome(row: Row, why: str | None = None) -> Row:
-    p_value = row["p_value"]
-    p = cell(None) if p_value is None else "< 0.001" if p_value < 0.001 else f"{p_value:.2g}"
-    return {"p": p, "verdict": row["verdict"] + (f" ({why})" if why else "")}
+    return {"p": p_cell(row["p_value"]), "verdict": row["verdict"] + (f" ({why})" if why else "")}

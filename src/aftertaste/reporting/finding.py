@@ -47,6 +47,16 @@ def effect(test: Mapping[str, Any]) -> str:
     return interval(test["effect"], test["effect_low"], test["effect_high"], form)
 
 
+def p_cell(p_value: float | None) -> str:
+    """A p-value in a table."""
+    return "–" if p_value is None else "< 0.001" if p_value < 0.001 else f"{p_value:.2g}"
+
+
+def p_clause(p_value: float) -> str:
+    """Such as "p = 0.03" or "p < 0.001"."""
+    return f"p {text}" if (text := p_cell(p_value)).startswith("<") else f"p = {text}"
+
+
 def capital(text: str) -> str:
     """Unlike `str.capitalize`, it leaves the rest alone, which may be a user's text."""
     return text[:1].upper() + text[1:]

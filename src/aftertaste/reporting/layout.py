@@ -7,9 +7,9 @@ from typing import Any
 import polars as pl
 
 from aftertaste.reporting.analyses import title_of
-from aftertaste.reporting.finding import effect, interval
+from aftertaste.reporting.finding import effect, interval, p_cell
 from aftertaste.results.result import Result
-from aftertaste.results.wording import counted
+from aftertaste.results.wording import by_reason, counted
 
 _MOST_ROWS = 200
 _IDS = "user", "item", "other", "because"  # which are no quantities
@@ -113,8 +113,7 @@ def how_read(result: Result) -> Iterator[str]:
     if unit := log.get("time_unit"):
         yield f"Times: {unit}."
     if "left_out" in log and not log["simulated"]:
-        counts = [f"{count:,} ({reason})" for reason, count in log["left_out"].items() if count]
-        yield f"Rows left out: {', '.join(counts) or 'none'}."
+        yield f"Rows left out: {by_reason(log['left_out']) or 'none'}."
 
 
 def _tests(tests: pl.DataFrame) -> TextTable:
@@ -126,7 +125,7 @@ def _tests(tests: pl.DataFrame) -> TextTable:
             test["null"],
             cell(test["observed"]),
             cell(None) if test["effect"] is None else effect(test),
-            cell(None) if test["p_value"] is None else f"{test['p_value']:.2g}",
+            p_cell(test["p_value"]),
             test["verdict"],
         ]
         for test in tests.iter_rows(named=True)

@@ -33,7 +33,7 @@ def paragraph(result: Result) -> Paragraph:
             lines.append(f"{lines.pop()} {sentence}" if fits else sentence)
     if size := result.log.get("sample"):
         lines.append(
-            f"The log did not fit in memory, so what needs a whole network or a trained model used "
+            f"For the log's size, what needs a whole network or a trained model used "
             f"a seeded sample of {size['users']:,} of its {result.log['users']:,} users, with all "
             f"their {size['events']:,} events."
         )

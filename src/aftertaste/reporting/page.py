@@ -121,12 +121,15 @@ def notebook_view(result: Result) -> str:
 
 
 def _image(chart: Chart) -> Markup:
-    from aftertaste.reporting import plotting  # Matplotlib is slow to import
+    from matplotlib.backends.backend_svg import FigureCanvasSVG  # Matplotlib is slow to import
+
+    from aftertaste.reporting import plotting
 
     svg = io.BytesIO()
     with plotting.styled():
         figure = plotting.panel(chart)
-        figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
+        # `savefig` would go through the whole figure once more, only to lay it out.
+        FigureCanvasSVG(figure).print_svg(svg, metadata={"Date": None, "Creator": None})
         says = chart.says or plotting.in_words(figure.axes[0])
     element = Markup('<img src="data:image/svg+xml;base64,{}" alt="{}" width="460" height="330">')
     return element.format(base64.b64encode(svg.getbuffer()).decode(), says)

@@ -23,6 +23,7 @@ from aftertaste.reporting.layout import (
     words,
 )
 from aftertaste.results.result import Result
+from aftertaste.results.wording import by_reason
 from aftertaste.runtime.errors import printable
 
 _COLOURS = {"present": "blue", "negligible": "dim", "undecided": "magenta", "caution": "yellow"}
@@ -64,9 +65,8 @@ def _on_reading(result: Result) -> Iterator[str]:
         return
     logs = [result.log] if result.log else [part.log for _, part in result.walk() if part.log]
     for log in {log["name"]: log for log in logs}.values():
-        counts = [f"{rows:,} ({why})" for why, rows in log.get("left_out", {}).items() if rows]
-        if counts:
-            yield f"Rows left out of {log['name']}: {', '.join(counts)}."
+        if counts := by_reason(log.get("left_out", {})):
+            yield f"Rows left out of {log['name']}: {counts}."
         yield from log.get("notes", ())
 
 

@@ -1,8 +1,7 @@
 """Sharing a run's threads among analyses that run side by side.
 
-One thread for each analysis would leave the rest waiting for the longest. Of a report's 23 CPU
-seconds on MovieLens-1M, `advise` takes 7.8, and all but 2.7 of those are tasks that can spread. So
-lending idle cores gains next to nothing on two, and from four it lifts a floor of 7.8 seconds.
+One thread for each analysis would leave the rest waiting for the longest. `advise` is a third of
+a report's work, and most of it is tasks that can spread. So idle cores are lent to those.
 """
 
 from collections.abc import Iterator

@@ -13,6 +13,7 @@ from aftertaste.log.histories import Histories
 from aftertaste.log.ids import Index
 from aftertaste.log.links import Links
 from aftertaste.log.log import Log
+from aftertaste.results.wording import by_reason
 from aftertaste.runtime.arrays import Bools, Int32s, Int64s
 from aftertaste.runtime.errors import InputError
 from aftertaste.serving.inputs import are_sessions, events_of
@@ -158,8 +159,8 @@ def _left_out(new: Log) -> Iterator[str]:
 
 
 def rows_left_out(new: Log) -> Iterator[str]:
-    if rows := [f"{count:,} ({why})" for why, count in new.origin.left_out.items() if count]:
-        yield f"Rows left out of the new events: {', '.join(rows)}."
+    if rows := by_reason(new.origin.left_out):
+        yield f"Rows left out of the new events: {rows}."
 
 
 def _users_in(log: Log) -> pl.Series:

@@ -110,9 +110,9 @@ class Lister:
     def _passing(self, users: Int32s, items: Int32s) -> Bools:
         kept = items >= 0
         if self.askers.barred is not None:
-            kept &= ~_holds(self.askers.barred, users, items)
+            kept &= ~self.askers.barred.holds(items.clip(0), users)
         if self.candidates is not None:
-            kept &= _holds(self.candidates, users, items)
+            kept &= self.candidates.holds(items.clip(0), users)
         return kept if self.caps is None else self.caps.within(items, kept)
 
     def _ranked(
@@ -167,9 +167,3 @@ class Lister:
         place = (items >= 0).sum(axis=1)[row] + np.arange(len(row)) - unknown.starts[row]
         fits = place < self.k
         items[row[fits], place[fits]] = self.askers.histories.n_items + unknown.items[fits]
-
-
-def _holds(links: Links, users: Int32s, items: Int32s) -> Bools:
-    """Whether each user has a link to each item of their row."""
-    found = links.find(np.repeat(users, items.shape[1]), items.clip(0).ravel())
-    return found.reshape(items.shape) >= 0

@@ -159,14 +159,14 @@ class Model:
             >>> at.train(log, "hybrid").write_lists("lists.parquet", log, 3).summary["rows"].item()
             150
         """
-        from aftertaste.serving.streaming import Listing  # which imports the readers of parts
+        from aftertaste.serving.streaming import ListingStep  # which imports the readers of parts
 
         check_count("-k", k)
         with running(**run):
             records = self._contents.records
             offer = Offer.of(records, candidates, exclude, where, at_most)
             time_of(now, records.events)  # which refuses a bad one before anything is read
-            counts = Listing(self, k, now, offer, repeats, explain).write(histories, path)
+            counts = ListingStep(self, k, now, offer, repeats, explain).write(histories, path)
         options = {"k": k, "explain": explain, "repeats": self._repeats(repeats)}
         return self._result("recommend", pl.DataFrame([counts]), options, list(offer.notes))
 

@@ -27,7 +27,7 @@ _BLOCK_EVENTS, _BLOCK_ROWS = 250_000, 500_000  # of the users who are listed tog
 
 
 @dataclass(frozen=True, eq=False)
-class Listing:
+class ListingStep:
     """The step, which a Dask worker can run. The other fields are `Model.recommend`'s options."""
 
     model: "Model"

@@ -55,8 +55,7 @@ def _p_value(task: Models, kept: list[str], step: str, level: float) -> float:
     """Of a step's gain beside the other kept ones, or 1 if they come close enough without it."""
 
     def beside(steps: Sequence[str]) -> float:
-        rest = without(steps, step)
-        gain = task.with_steps(steps).over(task.with_steps(rest))
+        gain, rest = task.gain(step, steps), without(steps, step)
         return gain.p_value() if gain.value > 0 and task.shortfall(rest).value > task.band else 1.0
 
     if step not in task.steps:
@@ -66,13 +65,9 @@ def _p_value(task: Models, kept: list[str], step: str, level: float) -> float:
 
 def _is_surely_needed(tasks: Sequence[Models], kept: list[str], step: str) -> bool:
     """By its own gain, since the kept steps may fall short of the full model with it too."""
-    return any(
-        x.with_steps(steps).over(x.with_steps(without(steps, step))).low > x.band
-        for steps in (STEPS, kept)
-        for x in tasks
-    )
+    return any(x.gain(step, steps).low > x.band for steps in (STEPS, kept) for x in tasks)
 
 
 def _runner_up(task: Models, kept: list[str]) -> str:
     others = (step for step in task.steps if step not in kept)
-    return max(others, key=lambda step: task.full.over(task.lacking(step)).high)
+    return max(others, key=lambda step: task.gain(step, STEPS).high)

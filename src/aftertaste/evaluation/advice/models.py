@@ -124,6 +124,10 @@ class Models:
         """The full model without it."""
         return self.with_steps(without(self.steps, step))
 
+    def gain(self, step: str, beside: Collection[str]) -> Estimate:
+        """What a step adds to the others of a set that holds it."""
+        return self.with_steps(beside).over(self.with_steps(without(beside, step)))
+
     def shortfall(self, steps: Collection[str]) -> Estimate:
         """How far the model with these steps lies below the full one."""
         return self.full.over(self.with_steps(steps))

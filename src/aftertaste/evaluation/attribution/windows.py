@@ -16,12 +16,13 @@ The one with the fewest cycles, and then windows, is chosen among those that mis
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
+from aftertaste.log.clock import CYCLES
 from aftertaste.log.links import Links, first_events
-from aftertaste.log.log import DAY, HOUR, NO_TIME, Log
+from aftertaste.log.log import NO_TIME, Log
 from aftertaste.log.sampling import sample_log
 from aftertaste.nulls.strata import WINDOWS, Strata, window_openings
 from aftertaste.runtime.arrays import Float64s, Int32s, Int64s, Out
@@ -29,8 +30,6 @@ from aftertaste.runtime.jit import kernel
 
 Cycle = Literal["hour", "weekday"]
 
-# The length of a cycle's phases, and their number.
-_CYCLES: dict[Cycle, tuple[int, int]] = {"hour": (HOUR, 24), "weekday": (DAY, 7)}
 _COUNTS = WINDOWS * 2 ** np.arange(11)
 _MOST_EVENTS = 500_000  # that agreement is measured on
 _MOST_OWN = 0.35  # past this `Agreement.own`, windows compare unlike sets of users
@@ -73,7 +72,7 @@ def refined_windows(log: Log) -> Windows:
     coarse = timed.agreement(Windows())
     cycles = tuple(
         cycle
-        for cycle in (_CYCLES if log.order == "time" else ())
+        for cycle in (get_args(Cycle) if log.order == "time" else ())
         if timed.agreement(Windows(cycles=(cycle,))).least > coarse.lift * (1 + _WORTH_REFINING)
     )
     agreements = {Windows(): coarse}
@@ -137,13 +136,13 @@ class TimedLinks:
         window = np.empty(len(times), np.int32)
         window[self.by_time] = np.repeat(np.arange(len(firsts)), np.diff(firsts, append=len(times)))
         for cycle in windows.cycles:
-            window = window * np.int32(_CYCLES[cycle][1]) + _phases(cycle, self.log)[self.events]
+            window = window * np.int32(CYCLES[cycle][1]) + _phases(cycle, self.log)[self.events]
         return window
 
 
 def _phases(cycle: Cycle, log: Log) -> Int32s:
     assert log.time is not None
-    step, steps = _CYCLES[cycle]
+    step, steps = CYCLES[cycle]
     return (log.time // step % steps).astype(np.int32)
 
 

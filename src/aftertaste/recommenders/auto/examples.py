@@ -64,10 +64,10 @@ class GeneratorExamples:
         best, _, filled = candidates.shortlist(signals, names, weights, length)
         sampled, sizes = _sample_places(length, uniforms[:, 1:])
         hard = np.take_along_axis(best, sampled, 1)
-        hard_counts = sizes * (np.take_along_axis(filled, sampled, 1) & ~holds(targets, hard))
+        hard_counts = sizes * (np.take_along_axis(filled, sampled, 1) & ~targets.holds(hard))
 
         negatives = (uniforms[:, 1 + SAMPLED :] * n_items).astype(np.int32)
-        valid = ~holds(targets, negatives) & ~holds(signals.hidden, negatives)
+        valid = ~targets.holds(negatives) & ~signals.hidden.holds(negatives)
         # The hard negatives already stand for the best items.
         among_best = (negatives[:, :, None] == np.where(filled, best, -1)[:, None]).any(axis=2)
         random_counts = (valid & ~among_best) * n_items / negatives.shape[1]
@@ -150,12 +150,6 @@ def target_weight(counts: Int64s | Float32s) -> Float32s:
     """The weight of each of so many targets of one request: one over their best DCG@10."""
     best = np.cumsum(1 / np.log2(np.arange(2, 12)), dtype=np.float32)
     return 1 / best[np.rint(counts).astype(np.int64).clip(1, len(best)) - 1]
-
-
-def holds(links: Links, items: Int32s) -> Bools:
-    """Whether each row of `links` holds each item in that row of `items`."""
-    rows = np.repeat(np.arange(len(items), dtype=np.int32), items.shape[1])
-    return (links.find(rows, items.reshape(-1)) >= 0).reshape(items.shape)
 
 
 def _sample_places(length: int, uniforms: Float64s) -> tuple[Int64s, Int64s]:

@@ -19,11 +19,10 @@ from aftertaste.recommenders.auto.examples import (
     GeneratorExamples,
     RankerExamples,
     concatenated,
-    holds,
     target_weight,
 )
 from aftertaste.recommenders.auto.families import Families, FittingPlan, Signals, names_for
-from aftertaste.recommenders.auto.periods import Periods
+from aftertaste.recommenders.auto.periods import UpdatedFamilies
 from aftertaste.recommenders.auto.stages import Stages
 from aftertaste.recommenders.budget import Budget
 from aftertaste.runtime.arrays import Float64s, Int64s, slices
@@ -50,7 +49,7 @@ class Learner:
 
     def __init__(
         self,
-        periods: Periods,
+        periods: UpdatedFamilies,
         holdout: Holdout,
         plan: FittingPlan,
         gains: Float64s,
@@ -121,7 +120,7 @@ class Learner:
         def draw_for(each: Stages, signals: Signals, rows: Int64s) -> tuple[RankerExamples, int]:
             targets = self._holdout[rows].targets
             items, scores, filled = each.candidates(signals)
-            labels = (holds(targets, items) & filled) * target_weight(targets.user_degrees)[:, None]
+            labels = (targets.holds(items) & filled) * target_weight(targets.user_degrees)[:, None]
             hit = np.flatnonzero(labels.any(axis=1))
             features = signals.features(each.names, items, hit)
             table = ranker.FeatureTable.of(features, scores[hit], filled[hit])

@@ -26,7 +26,7 @@ from aftertaste.recommenders.auto.families import (
     names_for,
     update_families,
 )
-from aftertaste.recommenders.auto.periods import Periods
+from aftertaste.recommenders.auto.periods import UpdatedFamilies
 from aftertaste.recommenders.auto.scorer import AutoScorer
 from aftertaste.recommenders.auto.stages import Stages
 from aftertaste.recommenders.auto.totals import with_totals
@@ -211,7 +211,7 @@ class Auto(BuiltIn):
         holdouts = [x for x in found.values() if len(x) >= _FEWEST_REQUESTS and len(x.training)]
         if not holdouts:
             return {}
-        periods = Periods.fit(plan, holdouts)
+        periods = UpdatedFamilies.fit(plan, holdouts)
         whole_ranks, k = self.metric == "ranking_score", min(self.k, plan.budget.shortlist)
         gains = learning.discounts(k) if whole_ranks or self.metric == "ndcg" else np.ones(k)
 

@@ -25,12 +25,12 @@ _MOST_PERIODS = 4
 
 
 @dataclass(frozen=True, eq=False)
-class Periods:
+class UpdatedFamilies:
     families: list[Families]  # one a period; outside a replay there is only one
     updates: Int64s  # when each period but the first opens
 
     @classmethod
-    def fit(cls, plan: FittingPlan, holdouts: Sequence[Holdout]) -> "Periods":
+    def fit(cls, plan: FittingPlan, holdouts: Sequence[Holdout]) -> "UpdatedFamilies":
         """The holdouts have one cut. The periods hold about as many of their requests each."""
         training, requests = holdouts[0].training, holdouts[0].requests
         times = [x.requests.updated for x in holdouts if x.requests.updated is not None]

@@ -9,7 +9,6 @@ from aftertaste.holdout.requests import Requests
 from aftertaste.holdout.tasks import TaskName
 from aftertaste.log.links import Links
 from aftertaste.recommenders.auto import candidates
-from aftertaste.recommenders.auto.examples import holds
 from aftertaste.recommenders.auto.families import Signals, block_bytes, block_size
 from aftertaste.recommenders.auto.stages import Shortlist, Stages
 from aftertaste.recommenders.auto.trained import Trained
@@ -147,7 +146,7 @@ class AutoScorer:
         closed = replace(paused, visit_start=paused.stop)
         other = afresh.shortlisted(self._signals(afresh, closed), bonus)
         current = RecentEvents(paused).current
-        chosen = holds(Links(current.indptr, current.item, signals.n_items), other.items)
+        chosen = Links(current.indptr, current.item, signals.n_items).holds(other.items)
         other = replace(other, filled=other.filled & ~chosen)
         return shortlist.mixed(rows, other, min(trained.ending, _MOST_ENDING))
 

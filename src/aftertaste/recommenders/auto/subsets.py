@@ -8,7 +8,7 @@ import numpy as np
 from aftertaste.holdout.holdout import Holdout
 from aftertaste.recommenders.auto.families import Families, FittingPlan, Signals
 from aftertaste.recommenders.auto.learning import Learner, discounts
-from aftertaste.recommenders.auto.periods import Periods
+from aftertaste.recommenders.auto.periods import UpdatedFamilies
 from aftertaste.recommenders.auto.stages import Stages
 from aftertaste.recommenders.budget import QUICK
 from aftertaste.recommenders.ranking.batches import ItemOrder, ScoreRows, UserBatch
@@ -24,7 +24,7 @@ class SubsetRanker:
     """Learns on one holdout, and ranks the targets of a later one."""
 
     learner: Learner
-    periods: Periods  # of the test
+    periods: UpdatedFamilies  # of the test
     test: Holdout
     spec: RankSpec
     k: int  # ranks are exact in so many first places
@@ -72,7 +72,7 @@ def subset_rankers(
     visits = any(each.requests.in_visit.any() for each in to_learn)
     plan = FittingPlan(names, repeats, visits, budget, seed, target_kinds)
     plan = plan.with_content(to_learn[0].training)
-    earlier, later = map_threads(lambda each: Periods.fit(plan, each), (to_learn, to_test))
+    earlier, later = map_threads(lambda each: UpdatedFamilies.fit(plan, each), (to_learn, to_test))
     spec = RankSpec(repeats=repeats, groups=groups)
     return [
         SubsetRanker(
@@ -87,7 +87,7 @@ def subset_rankers(
 
 
 def _ranked(
-    distinct: list[Stages], periods: Periods, test: Holdout, spec: RankSpec, k: int
+    distinct: list[Stages], periods: UpdatedFamilies, test: Holdout, spec: RankSpec, k: int
 ) -> dict[Stages, Ranking]:
     """A block's signals are worked out once, for all the stages."""
     layout = ItemOrder.plain(test.targets.n_items)

@@ -141,7 +141,7 @@ class Hubs:
         if self.pusher is None:
             return own, resource
         kept: Bools = (own.items < self.hubs) == hubs
-        return Links(starts_of(kept)[own.starts], own.items[kept], own.n_items), resource[kept]
+        return own.where(kept), resource[kept]
 
     def _relabelled(self, links: Links) -> Links:
         """With columns for items. Rows keep their order, and so no longer rise."""

@@ -38,7 +38,7 @@ def choose_hubs(links: Links, history_links: Links, users: Int32s, walks: int) -
     width = padded(links.n_items)
     most = int(largest_operator(links.n_items, len(links)) // (4 * max(width, 1))) // LANES * LANES
     counts = {0, *(min(LANES * 4**power, most, width) for power in range(7))}
-    estimate = _Estimate(links, history_links, users, walks)
+    estimate = _Costs(links, history_links, users, walks)
     costs = {count: estimate.hubs(count) for count in sorted(counts)}
     best = min(costs, key=costs.__getitem__)
     return None if estimate.lanes() < costs[best] else best
@@ -50,7 +50,7 @@ def largest_operator(n_items: int, links: int) -> float:
     return min(bound, 4 * padded(n_items) ** 2)
 
 
-class _Estimate:
+class _Costs:
     """From the degrees, and from the own links of an evenly spread sample of the users."""
 
     def __init__(self, links: Links, history_links: Links, users: Int32s, walks: int) -> None:

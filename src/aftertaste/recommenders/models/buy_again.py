@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from aftertaste.log.clock import latest_times
 from aftertaste.log.grouping import count
 from aftertaste.log.log import Log
 from aftertaste.recommenders.checks import check_array
@@ -12,7 +13,6 @@ from aftertaste.recommenders.models.popularity import (
     Popularity,
     checked_half_life,
     faded,
-    latest_times,
 )
 from aftertaste.recommenders.protocol import Reasons
 from aftertaste.recommenders.ranking.shared_row import SharedRowScorer

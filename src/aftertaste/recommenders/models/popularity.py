@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from aftertaste.log.clock import clock_of, coarse
-from aftertaste.log.log import DAY, NO_TIME, Log
+from aftertaste.log.clock import clock_of, coarse, latest_times
+from aftertaste.log.log import DAY, Log
 from aftertaste.recommenders.checks import check_array
 from aftertaste.recommenders.ranking.scorers import BuiltIn
 from aftertaste.recommenders.ranking.shared_row import SharedRowScorer
@@ -71,14 +71,6 @@ class RecentBestSellers(Popularity):
 def checked_half_life(days: float) -> float:
     check_between("half_life", days, SHORTEST_HALF_LIFE, 1e6)
     return float(days)
-
-
-def latest_times(group: Int32s, times: Int64s, groups: int) -> Int64s:
-    """Of each group of events."""
-    latest = np.full(groups, NO_TIME)
-    # NumPy is twenty times slower without the view, if the array has been pickled.
-    np.maximum.at(latest, group, times.view(np.int64))
-    return latest
 
 
 def faded(times: Int64s, now: Int64s | int, half_life: float) -> Float64s:

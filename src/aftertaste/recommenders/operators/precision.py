@@ -16,7 +16,6 @@ from aftertaste.recommenders.checks import check_array
 from aftertaste.runtime.arrays import Float32s, Out, UInt16s, UInt32s, aligned_zeros
 from aftertaste.runtime.jit import kernel
 
-ROUNDING = 2.0**-8  # the largest relative error of a narrow number
 _INFINITY, _SIGN = 0x7F80, 0x8000  # as bits
 
 

@@ -28,7 +28,14 @@ from aftertaste.recommenders.operators.ridge import ease_weights
 from aftertaste.recommenders.operators.rows import SignalRows
 from aftertaste.recommenders.operators.sparse import SparseOperator
 from aftertaste.recommenders.operators.tiles import check_narrow_tiles
-from aftertaste.recommenders.signals.family import Features, Totals, Training, prefixed, unprefixed
+from aftertaste.recommenders.signals.family import (
+    Features,
+    Totals,
+    Training,
+    pairs_in,
+    prefixed,
+    unprefixed,
+)
 from aftertaste.recommenders.signals.recent_events import ItemSets
 from aftertaste.runtime.arrays import (
     Arrays,
@@ -79,7 +86,7 @@ def update(fitted: Arrays, links: Links, training: Training) -> Arrays:
     """EASE stays as it is, and so lacks the new items."""
     assert training.grown is not None
     damping = power(links.item_degrees, -0.5).astype(np.float32)
-    pairs = prefixed("pairs", recounted(_pairs(fitted), links, training).arrays())
+    pairs = prefixed("pairs", recounted(pairs_in(fitted), links, training).arrays())
     fitted = with_longer_catalogue(fitted, links.n_items) | pairs | {"damping": damping}
     embedding = unprefixed("vectors", fitted)
     size = max(training.budget.embedded_items, len(embedding["items"]))
@@ -103,7 +110,7 @@ def tally(fitted: Arrays, links: Links, training: Training, rarity: Float32s) ->
 def totalled(fitted: Arrays, totals: Totals) -> Arrays:
     """EASE stays the sample's, whose most popular items have many events."""
     sums, embedding = totals.sums, unprefixed("vectors", fitted)
-    pairs = normalised(_pairs(sums), sums["degrees"])
+    pairs = normalised(pairs_in(sums), sums["degrees"])
     damping = power(np.maximum(sums["degrees"], sums["degrees"] > 0), -0.5).astype(np.float32)
     moments = sums["moments"] * power(sums["degrees"], -0.5)[embedding["items"], None]
     vectors = prefixed("vectors", embeddings.spanning(embedding, moments))
@@ -158,7 +165,7 @@ def normalised(sums: SparseOperator, degrees: Int64s | Float64s) -> SparseOperat
 
 
 def rows(fitted: Arrays, own: ItemSets) -> dict[str, SignalRows]:
-    pairs, ease, damping = _pairs(fitted), unprefixed("ease", fitted), fitted["damping"][own.item]
+    pairs, ease, damping = pairs_in(fitted), unprefixed("ease", fitted), fitted["damping"][own.item]
     found = {"diffusion": pairs.rows(own.profiles(), DIFFUSION, _SEARCHED)}
     for ridge, tiles in sorted(unprefixed("ridge", ease).items()):
         found[f"ease {ridge}"] = Head.from_arrays(ease).rows(own.profiles(np.sqrt(damping)), tiles)
@@ -186,20 +193,20 @@ def features(fitted: Arrays, own: ItemSets, candidates: Int32s) -> Features:
         weightings.append(np.nan_to_num(own.rating - means[own.request]).astype(np.float32))
     embedding = unprefixed("vectors", fitted)
     scores = {
-        "pairs": _pairs(fitted).at(own.profiles(np.stack(weightings, axis=1)), candidates),
+        "pairs": pairs_in(fitted).at(own.profiles(np.stack(weightings, axis=1)), candidates),
         "vectors": embeddings.features(embedding, [own.profiles(damping)], candidates),
     }
     return Features(scores, {"size": np.log1p(lengths_of(own.indptr))[:, None]})
 
 
 def sources(fitted: Arrays, own: ItemSets, candidates: Int32s) -> Int32s:
-    return _pairs(fitted).sources(own.profiles(), DIFFUSION, candidates)
+    return pairs_in(fitted).sources(own.profiles(), DIFFUSION, candidates)
 
 
 def check(fitted: Arrays, n_items: int) -> None:
     check_array(fitted["damping"], np.float32, n_items, least=0)
     check_array(fitted["thorough"], np.bool_, 1)
-    _pairs(fitted).check(n_items, CHANNELS)
+    pairs_in(fitted).check(n_items, CHANNELS)
     embeddings.check(unprefixed("vectors", fitted), n_items)
     if ease := unprefixed("ease", fitted):
         head = Head.from_arrays(ease)
@@ -212,10 +219,6 @@ def _weighted(links: Links, damping: Float32s) -> "csr_array":
     matrix = links.matrix()
     matrix.data *= power(links.user_degrees, -0.5)[links.users()] * damping[links.items]
     return matrix
-
-
-def _pairs(fitted: Arrays) -> SparseOperator:
-    return SparseOperator.from_arrays(unprefixed("pairs", fitted))
 
 
 def _ease(links: Links, head: Head, ridges: tuple[float, ...]) -> Arrays:

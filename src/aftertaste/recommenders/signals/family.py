@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from aftertaste.log.histories import Histories
 from aftertaste.recommenders.budget import Budget
 from aftertaste.recommenders.operators.rows import SignalRows
+from aftertaste.recommenders.operators.sparse import SparseOperator
 from aftertaste.recommenders.signals.recent_events import RecentEvents
 from aftertaste.runtime.arrays import Arrays, Bools, Float64s, Int32s, UInt64s
 
@@ -110,6 +111,11 @@ def prefixed(prefix: str, named: dict[str, Any]) -> dict[str, Any]:
 def unprefixed(prefix: str, named: Arrays) -> Arrays:
     """The arrays that were nested under this prefix."""
     return {inner: named[outer] for outer, inner in _nested(prefix, tuple(named))}
+
+
+def pairs_in(named: Arrays) -> SparseOperator:
+    """A family's main sparse operator."""
+    return SparseOperator.from_arrays(unprefixed("pairs", named))
 
 
 @lru_cache(maxsize=1024)

@@ -20,9 +20,13 @@ from aftertaste.log.grouping import count
 from aftertaste.log.links import Links
 from aftertaste.recommenders.checks import check_array, require
 from aftertaste.recommenders.operators.rows import Profiles, SignalRows
-from aftertaste.recommenders.operators.sparse import SparseOperator
 from aftertaste.recommenders.signals import cooccurrence
-from aftertaste.recommenders.signals.family import Features, Training, prefixed, unprefixed
+from aftertaste.recommenders.signals.family import (
+    Features,
+    Training,
+    pairs_in,
+    prefixed,
+)
 from aftertaste.recommenders.signals.recent_events import RecentEvents
 from aftertaste.runtime.arrays import Arrays, Float32s, Int32s, UInt64s, bin_sums, starts_of
 
@@ -49,7 +53,7 @@ def update(fitted: Arrays, training: Training) -> Arrays:
     assert training.grown is not None
     links, counted = _counted(fitted, training)
     of_nodes = replace(training, grown=np.repeat(training.grown, _n_classes(fitted)))
-    pairs = cooccurrence.recounted(_pairs(fitted), links, of_nodes)
+    pairs = cooccurrence.recounted(pairs_in(fitted), links, of_nodes)
     return fitted | counted | prefixed("pairs", pairs.arrays())
 
 
@@ -60,7 +64,7 @@ def rows(fitted: Arrays, recent: RecentEvents) -> dict[str, SignalRows]:
         sums = bin_sums(own.place, of_events, len(own.item)).astype(np.float32)
         found[f"own {number}"] = SignalRows(own.indptr, own.item, sums)
     profiles = Profiles(recent.indptr, _nodes(fitted, recent), weights.sum(axis=1))
-    nodes = _pairs(fitted).rows(profiles, cooccurrence.COSINE, _SEARCHED)
+    nodes = pairs_in(fitted).rows(profiles, cooccurrence.COSINE, _SEARCHED)
     kept = nodes.items % classes == 0
     items = nodes.items[kept] // classes
     found["pairs"] = SignalRows(starts_of(kept)[nodes.indptr], items, nodes.values[kept])
@@ -80,7 +84,7 @@ def features(fitted: Arrays, recent: RecentEvents, candidates: Int32s) -> Featur
     for decay, by_class in zip(_DECAYS, weights, strict=True):
         scores[f"own at {decay}"] = own_sums(by_class)
     profiles = Profiles(recent.indptr, _nodes(fitted, recent), weights[_SLOW])
-    scores["pairs"] = _pairs(fitted).at(profiles, candidates * np.int32(_n_classes(fitted)))
+    scores["pairs"] = pairs_in(fitted).at(profiles, candidates * np.int32(_n_classes(fitted)))
 
     latest = np.zeros(len(own.item), np.int64)
     np.maximum.at(latest, own.place, np.arange(len(own.place)))
@@ -95,7 +99,7 @@ def features(fitted: Arrays, recent: RecentEvents, candidates: Int32s) -> Featur
 def sources(fitted: Arrays, recent: RecentEvents, candidates: Int32s) -> Int32s:
     classes, weights = _n_classes(fitted), _weights(fitted, recent, _DECAYS[_SLOW]).sum(axis=1)
     profiles = Profiles(recent.indptr, _nodes(fitted, recent), weights)
-    nodes = _pairs(fitted).sources(profiles, cooccurrence.COSINE, candidates * np.int32(classes))
+    nodes = pairs_in(fitted).sources(profiles, cooccurrence.COSINE, candidates * np.int32(classes))
     return nodes // np.int32(classes)
 
 
@@ -105,7 +109,7 @@ def check(fitted: Arrays, n_items: int) -> None:
     require(1 <= len(fitted["others"]) <= _MOST_OTHERS, "kinds of event")
     check_array(fitted["events"], np.float32, n_items, _n_classes(fitted), least=0)
     check_array(fitted["leaders"], np.int32, None, least=0, below=n_items)
-    _pairs(fitted).check(n_items * _n_classes(fitted), cooccurrence.CHANNELS)
+    pairs_in(fitted).check(n_items * _n_classes(fitted), cooccurrence.CHANNELS)
 
 
 def _counted(fitted: Arrays, training: Training) -> tuple[Links, Arrays]:
@@ -143,7 +147,3 @@ def _weights(fitted: Arrays, recent: RecentEvents, decay: float) -> Float32s:
     classes = _classes(fitted, recent.kind, len(recent.item))
     own_class = classes[:, None] == np.arange(_n_classes(fitted))
     return (own_class * (decay**recent.steps_ago)[:, None]).astype(np.float32)
-
-
-def _pairs(fitted: Arrays) -> SparseOperator:
-    return SparseOperator.from_arrays(unprefixed("pairs", fitted))

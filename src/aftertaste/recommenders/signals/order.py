@@ -32,7 +32,14 @@ from aftertaste.recommenders.operators.rows import Profiles, SignalRows
 from aftertaste.recommenders.operators.sparse import SparseOperator, row_widths
 from aftertaste.recommenders.operators.tiles import check_narrow_tiles
 from aftertaste.recommenders.signals import closeness
-from aftertaste.recommenders.signals.family import Features, Totals, Training, prefixed, unprefixed
+from aftertaste.recommenders.signals.family import (
+    Features,
+    Totals,
+    Training,
+    pairs_in,
+    prefixed,
+    unprefixed,
+)
 from aftertaste.recommenders.signals.recent_events import RecentEvents
 from aftertaste.runtime.arrays import Arrays, Float32s, Float64s, Int32s, Int64s, ranges, starts_of
 from aftertaste.runtime.streams import generator
@@ -59,7 +66,7 @@ def update(fitted: Arrays, training: Training) -> Arrays:
     histories = training.histories
     counts = count(histories.item, histories.n_items)
     fresh = _transitions(training, counts)
-    pairs = replace_pairs(_pairs(fitted), fresh, training.grown, counts, _NEAR, training.budget)
+    pairs = replace_pairs(pairs_in(fitted), fresh, training.grown, counts, _NEAR, training.budget)
     fitted = with_longer_catalogue(fitted, histories.n_items) | prefixed("pairs", pairs.arrays())
     if unprefixed("next", fitted):  # the first format has none
         fitted |= _next_lifts(histories)
@@ -72,13 +79,13 @@ def tally(fitted: Arrays, training: Training, rarity: Float32s) -> Arrays:
 
 def totalled(fitted: Arrays, totals: Totals) -> Arrays:
     """The ridge regression and the lifts stay the sample's."""
-    pairs = _normalised(_pairs(totals.sums), totals.events)
+    pairs = _normalised(pairs_in(totals.sums), totals.events)
     found = prefixed("pairs", pairs.arrays()) | prefixed("levels", totals.levels)
     return found | _embeddings(totals.budget, totals.seed, totals.events, pairs)
 
 
 def rows(fitted: Arrays, recent: RecentEvents) -> dict[str, SignalRows]:
-    pairs = _pairs(fitted)
+    pairs = pairs_in(fitted)
     _, last, fast, slow = _profiles(recent)
     found = {
         "after the last": pairs.rows(last, _AFTER, _SEARCHED),
@@ -100,18 +107,18 @@ def rows(fitted: Arrays, recent: RecentEvents) -> dict[str, SignalRows]:
 
 def features(fitted: Arrays, recent: RecentEvents, candidates: Int32s) -> Features:
     every, last, fast, slow = _profiles(recent)
-    scores = {"pairs": _pairs(fitted).at(every, candidates)}
+    scores = {"pairs": pairs_in(fitted).at(every, candidates)}
     for name in _EMBEDDINGS:
         scores[name] = embeddings.features(unprefixed(name, fitted), [last, fast, slow], candidates)
     return Features(scores) | closeness.features(unprefixed("levels", fitted), fast, candidates)
 
 
 def sources(fitted: Arrays, recent: RecentEvents, candidates: Int32s) -> Int32s:
-    return _pairs(fitted).sources(_profiles(recent)[2], _NEAR, candidates)
+    return pairs_in(fitted).sources(_profiles(recent)[2], _NEAR, candidates)
 
 
 def check(fitted: Arrays, n_items: int) -> None:
-    _pairs(fitted).check(n_items, _CHANNELS)
+    pairs_in(fitted).check(n_items, _CHANNELS)
     closeness.check(unprefixed("levels", fitted), n_items)
     for name in _EMBEDDINGS:
         embeddings.check(unprefixed(name, fitted), n_items)
@@ -121,10 +128,6 @@ def check(fitted: Arrays, n_items: int) -> None:
         check_narrow_tiles(ridge["weights"], len(head), len(head))
     if lifts := unprefixed("next", fitted):
         Lifts.from_arrays(lifts).check(n_items, n_items)
-
-
-def _pairs(fitted: Arrays) -> SparseOperator:
-    return SparseOperator.from_arrays(unprefixed("pairs", fitted))
 
 
 def _profiles(recent: RecentEvents) -> list[Profiles]:

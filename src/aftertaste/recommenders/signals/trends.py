@@ -21,7 +21,7 @@ item's last entry before t. The fitted arrays are:
 
 import numpy as np
 
-from aftertaste.log.clock import GRAIN, coarse, time_span
+from aftertaste.log.clock import CYCLES, GRAIN, coarse, time_span
 from aftertaste.log.grouping import count, group
 from aftertaste.log.histories import Histories
 from aftertaste.log.log import DAY, HOUR
@@ -43,7 +43,6 @@ from aftertaste.runtime.arrays import (
 from aftertaste.runtime.jit import kernel
 
 _HALF_LIVES = np.array([1 / 4, 1 / 24, 1 / 144, 1 / 864])  # of the time that the log spans
-_CYCLES = {"hour": (HOUR, 24), "weekday": (DAY, 7)}
 _PRIOR_COUNT = np.array([0.1], np.float32)
 _PRIOR_EVENTS = 20  # spread evenly over a cycle, and added to both sides of a lift
 
@@ -58,7 +57,7 @@ def fit(training: Training) -> Arrays:
 def update(fitted: Arrays, training: Training) -> Arrays:
     """The half-lives stay, since the weights were learnt for them, and so do the lifts."""
     added = training.histories.n_items - fitted["hour"].shape[1]
-    lifts = {name: np.pad(fitted[name], [(0, 0), (0, added)]) for name in _CYCLES}
+    lifts = {name: np.pad(fitted[name], [(0, 0), (0, added)]) for name in CYCLES}
     return fitted | _entries(training, fitted["rates"]) | lifts
 
 
@@ -145,7 +144,7 @@ def rows(fitted: Arrays, recent: RecentEvents) -> dict[str, SignalRows]:
         f"recent {life}": SignalRows(indptr, items, counts[:, life].copy(), log_odds=logs)
         for life in (1, 2, 3)
     }
-    for name, (unit, length) in _CYCLES.items():
+    for name, (unit, length) in CYCLES.items():
         if lifts := unprefixed(f"sure {name}", fitted):
             found[name] = Lifts.from_arrays(lifts).rows(recent.now // unit % length)
     return found
@@ -157,7 +156,7 @@ def features(fitted: Arrays, recent: RecentEvents, candidates: Int32s) -> Featur
     counts = _counts(fitted, recent, indptr, candidates.reshape(-1))
     lifts = {
         name: fitted[name][(recent.now // unit % length)[:, None], candidates]
-        for name, (unit, length) in _CYCLES.items()
+        for name, (unit, length) in CYCLES.items()
     }
     by_half_life = counts.reshape(*candidates.shape, len(_HALF_LIVES)).transpose(0, 2, 1)
     return Features({"counts": by_half_life}, lifts)
@@ -181,7 +180,7 @@ def check(fitted: Arrays, n_items: int) -> None:
     check_array(fitted["stream times"], np.int64, len(fitted["stream items"]))
     for name in ("leaders", "stream items"):
         check_array(fitted[name], np.int32, None, least=0, below=n_items)
-    for name, (_, length) in _CYCLES.items():
+    for name, (_, length) in CYCLES.items():
         check_array(fitted[name], np.float16, length, n_items)
         if lifts := unprefixed(f"sure {name}", fitted):
             Lifts.from_arrays(lifts).check(length, n_items)
@@ -221,7 +220,7 @@ def _cycles(training: Training) -> Arrays:
     assert times is not None
     found: Arrays = {}
     totals = count(histories.item, histories.n_items)
-    for name, (unit, length) in _CYCLES.items():
+    for name, (unit, length) in CYCLES.items():
         slot = times // unit % length
         sure = Lifts.counted(slot, histories.item, length, histories.n_items)
         found |= prefixed(f"sure {name}", sure.arrays())

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from aftertaste.reporting.figures import advise
-from aftertaste.reporting.figures.accuracy import style
+from aftertaste.reporting.figures.accuracy import label, style
 from aftertaste.reporting.figures.chart import GUIDE, Chart
 from aftertaste.results.result import Result
 
@@ -65,14 +65,13 @@ def _draw(
     effects: pl.DataFrame, logs: list[str], quantity: str, measures: dict[str, str], ax: "Axes"
 ) -> None:
     ax.axhline(0, color=GUIDE, linewidth=0.8)
-    marks = []
     for index, log in enumerate(logs):
         rows = effects.filter(pl.col("measure").is_in(list(measures)), log=log)
         places = np.array([list(measures).index(measure) for measure in rows["measure"]])
         offset = 0.6 * ((index + 0.5) / len(logs) - 0.5)
         values, half_widths = rows["effect"].to_numpy(), (rows["high"] - rows["effect"]).to_numpy()
-        marks.append(ax.errorbar(places + offset, values, half_widths, ls="none", **style(index)))
-    for text in ax.legend(marks, logs).get_texts():
-        text.set_parse_math(False)
+        ax.errorbar(
+            places + offset, values, half_widths, ls="none", label=label(log), **style(index)
+        )
     ax.set_xticks(range(len(measures)), list(measures.values()))
     ax.set(xlim=(-0.5, len(measures) - 0.5), ylabel=quantity)

@@ -1,7 +1,6 @@
-"""What to build: the stored decision in one sentence, its gains, and the command that trains it."""
+"""What to build: the stored decision in one sentence, and its gains."""
 
 import re
-import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -9,8 +8,8 @@ import polars as pl
 
 from aftertaste.evaluation.advice.models import WORTH_BUILDING
 from aftertaste.log.recipe import HIDDEN
-from aftertaste.reading.options import as_typed
 from aftertaste.reporting.finding import Finding, capital
+from aftertaste.reporting.findings.training_command import training_command
 from aftertaste.results.references import Cite
 from aftertaste.results.result import Result, Row
 from aftertaste.results.wording import listed
@@ -50,12 +49,6 @@ _TARGETS = {
     "next-item": "each user's last event",
     "held-out": "a random fifth of the data",
 }
-_TRAINING = {
-    "target": None,
-    "min_rating": None,
-    "ties": "random",
-    "seed": 0,
-}  # options, and their defaults
 _RULES = {
     "popularity": "one best-seller list for everybody",
     "recent-best-sellers": "recent best-sellers",
@@ -85,9 +78,9 @@ def findings(result: Result) -> Iterator[Finding]:
     yield Finding(
         QUESTION,
         " ".join([decision, *sure, _hit_rates(result)])
-        + _PUT_BACK * (f"={HIDDEN}" in command(result)),
+        + _PUT_BACK * (f"={HIDDEN}" in training_command(result)),
         result.decisions["build"].verdict,
-        command(result),
+        training_command(result),
         topic="build",
         short=decision,
         chart="ladder",
@@ -217,21 +210,6 @@ def worth_of(step: str, result: Result) -> str:
 
 def advised_row(result: Result, ladder: pl.DataFrame) -> Row:
     return ladder.filter(pl.col("step").is_in(result.decisions["build"].about)).row(-1, named=True)
-
-
-def command(result: Result) -> str:
-    """It names every signal, as plain `auto` would take in any family that is added later."""
-    settings = result.settings
-    method = f"auto(signals={'+'.join(result.decisions['build'].about)})"
-    options = {"repeats": settings["repeats"]} | {
-        name: settings[name] for name, usual in _TRAINING.items() if settings[name] != usual
-    }
-    if settings["source"] is None:  # a table, or a log that was made in Python
-        keywords = "".join(f", {name}={value!r}" for name, value in options.items())
-        return f'at.train(log, {method!r}{keywords}).save("advised.model")'
-    words = [word for name, value in options.items() for word in as_typed(name, value)]
-    line = ["aftertaste", "train", *settings["source"], "--method", method, *words]
-    return shlex.join([*line, "-o", "advised.model"])
 
 
 def gain_label(row: Row) -> str:

@@ -11,7 +11,7 @@ from typing import get_args
 
 import polars as pl
 
-from aftertaste.reporting.finding import Finding, effect, interval, within_strata
+from aftertaste.reporting.finding import Finding, effect, interval, p_clause, within_strata
 from aftertaste.reporting.findings import memory_headline
 from aftertaste.reporting.findings.memory_words import GRAMS, effects, noun, present, stated, tests
 from aftertaste.reporting.findings.null_test import (
@@ -275,7 +275,7 @@ def _durations(result: Result) -> Iterator[Finding]:
         verdicts = [
             f"{_TAIL_VERDICTS[fit['verdict']]} for {fit['of']} (the longest "
             f"{fit['n_tail']:,} of {fit['n']:,}, exponent {fit['alpha']:.2f}, "
-            f"p = {fit['p_value']:.2g})"
+            f"{p_clause(fit['p_value'])})"
             for fit in fits.to_dicts()
         ]
         yield Finding("Are the tails power laws?", f"A power law is {listed(verdicts)}.")

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from aftertaste.inference.decision import ADDED_STATISTIC, TEST_COLUMNS, topic_of
-from aftertaste.reporting.finding import Finding, capital, interval, within_strata
+from aftertaste.reporting.finding import Finding, capital, interval, p_clause, within_strata
 from aftertaste.results import references
 from aftertaste.results.decision import Decision
 from aftertaste.results.result import Result, Row
@@ -96,7 +96,7 @@ class Test:
         observed, expected = (
             interval(row[key], None, None, ",.4g") for key in ("observed", "null_mean")
         )
-        return f"It is {observed} against {expected}, or {effect}, with p = {row['p_value']:.2g}."
+        return f"It is {observed} against {expected}, or {effect}, with {p_clause(row['p_value'])}."
 
     def finding(self) -> Finding:
         question = f"Does {self.noun} differ from that of {self.null['noun']}?"

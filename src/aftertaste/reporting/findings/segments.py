@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from aftertaste.inference.decision import unmatched_rows
-from aftertaste.reporting.finding import Finding, capital, interval
+from aftertaste.reporting.finding import Finding, capital, interval, p_clause
 from aftertaste.reporting.findings.advise import STEP_NAMES
 from aftertaste.reporting.findings.memory_words import noun
 from aftertaste.results import references
@@ -178,8 +178,7 @@ def _outliers(rows: pl.DataFrame, segments: Sequence[str]) -> tuple[str, str]:
         short = f"{opening} highest in “{highest}”, and lowest in “{lowest}”."
     unnamed = len(differing) - len(named)
     others = f" The table marks {counted(unnamed, 'more segment')}." if unnamed else ""
-    p_value = differing["p_value"].to_numpy().min()
-    chance = "p < 0.001" if p_value < 0.001 else f"p = {p_value:.2g}"
+    chance = p_clause(differing["p_value"].to_numpy().min())
     return short, (
         f"{short} {capital(rows['measure'][0])} is {listed(map(_in_segment, named))}"
         f"{against} ({chance}).{others}"

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from aftertaste.inference.estimates import Estimate
-from aftertaste.reporting.finding import MISFIT_LABELS, Finding, interval
+from aftertaste.reporting.finding import MISFIT_LABELS, Finding, interval, p_clause
 from aftertaste.results import references
 from aftertaste.results.result import Result
 
@@ -37,7 +37,7 @@ def findings(result: Result) -> Iterator[Finding]:
     opening, advice = _WORDING[misfit.reason]
     exponent = Estimate(fit["alpha"], fit["alpha_error"], math.inf)
     alpha = interval(exponent.value, max(exponent.low, 1), exponent.high, ".2f")
-    test = "untested" if fit["p_value"] is None else f"p = {fit['p_value']:.2g}"
+    test = "untested" if fit["p_value"] is None else p_clause(fit["p_value"])
     best = (
         f"The best power law has the exponent {alpha} and covers the {fit['n_tail']:,} of "
         f"{fit['n']:,} values from {fit['x_min']:,} up (KS distance {fit['ks']:.2g}, {test})."

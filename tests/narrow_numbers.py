@@ -1,0 +1,1 @@
+ROUNDING = 2.0**-8  # the largest relative error of a bfloat16, which has eight bits of precision
