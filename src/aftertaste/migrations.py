@@ -48,7 +48,13 @@ def _decide_advice(result: Result) -> Decisions:
 
 
 def _decide_order(result: Result) -> Decisions:
-    yield "order", order.decide(result.tables, result.settings)
+    """A table that was saved without `reason` says only in a note that order is not recorded."""
+    tables = dict(result.tables)
+    if order.TABLE in tables and "reason" not in tables[order.TABLE]:
+        is_unrecorded = pl.col("note").str.contains("not recorded")
+        reason = pl.when(is_unrecorded).then(pl.lit(order.NOT_RECORDED))
+        tables[order.TABLE] = tables[order.TABLE].with_columns(reason=reason)
+    yield "order", order.decide(tables, result.settings)
 
 
 def _decide_taste(result: Result) -> Decisions:

@@ -24,7 +24,7 @@ class Task:
     """Each step adds its gain, whatever the others. The full model scores 100."""
 
     band, test = 5, SimpleNamespace(task="next-item")
-    full, lacking, shortfall = Models.full, Models.lacking, Models.shortfall
+    full, lacking, gain, shortfall = Models.full, Models.lacking, Models.gain, Models.shortfall
 
     def __init__(self, **gains):
         self.gains, self.steps, self.models = gains, tuple(gains), {}

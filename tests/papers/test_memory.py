@@ -113,8 +113,11 @@ def test_reference_values_by_default(ml100k):
     )
 
 
-def test_threads_and_parts_change_nothing(tmp_path):
-    log = at.planted(users=3000, events=300_000, memory=0.2)
+def test_threads_and_parts_change_nothing(tmp_path, monkeypatch):
+    # As on a large log, there are several blocks, and the sample leaves users out.
+    monkeypatch.setattr("aftertaste.papers.memory.passes.BLOCK_EVENTS", 12_500)
+    monkeypatch.setattr("aftertaste.papers.memory.sampling._FEWEST_EVENTS", 20_000)
+    log = at.planted(users=300, events=30_000, memory=0.2)
     one, two = (at.memory(log, replicates=5, jobs=jobs) for jobs in (1, 2))
     assert one.summary.equals(two.summary)
     for part in range(3):

@@ -1,8 +1,9 @@
 """The usual spellings of each part's column."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
+from operator import itemgetter
 
 ROLES = ("user", "item", "rating", "time", "session")
 
@@ -100,6 +101,12 @@ def rank(name: str, role: str) -> int | None:
             if re.fullmatch(pattern, spelling):
                 return place + len(patterns) * bool(depth)
     return None
+
+
+def named_for(names: Iterable[str], role: str) -> dict[str, int]:
+    """Those that may mean the role, each with its `rank`, and the surest first."""
+    ranks = [(name, each) for name in names if (each := rank(name, role)) is not None]
+    return dict(sorted(ranks, key=itemgetter(1)))
 
 
 def is_event_type(name: str) -> bool:

@@ -12,7 +12,7 @@ import polars as pl
 
 from aftertaste.log.ids import positions
 from aftertaste.log.log import Log
-from aftertaste.log.names import find, is_key, plain, rank
+from aftertaste.log.names import find, is_key, named_for, plain
 from aftertaste.reading.alignment import align
 from aftertaste.reading.columns.values import PADDING, BadValue, as_ids, share_numeric, unpadded
 from aftertaste.reading.options import ReadOptions
@@ -182,8 +182,7 @@ def _key(table: Table, role: str, column: str) -> str:
     names = [name for name, dtype in table.sample.schema.items() if not dtype.is_nested()]
     if not names or sum(map(_is_flat, table.sample.dtypes)) < 2:
         raise InputError(f"It needs a column of {role}s, and at least one attribute.")
-    ranks = {name: each for name in names if (each := rank(name, role)) is not None}
-    usual = sorted(ranks, key=ranks.__getitem__)
+    usual = list(named_for(names, role))
     bare = [name for name in names if plain(name) == "id"]
     likely = usual[:1] if usual and is_key(usual[0]) else bare + usual + names
     key = (find(column, names) or likely[0]) if table.named else names[0]

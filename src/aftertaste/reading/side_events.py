@@ -166,9 +166,7 @@ def _spellings(value: str) -> list[str]:
 
 
 def _plan(recipe: Recipe, table: Table, options: ReadOptions) -> ReadingPlan:
-    clock = None
-    if (fields := recipe.clock) and not options.keys() & {"time_format", "time_unit"}:
-        clock = Clock(**{**fields, "formats": tuple(fields["formats"])})
+    clock = None if options.keys() & {"time_format", "time_unit"} else Clock.recorded(recipe.clock)
     plan = plan_reading(table, options, clock)
     columns = plan.roles.columns
     if columns.get("session") in (None, columns["user"]):

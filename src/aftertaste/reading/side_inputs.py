@@ -18,7 +18,7 @@ import polars as pl
 
 from aftertaste.log.ids import Index, as_text
 from aftertaste.log.log import Log, Origin
-from aftertaste.log.names import find, listed, plain, rank, singular
+from aftertaste.log.names import find, listed, named_for, plain, rank, singular
 from aftertaste.reading.options import ReadOptions, Scan
 from aftertaste.reading.sources.benchmark_forms import LAYOUT_OF_LINES
 from aftertaste.reading.sources.layouts import as_events
@@ -104,8 +104,7 @@ class SideInput:
         recipe = self.log.origin.recipe
         if role in recipe.columns and (found := self.namesake(recipe.columns[role], names)):
             return found
-        ranks = {x: each for x in names if (each := rank(x, role)) is not None}
-        found = min(ranks, key=ranks.__getitem__, default=None)
+        found = next(iter(named_for(names, role)), None)
         if found and plain(found) != role and role in ("user", "item") and role in recipe.columns:
             self._refuse_if_passed_over(found, role)
         return found

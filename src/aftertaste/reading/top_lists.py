@@ -57,9 +57,7 @@ def _date_columns(lists: SideInput, table: Table) -> list[str]:
 
 def _times(values: pl.Series, log: Log) -> Int64s:
     """Text is read as the log's dates were, if it can be. Numbers show their own unit."""
-    fields = log.origin.recipe.clock
-    clock = Clock(**{**fields, "formats": tuple(fields["formats"])}) if fields else None
-    times = None
+    clock, times = Clock.recorded(log.origin.recipe.clock), None
     if clock is not None and clock.formats:
         with suppress(BadValue):
             times = clock.convert(values)

@@ -1,10 +1,12 @@
 """The verdict on order, from tables that are written out for each rule."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import polars as pl
 import pytest
 
+from aftertaste import migrations
 from aftertaste.patterns.order.decision import decide
 from aftertaste.reporting.findings.memory_headline import headline
 from aftertaste.results.decision import Decision
@@ -47,7 +49,8 @@ def table(rows):
 def test_each_rule_holds_also_for_a_table_that_was_saved_without_reasons(rows, verdict, reason):
     found = decide({"order": table(rows).drop("note")}, {})
     assert (found.verdict, found.reason) == (verdict, reason)
-    assert decide({"order": table(rows).drop("reason")}, {}) == found
+    saved = SimpleNamespace(tables={"order": table(rows).drop("reason")}, settings={})
+    assert dict(migrations._decide_order(saved)) == {"order": found}
 
 
 def test_the_decision_names_the_largest_effect_that_is_order():

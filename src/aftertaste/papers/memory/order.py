@@ -18,8 +18,9 @@ from aftertaste.log.titles import item_titles
 from aftertaste.papers.memory.blocks import Block
 from aftertaste.patterns.order.analysis import Order, find_order, outcomes_of
 from aftertaste.patterns.order.comparisons import BAND
-from aftertaste.patterns.order.decision import TABLE, Row, predictor_rows, strongest
+from aftertaste.patterns.order.decision import TABLE, predictor_rows, strongest
 from aftertaste.patterns.order.scales import Covariates
+from aftertaste.results.result import Row
 from aftertaste.runtime.arrays import Bools, Float64s, Int32s, Int64s, starts_of
 from aftertaste.runtime.options import require_memory
 

@@ -17,10 +17,11 @@ from aftertaste.inference.verdicts import holm
 from aftertaste.log.log import Log
 from aftertaste.patterns.order.checks import Checker, Checks
 from aftertaste.patterns.order.comparisons import BAND, FEWEST_USERS, Comparisons, Outcomes
-from aftertaste.patterns.order.decision import FEW_USERS, NOT_RECORDED, REPEATS, Row
+from aftertaste.patterns.order.decision import FEW_USERS, NOT_RECORDED, REPEATS
 from aftertaste.patterns.order.predictors import TRANSITION, item_vectors, predictors_of
 from aftertaste.patterns.order.scales import ACROSS, HISTORY, WITHIN, Covariates, Scale, scales_of
 from aftertaste.patterns.order.transitions import largest_steps
+from aftertaste.results.result import Row
 from aftertaste.runtime.arrays import Bools, Float64s
 from aftertaste.runtime.streams import generator
 from aftertaste.runtime.tasks import map_threads

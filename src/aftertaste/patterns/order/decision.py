@@ -19,21 +19,18 @@ from typing import Any
 import polars as pl
 
 from aftertaste.results.decision import Decision, Verdict
+from aftertaste.results.result import Row
 
 TABLE = "order"
 REPEATS = "repeats"  # the one statistic of the table that is no predictor
 NOT_RECORDED, FEW_USERS = "not-recorded", "few-users"  # in the column `reason`
 
-Row = dict[str, Any]
-
 
 def decide(tables: Mapping[str, pl.DataFrame], settings: Mapping[str, Any]) -> Decision:
-    """From the tables and settings of a result of `memory`, whichever release saved it."""
+    """From the tables and settings of a result of `memory`."""
     if TABLE not in tables:
         return Decision("undecided", "core" if settings.get("core") else "not-tested")
     table = tables[TABLE]
-    if "reason" not in table.columns:
-        table = _with_reasons_from_old_notes(table)
     rows, is_recorded = predictor_rows(table), NOT_RECORDED not in table["reason"].to_list()
     if not rows:
         return Decision("undecided", FEW_USERS if is_recorded else NOT_RECORDED)
@@ -71,9 +68,3 @@ def strongest(rows: Iterable[Row]) -> Row:
         return row["verdict"] == "present", is_explained, abs(effect)
 
     return max(rows, key=size)
-
-
-def _with_reasons_from_old_notes(table: pl.DataFrame) -> pl.DataFrame:
-    """Tables that were saved without `reason` say only in a note that order is not recorded."""
-    is_unrecorded = pl.col("note").str.contains("not recorded")
-    return table.with_columns(reason=pl.when(is_unrecorded).then(pl.lit(NOT_RECORDED)))

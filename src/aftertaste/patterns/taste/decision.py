@@ -24,10 +24,9 @@ from typing import Any
 import polars as pl
 
 from aftertaste.results.decision import Decision, Verdict
+from aftertaste.results.result import Row
 
 TABLE = "lasting_taste"
-
-Row = Mapping[str, Any]
 
 
 def decide(tables: Mapping[str, pl.DataFrame], settings: Mapping[str, Any]) -> Decision:

@@ -11,8 +11,9 @@ of these that fits is taken:
 Small numbers are refused if any is negative, large ones follow, or they may be spreadsheet days.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 import polars as pl
 
@@ -53,6 +54,11 @@ class Clock:
     shift: int = 0
     formats: dates.Formats = ()
     floor: int = 0  # a time below this is in a coarser unit than the rest
+
+    @classmethod
+    def recorded(cls, fields: Mapping[str, Any] | None) -> "Clock | None":
+        """The one that a `Recipe` holds, if any."""
+        return cls(**{**fields, "formats": tuple(fields["formats"])}) if fields else None
 
     @property
     def counts(self) -> bool:

@@ -22,6 +22,7 @@ from aftertaste.log.names import (
     is_key,
     listed,
     may_identify_people,
+    named_for,
     plain,
     rank,
     unit_in,
@@ -178,7 +179,7 @@ def _choose_by_name(sample: pl.DataFrame, chosen: dict[str, str], wanted: list[s
 
 
 def _best_named(sample: pl.DataFrame, names: list[str], role: str) -> str | None:
-    ranks = {name: each for name in names if (each := rank(name, role)) is not None}
+    ranks = named_for(names, role)
     if role in ("user", "item") and len(ranks) > 1:
         # An account's id is empty for all who did not log in, where a device's is not.
         filled = {name: tidy(sample[name]).count() for name in ranks}

@@ -18,7 +18,7 @@ from urllib.parse import unquote
 import polars as pl
 
 from aftertaste.log.ids import as_text
-from aftertaste.log.names import ROLES, listed, plain, rank
+from aftertaste.log.names import ROLES, listed, named_for, plain
 from aftertaste.reading.clauses import clauses
 from aftertaste.reading.options import ReadOptions
 from aftertaste.reading.sources.failures import failures_named
@@ -268,8 +268,8 @@ def _refuse_renamed_roles(variants: Sequence[Part], options: ReadOptions) -> Non
     for role in (role for role in ROLES if options.get(role) is None):
         best: dict[str, Part] = {}
         for part in variants:
-            if ranks := {x: each for x in part.schema if (each := rank(x, role)) is not None}:
-                best.setdefault(min(ranks, key=ranks.__getitem__), part)
+            if usual := list(named_for(part.schema, role)):
+                best.setdefault(usual[0], part)
         for (name, part), (other_name, other) in permutations(best.items(), 2):
             if name not in other.schema and other_name not in part.schema:
                 _refuse(part, f"calls the {role} {name!r}", other, f"calls it {other_name!r}")

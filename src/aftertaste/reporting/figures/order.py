@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
-from aftertaste.patterns.order.decision import Row, strongest
+from aftertaste.patterns.order.decision import strongest
 from aftertaste.reporting.figures.chart import GUIDE, OBSERVED, Chart
 from aftertaste.reporting.findings.order_words import (
     in_ratings,
@@ -12,7 +12,7 @@ from aftertaste.reporting.findings.order_words import (
     percent,
     predictors,
 )
-from aftertaste.results.result import Result
+from aftertaste.results.result import Result, Row
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -11,7 +11,6 @@ from aftertaste.patterns.order.decision import (
     FEW_USERS,
     NOT_RECORDED,
     TABLE,
-    Row,
     strongest,
 )
 from aftertaste.reporting.finding import Finding, interval
@@ -26,7 +25,7 @@ from aftertaste.reporting.findings.order_words import (
 )
 from aftertaste.results import references
 from aftertaste.results.decision import Decision
-from aftertaste.results.result import Result
+from aftertaste.results.result import Result, Row
 from aftertaste.results.wording import listed
 
 QUESTION = "Does order matter, and on what time scale?"

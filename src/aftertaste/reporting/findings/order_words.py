@@ -6,9 +6,9 @@ A row is one *predictor*, a score by which one event may foretell another, on on
 the check, if any, that has shown a high rate to be something else.
 """
 
-from aftertaste.patterns.order.decision import TABLE, Row, predictor_rows
+from aftertaste.patterns.order.decision import TABLE, predictor_rows
 from aftertaste.reporting.findings.memory_words import noun
-from aftertaste.results.result import Result
+from aftertaste.results.result import Result, Row
 
 SCALES = {
     "within-session": "within sessions",

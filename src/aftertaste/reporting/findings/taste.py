@@ -8,11 +8,11 @@ pieces that share hardly any items.
 
 from collections.abc import Iterator
 
-from aftertaste.patterns.taste.decision import TABLE, Row, lasting_rows
+from aftertaste.patterns.taste.decision import TABLE, lasting_rows
 from aftertaste.patterns.taste.table import FEWEST_USERS
 from aftertaste.reporting.finding import Finding, interval, within_strata
 from aftertaste.results.decision import Decision
-from aftertaste.results.result import Result
+from aftertaste.results.result import Result, Row
 from aftertaste.results.wording import listed
 
 QUESTION = "Do users have a lasting taste?"
