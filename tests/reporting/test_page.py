@@ -193,7 +193,8 @@ def test_compare_tells_logs_apart():
     assert "taste" in tasteful["pays"]
     assert result.answers.filter(question="segments")["verdict"].item() == "present"
     assert mindful["rating_memory"] > 0.2 > tasteful["rating_memory"]
-    for gain in ("user_inter_similarity", "ranking_score_gain"):
+    assert result.summary.null_count().sum_horizontal().item() == 0
+    for gain in ("user_inter_similarity", "item_inter_similarity", "ranking_score_gain"):
         assert tasteful[gain] > 0.05 > mindful[gain]
 
 

@@ -184,6 +184,11 @@ def _effects(parts: Mapping[str, Result]) -> Iterator[tuple[str, _Effect]]:
         for row in taste.drop_nulls("rate").to_dicts():
             edge = _effect(row["rate"] - 0.5, row["low"], row["high"], row)
             yield "taste_edge", replace(edge, words="the edge of lasting taste", band=row["band"])
+        # This one is a mean over items, so it has no interval over users, and no test between logs.
+        tests, users = parts["structure"].summary, parts["structure"].tables["size"]["users"][0]
+        for row in tests.filter(statistic="item_inter_similarity", null="rewired").to_dicts():
+            value = np.nan if row["effect"] is None else row["effect"]
+            yield row["statistic"], _effect(value, None, None, row | {"users": users})
     for name in ("advise", "memory", "structure"):
         yield from _over_users(parts[name]) if name in parts else ()
     for measure, (method, metric, sign) in _GAINS.items() if "evaluate" in parts else ():

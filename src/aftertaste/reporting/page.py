@@ -42,6 +42,11 @@ from aftertaste.runtime.progress import with_progress
 _MOST_USERS_SHOWN = 20
 _MOST_PAIRS_SHOWN = 10
 _SENTENCES_OF_A_CHART = 2  # the short answer, and the figures
+_CAPTIONS = {
+    "compare": "An edge is a test's win rate, less the ½ of a coin. A memory is M above its "
+    "shuffled null. Diversity and inter-similarity are the excess over rewired logs, as a share. "
+    "The gains are those of mass diffusion (NDCG@10) and the hybrid over popularity.",
+}
 # The sections of a report's answers, by topic. The last two are only for a method of the user's.
 _ANSWERS = {
     "build": "What to build",
@@ -241,10 +246,11 @@ def _tables(result: Result, show_users: bool) -> list[TextTable]:
         # A segment's test against shuffles would pass for its test against the other segments.
         shown = result.without_segments() if "null_mean" in result.summary else result
         pairs = result.kind == "pairs"
-        tables.append(summary_table(shown, _MOST_PAIRS_SHOWN) if pairs else summary_table(shown))
-    for name, table in {"summary": result.summary, **result.tables}.items():
-        if show_users and "user" in table and len(table):
-            tables.append(replace(text_table(table, _MOST_USERS_SHOWN), caption=words(name)))
+        table = summary_table(shown, _MOST_PAIRS_SHOWN) if pairs else summary_table(shown)
+        tables.append(table and replace(table, caption=_CAPTIONS.get(result.kind, "")))
+    for name, rows in {"summary": result.summary, **result.tables}.items():
+        if show_users and "user" in rows and len(rows):
+            tables.append(replace(text_table(rows, _MOST_USERS_SHOWN), caption=words(name)))
     return list(filter(None, tables))
 
 

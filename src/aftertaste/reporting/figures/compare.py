@@ -31,7 +31,7 @@ _GROUPS = (
     ),
     (
         "taste",
-        "Taste",
+        "The network",
         "Excess over rewired, as a share",
         {
             "taste_diversity": "taste\ndiversity",
@@ -54,7 +54,7 @@ def charts(result: Result) -> Iterator[Chart]:
             ladder = next(advise.charts(report.parts["advise"]))
             yield replace(ladder, name=f"ladder-{number}", title=f"{ladder.title} on {name}")
     effects = result.tables["effects"].drop_nulls("effect")
-    reading = "One mark a log, with its 95% interval. The line at zero is no effect."
+    reading = "One mark a log, with any 95% interval over users. The line at zero is no effect."
     for name, title, quantity, measures in _GROUPS:
         if effects["measure"].is_in(list(measures)).any():
             logs = result.summary["log"].to_list()

@@ -51,7 +51,7 @@ _TARGETS = {
 }
 _RULES = {
     "popularity": "one best-seller list for everybody",
-    "recent-best-sellers": "recent best-sellers",
+    "recent-best-sellers": "a list of recent best-sellers",
     "buy-again": "a count of each user's own choices",
     "decayed-buy-again": "a count of each user's recent choices",
 }

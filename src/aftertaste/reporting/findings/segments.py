@@ -179,10 +179,9 @@ def _outliers(rows: pl.DataFrame, segments: Sequence[str]) -> tuple[str, str]:
     unnamed = len(differing) - len(named)
     others = f" The table marks {counted(unnamed, 'more segment')}." if unnamed else ""
     chance = p_clause(differing["p_value"].to_numpy().min())
-    return short, (
-        f"{short} {capital(rows['measure'][0])} is {listed(map(_in_segment, named))}"
-        f"{against} ({chance}).{others}"
-    )
+    measure = "It" if _subject(named[0]) == rows["measure"][0] else capital(rows["measure"][0])
+    figures = f"{listed(map(_in_segment, named))}{against} ({chance})"
+    return short, f"{short} {measure} is {figures}.{others}"
 
 
 def _in_segment(row: Row) -> str:
