@@ -48,6 +48,25 @@ def shell(tmp_path, monkeypatch, capsys):
     return run
 
 
+@pytest.fixture
+def blank_charts(monkeypatch):
+    """Drawing takes most of a page's time. The tests in `reporting` draw every chart."""
+    from matplotlib.figure import Figure
+
+    def blank(chart):
+        figure = Figure()
+        figure.add_subplot().set_axis_off()
+        return figure
+
+    monkeypatch.setattr("aftertaste.reporting.plotting.panel", blank)
+
+
+@pytest.fixture
+def few_copies(monkeypatch):
+    """Preference models repeat a small log to average out noise, which only their fit needs."""
+    monkeypatch.setattr("aftertaste.simulation.rating_histories._MOST_COPIES", 2)
+
+
 @pytest.fixture(scope="session")
 def data():
     """The folder of real logs, which are not part of the project."""

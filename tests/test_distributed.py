@@ -15,6 +15,8 @@ import aftertaste as at
 from aftertaste.runtime.options import current_run, running
 from tests.clusters import local_cluster
 
+pytestmark = pytest.mark.usefixtures("few_copies")
+
 DIALS = {"users": 300, "items": 400, "events": 15_000, "taste": 0.4, "memory": 0.3}
 
 
@@ -97,7 +99,7 @@ def test_a_users_model_survives_the_death_of_its_worker(cluster, tmp_path):
 
 def test_a_killed_run_resumes_from_its_finished_tasks(tmp_path):
     log, folder = at.planted(**DIALS).save(tmp_path / "log.parquet"), tmp_path / "kept"
-    command = [sys.executable, "-m", "aftertaste", "structure", log, "--json", "--replicates=200"]
+    command = [sys.executable, "-m", "aftertaste", "structure", log, "--json", "--replicates=100"]
 
     def entries():
         return {p: p.stat().st_mtime_ns for p in folder.rglob("[!.]*") if p.is_file()}

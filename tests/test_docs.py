@@ -23,6 +23,7 @@ def text(page):
     return PAGES[page].read_text(encoding="utf-8")
 
 
+@pytest.mark.usefixtures("blank_charts", "few_copies")
 @pytest.mark.parametrize("page", [page for page in PAGES if RUNNABLE.search(text(page))])
 def test_the_code_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

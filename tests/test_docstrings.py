@@ -10,6 +10,8 @@ import pytest
 
 import aftertaste as at
 
+pytestmark = pytest.mark.usefixtures("few_copies")
+
 SOURCE = Path(at.__file__).parent
 EXAMPLES = [
     example

@@ -22,6 +22,8 @@ from aftertaste.reading.parts import OnDisk
 from aftertaste.runtime.options import running
 from aftertaste.runtime.scratch import scratch_folder
 
+pytestmark = pytest.mark.usefixtures("few_copies")
+
 LOW = {"memory_limit": "150MB"}  # less than start-up takes, so that no log fits
 EVENTS = (
     at.planted(users=120, items=80, events=3000, taste=0.6, memory=0.5, returns=0.03)

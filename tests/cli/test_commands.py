@@ -11,6 +11,8 @@ import aftertaste as at
 from aftertaste.cli import options
 from aftertaste.cli.commands import app
 
+pytestmark = pytest.mark.usefixtures("blank_charts", "few_copies")
+
 HEADER = "user,item,rating,time\n"
 
 

@@ -14,6 +14,8 @@ from aftertaste.reporting.analyses import charts, named_charts
 from aftertaste.reporting.plotting import panel, styled
 from tests.released import opened, saved_files
 
+pytestmark = pytest.mark.usefixtures("few_copies")
+
 HOSTILE = '<img src=x onerror="document.title=1"><b id=injected>$\\bad{$ [red]x[/blue]'
 CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
 

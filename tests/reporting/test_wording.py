@@ -85,7 +85,7 @@ def with_segments(values, verdicts):
     [
         (
             [0.5, 0.1, 0.14], ["present", "undecided", "undecided"], "present",
-            "Yes. Recall is higher in “A” than in the rest. Recall is 50.0% (49.0% to 51.0%) in "
+            "Yes. Recall is higher in “A” than in the rest. It is 50.0% (49.0% to 51.0%) in "
             "“A”, against 13.0% in the rest (p = 0.004).",
         ),
         (

@@ -8,6 +8,8 @@ import pytest
 import aftertaste as at
 from aftertaste.reporting.saving import load_to_show
 
+pytestmark = pytest.mark.usefixtures("few_copies")
+
 VERSION_1 = Path(__file__).with_name("version-1.aftertaste")
 
 

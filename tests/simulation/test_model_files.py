@@ -11,6 +11,8 @@ import pytest
 import aftertaste as at
 from aftertaste.log.log import NO_TIME
 
+pytestmark = pytest.mark.usefixtures("few_copies")
+
 # Models of a simulated log, saved in the first format. Never regenerate them.
 # Beside each is the log that version 0.2.0.dev0 simulated from it.
 FROZEN = Path(__file__).parent / "version-1"
