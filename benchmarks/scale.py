@@ -12,10 +12,10 @@ import psutil
 
 import aftertaste as at
 from aftertaste.recommenders.auto.model import Auto
+from benchmarks.clusters import local_cluster
 from benchmarks.measuring import machine, own_peak
 from benchmarks.shapes import generate
 from benchmarks.tables import header, row
-from tests.clusters import local_cluster
 
 _PIECE_EVENTS = 10_000_000
 _EVENTS_A_USER = 100
@@ -126,7 +126,7 @@ if __name__ == "__main__":
     for job, own in parsers.items():
         own.set_defaults(job=job)
     parsers[days].add_argument("folder")
-    parsers[days].add_argument("--events", type=float, default=300e6)
+    parsers[days].add_argument("--events", type=float, default=100e6)
     parsers[days].add_argument("--items", type=int, default=20_000)
     parsers[peaks].add_argument("folder")
     parsers[peaks].add_argument(
@@ -138,7 +138,7 @@ if __name__ == "__main__":
     parsers[peaks].add_argument("--page", default="report.html")
     parsers[peaks].add_argument("--lists", default="lists.parquet")
     parsers[totals].add_argument("file")
-    parsers[totals].add_argument("--memory-limit", default="1GB")
+    parsers[totals].add_argument("--memory-limit", required=True, help="too low for the whole log")
     arguments = vars(parser.parse_args())
     print(f"{machine()}\n")
     arguments.pop("job")(**arguments)

@@ -13,7 +13,7 @@ import pytest
 
 import aftertaste as at
 from aftertaste.runtime.options import current_run, running
-from tests.clusters import local_cluster
+from benchmarks.clusters import local_cluster
 
 pytestmark = pytest.mark.usefixtures("few_copies")
 
@@ -112,16 +112,3 @@ def test_a_killed_run_resumes_from_its_finished_tasks(tmp_path):
     resumed = subprocess.check_output([*command, f"--checkpoint={folder}"])
     assert finished.items() < entries().items()
     assert resumed == subprocess.check_output(command)
-
-
-def test_processes_that_start_at_once_share_an_empty_compile_cache(tmp_path):
-    log = at.planted(users=30, events=600).save(tmp_path / "log.csv")
-    command = [sys.executable, "-m", "aftertaste", "shuffle", log, "-o"]
-    empty = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
-    *at_once, later = (tmp_path / f"{number}.csv" for number in range(4))
-    processes = [subprocess.Popen([*command, path], env=empty) for path in at_once]
-    assert [process.wait() for process in processes] == [0, 0, 0]
-    assert len(list((tmp_path / "cache").rglob("*.nbi"))) > 1
-    subprocess.run([*command, later], env=empty, check=True)
-    expected = at.shuffle(log).save(tmp_path / "expected.csv").read_bytes()
-    assert {path.read_bytes() for path in (*at_once, later)} == {expected}

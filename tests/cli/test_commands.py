@@ -223,7 +223,7 @@ def test_a_saved_file_in_the_wrong_place_is_called_what_it_is(run):
 
 def test_the_demo_writes_a_page_and_replaces_none(run, tmp_path):
     (tmp_path / "demo.html").write_text("mine")
-    status, out, _ = run("demo")
+    status, out, _ = run("demo --replicates 3")
     assert (status, (tmp_path / "demo.html").read_text()) == (0, "mine")
     assert "simulated" in out
     assert (tmp_path / "demo-2.html").exists()

@@ -14,8 +14,8 @@ import pytest
 import aftertaste as at
 from aftertaste.reading import regrouping
 from aftertaste.reading.recipes import command_words
+from benchmarks.clusters import local_cluster
 from tests.buckets import KEY, SECRET, TOKEN, serving
-from tests.clusters import local_cluster
 from tests.reading.test_folders import in_parts
 
 pytest.importorskip("polars.io._expand_paths", reason="this Polars cannot list a bucket")

@@ -113,7 +113,11 @@ def in_chromium(page, folder, width):
 @pytest.mark.parametrize("kind", ["report", "lists", "compare"])
 def test_a_browser_shows_it_on_a_phone_with_no_markup_or_request(kind, log, page, tmp_path):
     if kind != "report":
-        result = at.recommend(log, explain=True) if kind == "lists" else at.compare([log, log])
+        result = (
+            at.recommend(log, explain=True)
+            if kind == "lists"
+            else at.compare([log, log], replicates=3)
+        )
         page = result.save(tmp_path / "page.html")
     width, injected, broken_images, requests = in_chromium(page, tmp_path, 375)
     assert width <= 375

@@ -12,7 +12,7 @@ from aftertaste.runtime.errors import InputError
 from aftertaste.runtime.options import running
 from aftertaste.runtime.shipping import Parcel, pack, unpack
 from aftertaste.runtime.tasks import map_tasks
-from tests.clusters import local_cluster
+from benchmarks.clusters import local_cluster
 from tests.relay import slow_relay
 
 distributed = pytest.importorskip("distributed")

@@ -15,7 +15,7 @@ from aftertaste.recommenders.operators.merging import add_pairs
 from aftertaste.recommenders.operators.sparse import SparseOperator, row_widths
 from aftertaste.runtime.arrays import starts_of
 from aftertaste.serving import streaming
-from tests.clusters import local_cluster
+from benchmarks.clusters import local_cluster
 
 EVENTS = at.planted(users=400, items=300, events=12_000, taste=0.4, order=0.5, seed=3).to_frame()
 LAST = pl.col("time") == pl.col("time").max().over("user")

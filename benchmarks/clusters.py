@@ -1,11 +1,10 @@
 """A real Dask scheduler and worker processes, on loopback."""
 
-import pytest
-
 
 def local_cluster(workers=2, **options):
-    distributed = pytest.importorskip("distributed")
-    return distributed.LocalCluster(
+    from distributed import LocalCluster  # the extra `dask`, and slow to import
+
+    return LocalCluster(
         n_workers=workers,
         threads_per_worker=1,
         host="127.0.0.1",
