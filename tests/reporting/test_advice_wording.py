@@ -161,8 +161,8 @@ def test_kinds_of_item_set_the_advised_model_against_best_sellers():
     steps = {"repeats": PAYS, "taste": (0.13, "undecided")}
     assert (
         "Repeated items are 30% of what is chosen: the advised lists hold 80.0% of them, and "
-        "best-sellers 10.0%. New items are 70% of what is chosen: the advised lists hold 2.0% of "
-        "them, and best-sellers 5.0%."
+        "best-sellers 10.0%. Items new to the user are 70% of what is chosen: the advised lists "
+        "hold 2.0% of them, and best-sellers 5.0%."
     ) in printed(advice(before(**steps) + during(**steps), items))
 
 

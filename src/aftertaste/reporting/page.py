@@ -187,6 +187,8 @@ def _report_sections(
             each = replace(each, chart=f"{name}/{each.chart}")
             if each.chart.endswith("/turnover"):
                 found["segments"][1:] = [each]  # every analysis has the same
+            elif each.chart.endswith("/tie-leak") and name == "repeats":
+                named.pop(each.chart)  # both evaluations have the same
             elif each.topic not in (*topics, "leak"):
                 further[name].append(each)
     for topic in filter(found.get, topics):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from aftertaste.reporting.figures.chart import GUIDE, OBSERVED, Chart
-from aftertaste.reporting.findings.advise import Score, kinds_of_item, scores
+from aftertaste.reporting.findings.advise import Score, kind_name, kinds_of_item, scores
 from aftertaste.results.result import Result
 
 if TYPE_CHECKING:
@@ -69,7 +69,7 @@ def _draw_kinds(kinds: Sequence[tuple[dict[str, Any], dict[str, Any]]], ax: "Axe
         recalls = [pair[model]["recall"] for pair in kinds]
         bars = ax.barh(places + 0.36 * (model - 0.5), recalls, 0.34, color=colour, label=name)
         ax.bar_label(bars, [f"{recall:.1%}" for recall in recalls], padding=3)
-    ax.set_yticks(places, [f"{base['items']} items" for base, _ in kinds])
+    ax.set_yticks(places, [kind_name(base) for base, _ in kinds])
     ax.set(xticks=[], xlabel="Share of the choices that were on the list")
     ax.set(ylim=(len(kinds) - 0.5, -1), xlim=(0, 1.15 * ax.get_xlim()[1]))
     ax.legend(ncols=2, loc="upper left", borderaxespad=0)

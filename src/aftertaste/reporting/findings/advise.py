@@ -376,10 +376,14 @@ def kinds_of_item(result: Result) -> list[tuple[Row, Row]]:
     return [(kind.row(0, named=True), advised_row(result, kind)) for kind in kinds]
 
 
+def kind_name(row: Row) -> str:
+    return "items new to the user" if row["items"] == "new" else f"{row['items']} items"
+
+
 def _kinds_of_item(result: Result) -> Iterator[str]:
     for base, advised in kinds_of_item(result):
         yield (
-            f"{base['items'].capitalize()} items are {base['share']:.0%} of what is chosen: the "
+            f"{kind_name(base).capitalize()} are {base['share']:.0%} of what is chosen: the "
             f"advised lists hold {advised['recall']:.1%} of them, and best-sellers "
             f"{base['recall']:.1%}."
         )

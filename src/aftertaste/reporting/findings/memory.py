@@ -80,19 +80,19 @@ def _by_verdict(rows: list[Row]) -> str:
 
 def _against_shuffles(result: Result) -> Iterator[Finding]:
     for null, question, meaning in (
-        ("user", "Does memory M differ from that of shuffled histories?", "M less the null's."),
-        ("session", "Does M differ from that of shuffled sessions?", "M less the null's."),
+        ("user", "Does memory M differ from that of shuffled histories?", "M"),
+        ("session", "Does M differ from that of shuffled sessions?", "M"),
         (
             "session-order",
             "Does M differ from that of sessions put in random order?",
-            "M of session means, less the null's.",
+            "the M of session means",
         ),
     ):
         topic = f"memory/{null}"
         if leading := _leading_test(result, topic):
             detail = stated(leading)
             if len(rows := tests(result, "memory", null=null)) > 1:
-                detail += f" {meaning} {_by_verdict(rows)}"
+                detail += f" Here is {meaning} in each series, less the null's. {_by_verdict(rows)}"
             yield _differs(result, topic, question, detail, _NOT_YET_ORDER)
         yield from _untested(result, topic, question)
 
@@ -181,6 +181,8 @@ def _reach(result: Result) -> Iterator[Finding]:
     if len(lags) > 1:
         first, last = (interval(lags["autocorrelation"][at], None, None, ".2f") for at in (0, -1))
         detail += f" The autocorrelation is {first} at one step and {last} at {lags['lag'][-1]}."
+        if lags["autocorrelation"][0] < 0:
+            detail += " In short histories, chance alone makes it negative."
     yield _differs(result, "partial_memory", words_of(result, "partial_memory")["question"], detail)
 
 
