@@ -133,14 +133,17 @@ def test_each_headline_has_its_test_and_each_card_comes_once(page):
     assert len(cards) == len(set(cards))
 
 
-def test_both_evaluations_of_sorted_baskets_share_one_card_on_ties(blank_charts, tmp_path):
+@pytest.mark.parametrize("session", ["session", "none"])
+def test_both_evaluations_share_one_card_on_ties_with_its_chart(session, blank_charts, tmp_path):
     events = at.planted(users=60, items=40, events=1500, returns=0.3, resolution=86_400).to_frame()
     baskets = events.with_columns(session=pl.format("{} {}", "user", "time")).drop("rating")
-    report = at.report(baskets.sort("time", "user", "item"), replicates=3)
+    report = at.report(at.read(baskets.sort("time", "user", "item"), session=session), replicates=3)
     assert all("tie_leak" in report.parts[name].tables for name in ("evaluate", "repeats"))
     html = report.save(tmp_path / "page.html").read_text(encoding="utf-8")
     assert html.count("<h3>Does the order of tied times leak") == 1
     assert html.count("<h3>What the order of tied times adds") == 1
+    after_card = html.partition("<h3>Does the order of tied times leak")[2].split("<h3>")[1]
+    assert after_card.startswith("What the order of tied times adds")
 
 
 def test_a_charts_text_alternative_is_not_its_title(page):

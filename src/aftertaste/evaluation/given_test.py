@@ -111,10 +111,8 @@ class GivenTest:
         timed = test.time != NO_TIME
         if timed.any() and time_span(test.time)[0] >= time_span(log.time)[1]:
             return "global-time"
-        if (
-            np.mean(test.time >= latest_times(log.user, log.time, log.n_users)[test.user])
-            < _NEARLY_ALL
-        ):
+        latest = latest_times(log.user, log.time, log.n_users)
+        if np.mean(test.time >= latest[test.user]) < _NEARLY_ALL:
             return "random"
         return "leave-last-out" if single else "leave-last-session-out"
 
@@ -130,9 +128,8 @@ def _rows_of_the_log(log: Log, test: Log) -> Bools:
     same, may_be_copy = np.zeros(len(test), bool), True
     if log.time is not None and test.time is not None and log.order == test.order:
         same = test.rows_in(log)
-        may_be_copy = bool(
-            (test.time <= latest_times(log.user, log.time, log.n_users)[test.user]).all()
-        )
+        latest = latest_times(log.user, log.time, log.n_users)
+        may_be_copy = bool((test.time <= latest[test.user]).all())
     if may_be_copy and linked.all():
         share = repeat_share(log)
         return same | (share < COMMON_REPEATS or share ** len(test) < _BEYOND_CHANCE)

@@ -11,12 +11,7 @@ import polars as pl
 
 from aftertaste.evaluation.given_test import joined
 from aftertaste.holdout.requests import Requests
-from aftertaste.holdout.splits import (
-    Rule,
-    Split,
-    linking_rows,
-    scored_events,
-)
+from aftertaste.holdout.splits import Rule, Split, linking_rows, scored_events
 from aftertaste.holdout.targets import kind_column, target_items, with_kinds
 from aftertaste.log.clock import earliest_times
 from aftertaste.log.histories import Histories

@@ -28,13 +28,7 @@ from aftertaste.evaluation.served import (
     trained,
 )
 from aftertaste.holdout.holdout import Holdout, HoldoutPlan
-from aftertaste.holdout.splits import (
-    Rule,
-    Split,
-    linking_events,
-    linking_rows,
-    scored_events,
-)
+from aftertaste.holdout.splits import Rule, Split, linking_events, linking_rows, scored_events
 from aftertaste.holdout.targets import kind_column, target_items, with_kinds
 from aftertaste.holdout.tasks import LIVE_TASKS, TaskName
 from aftertaste.inference.estimates import UNIT, Observations, table

@@ -21,12 +21,7 @@ from aftertaste.log.links import Links
 from aftertaste.recommenders.checks import check_array, require
 from aftertaste.recommenders.operators.rows import Profiles, SignalRows
 from aftertaste.recommenders.signals import cooccurrence
-from aftertaste.recommenders.signals.family import (
-    Features,
-    Training,
-    pairs_in,
-    prefixed,
-)
+from aftertaste.recommenders.signals.family import Features, Training, pairs_in, prefixed
 from aftertaste.recommenders.signals.recent_events import RecentEvents
 from aftertaste.runtime.arrays import Arrays, Float32s, Int32s, UInt64s, bin_sums, starts_of
 

@@ -75,12 +75,12 @@ class Score:
 def findings(result: Result) -> Iterator[Finding]:
     decision = _what_to_build(result)
     sure = [how_sure(result)] if in_points(result) else []
+    command = training_command(result)
     yield Finding(
         QUESTION,
-        " ".join([decision, *sure, _hit_rates(result)])
-        + _PUT_BACK * (f"={HIDDEN}" in training_command(result)),
+        " ".join([decision, *sure, _hit_rates(result)]) + _PUT_BACK * (f"={HIDDEN}" in command),
         result.decisions["build"].verdict,
-        training_command(result),
+        command,
         topic="build",
         short=decision,
         chart="ladder",

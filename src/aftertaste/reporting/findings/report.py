@@ -50,7 +50,10 @@ def findings(result: Result) -> Iterator[Finding]:
     if "segments" in result.decisions:
         yield _segments(result)
     rest = [each for each in headlines if each.topic not in (*_QUESTIONS, "segments", "caution")]
-    yield from {each.answer: each for each in rest}.values()  # both evaluations find a leak
+    first_with: dict[str, Finding] = {}  # both evaluations find a leak
+    for each in rest:
+        first_with.setdefault(each.answer, each)
+    yield from first_with.values()
     leaks = any(each.topic == "leak" for each in headlines)
     yield _cautions([each for each in headlines if each.topic == "caution"], leaks)
 
